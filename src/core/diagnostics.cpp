@@ -1,0 +1,64 @@
+#include "core/diagnostics.h"
+
+#include <fmt/core.h>
+
+#include "core/text.h"
+
+namespace kprof {
+namespace {
+
+struct Description {
+  std::string_view counter;
+  std::string_view noun;  // what is counted; empty for what happens once to a file
+  std::string_view text;
+};
+
+Description describe(Anomaly anomaly) {
+  using enum Anomaly;
+  switch (anomaly) {
+    case cut_short: return {"cut_short", "", "the trace is cut short, and what followed is lost"};
+    case damaged_table: return {"damaged_table", "table", "damaged, with some rows lost"};
+    case lost_event: return {"lost_event", "event", "damaged and left out"};
+    case lost_arguments: return {"lost_arguments", "event", "kept without arguments, which were damaged"};
+    case repaired_event: return {"repaired_event", "event", "repaired, with nothing lost"};
+    case unreadable_metadata: return {"unreadable_metadata", "metadata field", "damaged and left out"};
+    case unreadable_marker: return {"unreadable_marker", "marker", "not understood, so without arguments"};
+    case missing_name: return {"missing_name", "kernel", "without a name"};
+    case missing_time: return {"missing_time", "launch record", "without a start time"};
+    case negative_duration: return {"negative_duration", "event", "with no valid end, counted as 0 ns"};
+    case unclosed_range: return {"unclosed_range", "range", "never closed, taken to last until the end"};
+    case synthetic: return {"synthetic", "", "this trace is synthetic: no GPU measured its times"};
+    case skipped_file: return {"skipped_file", "", "left out of the report"};
+  }
+  return {};
+}
+
+constexpr std::size_t max_detail_width = 200;
+
+}  // namespace
+
+void Diagnostics::note(Anomaly anomaly, std::string_view detail) {
+  Tally& tally = tallies_[anomaly];
+  if (tally.count++ == 0) tally.first_detail = ellipsize(detail, max_detail_width);
+}
+
+std::int64_t Diagnostics::count(Anomaly anomaly) const {
+  const auto tally = tallies_.find(anomaly);
+  return tally == tallies_.end() ? 0 : tally->second.count;
+}
+
+std::vector<Warning> Diagnostics::warnings(std::string_view file) const {
+  std::vector<Warning> result;
+  for (const auto& [anomaly, tally] : tallies_) {
+    const auto [counter, noun, text] = describe(anomaly);
+    const bool several = tally.count > 1;
+    std::string message(text);
+    if (!noun.empty()) message = fmt::format("{} {}{} {}", tally.count, noun, several ? "s" : "", text);
+    if (!tally.first_detail.empty())
+      message += fmt::format(" ({}{})", several ? "first: " : "", tally.first_detail);
+    result.push_back({std::string(file), counter, tally.count, std::move(message)});
+  }
+  return result;
+}
+
+}  // namespace kprof

@@ -1,0 +1,51 @@
+#include "core/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "core/error.h"
+
+namespace kprof {
+
+std::string last_system_error() { return std::generic_category().message(errno); }
+
+InputFile::InputFile(const std::filesystem::path& path)
+    : descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0) throw FileError("cannot open it: {}", last_system_error());
+  struct stat status{};
+  if (fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) size_ = status.st_size;
+}
+
+InputFile::~InputFile() { close(descriptor_); }
+
+std::size_t InputFile::read(std::span<char> buffer) {
+  while (true) {
+    const ssize_t count = ::read(descriptor_, buffer.data(), buffer.size());
+    if (count >= 0) {
+      position_ += count;
+      return count;
+    }
+    if (errno != EINTR) throw FileError("cannot read it: {}", last_system_error());
+  }
+}
+
+std::string read_text_file(const std::filesystem::path& path) try {
+  constexpr std::size_t max_mib = 16;
+  InputFile file(path);
+  std::string text;
+  std::array<char, 4096> buffer{};
+  while (const std::size_t count = file.read(buffer)) {
+    text.append(buffer.data(), count);
+    if (text.size() > max_mib << 20) throw FileError("it is larger than the limit of {} MiB", max_mib);
+  }
+  return text;
+} catch (const FileError& error) {
+  throw FileError("{}: {}", path.string(), error.what());
+}
+
+}  // namespace kprof

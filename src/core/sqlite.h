@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/error.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace kprof {
+
+/// SQLite met a page that makes no sense. Other pages may still be readable.
+class CorruptDatabase : public FileError {
+ public:
+  using FileError::FileError;
+};
+
+/// A prepared statement and its current row. Columns count from 0.
+class Statement {
+ public:
+  /// Moves to the next row, and says whether there is one.
+  bool step();
+
+  /// Nothing for NULL, and for a value that is no whole number.
+  std::optional<std::int64_t> integer(int column) const;
+  /// Text or a blob, valid until the next step. Empty for NULL.
+  std::string_view bytes(int column) const;
+
+ private:
+  friend class Database;
+  struct Finalize {
+    void operator()(sqlite3_stmt* statement) const;
+  };
+  std::unique_ptr<sqlite3_stmt, Finalize> statement_;
+};
+
+/// Faults throw FileError, without the file's name.
+class Database {
+ public:
+  /// Opens a file that someone else wrote, without locking it or creating anything beside it.
+  static Database open_read_only(const std::filesystem::path& path);
+
+  Statement prepare(const std::string& sql) const;
+
+  /// Empty if there is no such table. Views do not count: a view can run for ever.
+  std::vector<std::string> columns_of(std::string_view table) const;
+  bool has_table(std::string_view table) const { return !columns_of(table).empty(); }
+
+ private:
+  struct Close {
+    void operator()(sqlite3* database) const;
+  };
+  std::unique_ptr<sqlite3, Close> database_;
+};
+
+}  // namespace kprof
