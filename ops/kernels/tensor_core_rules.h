@@ -9,6 +9,8 @@
 
 namespace kprof {
 
+struct RuleFile;
+
 enum class TensorCoreUse : std::uint8_t { no, unknown, yes };
 
 std::string_view name_of(TensorCoreUse use);
@@ -27,8 +29,7 @@ class TensorCoreRules {
   TensorCoreUse judge(std::string_view kernel, Architecture architecture) const;
 
  private:
-  struct Rule;
-  std::vector<std::shared_ptr<const Rule>> rules_;
+  std::vector<std::shared_ptr<const RuleFile>> files_;  // in the order they are tried
 };
 
 }  // namespace kprof

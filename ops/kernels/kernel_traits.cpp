@@ -1,0 +1,116 @@
+#include "ops/kernels/kernel_traits.h"
+
+#include "ops/kernels/kernel_dtype.h"
+#include "ops/kernels/kernel_name.h"
+#include "ops/kernels/name_patterns.h"
+
+namespace kprof {
+namespace {
+
+Family family_of(const KernelName& name) {
+  using enum Family;
+  static const NameTable<Family> table{
+      // Inductor lists the ops whose results a kernel touches, so `addmm` counts only in a template.
+      {pointwise, "^triton_(poi|for)_"},
+      {reduction, "^triton_(per|red|spl)_"},
+      {attention, "^triton_.*(attention|flex_decoding)"},
+      {conv, "^triton_.*convolution"},
+      {gemm, "^triton_(tem_.*)?_?(b|add|badd)?b?mm(_|$)"},
+      {other, "^triton_"},
+
+      // PyTorch's generic kernels, whose functor is a template argument.
+      {index, "(index|scatter_gather)_elementwise_kernel"},
+      {copy, "elementwise_kernel.*(_copy_kernel|copy_device_to_device)", NamePart::full},
+      {pointwise, "elementwise|PointwiseApply"},
+      {optimizer, "multi_tensor_apply_kernel.*(adam|sgd|lamb[^d]|adagrad|novograd)", NamePart::full},
+      {pointwise, "multi_tensor_apply_kernel"},
+
+      {communication, "^(nccl|rccl|msccl|nvshmem|deep_ep::)|cross_device_reduce"},
+      {communication, "(^|_|::)(all_?reduce|all_?gather|reduce_?scatter|all_?to_?all)"},
+
+      // Names that a broader rule below would misread.
+      {index, "reshape_and_cache|kv_?cache$|AppendPaged"},
+      {norm, "flashinfer(::)?norm|xmma.*batchnorm"},
+      {pointwise, "rotary|(^|_)rope(_|$)|act_and_mul"},
+      {copy, "nchw(To|2)|nhwc(To|2)|cnhw2|AddPaddingKernel"},
+
+      {attention, "attention|attn|fmha|sdpa|flash_(fwd|bwd|mla)|(Prefill|Decode)With|MergeState"},
+      {attention, "^bwd_(kernel_|p(re|ost)process)|dot_do_o|convert_dq|^aiter::(mla|pa)_"},
+      {conv, R"(conv([^e]|$)|fprop|[dw]grad|implicit_?gemm|[\dshi]cudnn_|winograd|first_layer)"},
+      {conv, R"(^igemm_(fwd|bwd|wrw)|bwd_(weight|data)|^MIOpenCv|im\d?d?2col|col2im|vol2col|col2vol)"},
+      {conv, R"(^fft\dd_|^DSE::|^cask.*Offsets|mult_and_sum_complex)"},
+      {conv, R"(xmma\w*(::|\d+)implicit_gemm)", NamePart::full},
+      {gemm, "gemm|gemv|matmul|^nvjet|Cijk_|^bmm_|xmma|marlin|wvSplitK|fused_moe_kernel|^aiter::fmoe"},
+      {gemm, "splitKreduce|ReduceSplitK|epilogue::impl|^dot_kernel|^reduce_1Block"},
+
+      {softmax, "softmax"},
+      {norm, "(batch|layer|group|instance|rms|weight)_?norm|(^|::)(bn_|lrn)|RowwiseMoments|GammaBeta"},
+      {index, "embedding|pooled_embs"},
+      {pooling, R"(pool(ing|\dd|_|$))"},
+      {optimizer, "(^|_|::)(fused_?)?(adam|sgd|lamb_|adagrad)"},
+      {copy,
+       "CatArray|transpose|permute|memcpy|copyBuffer|(^|::)copy_kernel|(convert|Cast)Tensor|tensorTransform"},
+      {index, "index(Select|Func|ing|_)|gather|scatter"},
+      {other, "sort|topk"},
+      {reduction, "reduce|(Device|_)Scan|nll_loss|NLLCriterion"},
+      {pointwise, R"(dropout|fill|memset|gelu|silu|relu|quant(ize)?_|^(scal|axpy)_kernel|triu_tril)"},
+      {pointwise, R"(SubTensorOp|^Op\w*Tensor|(scale|set)\w*Tensor)"},
+  };
+  return table.find(name).value_or(other);
+}
+
+bool is_helper(const KernelName& name) {
+  static const NameTable<bool> table{
+      // Triton kernels are named after what they fuse, and may be all that a call launches.
+      {false, "^triton_"},
+      // Fills, casts, scaling and copies.
+      {true, "elementwise_kernel|PointwiseApply|CatArray|^__amd_rocclr_|^mem(set|cpy)|simple_memset"},
+      {true, R"(^scal_kernel|(scale|set|convert)(Packed)?Tensor|^SubTensorOp|^Op(\dd)?Tensor|^op_\w*tensor)"},
+      // Changes of layout.
+      {true, "(nchw|nhwc)(To|2|AddPadding)|tensorTransform|(generic|cube|Boolean)Transpose"},
+      {true, R"(^(batched_)?transpose_(\d|[nchw]{4}2|readWrite)|(::|cuda_)reorder|_to_[krsc]{4})"},
+      {true, R"((^|::)(im\d?d?2col|col2im|vol2col|col2vol|flip_filter|scaleFilter))"},
+      // Tables and workspaces.
+      {true, "^cask.*::|kern_precompute_indices|init_device_workspace|offsetPointerArray|GemmPtrsKernel"},
+      {true, "xmma.*(helper|_(pre|post)_execute)"},
+      // The transforms around a Winograd or FFT product.
+      {true,
+       R"(winograd_nonfused::|generateWinogradTiles|^fft\dd_|^DSE::|region_transform|Winograd\w*Xform)"},
+      // Sums of partial results, and epilogues. Tensile's helpers name no operands.
+      {true, "split_?k_?(kernel|reduc)|ReduceSplitK|segment_k_reduction|^reduce_1Block|reduce_wgrad"},
+      {true,
+       R"(epilogue::impl|^Cijk_([a-z\d]+(_[a-z]+)*$|.*PostGSU)|^at::native::reduce_kernel|calc_bias_diff)"},
+      // The steps before and after fused attention.
+      {true, "flash.*(combine|clear_dkv|p(re|ost)process|prepare_varlen)|dot_do_o|convert_d[qk]"},
+      {true, "fmha.*(reduc|combine|bwd_(odo|dq_convert|dq_shuffle)|OGradDotO|ConvertQGrad)"},
+      {true, "^bwd_p(re|ost)process|MergeState|qkv_tma_setup|lean_reduction"},
+  };
+  return table.find(name).value_or(false);
+}
+
+KernelRole convolution_role(const KernelName& name) {
+  using enum KernelRole;
+  static const NameTable<KernelRole> table{
+      {weight_gradient, "wgrad|wrw|(bwd|backward|grad)_?weight|stridedB_splitK"},
+      {input_gradient, "dgrad|_bwd_|backward|stridedB"},
+      {weight_gradient, R"(Conv\ddWgrad|implicit_gemm(::|\d+)wgrad|conv::Operator\)2)", NamePart::full},
+      {input_gradient, R"(Conv\ddDgrad|implicit_gemm(::|\d+)(strided_)?dgrad|conv::Operator\)1)",
+       NamePart::full},
+  };
+  return table.find(name).value_or(main);
+}
+
+KernelRole role_of(const KernelName& name, Family family) {
+  if (is_helper(name)) return KernelRole::helper;
+  return family == Family::conv ? convolution_role(name) : KernelRole::main;
+}
+
+}  // namespace
+
+KernelTraits kernel_traits(std::string_view name) {
+  const KernelName parsed = parse_kernel_name(name);
+  const Family family = family_of(parsed);
+  return {family, role_of(parsed, family), kernel_dtype(parsed, family)};
+}
+
+}  // namespace kprof
