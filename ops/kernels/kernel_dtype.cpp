@@ -39,7 +39,7 @@ std::optional<Dtype> from_library_code(const KernelName& name) {
       {f32, "_s1688b?f16gemm"},                // rounds float inputs as it loads them
       {unknown, "^cudnn_generated_"},          // says f16 for bf16 too
       {unknown, "^triton_|xmma.*::|^magma_"},  // the first type named is not the input's
-      {unknown, "LoadWithCast", NamePart::full},
+      {unknown, "LoadWithCast|gpu_kernel_impl<[^<]*direct_copy", NamePart::full},  // names the output's type
   };
   return table.find(name);
 }
@@ -74,9 +74,10 @@ std::optional<Dtype> from_word(std::string_view function) {
       {"e4m3", f8e4m3}, {"e5m2", f8e5m2},   {"e2m1", f4x2}, {"i8", i8},    {"s8", i8},     {"int8", i8},
       {"uint8", u8},    {"cf16", c32},      {"cf32", c64},  {"cp32", c64}, {"cf64", c128},
   });
-  static const RE2 after_operation(R"((?:gemm|[a-z\d]cudnn|fprop|[dw]grad)\w*?_)" + any_of(words),
+  static const std::string word_pattern = any_of(words) + R"((?:\D|$))";  // s884 is not s8
+  static const RE2 after_operation(R"((?:gemm|[a-z\d]cudnn|fprop|[dw]grad)\w*?_)" + word_pattern,
                                    pattern_options());
-  static const RE2 anywhere("(?:_|Qkv|tensorptr)" + any_of(words), pattern_options());
+  static const RE2 anywhere("(?:_|Qkv|tensorptr)" + word_pattern, pattern_options());
   std::string word;
   if (!RE2::PartialMatch(function, after_operation, &word) && !RE2::PartialMatch(function, anywhere, &word))
     return std::nullopt;
@@ -117,8 +118,14 @@ std::optional<Dtype> from_arguments(const KernelName& name) {
   static const RE2 demangled(R"(\b)" + any_of(types) + R"(\b)", RE2::Latin1);
   static const RE2 mangled(R"((?:^|[\dI]))" + any_of(types) + R"((?:[A-Z]|$|DF))", RE2::Latin1);
   if (name.mangled && name.arguments.starts_with('f')) return f32;
+
+  // A lambda's name includes the parameters of the host function around it, which are not the kernel's.
+  static const RE2 host_parameters(R"(\([^()]*\)::)", RE2::Latin1);
+  std::string arguments(name.arguments);
+  RE2::GlobalReplace(&arguments, host_parameters, "::");
+
   std::string type;
-  if (!RE2::PartialMatch(name.arguments, name.mangled ? mangled : demangled, &type)) return std::nullopt;
+  if (!RE2::PartialMatch(arguments, name.mangled ? mangled : demangled, &type)) return std::nullopt;
   return look_up(types, type);
 }
 

@@ -131,7 +131,7 @@ KernelName parse_kernel_name(std::string_view full) {
   for (int depth = 0; depth < deepest_launchers && is_launcher(name.function); ++depth) {
     if (!rest.starts_with(name.mangled ? 'I' : '<')) break;
     // `NS_` abbreviates the outermost namespace, which the class often shares with its launcher.
-    const bool shares_namespace = name.mangled && rest.starts_with("INS_");
+    const bool shares_namespace = name.mangled && contains(rest, "NS_") && rest.find("NS_") == rest.find('N');
     std::string inner = take_name(rest, name.mangled);
     if (inner.empty()) break;
     name.function.resize(shares_namespace ? std::min(name.function.find(':'), name.function.size()) : 0);

@@ -30,16 +30,19 @@ Family family_of(const KernelName& name) {
 
       // Names that a broader rule below would misread.
       {index, "reshape_and_cache|kv_?cache$|AppendPaged"},
-      {norm, "flashinfer(::)?norm|xmma.*batchnorm"},
+      {norm, "flashinfer(::)?norm|xmma.*batchnorm::bn_"},
       {pointwise, "rotary|(^|_)rope(_|$)|act_and_mul"},
       {copy, "nchw(To|2)|nhwc(To|2)|cnhw2|AddPaddingKernel"},
+      {pointwise, "^fbgemm_gpu::.*(quantize|qparam|rowwise_to)"},
+      {index, "^fbgemm_gpu::.*(permute|bucketize|jagged|index|embedding)"},
+      {other, "^fbgemm_gpu::"},
 
       {attention, "attention|attn|fmha|sdpa|flash_(fwd|bwd|mla)|(Prefill|Decode)With|MergeState"},
       {attention, "^bwd_(kernel_|p(re|ost)process)|dot_do_o|convert_dq|^aiter::(mla|pa)_"},
       {conv, R"(conv([^e]|$)|fprop|[dw]grad|implicit_?gemm|[\dshi]cudnn_|winograd|first_layer)"},
       {conv, R"(^igemm_(fwd|bwd|wrw)|bwd_(weight|data)|^MIOpenCv|im\d?d?2col|col2im|vol2col|col2vol)"},
       {conv, R"(^fft\dd_|^DSE::|^cask.*Offsets|mult_and_sum_complex)"},
-      {conv, R"(xmma\w*(::|\d+)implicit_gemm)", NamePart::full},
+      {conv, R"(xmma\w*(::|\d+)(implicit_gemm|batchnorm))", NamePart::full},
       {gemm, "gemm|gemv|matmul|^nvjet|Cijk_|^bmm_|xmma|marlin|wvSplitK|fused_moe_kernel|^aiter::fmoe"},
       {gemm, "splitKreduce|ReduceSplitK|epilogue::impl|^dot_kernel|^reduce_1Block"},
 
@@ -50,8 +53,8 @@ Family family_of(const KernelName& name) {
       {optimizer, "(^|_|::)(fused_?)?(adam|sgd|lamb_|adagrad)"},
       {copy,
        "CatArray|transpose|permute|memcpy|copyBuffer|(^|::)copy_kernel|(convert|Cast)Tensor|tensorTransform"},
-      {index, "index(Select|Func|ing|_)|gather|scatter"},
       {other, "sort|topk"},
+      {index, "index(Select|Func|ing|_)|gather|scatter"},
       {reduction, "reduce|(Device|_)Scan|nll_loss|NLLCriterion"},
       {pointwise, R"(dropout|fill|memset|gelu|silu|relu|quant(ize)?_|^(scal|axpy)_kernel|triu_tril)"},
       {pointwise, R"(SubTensorOp|^Op\w*Tensor|(scale|set)\w*Tensor)"},
@@ -67,7 +70,7 @@ bool is_helper(const KernelName& name) {
       {true, "elementwise_kernel|PointwiseApply|CatArray|^__amd_rocclr_|^mem(set|cpy)|simple_memset"},
       {true, R"(^scal_kernel|(scale|set|convert)(Packed)?Tensor|^SubTensorOp|^Op(\dd)?Tensor|^op_\w*tensor)"},
       // Changes of layout.
-      {true, "(nchw|nhwc)(To|2|AddPadding)|tensorTransform|(generic|cube|Boolean)Transpose"},
+      {true, "(nchw|nhwc)(To|2|AddPadding|Slice)|tensorTransform|(generic|cube|Boolean)Transpose"},
       {true, R"(^(batched_)?transpose_(\d|[nchw]{4}2|readWrite)|(::|cuda_)reorder|_to_[krsc]{4})"},
       {true, R"((^|::)(im\d?d?2col|col2im|vol2col|col2vol|flip_filter|scaleFilter))"},
       // Tables and workspaces.
@@ -77,12 +80,12 @@ bool is_helper(const KernelName& name) {
       {true,
        R"(winograd_nonfused::|generateWinogradTiles|^fft\dd_|^DSE::|region_transform|Winograd\w*Xform)"},
       // Sums of partial results, and epilogues. Tensile's helpers name no operands.
-      {true, "split_?k_?(kernel|reduc)|ReduceSplitK|segment_k_reduction|^reduce_1Block|reduce_wgrad"},
-      {true,
-       R"(epilogue::impl|^Cijk_([a-z\d]+(_[a-z]+)*$|.*PostGSU)|^at::native::reduce_kernel|calc_bias_diff)"},
+      {true, "xmma.*split_k_kernel|split_?k_?reduc|ReduceSplitK|segment_k_reduction|reduce_wgrad"},
+      {true, "^reduce_1Block|^at::native::reduce_kernel|calc_bias_diff"},
+      {true, R"(epilogue::impl|^Cijk_([a-z\d]+(_[a-z]+)*$|.*PostGSU))"},
       // The steps before and after fused attention.
       {true, "flash.*(combine|clear_dkv|p(re|ost)process|prepare_varlen)|dot_do_o|convert_d[qk]"},
-      {true, "fmha.*(reduc|combine|bwd_(odo|dq_convert|dq_shuffle)|OGradDotO|ConvertQGrad)"},
+      {true, "fmha.*(reduc|combine|_(odo|dq_convert|dq_shuffle)|OGradDotO|ConvertQGrad)"},
       {true, "^bwd_p(re|ost)process|MergeState|qkv_tma_setup|lean_reduction"},
   };
   return table.find(name).value_or(false);
