@@ -15,6 +15,8 @@ include(cmake/targets.cmake)
 
 # Each folder links only to folders above it in this list.
 add_subdirectory(src/core)
+add_subdirectory(src/trace)
+add_subdirectory(parsers)
 add_subdirectory(ops)
 
 if(KPROF_TESTS)

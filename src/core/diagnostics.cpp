@@ -17,14 +17,18 @@ Description describe(Anomaly anomaly) {
   using enum Anomaly;
   switch (anomaly) {
     case cut_short: return {"cut_short", "", "the trace is cut short, and what followed is lost"};
-    case damaged_table: return {"damaged_table", "table", "damaged, with some rows lost"};
-    case lost_event: return {"lost_event", "event", "damaged and left out"};
-    case lost_arguments: return {"lost_arguments", "event", "kept without arguments, which were damaged"};
-    case repaired_event: return {"repaired_event", "event", "repaired, with nothing lost"};
+    case damaged_compression:
+      return {"damaged_compression", "", "the compressed data is damaged, so figures may be wrong"};
+    case damaged_table: return {"damaged_table", "table", "damaged, with rows lost"};
+    case damaged_text:
+      return {"damaged_text", "part", "of the file unreadable, with the events or arguments there lost"};
+    case trailing_text: return {"trailing_text", "", "text after the end of the trace is ignored"};
+    case repaired_event: return {"repaired_event", "malformed event", "repaired, with nothing lost"};
     case unreadable_metadata: return {"unreadable_metadata", "metadata field", "damaged and left out"};
-    case unreadable_marker: return {"unreadable_marker", "marker", "not understood, so without arguments"};
+    case unreadable_arguments:
+      return {"unreadable_arguments", "argument list", "not understood and left out"};
     case missing_name: return {"missing_name", "kernel", "without a name"};
-    case missing_time: return {"missing_time", "launch record", "without a start time"};
+    case missing_time: return {"missing_time", "event", "without a start time"};
     case negative_duration: return {"negative_duration", "event", "with no valid end, counted as 0 ns"};
     case unclosed_range: return {"unclosed_range", "range", "never closed, taken to last until the end"};
     case synthetic: return {"synthetic", "", "this trace is synthetic: no GPU measured its times"};

@@ -11,12 +11,13 @@ namespace kprof {
 /// What can be wrong with a trace that is still worth reporting.
 enum class Anomaly : std::uint8_t {
   cut_short,
+  damaged_compression,
   damaged_table,
-  lost_event,
-  lost_arguments,
+  damaged_text,
+  trailing_text,
   repaired_event,
   unreadable_metadata,
-  unreadable_marker,
+  unreadable_arguments,
   missing_name,
   missing_time,
   negative_duration,

@@ -59,6 +59,14 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, lower, lower);
 }
 
+std::string encode_utf8(std::uint32_t code_point) {
+  const auto number = static_cast<utf8proc_int32_t>(code_point);
+  if (!utf8proc_codepoint_valid(number)) return "\uFFFD";
+  std::string bytes(4, '\0');
+  bytes.resize(utf8proc_encode_char(number, reinterpret_cast<utf8proc_uint8_t*>(bytes.data())));
+  return bytes;
+}
+
 std::string valid_utf8(std::string_view text) {
   if (is_plain_ascii(text)) return std::string(text);
   std::string result;

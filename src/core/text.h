@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -58,6 +59,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// These two fold ASCII letters only.
 std::string to_lower(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
+
+/// U+FFFD for a number that is no character.
+std::string encode_utf8(std::uint32_t code_point);
 
 /// `text` with each byte that is not UTF-8 replaced by U+FFFD.
 std::string valid_utf8(std::string_view text);

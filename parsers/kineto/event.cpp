@@ -1,0 +1,216 @@
+#include "parsers/kineto/event.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/text.h"
+#include "parsers/kineto/json_scan.h"
+#include "parsers/record_limits.h"
+
+namespace kprof {
+namespace {
+
+namespace json = simdjson::ondemand;
+using Category = KinetoEvent::Category;
+
+static_assert(EventParser::padding >= simdjson::SIMDJSON_PADDING);
+
+struct CategoryRow {
+  std::string_view name;
+  Category category;
+  bool is_old = false;
+};
+
+constexpr auto categories = std::to_array<CategoryRow>({
+    {"cpu_op", Category::op},
+    {"user_annotation", Category::annotation},
+    {"cuda_runtime", Category::api_call},
+    {"cuda_driver", Category::api_call},
+    {"kernel", Category::kernel},
+    {"gpu_memcpy", Category::memcpy},
+    {"gpu_memset", Category::memset},
+    {"Operator", Category::op, true},
+    {"Runtime", Category::api_call, true},
+    {"Kernel", Category::kernel, true},
+    {"Memcpy", Category::memcpy, true},
+    {"Memset", Category::memset, true},
+});
+
+/// The keys that matter hold no escapes, so there is no need to decode or copy one.
+std::string_view key_of(json::field& field) {
+  const char* begin = field.key().raw();
+  const char* end = begin;
+  while (*end != '"') ++end;
+  return {begin, end};
+}
+
+/// A number's text, or a string's without its quotes: eras differ in which they write.
+std::string_view scalar_text(json::value value) {
+  const std::string_view token = trim_back(value.raw_json_token());
+  return token.size() >= 2 && token.front() == '"' ? token.substr(1, token.size() - 2) : token;
+}
+
+template <typename Integer = std::int64_t>
+Integer natural_number(json::value value) {
+  std::string_view text = scalar_text(value);
+  consume_suffix(text, ".0");
+  return std::max<Integer>(parse_number<Integer>(text).value_or(absent), absent);
+}
+
+bool is(json::value value, char opener) { return value.raw_json_token().starts_with(opener); }
+
+std::string_view array_text(json::value value) {
+  if (!is(value, '[')) return {};
+  const std::string_view text = value.get_array().value().raw_json();
+  return text.substr(0, text.rfind(']') + 1);
+}
+
+Geometry::Extent extent_of(json::value value) {
+  Geometry::Extent extent{};
+  if (!is(value, '[')) return extent;
+  std::size_t axis = 0;
+  for (json::value size : value.get_array()) {
+    if (axis < extent.size()) extent[axis++] = parse_number<std::uint32_t>(scalar_text(size)).value_or(0);
+  }
+  return extent;
+}
+
+void read_argument(std::string_view key, json::value value, KinetoEvent& event) {
+  // clang-format off
+  if (key == "External id" || key == "external id") event.external_id = natural_number(value);
+  else if (key == "correlation") event.correlation = natural_number(value);
+  else if (key == "Sequence number") event.sequence = natural_number(value);
+  else if (key == "Input Dims" || key == "Input dims") event.arguments.dims = array_text(value);
+  else if (key == "Input type") event.arguments.types = array_text(value);
+  else if (key == "Input Strides") event.arguments.strides = array_text(value);
+  else if (key == "Concrete Inputs") event.arguments.values = array_text(value);
+  else if (key == "device") event.device = natural_number(value);
+  else if (key == "stream") event.stream = natural_number(value);
+  else if (key == "bytes") event.bytes = natural_number(value);
+  else if (key == "graph id") event.graph = natural_number(value);
+  else if (key == "grid") event.geometry.grid = extent_of(value);
+  else if (key == "block") event.geometry.block = extent_of(value);
+  else if (key == "registers per thread") event.geometry.registers = natural_number<std::int32_t>(value);
+  else if (key == "shared memory") event.geometry.shared_bytes = natural_number<std::int32_t>(value);
+  // clang-format on
+}
+
+void read_category(std::string_view name, KinetoEvent& event) {
+  const auto* row = std::ranges::find(categories, name, &CategoryRow::name);
+  event.category = row == categories.end() ? Category::ignored : row->category;
+  event.has_old_category = row != categories.end() && row->is_old;
+}
+
+/// Visits every field even of an ignored event: that is what notices a bare quote.
+void read_event(json::object object, KinetoEvent& event) {
+  for (json::field field : object) {
+    const std::string_view key = key_of(field);
+    json::value value = field.value();
+    if (key == "ph") {
+      const std::string_view phase = scalar_text(value);
+      event.phase = phase.empty() ? '?' : phase.front();
+    } else if (key == "cat") {
+      read_category(scalar_text(value), event);
+    } else if (key == "ts") {
+      event.timing.start = parse_microseconds(scalar_text(value));
+    } else if (event.category == Category::ignored) {
+      continue;
+    } else if (key == "dur") {
+      event.timing.duration = parse_microseconds(scalar_text(value));
+    } else if (key == "name" && is(value, '"')) {
+      event.name = value.get_string();
+    } else if (key == "pid") {
+      event.process = scalar_text(value);
+    } else if (key == "tid") {
+      event.thread = scalar_text(value);
+    } else if (key == "args" && is(value, '{')) {
+      for (json::field argument : value.get_object())
+        read_argument(key_of(argument), argument.value(), event);
+    }
+  }
+}
+
+/// simdjson skips a value of any depth. Only a long event can pass the limit, so only those are scanned.
+void check_nesting(const char* begin, const char* end) {
+  const std::string_view event(begin, end);
+  if (event.size() > 2 * max_json_nesting) scan_json_value(event);
+}
+
+void read_events(json::array array, std::string_view text, EventBatch& batch) {
+  const char* previous = text.data();
+  for (json::value value : array) {
+    check_nesting(std::exchange(previous, value.raw_json_token().data()), value.raw_json_token().data());
+    KinetoEvent event;
+    read_event(value.get_object(), event);
+    if (event.phase != 'X') continue;
+    if (event.category != Category::ignored && event.category != Category::unstated) {
+      batch.events.push_back(event);
+    } else if (const auto start = event.timing.start; start > 0) {
+      batch.start = std::min(*start, batch.start.value_or(*start));
+    }
+  }
+  check_nesting(previous, text.end());
+}
+
+/// Appends the digits at the front of `text` to `number`, and returns how many they were. Digits beyond what
+/// 128 bits hold are counted in `dropped`.
+int take_digits(std::string_view& text, Total& number, int& dropped) {
+  constexpr Total full = Total{1} << 100;
+  int count = 0;
+  for (; !text.empty() && is_digit(text.front()); text.remove_prefix(1), ++count) {
+    if (number < full) {
+      number = number * 10 + (text.front() - '0');
+    } else {
+      ++dropped;
+    }
+  }
+  return count;
+}
+
+}  // namespace
+
+std::optional<Nanoseconds> parse_microseconds(std::string_view text) {
+  const bool negative = consume_prefix(text, "-");
+  Total digits = 0;
+  int exponent = 3;  // the result is digits * 10^exponent
+  if (take_digits(text, digits, exponent) == 0) return std::nullopt;
+  if (consume_prefix(text, ".")) {
+    const int decimals = take_digits(text, digits, exponent);
+    exponent -= decimals;
+  }
+  if (!text.empty()) {
+    if (!consume_prefix(text, "e") && !consume_prefix(text, "E")) return std::nullopt;
+    consume_prefix(text, "+");
+    const auto written = parse_number<std::int16_t>(text);
+    if (!written) return std::nullopt;
+    exponent += *written;
+  }
+  for (; exponent > 0 && digits <= max_time; --exponent) digits *= 10;
+  for (; exponent < 0 && digits > 0; ++exponent) digits = (digits + (exponent == -1 ? 5 : 0)) / 10;
+  if (digits > max_time) return std::nullopt;
+  return static_cast<Nanoseconds>(negative ? -digits : digits);
+}
+
+struct EventParser::State {
+  json::parser parser;
+  EventBatch batch;
+};
+
+EventParser::EventParser() : state_(std::make_unique<State>()) {}
+EventParser::~EventParser() = default;
+
+const EventBatch* EventParser::parse(std::string_view array) try {
+  EventBatch& batch = state_->batch;
+  batch.events.clear();
+  batch.start.reset();
+  json::document document = state_->parser.iterate(array, array.size() + padding);
+  read_events(document.get_array(), array, batch);
+  const bool is_at_end = document.current_location().error() == simdjson::OUT_OF_BOUNDS;
+  return is_at_end ? &batch : nullptr;
+} catch (const simdjson::simdjson_error&) {
+  return nullptr;
+}
+
+}  // namespace kprof

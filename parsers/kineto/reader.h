@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+
+#include "parsers/input/byte_source.h"
+#include "trace/trace.h"
+
+namespace kprof {
+
+struct KinetoReadOptions {
+  std::size_t chunk_size = 256 << 10;  ///< A chunk and its index fit a core's cache.
+  unsigned threads = 0;                ///< Zero for one per available core, up to 8.
+};
+
+/// Reads the JSON that the PyTorch profiler writes. The result does not depend on the options.
+Trace read_kineto(ByteSource& source, const KinetoReadOptions& options = {});
+
+}  // namespace kprof

@@ -1,0 +1,101 @@
+#include "parsers/markers/marker.h"
+
+#include <algorithm>
+
+#include "core/autograd.h"
+#include "core/text.h"
+#include "parsers/markers/python_literal.h"
+
+namespace kprof {
+namespace {
+
+/// Removes a trailing `, key = value` from `text`, and returns the value.
+std::optional<std::string_view> take_last_field(std::string_view& text, std::string_view separator) {
+  const std::size_t position = text.rfind(separator);
+  if (position == std::string_view::npos) return std::nullopt;
+  const std::string_view value = text.substr(position + separator.size());
+  text = text.substr(0, position);
+  return value;
+}
+
+/// Fields are taken from the end, because a name can hold commas.
+Marker parse_emit_nvtx(std::string_view text) {
+  std::string_view name = text;
+  take_last_field(name, ", input_op_ids = ");
+  const auto sizes = take_last_field(name, ", sizes = ");
+  take_last_field(name, ", op_id = ");
+  auto sequence = take_last_field(name, ", seq = ");
+  if (!sequence) sequence = take_last_field(name, ", stashed seq = ");
+  return {.form = name.size() == text.size() ? Marker::Form::plain : Marker::Form::emit_nvtx,
+          .name = std::string(name),
+          .sequence = parse_number<std::int64_t>(sequence.value_or("")).value_or(absent),
+          .argument_text = sizes.value_or("")};
+}
+
+Marker parse_pyprof(std::string_view text) {
+  if (contains(text, "'traceMarker':") || contains(text, "'strRepr':"))
+    return {.form = Marker::Form::context};
+  // The name is found without parsing the rest, so that an op with unreadable arguments keeps it.
+  constexpr std::string_view key = "'op': '";
+  const std::size_t position = text.find(key);
+  if (position == std::string_view::npos || !contains(text, "'args':")) return {.name = std::string(text)};
+  const std::string_view rest = text.substr(position + key.size());
+  return {.form = Marker::Form::pyprof,
+          .name = std::string(rest.substr(0, rest.find('\''))),
+          .argument_text = text};
+}
+
+/// `[]` stands for anything that is no tensor, and for a tensor without dimensions.
+std::optional<Arguments> decode_sizes(const Literal& sizes) {
+  if (!sizes.get_if<Literal::List>()) return std::nullopt;
+  Arguments arguments;
+  for (const Literal& item : sizes.items()) {
+    Argument& argument = arguments.items.emplace_back();
+    if (auto shape = item.integers(); shape && !shape->empty()) argument.value = Tensor{std::move(*shape)};
+  }
+  return arguments;
+}
+
+ArgumentValue decode_pyprof_argument(const Literal& argument) {
+  if (auto shape = argument["shape"].integers()) {
+    return Tensor{.shape = std::move(*shape), .dtype = parse_dtype(argument["dtype"].text())};
+  }
+  const Literal& value = argument["value"];
+  if (argument["type"].text() == "float") {  // infinities and NaN are written as strings
+    if (const auto real = parse_number<double>(value.text())) return *real;
+  }
+  return scalar_argument(value);
+}
+
+std::optional<Arguments> decode_pyprof(const Literal& marker) {
+  if (!marker["args"].get_if<Literal::List>()) return std::nullopt;
+  Arguments arguments{.omits_defaults = true};
+  for (const Literal& item : marker["args"].items()) {
+    arguments.items.push_back({decode_pyprof_argument(item), std::string(item["name"].text())});
+  }
+  return arguments;
+}
+
+}  // namespace
+
+Marker parse_marker(std::string_view text) {
+  return text.starts_with("{'") ? parse_pyprof(text) : parse_emit_nvtx(text);
+}
+
+std::optional<Arguments> decode_arguments(const Marker& marker) {
+  const std::optional<Literal> literal = parse_python_literal(marker.argument_text);
+  if (!literal) return std::nullopt;
+  return marker.form == Marker::Form::pyprof ? decode_pyprof(*literal) : decode_sizes(*literal);
+}
+
+Span::Kind guess_span_kind(std::string_view name, bool has_sequence) {
+  if (is_autograd_node(name)) return Span::Kind::op;
+  const std::string_view before_template = name.substr(0, name.find('<'));
+  const bool is_prose =
+      before_template.empty() || before_template.find_first_of(" #.(") != std::string_view::npos;
+  const bool is_qualified =
+      contains(name, "::") || name.starts_with("triton_") || name == "record_param_comms";
+  return !is_prose && (is_qualified || has_sequence) ? Span::Kind::op : Span::Kind::range;
+}
+
+}  // namespace kprof

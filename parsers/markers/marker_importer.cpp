@@ -1,0 +1,72 @@
+#include "parsers/markers/marker_importer.h"
+
+#include <algorithm>
+
+#include "core/autograd.h"
+#include "core/text.h"
+
+namespace kprof {
+namespace {
+
+bool is_identifier(std::string_view name) {
+  return std::ranges::all_of(to_lower(name),
+                             [](char c) { return c == '_' || is_digit(c) || (c >= 'a' && c <= 'z'); });
+}
+
+Nanoseconds end_of(const Trace& trace) {
+  Nanoseconds end = -max_time;
+  for (const Span& span : trace.spans) end = std::max(end, span.end);
+  for (const ApiCall& call : trace.api_calls) end = std::max(end, call.end);
+  return end;
+}
+
+}  // namespace
+
+Span::Kind MarkerImporter::kind_of(Marker& marker) {
+  if (marker.form != Marker::Form::plain) {
+    saw_marked_op_ = true;
+    if (marker.form == Marker::Form::pyprof) return Span::Kind::op;
+    return guess_span_kind(marker.name, marker.sequence != absent);
+  }
+  // Libraries name their ranges in C++ style too ("cub::DeviceRadixSort"), so "::" alone makes no op.
+  if (marker.name.starts_with("N5torch8autograd")) marker.name = demangle(marker.name);
+  saw_pytorch_ |= is_autograd_node(marker.name);
+  saw_marked_op_ |= marker.name.starts_with("aten::");
+  return is_autograd_node(marker.name) || marker.name.starts_with("aten::") ? Span::Kind::op
+                                                                            : Span::Kind::range;
+}
+
+void MarkerImporter::add_range(std::string_view text, Index thread, Timing timing) {
+  Marker marker = parse_marker(text);
+  if (marker.name.empty()) return;
+  Span span{.sequence = marker.sequence, .thread = thread, .kind = kind_of(marker)};
+  span.name = builder_.name(marker.name);
+  span.arguments = builder_.arguments(marker.argument_text, [&] { return decode_arguments(marker); });
+  builder_.add(span, timing);
+}
+
+void MarkerImporter::add_open_range(std::string_view text, Index thread, Nanoseconds start) {
+  const std::size_t index = builder_.trace().spans.size();
+  add_range(text, thread, {start, 0});
+  if (builder_.trace().spans.size() > index) open_spans_.push_back(index);
+}
+
+void MarkerImporter::add_instant(std::string_view text) { saw_pytorch_ |= text == "__start_profile"; }
+
+void MarkerImporter::finish() {
+  Trace& trace = builder_.trace();
+  const Nanoseconds end = end_of(trace);
+  for (const std::size_t index : open_spans_) {
+    trace.spans[index].end = end;
+    builder_.note(Anomaly::unclosed_range, trace.strings[trace.spans[index].name]);
+  }
+  // The first emit_nvtx wrote bare names ("addmm"). Only the rest of the trace tells them from a user's
+  // labels.
+  if (saw_pytorch_ && !saw_marked_op_) {
+    for (Span& span : trace.spans) {
+      if (is_identifier(trace.strings[span.name])) span.kind = Span::Kind::op;
+    }
+  }
+}
+
+}  // namespace kprof

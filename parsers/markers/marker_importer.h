@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "parsers/markers/marker.h"
+#include "parsers/trace_builder.h"
+
+namespace kprof {
+
+/// Turns NVTX ranges into a trace's spans.
+class MarkerImporter {
+ public:
+  explicit MarkerImporter(TraceBuilder& builder) : builder_(builder) {}
+
+  void add_range(std::string_view text, Index thread, Timing timing);
+  /// A range that the run ended in. It lasts until the end of the trace.
+  void add_open_range(std::string_view text, Index thread, Nanoseconds start);
+  void add_instant(std::string_view text);
+
+  /// Call once, after every event of the trace has been added.
+  void finish();
+
+ private:
+  Span::Kind kind_of(Marker& marker);
+
+  TraceBuilder& builder_;
+  std::vector<std::size_t> open_spans_;
+  bool saw_pytorch_ = false;
+  bool saw_marked_op_ = false;
+};
+
+}  // namespace kprof

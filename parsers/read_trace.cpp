@@ -1,0 +1,112 @@
+#include "parsers/read_trace.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.h"
+#include "core/file.h"
+#include "core/text.h"
+#include "parsers/input/input_stream.h"
+#include "parsers/kineto/reader.h"
+#include "parsers/pyprof_dict.h"
+#include "parsers/sqlite/nsys.h"
+#include "parsers/sqlite/nvprof.h"
+
+namespace kprof {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_view_literals;
+
+constexpr std::string_view sqlite_magic = "SQLite format 3\0"sv;
+
+/// Files that hold or stand for a trace, but that kprof does not read as they are.
+struct NearMiss {
+  std::string_view magic;
+  std::string_view explanation;
+};
+
+constexpr auto near_misses = std::to_array<NearMiss>({
+    {"\xFF\xFE", "it is UTF-16 text; save it as UTF-8"},
+    {"\xFE\xFF", "it is UTF-16 text; save it as UTF-8"},
+    {"PK\x03\x04", "it is a zip archive; unpack it first"},
+    {"\xFD"
+     "7zXZ",
+     "it is compressed with xz; unpack it first, or use gzip or zstd"},
+    {"BZh", "it is compressed with bzip2; unpack it first, or use gzip or zstd"},
+    {"version https://git-lfs", "it is a Git LFS pointer; fetch the file with `git lfs pull`"},
+});
+
+std::string shell_word(const std::string& text) {
+  const auto is_safe = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("/._-+", {&c, 1});
+  };
+  if (std::ranges::all_of(text, is_safe)) return text;
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return quoted + "'";
+}
+
+bool is_nsys_report(const fs::path& path, std::string_view head) {
+  return head.starts_with("NVIDIA Tegra Profiler Report") || path.extension() == ".nsys-rep" ||
+         path.extension() == ".qdrep";
+}
+
+[[noreturn]] void refuse(const fs::path& path, const InputStream& input) {
+  if (input.head().empty() && !input.fault().empty()) throw FileError("{}", input.fault());
+  if (trim(input.head()).empty()) throw FileError("it is empty");
+  if (is_nsys_report(path, input.head())) {
+    throw FileError(
+        "it is an Nsight Systems report, which only nsys can open. Export it with: "
+        "nsys export --type sqlite --output {} {}",
+        shell_word(fs::path(path).replace_extension(".sqlite")), shell_word(path));
+  }
+  for (const auto& [magic, explanation] : near_misses) {
+    if (input.head().starts_with(magic)) throw FileError("{}", explanation);
+  }
+  throw FileError(
+      "it is not a trace; kprof reads PyTorch profiler JSON, Nsight Systems and nvprof SQLite, "
+      "and PyProf .dict files");
+}
+
+/// SQLite opens the file itself, so it must be there as it is.
+bool is_plain_sqlite_file(const fs::path& path) {
+  std::error_code ignored;
+  if (path == "-" || !fs::is_regular_file(path, ignored)) return false;
+  std::string head(sqlite_magic.size(), ' ');
+  InputFile(path).read(head);
+  return head == sqlite_magic;
+}
+
+Trace read_database(const fs::path& path, const ReadProgress& progress) {
+  if (!is_plain_sqlite_file(path))
+    throw FileError("it is SQLite, compressed or piped; give it as a plain file");
+  const Database database = Database::open_read_only(path);
+  if (is_nsys_export(database)) return read_nsys(database, progress);
+  if (is_nvprof_export(database)) return read_nvprof(database, progress);
+  throw FileError("it is SQLite, but has neither Nsight Systems' tables nor nvprof's");
+}
+
+Trace read_any_format(const fs::path& path, const ReadProgress& progress) {
+  InputStream input = open_input(path, progress);
+  if (input.head().starts_with(sqlite_magic)) return read_database(path, progress);
+  std::string_view text = input.head();
+  consume_prefix(text, utf8_byte_order_mark);
+  text = trim_front(text);
+  if (text.starts_with("{'")) return read_pyprof_dict(input);
+  if (text.starts_with('{') || text.starts_with('[')) return read_kineto(input);
+  refuse(path, input);
+}
+
+}  // namespace
+
+Trace read_trace(const fs::path& path, const ReadProgress& progress) {
+  Trace trace = read_any_format(path, progress);
+  const auto is_op = [](const Span& span) { return span.kind == Span::Kind::op; };
+  if (!trace.activities.empty() || std::ranges::any_of(trace.spans, is_op)) return trace;
+  const std::vector<Warning> warnings = trace.diagnostics.warnings("");
+  throw FileError("read as {} output, it holds no kernels and no ops{}{}", trace.format,
+                  warnings.empty() ? "" : ": ", warnings.empty() ? "" : warnings.front().message);
+}
+
+}  // namespace kprof

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "parsers/input/progress.h"
+#include "trace/trace.h"
+
+namespace kprof {
+
+/// Reads a trace in any known format, chosen by content. "-" is standard input. Damage that leaves something
+/// to report is counted in the trace's diagnostics; otherwise this throws FileError, without the file's name.
+Trace read_trace(const std::filesystem::path& path, const ReadProgress& progress = {});
+
+}  // namespace kprof

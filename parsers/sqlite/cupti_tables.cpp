@@ -1,0 +1,56 @@
+#include "parsers/sqlite/cupti_tables.h"
+
+#include <algorithm>
+#include <array>
+
+namespace kprof {
+namespace {
+
+template <typename Narrow>
+Narrow narrowed(std::int64_t number, Narrow otherwise) {
+  return std::in_range<Narrow>(number) ? static_cast<Narrow>(number) : otherwise;
+}
+
+Geometry geometry_of(const TableRow& row) {
+  const auto size = [&](std::string_view column) { return narrowed<std::uint32_t>(row.natural(column), 0); };
+  const std::int64_t shared = std::int64_t{size("staticSharedMemory")} + size("dynamicSharedMemory");
+  return {.grid = {size("gridX"), size("gridY"), size("gridZ")},
+          .block = {size("blockX"), size("blockY"), size("blockZ")},
+          .registers = narrowed(row.natural("registersPerThread"), absent),
+          .shared_bytes = row.integer("staticSharedMemory") ? narrowed(shared, absent) : absent};
+}
+
+std::string_view name_at(std::span<const char* const> names, std::int64_t index) {
+  return index >= 0 && index < std::ssize(names) ? names[index] : "Unknown";
+}
+
+}  // namespace
+
+Timing timing_of(const TableRow& row) { return Timing::between(row.integer("start"), row.integer("end")); }
+
+Activity activity_of(const TableRow& row, Activity::Kind kind, StringId name) {
+  return {.correlation = row.natural("correlationId"),
+          .device = row.natural("deviceId"),
+          .stream = row.natural("streamId"),
+          .bytes = row.natural("bytes"),
+          .geometry = kind == Activity::Kind::kernel ? geometry_of(row) : Geometry(),
+          .name = name,
+          .kind = kind,
+          .in_graph = row.natural("graphNodeId") > 0 || row.natural("graphId") > 0};
+}
+
+std::string memcpy_name(const TableRow& row, std::int64_t pageable_kind) {
+  constexpr std::array directions{"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD",
+                                  "DtoA",    "DtoD", "HtoH", "PtoP", "HtoD", "DtoH", "DtoD"};
+  constexpr std::array memories{"Pageable", "Pinned",        "Device",        "Array",
+                                "Managed",  "Device Static", "Managed Static"};
+  return fmt::format("Memcpy {} ({} -> {})", name_at(directions, row.natural("copyKind")),
+                     name_at(memories, row.natural("srcKind") - pageable_kind),
+                     name_at(memories, row.natural("dstKind") - pageable_kind));
+}
+
+Architecture nvidia_architecture(std::int64_t major, std::int64_t minor) {
+  return {Vendor::nvidia, narrowed<std::uint8_t>(major, 0), narrowed<std::uint8_t>(minor, 0)};
+}
+
+}  // namespace kprof

@@ -1,0 +1,129 @@
+#include "parsers/sqlite/nvprof.h"
+
+#include <map>
+
+#include "core/text.h"
+#include "parsers/markers/marker_importer.h"
+#include "parsers/sqlite/cupti_tables.h"
+
+namespace kprof {
+namespace {
+
+// CUpti_ActivityFlag, for markers
+constexpr std::int64_t marker_instant = 1;
+constexpr std::int64_t marker_start = 2;
+constexpr std::int64_t marker_end = 4;
+
+// CUPTI's callback ids. The per-thread-stream form of each is the next number.
+constexpr std::int64_t runtime_graph_launch = 311;
+constexpr std::int64_t driver_graph_launch = 514;
+
+std::int64_t little_endian_u32(std::string_view bytes, std::size_t offset) {
+  if (bytes.size() < offset + 4) return absent;
+  std::int64_t number = 0;
+  for (std::size_t i = 4; i-- > 0;) number = number << 8 | static_cast<unsigned char>(bytes[offset + i]);
+  return number;
+}
+
+class NvprofReader {
+ public:
+  NvprofReader(const Database& database, const ReadProgress& progress)
+      : scanner_(database, builder_.trace().diagnostics, progress) {}
+
+  Trace read() && {
+    builder_.trace().vendor = Vendor::nvidia;
+    read_devices();
+    read_activities();
+    read_api_calls("CUPTI_ACTIVITY_KIND_RUNTIME", runtime_graph_launch);
+    read_api_calls("CUPTI_ACTIVITY_KIND_DRIVER", driver_graph_launch);
+    read_ranges();
+    return std::move(builder_).finish();
+  }
+
+ private:
+  std::string_view name_of(const TableRow& row) const {
+    const std::string_view name = strings_[row.integer("name")];
+    return name == "-- null --" ? "" : name;
+  }
+
+  void read_devices() {
+    scanner_.scan("CUPTI_ACTIVITY_KIND_DEVICE", [&](const TableRow& row) {
+      builder_.trace().devices.push_back(
+          {.id = row.natural("id"),
+           .name = valid_utf8(name_of(row)),
+           .architecture = nvidia_architecture(row.natural("computeCapabilityMajor"),
+                                               row.natural("computeCapabilityMinor"))});
+    });
+  }
+
+  void read_activities() {
+    using enum Activity::Kind;
+    const auto add = [&](const TableRow& row, Activity::Kind kind, std::string_view name) {
+      builder_.add(activity_of(row, kind, builder_.kernel_name(name)), timing_of(row));
+    };
+    for (const std::string_view table : {"CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL",
+                                         "CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_CDP_KERNEL"}) {
+      scanner_.scan(table, [&](const TableRow& row) { add(row, kernel, name_of(row)); });
+    }
+    for (const std::string_view table : {"CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMCPY2"}) {
+      scanner_.scan(table, [&](const TableRow& row) { add(row, memcpy, memcpy_name(row, 1)); });
+    }
+    scanner_.scan("CUPTI_ACTIVITY_KIND_MEMSET",
+                  [&](const TableRow& row) { add(row, memset, "Memset (Device)"); });
+  }
+
+  void read_api_calls(std::string_view table, std::int64_t graph_launch) {
+    scanner_.scan(table, [&](const TableRow& row) {
+      // The thread is stored signed here, and unsigned in markers.
+      const auto thread = static_cast<std::uint32_t>(row.integer("threadId").value_or(0));
+      const std::int64_t callback = row.natural("cbid");
+      builder_.add(ApiCall{.correlation = row.natural("correlationId"),
+                           .thread = builder_.thread({row.natural("processId"), thread}),
+                           .launches_graph = callback == graph_launch || callback == graph_launch + 1},
+                   timing_of(row));
+    });
+  }
+
+  /// A range is two rows with one id, in either order.
+  void read_ranges() {
+    struct Range {
+      std::string_view text;
+      Index thread = 0;
+      std::optional<Nanoseconds> start;
+      std::optional<Nanoseconds> end;
+    };
+    MarkerImporter markers(builder_);
+    std::map<std::int64_t, Range> ranges;
+    scanner_.scan("CUPTI_ACTIVITY_KIND_MARKER", [&](const TableRow& row) {
+      const std::int64_t flags = row.integer("flags").value_or(0);
+      if ((flags & marker_instant) != 0) markers.add_instant(name_of(row));
+      if ((flags & marker_end) != 0) ranges[row.natural("id")].end = row.integer("timestamp");
+      if ((flags & marker_start) == 0) return;
+      Range& range = ranges[row.natural("id")];
+      const std::string_view object = row.bytes("objectId");
+      range.text = name_of(row);
+      range.thread = builder_.thread({little_endian_u32(object, 0), little_endian_u32(object, 4)});
+      range.start = row.integer("timestamp");
+    });
+    for (const auto& [id, range] : ranges) {
+      if (range.start && range.end)
+        markers.add_range(range.text, range.thread, Timing::between(range.start, range.end));
+      if (range.start && !range.end) markers.add_open_range(range.text, range.thread, *range.start);
+    }
+    markers.finish();
+  }
+
+  TraceBuilder builder_{"nvprof"};
+  TableScanner scanner_;
+  StringTable strings_{scanner_, "StringTable", "_id_"};
+};
+
+}  // namespace
+
+bool is_nvprof_export(const Database& database) { return database.has_table("StringTable"); }
+
+Trace read_nvprof(const Database& database, const ReadProgress& progress) {
+  return NvprofReader(database, progress).read();
+}
+
+}  // namespace kprof

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/sqlite.h"
+#include "parsers/input/progress.h"
+#include "trace/trace.h"
+
+namespace kprof {
+
+bool is_nvprof_export(const Database& database);
+
+/// Reads what `nvprof -o` writes, whether it is named .sql, .prof or .nvvp.
+Trace read_nvprof(const Database& database, const ReadProgress& progress = {});
+
+}  // namespace kprof

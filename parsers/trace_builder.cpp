@@ -1,0 +1,109 @@
+#include "parsers/trace_builder.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+#include "core/text.h"
+
+namespace kprof {
+namespace {
+
+bool is_possible(std::optional<Nanoseconds> time) { return time && *time >= -max_time && *time <= max_time; }
+
+}  // namespace
+
+Timing Timing::between(std::optional<Nanoseconds> start, std::optional<Nanoseconds> end) {
+  if (!is_possible(start) || !is_possible(end)) return {start, std::nullopt};
+  return {start, *end - *start};
+}
+
+Index TraceBuilder::thread(Thread thread) {
+  const auto [entry, is_new] = threads_.try_emplace(thread, static_cast<Index>(threads_.size()));
+  if (is_new) trace_.threads.push_back(thread);
+  return entry->second;
+}
+
+StringId TraceBuilder::name(std::string_view text) {
+  const std::size_t known = trace_.strings.size();
+  const StringId id = trace_.strings.intern(text);
+  if (trace_.strings.size() > known) {
+    if (const std::string valid = valid_utf8(text); valid != text) {
+      note(Anomaly::repaired_event, valid);
+      replacements_[id] = trace_.strings.intern(valid);
+    }
+  }
+  const auto replacement = replacements_.find(id);
+  return replacement == replacements_.end() ? id : replacement->second;
+}
+
+StringId TraceBuilder::kernel_name(std::string_view possibly_mangled) {
+  if (possibly_mangled.empty()) note(Anomaly::missing_name);
+  const StringId id = name(possibly_mangled);
+  if (!possibly_mangled.starts_with("_Z")) return id;
+  const auto [entry, is_new] = demangled_.try_emplace(id);
+  if (is_new) entry->second = name(demangle(trace_.strings[id]));
+  return entry->second;
+}
+
+Index TraceBuilder::store(std::optional<Arguments> arguments, std::string_view text) {
+  if (!arguments) {
+    note(Anomaly::unreadable_arguments, text);
+    return absent;
+  }
+  trace_.arguments.push_back(std::move(*arguments));
+  return static_cast<Index>(trace_.arguments.size() - 1);
+}
+
+Nanoseconds TraceBuilder::checked_duration(std::optional<Nanoseconds> duration, StringId name) {
+  if (is_possible(duration) && *duration >= 0) return *duration;
+  note(Anomaly::negative_duration, trace_.strings[name]);
+  return 0;
+}
+
+template <typename Record>
+void TraceBuilder::add_host_record(std::vector<Record>& records, Record record, Timing timing,
+                                   StringId name) {
+  if (!is_possible(timing.start)) return note(Anomaly::missing_time, trace_.strings[name]);
+  record.start = *timing.start;
+  record.end = std::min(record.start + checked_duration(timing.duration, name), max_time);
+  observe(record.start);
+  records.push_back(record);
+}
+
+void TraceBuilder::add(Span span, Timing timing) { add_host_record(trace_.spans, span, timing, span.name); }
+
+void TraceBuilder::add(ApiCall call, Timing timing) {
+  add_host_record(trace_.api_calls, call, timing, StringId::empty);
+}
+
+void TraceBuilder::add(Activity activity, Timing timing) {
+  // CUPTI leaves both times at zero when it could not collect them.
+  if (is_possible(timing.start) && (*timing.start != 0 || timing.duration > 0)) {
+    activity.start = timing.start;
+    observe(*timing.start);
+  } else {
+    note(Anomaly::missing_time, trace_.strings[activity.name]);
+  }
+  add_untimed(activity, timing.duration);
+}
+
+void TraceBuilder::add_untimed(Activity activity, std::optional<Nanoseconds> duration) {
+  activity.duration = checked_duration(duration, activity.name);
+  trace_.activities.push_back(activity);
+}
+
+void TraceBuilder::observe(Nanoseconds start) {
+  if (is_possible(start)) trace_.origin = std::min(start, trace_.origin.value_or(start));
+}
+
+std::string demangle(std::string_view name) {
+  const std::string terminated(name);
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      abi::__cxa_demangle(terminated.c_str(), nullptr, nullptr, nullptr), &std::free);
+  return plain ? plain.get() : terminated;
+}
+
+}  // namespace kprof

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/architecture.h"
+#include "core/diagnostics.h"
+#include "core/op_call.h"
+#include "core/string_pool.h"
+
+namespace kprof {
+
+using Nanoseconds = std::int64_t;
+
+/// Times and durations stay within this (146 years), so the sum or difference of two cannot overflow.
+inline constexpr Nanoseconds max_time = INT64_MAX / 2;
+
+/// Stands for an id, index or size that the trace does not give. Real ones are never negative.
+inline constexpr int absent = -1;
+
+/// A position in one of the trace's lists, or `absent`.
+using Index = std::int32_t;
+
+struct Thread {
+  std::int64_t process = absent;
+  std::int64_t id = absent;
+
+  friend std::strong_ordering operator<=>(const Thread&, const Thread&) = default;
+};
+
+struct Device {
+  std::int64_t id = 0;
+  std::int64_t process = absent;  ///< Processes can number devices differently. Absent: the id holds for all.
+  std::string name;
+  Architecture architecture;
+};
+
+/// A stretch of time on a host thread.
+struct Span {
+  enum class Kind : std::uint8_t {
+    op,     ///< A framework op or an autograd node.
+    range,  ///< A label that the user or the training loop put around ops.
+  };
+
+  Nanoseconds start = 0;
+  Nanoseconds end = 0;
+  std::int64_t external_id = absent;  ///< The PyTorch profiler's id of this span.
+  std::int64_t sequence = absent;     ///< Autograd's number, shared by a forward op and its backward node.
+  StringId name{};
+  Index arguments = absent;
+  Index thread = 0;
+  Kind kind = Kind::op;
+};
+
+struct Geometry {
+  using Extent = std::array<std::uint32_t, 3>;  ///< Zeros when unknown.
+
+  Extent grid{};
+  Extent block{};
+  std::int32_t registers = absent;     ///< Per thread.
+  std::int32_t shared_bytes = absent;  ///< Per block, static plus dynamic.
+};
+
+/// A call of the CUDA or HIP runtime or driver.
+struct ApiCall {
+  Nanoseconds start = 0;
+  Nanoseconds end = 0;
+  std::int64_t correlation =
+      absent;  ///< Shared with the activities that it launched. Unique only per process.
+  std::int64_t external_id = absent;  ///< Claims to name the op that made the call. Often wrong.
+  Index thread = 0;
+  Index geometry = absent;  ///< On AMD the call, not the kernel, may carry it.
+  bool launches_graph = false;
+};
+
+/// A piece of work that gets a row in the report.
+struct Activity {
+  enum class Kind : std::uint8_t {
+    kernel,
+    memcpy,
+    memset,
+    graph,  ///< A whole graph replay whose kernels were not traced one by one.
+    host,   ///< An op's own time on the CPU. Analysis makes these for a trace without GPU work.
+  };
+
+  std::optional<Nanoseconds> start;
+  Nanoseconds duration = 0;
+  std::int64_t correlation = absent;
+  std::int64_t external_id = absent;
+  std::int64_t process = absent;
+  std::int64_t device = absent;
+  std::int64_t stream = absent;
+  std::int64_t bytes = absent;  ///< The size of a copy or memset.
+  Geometry geometry;
+  StringId name{};
+  Kind kind = Kind::kernel;
+  bool in_graph = false;
+};
+
+/// What a profiler recorded, whatever its format. No list is in any particular order.
+struct Trace {
+  std::string_view format;  ///< For people: "PyTorch profiler".
+  std::optional<std::int64_t> rank;
+  std::optional<Nanoseconds> origin;  ///< When the first event began.
+  Vendor vendor = Vendor::unknown;    ///< Known even when `devices` is empty.
+
+  std::vector<Device> devices;
+  std::vector<Thread> threads;
+  std::vector<Span> spans;
+  std::vector<ApiCall> api_calls;
+  std::vector<Activity> activities;
+  std::vector<Geometry> geometries;
+  std::deque<Arguments> arguments;  ///< Each distinct list once.
+  StringPool strings;
+  Diagnostics diagnostics;
+
+  OpCall op_call(const Span& span) const {
+    return {strings[span.name], span.arguments == absent ? nullptr : &arguments[span.arguments]};
+  }
+};
+
+}  // namespace kprof
