@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/architecture.h"
+#include "core/device_resources.h"
 #include "core/diagnostics.h"
 #include "core/op_call.h"
 #include "core/string_pool.h"
@@ -38,13 +39,16 @@ struct Device {
   std::int64_t process = absent;  ///< Processes can number devices differently. Absent: the id holds for all.
   std::string name;
   Architecture architecture;
+  DeviceResources resources;
 };
 
 /// A stretch of time on a host thread.
 struct Span {
   enum class Kind : std::uint8_t {
-    op,     ///< A framework op or an autograd node.
-    range,  ///< A label that the user or the training loop put around ops.
+    op,      ///< A framework op or an autograd node.
+    range,   ///< A label that the user or the training loop put around ops.
+    module,  ///< A call of a module, named by its whole path: "GPT.blocks.0.mlp".
+    frame,   ///< A stretch of the user's code, named "file:line".
   };
 
   Nanoseconds start = 0;
@@ -54,6 +58,8 @@ struct Span {
   StringId name{};
   Index arguments = absent;
   Index thread = 0;
+  /// Autograd's number for the thread that ran the forward op. Sequence numbers count per such thread.
+  std::int16_t forward_thread = absent;
   Kind kind = Kind::op;
 };
 
@@ -70,9 +76,9 @@ struct Geometry {
 struct ApiCall {
   Nanoseconds start = 0;
   Nanoseconds end = 0;
-  std::int64_t correlation =
-      absent;  ///< Shared with the activities that it launched. Unique only per process.
+  std::int64_t correlation = absent;  ///< Shared with what it launched. Unique only per process.
   std::int64_t external_id = absent;  ///< Claims to name the op that made the call. Often wrong.
+  StringId name{};
   Index thread = 0;
   Index geometry = absent;  ///< On AMD the call, not the kernel, may carry it.
   bool launches_graph = false;
@@ -98,8 +104,10 @@ struct Activity {
   std::int64_t bytes = absent;  ///< The size of a copy or memset.
   Geometry geometry;
   StringId name{};
+  Index capture = absent;  ///< For a graph's node, the API call that put it into the graph.
   Kind kind = Kind::kernel;
   bool in_graph = false;
+  std::optional<bool> has_matrix_instructions;  ///< From a scan of its machine code.
 };
 
 /// What a profiler recorded, whatever its format. No list is in any particular order.
