@@ -1,0 +1,205 @@
+#include <algorithm>
+
+#include "core/text.h"
+#include "ops/families/attention_mask.h"
+#include "ops/families/tables.h"
+#include "ops/operands.h"
+#include "ops/params.h"
+
+namespace kprof {
+namespace {
+
+using enum AttentionMask::Corner;
+
+/// The public ops take [batch, heads, sequence, size]. The ops beneath them take [batch, sequence, heads,
+/// size], or [all tokens, heads, size] for sequences of varying length.
+enum class Layout : std::uint8_t { heads_first, sequence_first };
+
+struct Dimensions {
+  Count batch = 1;
+  std::int64_t heads = 1;
+  std::int64_t length = 0;
+  std::int64_t size = 0;
+  std::size_t length_axis = 0;
+};
+
+Dimensions dimensions_of(const Tensor& tensor, Layout layout) {
+  const std::size_t rank = tensor.rank();
+  require(rank >= (layout == Layout::heads_first ? 2 : 3), "an operand has too few dimensions");
+  const std::size_t length_axis = layout == Layout::heads_first ? rank - 2 : rank - 3;
+  const std::size_t head_axis = layout == Layout::heads_first ? rank - 3 : rank - 2;
+  return {.batch = element_count(Dims(tensor.shape).first(std::max<std::size_t>(rank, 3) - 3)),
+          .heads = rank == 2 ? 1 : tensor.shape[head_axis],
+          .length = tensor.shape[length_axis],
+          .size = tensor.shape.back(),
+          .length_axis = length_axis};
+}
+
+AttentionMask mask_of(Operands& op, AttentionMask::Corner corner) {
+  AttentionMask mask{.corner = corner};
+  // The memory-efficient backend numbers its masks: none, causal from the top left, causal from the bottom
+  // right.
+  const std::optional<std::int64_t> mask_type = op.integer("custom_mask_type");
+  if (mask_type == 2) mask.corner = bottom_right;
+  const auto causal = mask_type
+                          ? mask_type
+                          : op.integer("is_causal", op.takes("is_causal") ? std::optional(0) : std::nullopt);
+  if (!causal) op.assume("causal flag not recorded, taken as false");
+
+  if (const auto left = op.integer("window_size_left"); left >= 0) mask.behind = left;
+  if (const auto right = op.integer("window_size_right"); right >= 0) mask.ahead = right;
+  if (const auto window = op.integer("window_size"); window > 0) mask.behind = *window - 1;
+  if (causal.value_or(0) != 0) mask.ahead = 0;
+  return mask;
+}
+
+class Attention {
+ public:
+  Attention(Operands& op, Layout layout, AttentionMask::Corner corner)
+      : query_(op.tensor("query")),
+        key_(op.tensor("key")),
+        value_(op.tensor("value")),
+        mask_(mask_of(op, corner)) {
+    const std::optional<Tensor> offsets = op.optional_tensor("cum_seq_q");
+    const bool is_packed =
+        offsets && element_count(offsets->shape) > 1 && (query_.rank() == 3 || op.takes("custom_mask_type"));
+    if (is_packed) layout = Layout::sequence_first;
+    q_ = dimensions_of(query_, layout);
+    k_ = dimensions_of(key_, layout);
+    v_ = dimensions_of(value_, layout);
+    require(q_.size == k_.size && k_.length == v_.length, "the query, key and value do not fit together");
+    q_.batch = std::max(q_.batch, k_.batch);
+
+    Tensor keys_read = key_;
+    Tensor values_read = value_;
+    if (is_packed) {
+      count_packed_pairs(op, element_count(offsets->shape) - 1);
+    } else {
+      pairs_ = q_.batch * kept_pairs(q_.length, k_.length, mask_);
+      keys_read.shape[k_.length_axis] = values_read.shape[v_.length_axis] =
+          visible_keys(q_.length, k_.length, mask_);
+    }
+    if (op.optional_tensor("used_keys")) op.bound_from_above("the number of keys in use is data");
+    input_bytes_ = bytes_of(query_) + bytes_of(keys_read) + bytes_of(values_read) +
+                   bytes_of(op.optional_tensor("attn_mask"));
+  }
+
+  Cost forward() const { return cost(Count(q_.size) + v_.size, input_bytes_ + output_bytes()); }
+
+  /// Reads the inputs, the output and its gradient, and writes a gradient for each input.
+  Cost backward() const {
+    Count bytes = input_bytes_ + 2 * output_bytes();
+    for (const Tensor* input : {&query_, &key_, &value_}) bytes += bytes_of(input->shape, input->dtype);
+    return cost(3 * Count(q_.size) + 2 * Count(v_.size), bytes);
+  }
+
+ private:
+  /// The lengths are data. No sequence is longer than the longest, and no token is a query twice.
+  void count_packed_pairs(Operands& op, Count sequences) {
+    const auto longest = [&](std::string_view name, std::int64_t tokens) {
+      return std::clamp<std::int64_t>(op.integer(name).value_or(tokens), 0, tokens);
+    };
+    const std::int64_t longest_key = longest("max_k", k_.length);
+    pairs_ = std::min(sequences * kept_pairs(longest("max_q", q_.length), longest_key, mask_),
+                      Count(q_.length) * longest_key);
+    sequences_ = sequences;
+    op.bound_from_above("sequence lengths are data");
+  }
+
+  Count output_bytes() const {
+    const Dtype dtype =
+        size_of(query_.dtype) == 1 ? Dtype::bf16 : query_.dtype;  // fp8 attention widens its result
+    return q_.batch * q_.heads * q_.length * v_.size * size_of(dtype);
+  }
+
+  Cost cost(Count multiplies_per_pair, Count bytes) const {
+    Params params;
+    params.add("batch", q_.batch, 1)
+        .add("sequences", sequences_, 0)
+        .add("heads", q_.heads)
+        .add("kv_heads", k_.heads, q_.heads);
+    params.add("sq", q_.length).add("sk", k_.length).add("d", q_.size).add("dv", v_.size, q_.size);
+    params.flag("causal", mask_.ahead == 0);
+    if (mask_.behind) params.add("behind", *mask_.behind);
+    if (mask_.ahead > 0) params.add("ahead", *mask_.ahead);
+    return {{2 * pairs_ * q_.heads * multiplies_per_pair, bytes}, params.finish(query_.dtype), query_.dtype};
+  }
+
+  Tensor query_, key_, value_;
+  AttentionMask mask_;
+  Dimensions q_, k_, v_;
+  Count sequences_;  // zero unless packed
+  Count pairs_;      // for one head, over the whole batch
+  Count input_bytes_;
+};
+
+template <Layout layout, AttentionMask::Corner corner>
+Cost forward(Operands& op) {
+  return Attention(op, layout, corner).forward();
+}
+
+template <Layout layout, AttentionMask::Corner corner>
+Cost backward(Operands& op) {
+  return Attention(op, layout, corner).backward();
+}
+
+using enum Layout;
+
+// FlashAttention on the GPU aligns a causal mask to the bottom right. Every other backend follows the public
+// op.
+// clang-format off
+constexpr auto ops = std::to_array<OpSpec>({
+    {"scaled_dot_product_attention _scaled_dot_product_attention_math", "attention", forward<heads_first, top_left>,
+     "query key value attn_mask _ is_causal"},
+    {"_scaled_dot_product_flash_attention", "attention", forward<heads_first, bottom_right>,
+     "query key value _ is_causal _ _ | query key value _ _ _ _ is_causal _ _"},
+    {"_scaled_dot_product_flash_attention_backward", "attention", backward<heads_first, bottom_right>,
+     "_ query key value _ _ _ _ _ _ _ is_causal"},
+    {"_flash_attention_forward", "attention", forward<sequence_first, bottom_right>,
+     "query key value cum_seq_q _ max_q max_k _ is_causal _ _ window_size_left window_size_right used_keys |"
+     "query key value cum_seq_q _ max_q max_k _ is_causal _ _ _ _ _ window_size_left window_size_right used_keys _"},
+    {"_flash_attention_forward_no_dropout_inplace", "attention", forward<sequence_first, bottom_right>,
+     "_ query key value cum_seq_q _ max_q max_k _ is_causal _ _ window_size_left window_size_right used_keys"},
+    {"_flash_attention_backward", "attention", backward<sequence_first, bottom_right>,
+     "_ query key value _ _ cum_seq_q _ max_q max_k _ is_causal _ _ _ window_size_left window_size_right"},
+    {"_scaled_dot_product_flash_attention_for_cpu", "attention", forward<heads_first, top_left>,
+     "query key value _ is_causal attn_mask"},
+    {"_scaled_dot_product_flash_attention_for_cpu_backward", "attention", backward<heads_first, top_left>,
+     "_ query key value _ _ _ is_causal attn_mask"},
+    {"_scaled_dot_product_efficient_attention", "attention", forward<heads_first, top_left>,
+     "query key value attn_mask _ _ is_causal _ | query key value _ is_causal"},
+    {"_scaled_dot_product_efficient_attention_backward", "attention", backward<heads_first, top_left>,
+     "_ query key value attn_mask _ _ _ _ _ _ is_causal"},
+    {"_efficient_attention_forward", "attention", forward<sequence_first, top_left>,
+     "query key value attn_mask cum_seq_q _ max_q max_k _ custom_mask_type _ _ used_keys window_size |"
+     "query key value attn_mask cum_seq_q _ max_q _ custom_mask_type _ _ _ used_keys"},
+    {"_efficient_attention_backward", "attention", backward<sequence_first, top_left>,
+     "_ query key value attn_mask _ cum_seq_q _ max_q max_k _ _ _ _ custom_mask_type _ _ _ window_size"},
+    {"_scaled_dot_product_cudnn_attention", "attention", forward<heads_first, top_left>,
+     "query key value attn_mask _ _ is_causal _ _ | query key value _ is_causal _ _"},
+    {"_cudnn_attention_forward", "attention", forward<heads_first, top_left>,
+     "query key value attn_mask cum_seq_q _ max_q max_k _ _ is_causal _ _ used_keys"},
+    {"_scaled_dot_product_cudnn_attention_backward _cudnn_attention_backward", "attention", backward<heads_first, top_left>,
+     "_ query key value _ _ _ _ attn_mask cum_seq_q _ max_q max_k _ is_causal"},
+    {"_scaled_dot_product_fused_attention_overrideable", "attention", forward<heads_first, top_left>,
+     "query key value attn_mask _ is_causal"},
+    {"_scaled_dot_product_fused_attention_overrideable_backward", "attention", backward<heads_first, top_left>,
+     "_ query key value attn_mask _ _ _ _ _ _ _ _ is_causal"},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const OpSpec> attention_ops() { return ops; }
+
+// Every backend begins with the same tensors. Its causal flag comes from the public op around it.
+const OpSpec* unlisted_attention_backend(std::string_view base_name) {
+  static constexpr OpSpec any_forward{"", "attention", forward<heads_first, top_left>, "query key value",
+                                      Family::attention};
+  static constexpr OpSpec any_backward{"", "attention", backward<heads_first, top_left>, "_ query key value",
+                                       Family::attention};
+  if (!base_name.starts_with("_scaled_dot_product_") || !contains(base_name, "attention")) return nullptr;
+  return contains(base_name, "backward") ? &any_backward : &any_forward;
+}
+
+}  // namespace kprof

@@ -1,0 +1,274 @@
+#include <algorithm>
+
+#include "ops/families/conv_shape.h"
+#include "ops/families/tables.h"
+#include "ops/operands.h"
+#include "ops/params.h"
+
+namespace kprof {
+namespace {
+
+/// Tensors are [batch, channels, spatial...]. The weight is [out, in / groups, kernel...], or
+/// [in, out / groups, kernel...] when transposed.
+struct Convolution {
+  Tensor input;
+  Tensor weight;
+  Shape output;
+  std::vector<ConvAxis> axes;
+  std::int64_t groups = 1;
+  bool transposed = false;
+
+  std::size_t spatial_rank() const { return weight.rank() - 2; }
+  std::int64_t output_channels() const {
+    return transposed ? (Count(weight.shape[1]) * groups).value() : weight.shape[0];
+  }
+
+  Count flops() const {
+    const Dims positions = Dims(transposed ? input.shape : output).subspan(2);
+    return 2 * Count(input.shape[0]) * element_count(positions) * element_count(weight.shape);
+  }
+
+  Count input_bytes_read() const {
+    Tensor read = input;
+    for (std::size_t i = 0; i < axes.size() && !transposed; ++i) {
+      read.shape[i + 2] = positions_read(input.shape[i + 2], output[i + 2], axes[i]);
+    }
+    return bytes_of(read);
+  }
+};
+
+/// Gives a tensor without a batch dimension a batch of one.
+Tensor batched(Tensor tensor, std::size_t rank) {
+  if (tensor.rank() + 1 == rank) {
+    if (tensor.has_strides()) tensor.strides.insert(tensor.strides.begin(), 0);
+    tensor.shape.insert(tensor.shape.begin(), 1);
+  }
+  require(tensor.rank() == rank, "the ranks of the tensors differ");
+  return tensor;
+}
+
+/// Groups follow from the channels, except when transposed.
+Convolution convolution_of(Operands& op, const Tensor& input, const Tensor& weight, bool transposed) {
+  require(weight.rank() >= 3 && weight.rank() <= 5, "the weight has not 1 to 3 spatial dimensions");
+  require(element_count(weight.shape) > 0, "the weight is empty");
+  Convolution conv{.input = batched(input, weight.rank()), .weight = weight, .transposed = transposed};
+  const std::int64_t channels = conv.input.shape[1];
+  require(transposed ? channels == weight.shape[0] : channels > 0 && channels % weight.shape[1] == 0,
+          "the channels of the input and the weight differ");
+  conv.groups = transposed ? op.integer("groups", 1).value_or(1) : channels / weight.shape[1];
+  require(conv.groups >= 1, "the groups are not positive");
+  return conv;
+}
+
+/// One value for each axis. A single value stands for all.
+std::optional<IntegerList> per_axis(Operands& op, std::string_view name, std::int64_t usual,
+                                    std::size_t rank) {
+  std::optional<IntegerList> values = op.integers(name, usual);
+  if (!values) return std::nullopt;
+  if (values->size() <= 1) values->assign(rank, values->empty() ? usual : values->front());
+  require(values->size() == rank, "a stride, padding or dilation has the wrong length");
+  require(std::ranges::min(*values) >= usual, "a stride, padding or dilation is out of range");
+  return values;
+}
+
+/// Says whether they were recorded.
+bool read_axes(Operands& op, Convolution& conv) {
+  const std::size_t rank = conv.spatial_rank();
+  const auto stride = per_axis(op, "stride", 1, rank);
+  const auto dilation = per_axis(op, "dilation", 1, rank);
+  const auto pad = op.text("padding").empty() ? per_axis(op, "padding", 0, rank) : IntegerList(rank);
+  if (!stride || !dilation || !pad) return false;
+  for (std::size_t i = 0; i < rank; ++i) {
+    ConvAxis& axis =
+        conv.axes.emplace_back(ConvAxis{conv.weight.shape[i + 2], (*stride)[i], (*pad)[i], (*dilation)[i]});
+    if (op.text("padding") == "same") axis.pad = axis.reach().value() / 2;
+  }
+  return true;
+}
+
+/// Finds a stride and padding that explain the output's shape, and says whether there are any.
+bool guess_axes(Convolution& conv) {
+  if (conv.output.size() != conv.input.rank() || conv.output[0] != conv.input.shape[0]) return false;
+  if (conv.transposed && conv.output[1] > 0)
+    conv.groups = std::max<std::int64_t>(conv.output[1] / conv.weight.shape[1], 1);
+  if (conv.output[1] != conv.output_channels()) return false;
+  for (std::size_t dim = 2; dim < conv.output.size(); ++dim) {
+    auto [wide, narrow] = std::pair(conv.input.shape[dim], conv.output[dim]);
+    if (conv.transposed) std::swap(wide, narrow);
+    const std::optional<ConvAxis> axis = guess_axis(wide, narrow, conv.weight.shape[dim]);
+    if (!axis) return false;
+    conv.axes.push_back(*axis);
+  }
+  return true;
+}
+
+Shape output_shape(Operands& op, const Convolution& conv) {
+  const IntegerList output_pad =
+      per_axis(op, "output_padding", 0, conv.spatial_rank()).value_or(IntegerList(3));
+  Shape shape{conv.input.shape[0], conv.output_channels()};
+  for (std::size_t i = 0; i < conv.axes.size(); ++i) {
+    const std::int64_t input = conv.input.shape[i + 2];
+    if (op.text("padding") == "same") {
+      shape.push_back(input);
+    } else {
+      shape.push_back(conv.transposed ? transposed_output_size(input, conv.axes[i], output_pad[i])
+                                      : output_size(input, conv.axes[i]));
+    }
+    require(shape.back() > 0, "the kernel is larger than the padded input");
+  }
+  return shape;
+}
+
+/// A 1-d convolution is written as a 2-d one of height 1, which is how PyTorch runs it.
+std::string params_of(const Convolution& conv) {
+  std::vector<ConvAxis> axes = conv.axes;
+  Shape sizes(conv.input.shape.begin() + 2, conv.input.shape.end());
+  if (sizes.size() == 1) {
+    axes.insert(axes.begin(), ConvAxis());
+    sizes.insert(sizes.begin(), 1);
+  }
+  const auto of_each_axis = [&](std::int64_t ConvAxis::* field) {
+    IntegerList values;
+    for (const ConvAxis& axis : axes) values.push_back(axis.*field);
+    return values;
+  };
+  const std::string_view letters = std::string_view("dhw").substr(3 - sizes.size());
+  Params params;
+  params.add("n", conv.input.shape[0]);
+  for (std::size_t i = 0; i < sizes.size(); ++i) params.add(letters.substr(i, 1), sizes[i]);
+  params.add("c", conv.input.shape[1]).add("f", conv.output[1]);
+  for (std::size_t i = 0; i < sizes.size(); ++i) params.add(std::string{'k', letters[i]}, axes[i].kernel);
+  params.add("stride", of_each_axis(&ConvAxis::stride), 1).add("pad", of_each_axis(&ConvAxis::pad), 0);
+  params.add("dilation", of_each_axis(&ConvAxis::dilation), 1).add("groups", conv.groups, 1);
+  return params.flag("transposed", conv.transposed).finish(conv.input.dtype);
+}
+
+[[noreturn]] void lack_geometry() {
+  throw CannotModel(Gap::missing_argument, "stride and padding were not recorded");
+}
+
+Cost forward(Operands& op, bool transposed) {
+  Convolution conv = convolution_of(op, op.tensor("input"), op.tensor("weight"), transposed);
+  if (read_axes(op, conv)) {
+    conv.output = output_shape(op, conv);
+  } else {
+    if (const Tensor* result = op.next_input()) conv.output = result->shape;
+    if (!guess_axes(conv)) lack_geometry();
+    op.assume("output shape taken from the next op's input");
+  }
+  const Count addends = bytes_of(op.optional_tensor("bias")) + bytes_of(op.optional_tensor("residual"));
+  const Count written = bytes_of(conv.output, op.result_dtype(conv.input.dtype));
+  return {{conv.flops(), conv.input_bytes_read() + bytes_of(conv.weight) + addends + written},
+          params_of(conv),
+          conv.input.dtype};
+}
+
+/// Where the `transposed` flag was not recorded, the channels can still rule one reading out.
+bool is_transposed(Operands& op) {
+  if (const auto flag = op.integer("transposed", 0)) return *flag != 0;
+  const Tensor input = op.tensor("input");
+  const Tensor weight = op.tensor("weight");
+  const std::optional<Tensor> gradient = op.optional_tensor("grad_output");
+  const Tensor* output = gradient ? &*gradient : op.next_input();
+  if (input.rank() < 3 || weight.rank() < 3 || !output || output->rank() != input.rank()) return false;
+  const bool grows = output->shape.back() > Count(input.shape.back()) + 1;
+  return input.shape[1] == weight.shape[0] && (output->shape[1] != weight.shape[0] || grows);
+}
+
+Tensor nearby(Operands& op, std::string_view name, std::string_view sizes, Dtype dtype) {
+  if (std::optional<Tensor> tensor = op.nearby_tensor(name)) return std::move(*tensor);
+  if (auto shape = op.integers(sizes); shape && !shape->empty() && std::ranges::min(*shape) >= 0)
+    return {std::move(*shape), {}, dtype};
+  return op.tensor(name);
+}
+
+Cost gradients(Operands& op, bool transposed, bool of_input, bool of_weight) {
+  const Tensor gradient = op.tensor("grad_output");
+  Convolution conv = convolution_of(op, nearby(op, "input", "input_size", gradient.dtype),
+                                    nearby(op, "weight", "weight_size", gradient.dtype), transposed);
+  conv.output = batched(gradient, conv.weight.rank()).shape;
+  if (!read_axes(op, conv)) {
+    if (!guess_axes(conv)) lack_geometry();
+    op.assume("stride and padding taken from the shapes");
+  }
+  const Work for_input{conv.flops(), bytes_of(conv.weight) + bytes_of(conv.input.shape, conv.input.dtype)};
+  const Work for_weight{conv.flops(),
+                        conv.input_bytes_read() + bytes_of(conv.weight.shape, conv.weight.dtype)};
+  const Work work =
+      Work{0, bytes_of(gradient)} + (of_input ? for_input : Work()) + (of_weight ? for_weight : Work());
+  return {work, params_of(conv), conv.input.dtype,
+          of_input && of_weight ? std::optional(for_weight) : std::nullopt};
+}
+
+Cost masked_gradients(Operands& op, bool transposed) {
+  if (const auto mask = op.integers("output_mask"); mask && mask->size() >= 2) {
+    return gradients(op, transposed, (*mask)[0] != 0, (*mask)[1] != 0);
+  }
+  op.assume("output mask not recorded, both gradients counted");
+  return gradients(op, transposed, true, true);
+}
+
+Cost direct(Operands& op) { return forward(op, false); }
+Cost transposed(Operands& op) { return forward(op, true); }
+Cost either(Operands& op) { return forward(op, is_transposed(op)); }
+Cost backward(Operands& op) { return masked_gradients(op, is_transposed(op)); }
+Cost transposed_backward(Operands& op) { return masked_gradients(op, true); }
+Cost input_gradient(Operands& op) { return gradients(op, false, true, false); }
+Cost weight_gradient(Operands& op) { return gradients(op, false, false, true); }
+Cost transposed_input_gradient(Operands& op) { return gradients(op, true, true, false); }
+Cost transposed_weight_gradient(Operands& op) { return gradients(op, true, false, true); }
+
+// clang-format off
+constexpr auto ops = std::to_array<OpSpec>({
+    {"conv1d conv2d conv3d _convolution_mode cudnn_convolution_relu miopen_convolution_relu", "conv", direct,
+     "input weight bias stride padding dilation groups"},
+    {"conv_transpose1d conv_transpose2d conv_transpose3d", "conv", transposed,
+     "input weight bias stride padding output_padding groups dilation"},
+    {"convolution _convolution convolution_overrideable", "conv", either,
+     "input weight bias stride padding dilation transposed output_padding groups"},
+    {"cudnn_convolution", "conv", direct, "input weight padding stride dilation groups _ _ _"},
+    {"cudnn_convolution_transpose", "conv", transposed, "input weight padding output_padding stride dilation groups"},
+    {"cudnn_convolution_add_relu miopen_convolution_add_relu", "conv", direct,
+     "input weight residual _ bias stride padding dilation groups"},
+    {"miopen_convolution miopen_depthwise_convolution mkldnn_convolution _mps_convolution", "conv", direct,
+     "input weight bias padding stride dilation groups"},
+    {"miopen_convolution_transpose", "conv", transposed, "input weight bias padding output_padding stride dilation groups"},
+    {"_nnpack_spatial_convolution", "conv", direct, "input weight bias padding stride"},
+    {"_conv_depthwise2d conv_depthwise3d thnn_conv_depthwise2d thnn_conv_depthwise2d_forward slow_conv_dilated2d "
+     "slow_conv_dilated3d", "conv", direct, "input weight _ bias stride padding dilation"},
+    {"thnn_conv2d thnn_conv2d_forward _slow_conv2d_forward slow_conv3d slow_conv3d_forward", "conv", direct,
+     "input weight _ bias stride padding"},
+    {"slow_conv_transpose2d slow_conv_transpose3d", "conv", transposed,
+     "input weight _ bias stride padding output_padding dilation"},
+
+    {"convolution_backward", "conv", backward,
+     "grad_output input weight _ stride padding dilation transposed output_padding groups output_mask"},
+    {"convolution_backward_overrideable", "conv", backward,
+     "grad_output input weight stride padding dilation transposed output_padding groups output_mask"},
+    {"_slow_conv2d_backward thnn_conv2d_backward", "conv", backward, "grad_output input weight _ stride padding output_mask"},
+    {"_conv_depthwise2d_backward thnn_conv_depthwise2d_backward conv_depthwise3d_backward", "conv", backward,
+     "grad_output input weight _ stride padding dilation output_mask"},
+    {"cudnn_convolution_backward miopen_convolution_backward miopen_depthwise_convolution_backward "
+     "mkldnn_convolution_backward", "conv", backward,
+     "input grad_output weight padding stride dilation groups _ _ _ output_mask |"
+     "input grad_output weight padding stride dilation groups _ _ output_mask |"
+     "input grad_output weight padding stride dilation groups output_mask"},
+    {"cudnn_convolution_transpose_backward miopen_convolution_transpose_backward", "conv", transposed_backward,
+     "input grad_output weight padding output_padding stride dilation groups _ _ _ output_mask |"
+     "input grad_output weight padding output_padding stride dilation groups _ _ output_mask"},
+    {"cudnn_convolution_backward_input miopen_convolution_backward_input miopen_depthwise_convolution_backward_input",
+     "conv", input_gradient, "input_size grad_output weight padding stride dilation groups"},
+    {"cudnn_convolution_backward_weight miopen_convolution_backward_weight miopen_depthwise_convolution_backward_weight",
+     "conv", weight_gradient, "weight_size grad_output input padding stride dilation groups"},
+    {"cudnn_convolution_transpose_backward_input miopen_convolution_transpose_backward_input", "conv",
+     transposed_input_gradient, "grad_output weight padding stride dilation groups"},
+    {"cudnn_convolution_transpose_backward_weight miopen_convolution_transpose_backward_weight", "conv",
+     transposed_weight_gradient, "weight_size grad_output input padding stride dilation groups"},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const OpSpec> conv_ops() { return ops; }
+
+}  // namespace kprof

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ops/estimate.h"
+#include "ops/op_table.h"
+
+namespace kprof {
+
+/// Thrown inside a cost model. `estimate` turns it into NoCost.
+class CannotModel : public std::runtime_error {
+ public:
+  CannotModel(Gap gap, const std::string& reason) : std::runtime_error(reason), gap_(gap) {}
+  Gap gap() const { return gap_; }
+
+ private:
+  Gap gap_;
+};
+
+/// Gives up on the call unless its arguments meet `condition`.
+inline void require(bool condition, std::string_view otherwise) {
+  if (!condition) throw CannotModel(Gap::unexpected_arguments, std::string(otherwise));
+}
+
+/// A cost model's view of a call: its arguments by the names in the op's signature, whichever way the trace
+/// recorded them. It remembers what had to be guessed.
+class Operands {
+ public:
+  Operands(const OpCall& call, const Surroundings& surroundings);
+
+  /// Tensors come with a type, guessed if need be. These give up if the argument is not a tensor.
+  Tensor tensor(std::string_view name);
+  /// Nothing for None, and for what may have been None.
+  std::optional<Tensor> optional_tensor(std::string_view name);
+  /// Looks in the enclosing ops if the call has no argument of this name.
+  std::optional<Tensor> nearby_tensor(std::string_view name);
+  /// The first argument of the op that ran next, if that is a tensor.
+  const Tensor* next_input() const;
+
+  /// These look in the enclosing ops too, and give nothing where no value was recorded. A lone integer is a
+  /// list of one. `default_value` is the op's own default, for a Python call that leaves the argument out.
+  std::optional<std::int64_t> integer(std::string_view name,
+                                      std::optional<std::int64_t> default_value = {}) const;
+  std::optional<IntegerList> integers(std::string_view name,
+                                      std::optional<std::int64_t> default_value = {}) const;
+  std::optional<double> real(std::string_view name) const;
+  std::string_view text(std::string_view name) const;
+
+  /// Does the op take this argument at all?
+  bool takes(std::string_view name) const;
+  /// Was the argument recorded as None, or left out of a Python call?
+  bool is_none(std::string_view name) const;
+
+  /// The type of the result: that of `out=` or `out_dtype` if given, and otherwise `usual`.
+  Dtype result_dtype(Dtype usual) const;
+
+  void assume(std::string_view what) { weaken(Accuracy::assumed, what); }
+  void bound_from_above(std::string_view why) { weaken(Accuracy::upper_bound, why); }
+  /// Marks `cost` with all that was assumed.
+  void qualify(Cost& cost) const;
+
+ private:
+  /// A call and the overload that fits it.
+  struct Bound {
+    const Arguments* arguments;
+    std::vector<std::string_view> parameters;
+
+    explicit Bound(const OpCall& call);
+    const ArgumentValue* find(std::string_view name) const;
+  };
+
+  const ArgumentValue* find_recorded(std::string_view name) const;
+  std::optional<Tensor> typed_tensor(const ArgumentValue* value);
+  void weaken(Accuracy accuracy, std::string_view why);
+
+  const Surroundings& surroundings_;
+  std::vector<Bound> calls_;  // the call, then the ops around it
+  Accuracy accuracy_ = Accuracy::exact;
+  std::string caveat_;
+};
+
+/// The traffic of reading each distinct element once.
+inline Count bytes_of(const Tensor& tensor) { return distinct_elements(tensor) * size_of(tensor.dtype); }
+inline Count bytes_of(const std::optional<Tensor>& tensor) { return tensor ? bytes_of(*tensor) : 0; }
+/// The traffic of writing a dense result.
+inline Count bytes_of(Dims shape, Dtype dtype) { return element_count(shape) * size_of(dtype); }
+
+}  // namespace kprof
