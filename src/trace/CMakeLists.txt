@@ -1,3 +1,1 @@
-add_library(kprof_trace INTERFACE)
-add_library(kprof::trace ALIAS kprof_trace)
-target_link_libraries(kprof_trace INTERFACE kprof::core)
+kprof_library(trace SOURCES span_index.cpp PUBLIC kprof::core)

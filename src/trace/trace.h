@@ -110,6 +110,10 @@ struct Activity {
   std::optional<bool> has_matrix_instructions;  ///< From a scan of its machine code.
 };
 
+constexpr std::string_view name_of(Activity::Kind kind) {
+  return std::array{"kernel", "memcpy", "memset", "graph", "host"}[static_cast<std::size_t>(kind)];
+}
+
 /// What a profiler recorded, whatever its format. No list is in any particular order.
 struct Trace {
   std::string_view format;  ///< For people: "PyTorch profiler".

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "ops/cost.h"
+
+namespace kprof {
+
+/// The device's memory traffic for a memcpy or memset of `size` bytes, named as in "Memcpy HtoD (Pinned ->
+/// Device)". Only a copy within the device both reads and writes its memory.
+Work transfer_work(std::string_view name, Count size);
+
+/// The cost of a call that does nothing but such transfers, `size` bytes in all.
+Cost transfer_cost(Count size, Work work);
+
+}  // namespace kprof

@@ -1,0 +1,92 @@
+#include "reports/filter.h"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "analysis/per_name.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "ops/op_table.h"
+
+namespace kprof {
+namespace {
+
+/// Does `name` match some pattern that is put between `before` and `after`? Brackets and backslashes are
+/// common in names, so they stand for themselves.
+bool matches(const std::vector<std::string>& patterns, std::string_view name, std::string_view before = "",
+             std::string_view after = "") {
+  const auto fits = [&, terminated = std::string(name)](const std::string& pattern) {
+    std::string glob(before);
+    for (const char c : pattern) glob.append(c == '[' || c == '\\' ? "\\" : "").append(1, c);
+    return fnmatch(glob.append(after).c_str(), terminated.c_str(), FNM_CASEFOLD) == 0;
+  };
+  return !name.empty() && std::ranges::any_of(patterns, fits);
+}
+
+bool matches_op(const std::vector<std::string>& patterns, std::string_view op) {
+  return matches(patterns, op) || matches(patterns, op, "*::");
+}
+
+bool allows(const std::vector<NumberRange>& ranges, std::int64_t number) {
+  const auto holds = [&](NumberRange range) { return range.first <= number && number <= range.last; };
+  return ranges.empty() || std::ranges::any_of(ranges, holds);
+}
+
+}  // namespace
+
+NumberRange parse_number_range(std::string_view text, std::string_view option) {
+  const std::size_t dash = text.find('-');
+  const auto first = parse_number<std::int64_t>(trim(text.substr(0, dash)));
+  const std::string_view rest = dash == std::string_view::npos ? text : text.substr(dash + 1);
+  const auto last = rest.empty() ? INT64_MAX : parse_number<std::int64_t>(trim(rest));
+  if (!first || !last || *first > *last) {
+    throw UsageError("{} takes a number or a range such as 3-5 or 3-, not \"{}\"", option, text);
+  }
+  return {*first, *last};
+}
+
+Family parse_family(std::string_view name) {
+  const auto* found = std::ranges::find(family_names, to_lower(trim(name)));
+  if (found == family_names.end()) {
+    throw UsageError("there is no family \"{}\"; the families are {}", name, fmt::join(family_names, ", "));
+  }
+  return static_cast<Family>(found - family_names.begin());
+}
+
+std::vector<LaunchRef> Filter::select(const Source& source) const {
+  const Trace& trace = source.analysis.trace;
+  std::vector<LaunchRef> selected;
+  if (!allows(ranks, trace.rank.value_or(absent))) return selected;
+
+  using Name = std::string_view;
+  const PerName<bool> is_op(trace.strings,
+                            [&](Name n) { return matches_op(ops, n) || matches(ops, op_class_of(n)); });
+  const PerName<bool> is_caller(trace.strings, [&](Name n) { return matches_op(ops, n); });
+  const PerName<bool> is_kernel(trace.strings, [&](Name n) { return matches(kernels, n, "*", "*"); });
+  const PerName<bool> is_range(trace.strings, [&](Name n) { return matches(ranges, n); });
+  const PerName<bool> is_module(trace.strings, [&](Name n) {
+    return !n.empty() && matches(modules, fmt::format(".{}.", n), "*.", ".*");
+  });
+  const auto call_passes = [&](const Call& call) {
+    return (ops.empty() ||
+            (call.op != absent && (is_op[trace.spans[call.op].name] || is_caller[call.caller]))) &&
+           (modules.empty() || is_module[call.context.module]) &&
+           (ranges.empty() || is_range[call.context.range]) && allows(steps, call.step);
+  };
+  const auto launch_passes = [&](const LaunchRef& ref) {
+    return (kernels.empty() || is_kernel[ref.activity().name]) && allows(devices, ref.activity().device) &&
+           (families.empty() || std::ranges::count(families, ref.launch().family) > 0);
+  };
+
+  for (const Call& call : source.analysis.calls) {
+    if (!call_passes(call)) continue;
+    for (const Index launch : call.launches) {
+      if (launch_passes({&source, launch})) selected.push_back({&source, launch});
+    }
+  }
+  return selected;
+}
+
+}  // namespace kprof

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reports/launch_ref.h"
+
+namespace kprof {
+
+/// Whole numbers from `first` to `last`.
+struct NumberRange {
+  std::int64_t first;
+  std::int64_t last;
+};
+
+/// Reads "3", "3-5" or "3-". Throws UsageError, naming `option`.
+NumberRange parse_number_range(std::string_view text, std::string_view option);
+
+/// Throws UsageError, with the valid names.
+Family parse_family(std::string_view name);
+
+/// A launch passes if it matches some item of each list that is not empty. Names match in any letter case,
+/// with
+/// `*` and `?` as wildcards.
+struct Filter {
+  std::vector<std::string> ops;      ///< The op, its class or its caller, with or without the namespace.
+  std::vector<std::string> kernels;  ///< Any part of the name.
+  std::vector<std::string>
+      modules;  ///< Any run of whole parts of the path, so a module includes its children.
+  std::vector<std::string> ranges;
+  std::vector<Family> families;
+  std::vector<NumberRange> steps;
+  std::vector<NumberRange> ranks;
+  std::vector<NumberRange> devices;
+
+  /// The launches that pass, call by call.
+  std::vector<LaunchRef> select(const Source& source) const;
+};
+
+}  // namespace kprof

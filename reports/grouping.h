@@ -1,0 +1,45 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/string_pool.h"
+#include "reports/columns.h"
+
+namespace kprof {
+
+using Columns = std::vector<const Column*>;
+
+/// Sums launches by their values in some columns. It keeps nothing of a Source, so files can be added one at
+/// a time and let go.
+class Grouping {
+ public:
+  /// Only `keys` and `shown` can be asked for later.
+  Grouping(Columns keys, const Columns& shown);
+
+  /// The launches of one call must come together.
+  void add(const LaunchRef& ref);
+
+  std::size_t size() const { return groups_.size(); }
+  const Totals& totals(std::size_t group) const { return groups_[group].totals; }
+  Cell cell(std::size_t group, const Column& column, const Totals& whole) const;
+
+ private:
+  struct Group {
+    std::vector<Cell> shared;  // for `described_`; empty once two launches have differed
+    Totals totals;
+  };
+
+  Cell kept(Cell cell);
+
+  Columns described_;  // the keys, then the other columns that are no sums
+  std::size_t key_count_;
+  std::deque<Group> groups_;
+  std::unordered_map<std::string, std::size_t> groups_by_key_;
+  std::string key_;
+  StringPool strings_;
+};
+
+}  // namespace kprof

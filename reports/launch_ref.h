@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "analysis/analysis.h"
+
+namespace kprof {
+
+/// One of a report's files.
+struct Source {
+  std::string file;
+  Analysis analysis;
+  std::int64_t first_call_id = 0;  ///< Ids go on from one file to the next.
+};
+
+/// One launch, and the ways from it to all that is known about it.
+struct LaunchRef {
+  const Source* source;
+  Index index;
+
+  const Trace& trace() const { return source->analysis.trace; }
+  const Activity& activity() const { return trace().activities[index]; }
+  const Launch& launch() const { return source->analysis.launches[index]; }
+  const Call& call() const { return source->analysis.calls[launch().call]; }
+  std::int64_t call_id() const { return source->first_call_id + launch().call; }
+
+  std::string_view text(StringId id) const { return trace().strings[id]; }
+  std::string_view kernel() const { return text(activity().name); }
+  std::string_view op() const { return source->analysis.op_of(call()); }
+};
+
+}  // namespace kprof

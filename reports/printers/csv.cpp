@@ -1,0 +1,40 @@
+#include "core/text.h"
+#include "reports/printers/printers.h"
+
+namespace kprof {
+namespace {
+
+/// A spreadsheet would run text that begins like a formula, so that gets the apostrophe that marks text.
+std::string field_of(std::string_view name) {
+  std::string text = printable(name);
+  if (const std::string_view start = trim_front(text).substr(0, 1);
+      !start.empty() && contains("=+-@", start)) {
+    text.insert(0, "'");
+  }
+  if (text.find_first_of(",\";") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+}  // namespace
+
+void print_csv(const Table& table, const Screen& /*screen*/, std::ostream& out) {
+  std::string line;
+  const auto print_line = [&](auto field) {
+    line.clear();
+    for (std::size_t column = 0; column < table.headings.size(); ++column)
+      line.append(field(column)).append(",");
+    line.pop_back();
+    out << (line.empty() ? "\"\"" : line) << "\r\n";  // readers skip a blank line
+  };
+  print_line([&](std::size_t column) { return table.headings[column]->name; });
+  for (std::size_t row = 0; row < table.row_count; ++row) {
+    print_line([&](std::size_t column) {
+      const Cell cell = table.cell(row, column);
+      return table.headings[column]->unit == Unit::text ? field_of(plain_text(cell)) : plain_text(cell);
+    });
+  }
+}
+
+}  // namespace kprof

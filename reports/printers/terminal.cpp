@@ -1,0 +1,87 @@
+#include <algorithm>
+#include <numeric>
+
+#include "core/text.h"
+#include "reports/printers/human.h"
+#include "reports/printers/printers.h"
+
+namespace kprof {
+namespace {
+
+constexpr std::string_view gap = "  ";
+
+class Layout {
+ public:
+  Layout(const Table& table, std::size_t rows) : table_(table) {
+    for (std::size_t column = 0; column < table.headings.size(); ++column) {
+      std::size_t width = display_width(table.headings[column]->title);
+      for (std::size_t row = 0; row < rows; ++row) width = std::max(width, display_width(text(row, column)));
+      widths_.push_back(width);
+    }
+  }
+
+  /// Cuts text, never figures. Columns go before text gets too short to tell one name from another.
+  void fit(std::size_t width, bool may_drop_columns) {
+    constexpr std::size_t readable = 26;
+    constexpr std::size_t shortest = 8;
+    constexpr std::size_t fewest_columns = 5;
+    while (may_drop_columns && widths_.size() > fewest_columns && width_with_text_up_to(readable) > width) {
+      widths_.pop_back();
+    }
+    std::size_t limit = std::max(std::min(std::ranges::max(widths_), width), shortest);
+    while (limit > shortest && width_with_text_up_to(limit) > width) --limit;
+    for (std::size_t column = 0; column < widths_.size(); ++column) widths_[column] = limited(column, limit);
+  }
+
+  std::string titles() const {
+    return line([&](std::size_t column) { return std::string(table_.headings[column]->title); });
+  }
+  std::string row(std::size_t row) const {
+    return line([&](std::size_t column) { return text(row, column); });
+  }
+
+ private:
+  bool is_text(std::size_t column) const { return table_.headings[column]->unit == Unit::text; }
+  std::string text(std::size_t row, std::size_t column) const {
+    return human_text(table_.cell(row, column), *table_.headings[column]);
+  }
+
+  std::size_t limited(std::size_t column, std::size_t limit) const {
+    return is_text(column) ? std::min(widths_[column], limit) : widths_[column];
+  }
+
+  std::size_t width_with_text_up_to(std::size_t limit) const {
+    std::size_t total = gap.size() * (widths_.size() - 1);
+    for (std::size_t column = 0; column < widths_.size(); ++column) total += limited(column, limit);
+    return total;
+  }
+
+  template <typename Field>
+  std::string line(Field field) const {
+    std::string result;
+    for (std::size_t column = 0; column < widths_.size(); ++column) {
+      const std::string content = ellipsize(field(column), widths_[column]);
+      const std::string padding(widths_[column] - display_width(content), ' ');
+      result.append(is_text(column) ? content + padding : padding + content).append(gap);
+    }
+    return std::string(trim_back(result));
+  }
+
+  const Table& table_;
+  std::vector<std::size_t> widths_;
+};
+
+}  // namespace
+
+void print_terminal(const Table& table, const Screen& screen, std::ostream& out) {
+  const std::size_t rows = std::min(table.row_count, screen.max_rows.value_or(table.row_count));
+  Layout layout(table, rows);
+  if (screen.width) layout.fit(*screen.width, screen.may_drop_columns);
+  out << screen.bold(layout.titles()) << '\n';
+  for (std::size_t row = 0; row < rows; ++row) out << layout.row(row) << '\n';
+  if (rows < table.row_count) {
+    out << "… and " << counted(table.row_count - rows, "more row", "more rows") << "; --top 0 shows all\n";
+  }
+}
+
+}  // namespace kprof

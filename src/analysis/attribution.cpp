@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "analysis/passes.h"
+#include "ops/op_table.h"
+
+namespace kprof {
+namespace {
+
+/// Finds records by an id that several may share.
+class IdIndex {
+ public:
+  template <typename Record>
+  IdIndex(const std::vector<Record>& records, std::int64_t Record::* id) {
+    for (Index i = 0; i < std::ssize(records); ++i) {
+      if (records[i].*id != absent) entries_.emplace_back(records[i].*id, i);
+    }
+    if (!std::ranges::is_sorted(entries_)) std::ranges::stable_sort(entries_);
+  }
+
+  auto find(std::int64_t id) const { return std::ranges::equal_range(entries_, id, {}, &Entry::first); }
+
+ private:
+  using Entry = std::pair<std::int64_t, Index>;
+  std::vector<Entry> entries_;
+};
+
+class Attributor {
+ public:
+  Attributor(Analysis& analysis, const SpanIndex& spans)
+      : analysis_(analysis),
+        trace_(analysis.trace),
+        spans_(spans),
+        call_of_op_(trace_.spans.size(), absent) {}
+
+  void attribute(Index launch) {
+    Activity& activity = trace_.activities[launch];
+    const ApiCall* record = launch_record_of(activity);
+    if (record && record->geometry != absent && activity.geometry.grid[0] == 0) {
+      activity.geometry = trace_.geometries[record->geometry];
+    }
+    activity.in_graph |= activity.kind == Activity::Kind::graph || (record && record->launches_graph);
+
+    const Index call = activity.in_graph ? call_in_graph(activity, record) : direct_call(activity, record);
+    analysis_.launches[launch].call = call;
+    analysis_.calls[call].launches.push_back(launch);
+    analysis_.calls[call].duration += activity.duration;
+  }
+
+ private:
+  /// Correlation ids repeat between processes, and on AMD even within one.
+  const ApiCall* launch_record_of(const Activity& activity) const {
+    const auto fitness = [&](const ApiCall& call) {
+      const bool is_earlier = !activity.start || call.start <= *activity.start;
+      return std::tuple(call.external_id == activity.external_id, is_earlier,
+                        is_earlier ? call.start : -call.start);
+    };
+    const ApiCall* best = nullptr;
+    for (const auto& [id, index] : records_.find(activity.correlation)) {
+      const ApiCall& call = trace_.api_calls[index];
+      if (activity.process != absent && trace_.threads[call.thread].process != activity.process) continue;
+      if (!best || fitness(call) > fitness(*best)) best = &call;
+    }
+    return best;
+  }
+
+  Index op_around(const ApiCall& record, const Activity& activity) {
+    const Index op = spans_.innermost(Span::Kind::op, place_of(record));
+    return op != absent ? op : op_by_external_id(record, activity);
+  }
+
+  /// For traces that number the op's thread and the launch's differently. Many versions write the correlation
+  /// id in place of the op's, so the op must also have been running at the time.
+  Index op_by_external_id(const ApiCall& record, const Activity& activity) {
+    const std::int64_t id = record.external_id != absent ? record.external_id : activity.external_id;
+    if (id == absent || id == record.correlation) return absent;
+    if (!spans_by_id_) spans_by_id_.emplace(trace_.spans, &Span::external_id);
+    for (const auto& [same_id, index] : spans_by_id_->find(id)) {
+      const Span& span = spans_[index];
+      if (span.kind == Span::Kind::op && span.start <= record.end && record.start <= span.end) return index;
+    }
+    return absent;
+  }
+
+  /// An op without recorded arguments stands for the nearest op of its family that has them: PyProf marks
+  /// `linear`, and PyTorch adds a bare `addmm` inside.
+  Index with_arguments(Index op) const {
+    if (op == absent || spans_[op].arguments != absent || trace_.arguments.empty()) return op;
+    const OpSpec* spec = find_op(trace_.strings[spans_[op].name]);
+    for (Index outer = spans_.parent(op); spec && outer != absent; outer = spans_.parent(outer)) {
+      if (spans_[outer].arguments == absent) continue;
+      const OpSpec* outer_spec = find_op(trace_.strings[spans_[outer].name]);
+      return outer_spec && outer_spec->family == spec->family ? outer : op;
+    }
+    return op;
+  }
+
+  Index new_call(Index op, const ApiCall* record, Attribution attribution) {
+    analysis_.calls.push_back(
+        {.op = op, .place = record ? place_of(*record) : Place(), .attribution = attribution});
+    return static_cast<Index>(analysis_.calls.size() - 1);
+  }
+
+  Index direct_call(const Activity& activity, const ApiCall* record) {
+    const Index op = record ? with_arguments(op_around(*record, activity)) : absent;
+    if (op == absent) return new_call(absent, record, Attribution::none);
+    if (call_of_op_[op] == absent) call_of_op_[op] = new_call(op, record, Attribution::launch);
+    return call_of_op_[op];
+  }
+
+  /// Each replay of a captured op is a call. Without the capture, only the op around the replay is known.
+  Index call_in_graph(const Activity& activity, const ApiCall* replay) {
+    const Index captured =
+        activity.capture == absent ? absent : op_around(trace_.api_calls[activity.capture], activity);
+    if (captured == absent) {
+      const Index call = new_call(replay ? op_around(*replay, activity) : absent, replay, Attribution::graph);
+      analysis_.calls[call].estimate = &graph_replay_;
+      return call;
+    }
+    const auto [entry, is_new] = replayed_calls_.try_emplace({captured, activity.correlation});
+    if (is_new) entry->second = new_call(captured, replay, Attribution::graph);
+    return entry->second;
+  }
+
+  Analysis& analysis_;
+  Trace& trace_;
+  const SpanIndex& spans_;
+  const IdIndex records_{trace_.api_calls, &ApiCall::correlation};
+  std::optional<IdIndex> spans_by_id_;
+  std::vector<Index> call_of_op_;
+  std::map<std::pair<Index, std::int64_t>, Index> replayed_calls_;  // by captured op and replay
+  const Estimate& graph_replay_ = analysis_.estimates.emplace_back(
+      NoCost{Gap::graph_replay, "replayed by a graph whose capture is not in the trace"});
+};
+
+}  // namespace
+
+void attribute_launches(Analysis& analysis, const SpanIndex& spans) {
+  std::vector<Activity>& activities = analysis.trace.activities;
+  const auto order = [](const Activity& a) { return std::tie(a.start, a.correlation, a.device, a.stream); };
+  if (!std::ranges::is_sorted(activities, {}, order)) std::ranges::stable_sort(activities, {}, order);
+
+  analysis.launches.resize(activities.size());
+  Attributor attributor(analysis, spans);
+  for (Index launch = 0; launch < std::ssize(activities); ++launch) attributor.attribute(launch);
+}
+
+}  // namespace kprof

@@ -1,0 +1,52 @@
+#include <CLI/CLI.hpp>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "core/error.h"
+#include "core/text.h"
+
+namespace {
+
+constexpr int unusable_input = 1;
+constexpr int wrong_usage = 2;
+
+int fail(int status, std::string_view message) {
+  std::cerr << "kprof: " << kprof::printable(message) << '\n';
+  return status;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Maps each GPU kernel in a profile to its op, FLOPs, bytes and tensor-core use.", "kprof");
+  app.set_version_flag("--version", "kprof " KPROF_VERSION);
+  app.require_subcommand(0, 1);
+  kprof::add_report_command(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    return fail(wrong_usage, std::string(error.what()) + "; see --help");
+  }
+  if (!app.get_subcommands().empty()) return 0;
+  std::cerr << app.help();
+  return wrong_usage;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  std::ios::sync_with_stdio(false);
+  std::signal(SIGPIPE, [](int) { _exit(0); });  // the reader, such as `head`, has all that it wants
+  return run(argc, argv);
+} catch (const kprof::UsageError& error) {
+  return fail(wrong_usage, error.what());
+} catch (const kprof::Error& error) {
+  return fail(unusable_input, error.what());
+} catch (const std::bad_alloc&) {
+  return fail(unusable_input, "out of memory");
+} catch (const std::exception& error) {
+  return fail(unusable_input, std::string("a bug in kprof: ") + error.what());
+}

@@ -1,0 +1,66 @@
+#include "cli/terminal.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+
+#include "core/text.h"
+#include "reports/printers/human.h"
+
+namespace kprof {
+namespace {
+
+constexpr std::string_view wipe_line = "\r\x1b[K";
+
+bool understands_escapes(int descriptor) { return isatty(descriptor) != 0 && environment("TERM") != "dumb"; }
+
+winsize size_of_terminal(int descriptor) {
+  winsize size{};
+  if (ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return {.ws_row = 24, .ws_col = 80};
+  return size;
+}
+
+}  // namespace
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no thread changes the environment
+  return value && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
+}
+
+Screen standard_output_screen() {
+  Screen screen{.colour = understands_escapes(STDOUT_FILENO) && !environment("NO_COLOR")};
+  if (isatty(STDOUT_FILENO) != 0) {
+    const winsize size = size_of_terminal(STDOUT_FILENO);
+    screen.width = size.ws_col;
+    screen.max_rows = std::max(size.ws_row - 4, 20);
+  }
+  if (const auto columns = parse_number<std::size_t>(environment("COLUMNS").value_or("")); columns > 0U)
+    screen.width = columns;
+  return screen;
+}
+
+ProgressLine::~ProgressLine() {
+  if (is_shown_) std::cerr << wipe_line;
+}
+
+ReadProgress ProgressLine::callback() {
+  if (!understands_escapes(STDERR_FILENO)) return {};
+  return [this](const AmountRead& amount) { show(amount); };
+}
+
+void ProgressLine::show(const AmountRead& amount) {
+  if (Clock::now() < next_update_) return;
+  next_update_ = Clock::now() + std::chrono::milliseconds(100);
+  is_shown_ = true;
+  std::string done = amount.unit == "bytes" ? human_bytes(amount.done) : counted(amount.done, "row", "rows");
+  if (amount.total > 0U)
+    done = fmt::format("{}% of {}", 100 * amount.done / *amount.total, human_bytes(*amount.total));
+  const std::string line = fmt::format("Read {}: {}", done, printable(label_));
+  std::cerr << std::string(wipe_line) + ellipsize(line, size_of_terminal(STDERR_FILENO).ws_col - 1U);
+}
+
+}  // namespace kprof

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "parsers/input/progress.h"
+#include "reports/printers/printers.h"
+
+namespace kprof {
+
+/// The value of an environment variable, unless it is unset or empty.
+std::optional<std::string> environment(const char* name);
+
+/// What standard output can show. Off a terminal there is no colour, and no limit but `COLUMNS`.
+Screen standard_output_screen();
+
+/// A line on standard error that tells how far a read has come. It appears only on a terminal, and only once
+/// the read has taken a moment. The destructor wipes it.
+class ProgressLine {
+ public:
+  explicit ProgressLine(std::string label) : label_(std::move(label)) {}
+  ~ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+
+  ReadProgress callback();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  void show(const AmountRead& amount);
+
+  std::string label_;
+  Clock::time_point next_update_ = Clock::now() + std::chrono::milliseconds(300);
+  bool is_shown_ = false;
+};
+
+}  // namespace kprof
