@@ -11,3 +11,4 @@ function(kprof_test name)
 endfunction()
 
 add_subdirectory(ops/kernels)
+add_subdirectory(benchmarks)

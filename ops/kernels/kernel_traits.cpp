@@ -79,10 +79,10 @@ bool is_helper(const KernelName& name) {
       // The transforms around a Winograd or FFT product.
       {true,
        R"(winograd_nonfused::|generateWinogradTiles|^fft\dd_|^DSE::|region_transform|Winograd\w*Xform)"},
-      // Sums of partial results, and epilogues. Tensile's helpers name no operands.
+      // Sums of partial results. Tensile's helpers name no operands.
       {true, "xmma.*split_k_kernel|split_?k_?reduc|ReduceSplitK|segment_k_reduction|reduce_wgrad"},
       {true, "^reduce_1Block|^at::native::reduce_kernel|calc_bias_diff"},
-      {true, R"(epilogue::impl|^Cijk_([a-z\d]+(_[a-z]+)*$|.*PostGSU))"},
+      {true, R"(^Cijk_([a-z\d]+(_[a-z]+)*$|.*PostGSU))"},
       // The steps before and after fused attention.
       {true, "flash.*(combine|clear_dkv|p(re|ost)process|prepare_varlen)|dot_do_o|convert_d[qk]"},
       {true, "fmha.*(reduc|combine|_(odo|dq_convert|dq_shuffle)|OGradDotO|ConvertQGrad)"},
@@ -105,6 +105,7 @@ KernelRole convolution_role(const KernelName& name) {
 
 KernelRole role_of(const KernelName& name, Family family) {
   if (is_helper(name)) return KernelRole::helper;
+  if (name.function.starts_with("epilogue::")) return KernelRole::epilogue;
   return family == Family::conv ? convolution_role(name) : KernelRole::main;
 }
 

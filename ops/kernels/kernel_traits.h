@@ -13,6 +13,7 @@ enum class KernelRole : std::uint8_t {
   main,             ///< Does the call's arithmetic, or has a name that does not tell.
   input_gradient,   ///< A convolution's dgrad.
   weight_gradient,  ///< A convolution's wgrad.
+  epilogue,         ///< Computes the last step of the result, such as the bias, in a kernel of its own.
   helper,           ///< Prepares or finishes: layout changes, fills, copies, split-K reductions.
 };
 

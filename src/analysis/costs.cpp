@@ -86,9 +86,11 @@ class CostPass {
   /// Absent if the trace has only helpers of the call. Only matrix work has helpers: elsewhere a copy or an
   /// elementwise kernel is the work itself.
   Index main_launch(const Call& call) const {
-    const Index main = longest(call, [](KernelRole role) { return role != KernelRole::helper; });
-    const OpSpec* spec = spec_of(call.op);
-    if (spec && is_matrix_work(spec->family)) return main;
+    if (const OpSpec* spec = spec_of(call.op); spec && is_matrix_work(spec->family)) {
+      const Index main = longest(call, [](KernelRole role) { return role < KernelRole::epilogue; });
+      return main != absent ? main
+                            : longest(call, [](KernelRole role) { return role == KernelRole::epilogue; });
+    }
     const auto rank = [&](Index i) {
       return std::pair(trace_.activities[i].kind == Activity::Kind::kernel, trace_.activities[i].duration);
     };

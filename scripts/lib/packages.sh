@@ -1,0 +1,49 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian and Ubuntu packages that each job needs, and how to get those that are missing.
+
+build_packages=(g++ cmake make ninja-build pkg-config libsqlite3-dev libfmt-dev nlohmann-json3-dev libcli11-dev
+  libsimdjson-dev libisal-dev libzstd-dev libutf8proc-dev libre2-dev)
+test_packages=(ccache libgtest-dev libgmock-dev librapidcheck-dev python3 python3-venv)
+lint_packages=(git clang-format-19 clang-tidy-19 shellcheck python3 python3-venv)
+
+cache_folder=${XDG_CACHE_HOME:-$HOME/.cache}/kprof
+
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu. Going on, with the equivalents of these taken as installed: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "These packages are missing, and only root can install them: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# Prints the folder of a virtual environment that holds a requirements file's packages. It is made once.
+python_environment() {
+  local folder
+  folder=$cache_folder/venv-$({ cat "$1" && python3 --version; } | sha256sum | cut -c1-16)
+  if [[ ! -e $folder/complete ]]; then
+    python3 -m venv --clear "$folder" >&2 && "$folder/bin/pip" install -q -r "$1" >&2 && touch "$folder/complete" || return
+  fi
+  echo "$folder"
+}
+
+# Configures a preset in its folder and builds it. A new folder gets Ninja.
+build_preset() {
+  local generator=()
+  if [[ ! -e $2/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
+  cmake --preset "$1" "${generator[@]}" --log-level=WARNING >&2
+  cmake --build --preset "$1" --parallel "$(nproc)" >&2
+}
