@@ -1,6 +1,7 @@
 #include "ops/op_table.h"
 
 #include <unordered_map>
+#include <vector>
 
 #include "core/text.h"
 #include "ops/families/tables.h"
@@ -8,23 +9,31 @@
 namespace kprof {
 namespace {
 
-using OpIndex = std::unordered_map<std::string_view, OpSpec>;
-
-OpIndex index_ops() {
-  OpIndex index;
+std::vector<OpSpec> join_tables() {
+  std::vector<OpSpec> ops;
   const auto add = [&](Family family, std::span<const OpSpec> table) {
-    for (OpSpec spec : table) {
-      spec.family = family;
-      for (const std::string_view name : split(spec.names, ' ')) index.emplace(name, spec);
-    }
+    for (const OpSpec& spec : table) ops.emplace_back(spec).family = family;
   };
   add(Family::gemm, gemm_ops());
   add(Family::conv, conv_ops());
   add(Family::attention, attention_ops());
+  return ops;
+}
+
+std::unordered_map<std::string_view, const OpSpec*> index_by_name() {
+  std::unordered_map<std::string_view, const OpSpec*> index;
+  for (const OpSpec& spec : all_ops()) {
+    for (const std::string_view name : split(spec.names, ' ')) index.emplace(name, &spec);
+  }
   return index;
 }
 
 }  // namespace
+
+std::span<const OpSpec> all_ops() {
+  static const std::vector<OpSpec> ops = join_tables();
+  return ops;
+}
 
 std::string_view base_name(std::string_view op) {
   if (consume_prefix(op, "aten::")) op = op.substr(0, op.find('.'));
@@ -33,9 +42,9 @@ std::string_view base_name(std::string_view op) {
 }
 
 const OpSpec* find_op(std::string_view op) {
-  static const OpIndex index = index_ops();
+  static const auto index = index_by_name();
   const auto found = index.find(base_name(op));
-  return found == index.end() ? unlisted_attention_backend(base_name(op)) : &found->second;
+  return found == index.end() ? unlisted_attention_backend(base_name(op)) : found->second;
 }
 
 std::string_view op_class_of(std::string_view op) {

@@ -23,6 +23,8 @@ struct OpSpec {
   Family family = Family::other;  ///< Filled in from the table.
 };
 
+std::span<const OpSpec> all_ops();
+
 /// One spelling for an op: "aten::addmm_", "aten::addmm.out" and "addmm" are all "addmm".
 std::string_view base_name(std::string_view op);
 

@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
 include(GoogleTest)
 
 # kprof_test(NAME SOURCES file... LINKS target...) makes one test program.
@@ -10,5 +11,18 @@ function(kprof_test name)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endfunction()
 
-add_subdirectory(ops/kernels)
+# kprof_python_test(FILE) runs a unittest file, with the program's path in $KPROF.
+function(kprof_python_test file)
+  cmake_path(GET file STEM name)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "KPROF=$<TARGET_FILE:kprof>"
+                       SKIP_REGULAR_EXPRESSION "Ran 0 tests")
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(parsers)
+add_subdirectory(ops)
+add_subdirectory(analysis)
+add_subdirectory(reports)
+add_subdirectory(cli)
 add_subdirectory(benchmarks)

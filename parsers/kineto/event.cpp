@@ -59,7 +59,15 @@ Integer natural_number(json::value value) {
   return std::max<Integer>(parse_number<Integer>(text).value_or(absent), absent);
 }
 
-bool is(json::value value, char opener) { return value.raw_json_token().starts_with(opener); }
+/// simdjson skips a value without matching its brackets, so one of the wrong kind is walked, to find out
+/// whether it is damaged.
+bool is(json::value value, char opener) {
+  const std::string_view token = value.raw_json_token();
+  if (token.starts_with(opener)) return true;
+  if (token.starts_with('[')) value.count_elements().value();
+  if (token.starts_with('{')) value.count_fields().value();
+  return false;
+}
 
 std::string_view array_text(json::value value) {
   if (!is(value, '[')) return {};
@@ -139,9 +147,10 @@ void check_nesting(const char* begin, const char* end) {
 }
 
 void read_events(json::array array, std::string_view text, EventBatch& batch) {
-  const char* previous = text.data();
+  const char* previous = text.begin();
   for (json::value value : array) {
-    check_nesting(std::exchange(previous, value.raw_json_token().data()), value.raw_json_token().data());
+    const char* begin = value.raw_json_token().begin();
+    check_nesting(std::exchange(previous, begin), begin);
     KinetoEvent event;
     read_event(value.get_object(), event);
     if (event.phase != 'X') continue;
@@ -155,9 +164,9 @@ void read_events(json::array array, std::string_view text, EventBatch& batch) {
 }
 
 /// Appends the digits at the front of `text` to `number`, and returns how many they were. Digits beyond what
-/// 128 bits hold are counted in `dropped`.
-int take_digits(std::string_view& text, Total& number, int& dropped) {
-  constexpr Total full = Total{1} << 100;
+/// 64 bits hold are counted in `dropped`.
+int take_digits(std::string_view& text, std::uint64_t& number, int& dropped) {
+  constexpr std::uint64_t full = UINT64_MAX / 10 - 1;
   int count = 0;
   for (; !text.empty() && is_digit(text.front()); text.remove_prefix(1), ++count) {
     if (number < full) {
@@ -173,7 +182,7 @@ int take_digits(std::string_view& text, Total& number, int& dropped) {
 
 std::optional<Nanoseconds> parse_microseconds(std::string_view text) {
   const bool negative = consume_prefix(text, "-");
-  Total digits = 0;
+  std::uint64_t digits = 0;
   int exponent = 3;  // the result is digits * 10^exponent
   if (take_digits(text, digits, exponent) == 0) return std::nullopt;
   if (consume_prefix(text, ".")) {
@@ -187,10 +196,10 @@ std::optional<Nanoseconds> parse_microseconds(std::string_view text) {
     if (!written) return std::nullopt;
     exponent += *written;
   }
-  for (; exponent > 0 && digits <= max_time; --exponent) digits *= 10;
+  for (; exponent > 0 && digits <= max_time / 10; --exponent) digits *= 10;
   for (; exponent < 0 && digits > 0; ++exponent) digits = (digits + (exponent == -1 ? 5 : 0)) / 10;
-  if (digits > max_time) return std::nullopt;
-  return static_cast<Nanoseconds>(negative ? -digits : digits);
+  if (exponent > 0 || digits > max_time) return std::nullopt;
+  return (negative ? -1 : 1) * static_cast<Nanoseconds>(digits);
 }
 
 struct EventParser::State {

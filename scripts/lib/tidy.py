@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TIDY = "clang-tidy-19"
+# The compiler itself checks these. Clang reports deprecations inside GCC 12's own headers.
+FLAGS = ["--quiet", "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -36,14 +38,7 @@ def main(build: Path, cache: Path) -> int:
         stamp = cache / fingerprint(entry, version)
         if stamp.exists():
             return True
-        command = [
-            TIDY,
-            "--quiet",
-            "-p",
-            str(build),
-            "--extra-arg=-Wno-unknown-warning-option",
-            entry["file"],
-        ]
+        command = [TIDY, *FLAGS, "-p", str(build), entry["file"]]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
         if run.returncode == 0:
             stamp.touch()

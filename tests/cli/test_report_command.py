@@ -1,0 +1,177 @@
+"""`kprof report` as its users meet it: options, outputs, terminals and mistakes."""
+
+import contextlib
+import fcntl
+import json
+import os
+import pty
+import struct
+import subprocess
+import termios
+import unittest
+
+from harness import ENVIRONMENT, KPROF, ROOT, SAMPLE, CommandTest, kineto
+
+
+class Summary(CommandTest):
+    def test_fits_one_screen_of_any_usual_width(self):
+        for sample in (ROOT / "sample_traces").glob("*.json.gz"):
+            for width in (60, 80, 132):
+                lines = self.kprof("report", sample, env={"COLUMNS": str(width)}).stdout.splitlines()
+                self.assertLessEqual(max(map(len, lines)), width)
+                self.assertLessEqual(len(lines), 32)
+
+    def test_calls_a_synthetic_trace_synthetic_in_every_format(self):
+        for options in ([], ["--format", "json"], ["--format", "markdown"]):
+            run = self.kprof("report", SAMPLE, *options)
+            self.assertIn("synthetic", run.stdout.lower().replace(SAMPLE.name, ""))
+        self.assertIn("is synthetic", self.kprof("report", SAMPLE, "--format", "csv").stderr)
+
+    def test_says_how_to_record_missing_shapes(self):
+        path = self.write("t.json", kineto(["k"]).replace(b"Input", b"Other"))
+        self.assertRegex(
+            self.kprof("report", path).stdout, r"100% +unmodelled: no shapes.*record_shapes=True"
+        )
+
+
+class Output(CommandTest):
+    def test_the_extension_implies_the_format(self):
+        for name, start in (
+            ("o.csv", "op,params,direction,"),
+            ("o.JSON", '{"schema":1,"view":"op"'),
+            ("o.md", "| Op |"),
+        ):
+            self.assertEqual(self.kprof("report", SAMPLE, "-o", name).stdout, "")
+            self.assertEqual((self.folder / name).read_text()[: len(start)], start)
+
+    def test_every_view_adds_up_to_the_same_totals(self):
+        totals = set()
+        for view in ("launch", "op", "kernel", "family"):
+            rows = json.loads(self.kprof("report", SAMPLE, "--by", view, "--format", "json").stdout)["rows"]
+            totals.add(tuple(sum(row[key] or 0 for row in rows) for key in ("duration_ns", "flops", "bytes")))
+        self.assertEqual(len(totals), 1)
+
+    def test_never_overwrites_an_input(self):
+        path = self.write("t.json", kineto(["k"]))
+        os.symlink(path, self.folder / "link.json")
+        self.assert_fails(2, "would overwrite an input", "report", path, "-o", "link.json")
+        self.assertEqual((self.folder / path).read_bytes(), kineto(["k"]))
+
+    def test_a_failed_report_leaves_the_old_file(self):
+        self.assert_fails(
+            1, "it is empty", "report", self.write("empty", ""), "-o", self.write("o.csv", "old")
+        )
+        self.assertEqual((self.folder / "o.csv").read_text(), "old")
+
+    def test_names_a_place_that_cannot_be_written(self):
+        self.assert_fails(1, "no/o.csv: cannot write it: No such file", "report", SAMPLE, "-o", "no/o.csv")
+        self.assert_fails(1, "No space left", "report", SAMPLE, "-o", "/dev/full")
+
+    def test_a_closed_pipe_ends_quietly(self):
+        command = [
+            KPROF,
+            "report",
+            self.write("t.json", kineto(["k"] * 5000)),
+            "--by",
+            "launch",
+            "--format",
+            "csv",
+        ]
+        with subprocess.Popen(
+            command, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        ) as process:
+            process.stdout.readline()
+            process.stdout.close()
+            self.assertEqual((process.stderr.read(), process.wait()), (b"", 0))
+
+
+class Terminal(CommandTest):
+    def start(self, *arguments, env=None):
+        """Runs a report on a terminal of 24 rows by 70 columns."""
+        self.screen, terminal = pty.openpty()
+        self.addCleanup(os.close, self.screen)
+        fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 70, 0, 0))
+        environment = {**ENVIRONMENT, "TERM": "xterm", **(env or {})}
+        streams = {"stdin": subprocess.PIPE, "stdout": terminal, "stderr": terminal}
+        process = subprocess.Popen([KPROF, "report", *arguments], cwd=self.folder, env=environment, **streams)
+        os.close(terminal)
+        return process
+
+    def shown(self, process):
+        text = b""
+        with process, contextlib.suppress(OSError):
+            process.stdin.close()
+            while chunk := os.read(self.screen, 4096):
+                text += chunk
+        return text.decode()
+
+    def test_cuts_rows_and_names_and_honours_no_color(self):
+        path = self.write("t.json", kineto([f"{'long_' * 30}{n}" for n in range(50)]))
+        self.assertIn("\x1b[1m", self.shown(self.start(path, "--by", "kernel")))
+        lines = self.shown(self.start(path, "--by", "kernel", env={"NO_COLOR": "1"})).splitlines()
+        self.assertNotIn("\x1b", "".join(lines))
+        self.assertLessEqual(max(map(len, lines)), 70)
+        self.assertEqual(lines[-1], "… and 30 more rows; --top 0 shows all")
+        self.assertEqual(len(self.shown(self.start(path, "--by", "kernel", "--top", "0")).splitlines()), 51)
+
+    def test_a_long_read_shows_progress_and_wipes_it(self):
+        process = self.start("-")
+        os.set_blocking(self.screen, False)
+        text = b""
+        process.stdin.write(kineto(["k"])[:-2])
+        while b"Read " not in text and process.poll() is None:
+            process.stdin.write(b',{"ph": "i"}' * 100)
+            with contextlib.suppress(BlockingIOError):
+                text += os.read(self.screen, 4096)
+        process.stdin.write(b"]}")
+        os.set_blocking(self.screen, True)
+        self.assertIn("\r\x1b[K\x1b[1mstandard input: PyTorch profiler", self.shown(process))
+
+
+class Inputs(CommandTest):
+    def test_a_folder_is_read_in_rank_order_and_a_bad_file_costs_only_itself(self):
+        for rank in (10, 2):
+            self.write(f"run/rank{rank}.json", kineto(["k"], distributedInfo={"rank": rank}))
+        self.write("run/notes.txt", "hello")
+        self.assertEqual(self.rows("run", "rank,call_id"), ["2|0", "10|1"])
+        self.assertEqual(self.rows("run", "rank", "--rank", "5-"), ["10"])
+        self.assertIn("run/notes.txt: left out of the report", self.kprof("report", "run").stderr)
+
+    def test_a_folder_without_traces_is_an_error(self):
+        self.write("run/a.txt", "hello")
+        self.write("run/b.txt", "hello")
+        self.assert_fails(1, "none of the 2 files is a trace", "report", "run")
+
+    def test_users_can_add_tensor_core_rules(self):
+        path, rules = (
+            self.write("t.json", kineto(["my_gemm"])),
+            self.write("my.rules", "yes any function ^my_\n"),
+        )
+        self.assertEqual(self.rows(path, "tensor_core"), ["unknown"])
+        self.assertEqual(self.rows(path, "tensor_core", "--tensor-core-rules", rules), ["yes"])
+        self.assertEqual(self.rows(path, "tensor_core", env={"KPROF_TENSOR_CORE_RULES": rules}), ["yes"])
+        self.assert_fails(
+            1, "bad.rules:1", "report", path, "--tensor-core-rules", self.write("bad.rules", "maybe")
+        )
+
+
+class Mistakes(CommandTest):
+    def test_exit_2_and_name_what_is_valid(self):
+        for options, message in (
+            (["--by", "layer"], "--by takes op, kernel, family"),
+            (["-c", "op,flop"], 'there is no column "flop"'),
+            (["--sort", "start_ns"], "only in --by launch"),
+            (["--family", "matmul"], "the families are gemm, conv"),
+            (["--step", "5-3"], "--step takes a number or a range"),
+            (["--top", "-1"], "it takes a whole number"),
+            (["--format", "xml"], "--format takes table, csv"),
+            (["-o", "o.xlsx"], "names no format"),
+            (["--frobnicate"], "--frobnicate"),
+        ):
+            self.assert_fails(2, message, "report", SAMPLE, *options)
+        self.assert_fails(2, "TRACE is required", "report")
+        self.assert_fails(2, "Subcommands")
+
+
+if __name__ == "__main__":
+    unittest.main()

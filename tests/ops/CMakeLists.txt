@@ -1,0 +1,3 @@
+add_subdirectory(kernels)
+
+kprof_test(ops SOURCES attention_test.cpp conv_test.cpp gemm_test.cpp op_table_test.cpp LINKS kprof::test_support)

@@ -1,0 +1,1 @@
+kprof_test(parsers SOURCES kineto_test.cpp marker_test.cpp LINKS kprof::test_support)

@@ -1,0 +1,203 @@
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "parsers/kineto/event.h"
+#include "parsers/kineto/reader.h"
+#include "tests/support/arguments.h"
+
+namespace kprof {
+namespace {
+
+class TextSource final : public ByteSource {
+ public:
+  explicit TextSource(std::string_view text) : rest_(text) {}
+
+  std::size_t read(std::span<char> buffer) override {
+    const std::size_t count = rest_.copy(buffer.data(), buffer.size());
+    rest_.remove_prefix(count);
+    return count;
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+Trace read(std::string_view text, const KinetoReadOptions& options = {.chunk_size = 4096, .threads = 1}) {
+  TextSource source(text);
+  return read_kineto(source, options);
+}
+
+std::string file_of(std::string_view events) { return fmt::format(R"({{"traceEvents": [{}]}})", events); }
+
+std::string kernel(std::string_view name, int number) {
+  return fmt::format(
+      R"({{"ph": "X", "cat": "kernel", "name": "{}", "pid": 0, "tid": 7, "ts": {}, "dur": {}, "args": {{"correlation": {}, "grid": [2, 1, 1]}}}})",
+      name, 100 * number, number, number);
+}
+
+std::string file_of_kernels(int count) {
+  std::vector<std::string> events;
+  for (int i = 1; i <= count; ++i) events.push_back(kernel(fmt::format("k{}", i), i));
+  return file_of(fmt::format("{}", fmt::join(events, ",\n")));
+}
+
+using Names = std::vector<std::string>;
+
+Names kernels_of(const Trace& trace) {
+  Names names;
+  for (const Activity& activity : trace.activities) names.emplace_back(trace.strings[activity.name]);
+  return names;
+}
+
+Names counters_of(const Trace& trace) {
+  Names counters;
+  for (const Warning& warning : trace.diagnostics.warnings("")) counters.emplace_back(warning.counter);
+  return counters;
+}
+
+std::string refusal_of(std::string_view text) try {
+  read(text, {});
+  return "accepted";
+} catch (const FileError& error) {
+  return error.what();
+}
+
+TEST(Kineto, TimesKeepEveryNanosecond) {
+  EXPECT_EQ(parse_microseconds("1712195495505582.988"), 1712195495505582988);
+  EXPECT_EQ(parse_microseconds("1695835573023613"), 1695835573023613000);
+  EXPECT_EQ(parse_microseconds("10.0"), 10000);
+  EXPECT_EQ(parse_microseconds("0.30000000000000004"), 300);
+  EXPECT_EQ(parse_microseconds("1.9995"), 2000);
+  EXPECT_EQ(parse_microseconds("1.5e3"), 1500000);
+  EXPECT_EQ(parse_microseconds("-2"), -2000);
+  for (const char* bad : {"", "x", "1x", "1e99", "99999999999999999999"})
+    EXPECT_EQ(parse_microseconds(bad), std::nullopt) << bad;
+}
+
+TEST(Kineto, AShortDurationIsNotRoundedWithItsStart) {
+  const Trace trace = read(file_of(R"({"ph": "X", "cat": "kernel", "name": "k", "ts": 100.7, "dur": 0.2})"));
+  EXPECT_EQ(trace.activities.at(0).start, 100700);
+  EXPECT_EQ(trace.activities.at(0).duration, 200);
+}
+
+TEST(Kineto, ReadsTheOldestSpellings) {
+  const Trace trace = read(file_of(R"(
+    {"ph": "X", "cat": "Operator", "name": "aten::mm", "pid": 5, "tid": "5", "ts": 10, "dur": 9,
+     "args": {"Input dims": [[2, 3], [3, 4]], "Input type": [], "External id": 3}},
+    {"ph": "X", "cat": "Operator", "name": "ProfilerStep#1", "pid": 5, "tid": "5", "ts": 9, "dur": 20},
+    {"ph": "X", "cat": "Runtime", "name": "cudaLaunchKernel", "pid": 5, "tid": "5", "ts": 12, "dur": 1,
+     "args": {"correlation": 8, "external id": 3}},
+    {"ph": "X", "cat": "Kernel", "name": "k", "pid": 1, "tid": "stream 7", "ts": 20, "dur": 4, "args": {"correlation": 8}})"));
+  EXPECT_EQ(notation_of(trace.arguments.at(0)), "?[2,3] ?[3,4]");
+  EXPECT_EQ(trace.spans.at(1).kind, Span::Kind::range);
+  EXPECT_EQ(trace.api_calls.at(0).external_id, 3);
+  EXPECT_EQ(trace.activities.at(0).device, 1);
+  EXPECT_EQ(trace.activities.at(0).stream, 7);
+}
+
+TEST(Kineto, AKernelWithoutTimesIsKeptButDoesNotStartTheTrace) {
+  const Trace trace =
+      read(file_of(R"({"ph": "X", "cat": "Kernel", "name": "lost", "ts": 0, "dur": 0},)" + kernel("k", 5)));
+  EXPECT_EQ(kernels_of(trace), (Names{"lost", "k"}));
+  EXPECT_EQ(trace.origin, 500000);
+  EXPECT_EQ(counters_of(trace), Names{"missing_time"});
+}
+
+TEST(Kineto, DecodesEveryKindOfArgument) {
+  const Trace trace = read(file_of(R"({"ph": "X", "cat": "cpu_op", "name": "op", "ts": 1, "dur": 1, "args": {
+    "Input Dims": [[2, 3], [], [], [], [], [[4], [5]], [], []],
+    "Input Strides": [[1, 2], [], [], [], [], [[1], [1]], [], []],
+    "Input type": ["c10::Half", "long int", "Scalar", "ScalarList", "", "TensorList", "TensorList", "Scalar"],
+    "Concrete Inputs": ["", "", "0.5", "[True, False]", "", "", "", ""]}})"));
+  EXPECT_EQ(notation_of(trace.arguments.at(0)),
+            "f16[2,3]/[1,2] i64[] 0.5 [1,0] None {?[4]/[1];?[5]/[1]} ? ?");
+}
+
+TEST(Kineto, AnnotationsOnTheGpuAreNoKernels) {
+  const Trace trace =
+      read(file_of(R"({"ph": "X", "cat": "gpu_user_annotation", "name": "a", "ts": 1, "dur": 9},
+    {"ph": "X", "cat": "cuda_sync", "name": "b", "ts": 1, "dur": 9}, {"ph": "f", "cat": "ac2g", "ts": 1},)" +
+                   kernel("k", 1)));
+  EXPECT_EQ(kernels_of(trace), Names{"k"});
+}
+
+TEST(Kineto, AmdIsNotMistakenForHopper) {
+  const Trace trace = read(
+      R"({"traceEvents": [{"ph": "X", "cat": "cuda_runtime", "name": "hipLaunchKernel", "ts": 1, "dur": 1}],
+    "deviceProperties": [{"id": 0, "name": "", "computeMajor": 9, "computeMinor": 0}], "distributedInfo": {"rank": 3}})");
+  EXPECT_EQ(trace.devices.at(0).architecture, (Architecture{Vendor::amd, 9, 0}));
+  EXPECT_EQ(trace.rank, 3);
+}
+
+TEST(Kineto, AnIntegerBeyond64BitsIsNoFault) {
+  const Trace trace = read(file_of(R"({"ph": "X", "cat": "kernel", "name": "k", "ts": 1, "dur": 2,
+    "args": {"Comms Id": 18446744073709551999, "correlation": 4}})"));
+  EXPECT_EQ(trace.activities.at(0).correlation, 4);
+  EXPECT_EQ(counters_of(trace), Names{});
+}
+
+TEST(Kineto, RepairsWhatKinetoFailsToEscape) {
+  for (const auto& [written, meant] :
+       {std::pair<std::string, std::string>{R"({"device": "cpu"}.f)", R"({"device": "cpu"}.f)"},
+        {"a\xF0z", "a\uFFFDz"},
+        {"a\x01z", "a\x01z"},
+        {R"(C:\path)", R"(C:\path)"}}) {
+    const Trace trace = read(file_of(kernel("a", 1) + "," + kernel(written, 2) + "," + kernel("c", 3)));
+    EXPECT_EQ(kernels_of(trace), (Names{"a", meant, "c"}));
+    EXPECT_EQ(trace.diagnostics.count(Anomaly::repaired_event), 1);
+  }
+}
+
+TEST(Kineto, AHoleCostsOnlyTheEventsInIt) {
+  std::string text = file_of_kernels(5);
+  std::fill_n(text.begin() + static_cast<std::ptrdiff_t>(text.find("k3")), 30, '\0');
+  const Trace trace = read(text);
+  EXPECT_EQ(kernels_of(trace), (Names{"k1", "k2", "k4", "k5"}));
+  EXPECT_EQ(counters_of(trace), Names{"damaged_text"});
+}
+
+TEST(Kineto, RefusesWhatIsPastItsLimits) {
+  EXPECT_EQ(refusal_of(std::string(5000, '[')), "its JSON nests deeper than the limit of 1000");
+  EXPECT_EQ(refusal_of(file_of(kernel(std::string(65 << 20, 'x'), 1))),
+            "the string or record at byte 17 is longer than the limit of 64 MiB");
+  EXPECT_EQ(refusal_of(R"({"lr": 0.1})"),
+            R"(it is JSON, but no PyTorch profiler trace: it has no "traceEvents" list)");
+}
+
+RC_GTEST_PROP(Kineto, AnyTimeSurvivesBeingWrittenInMicroseconds, ()) {
+  const auto ns = *rc::gen::resize(100, rc::gen::inRange<Nanoseconds>(0, max_time));
+  RC_ASSERT(parse_microseconds(fmt::format("{}.{:03}", ns / 1000, ns % 1000)).value_or(-1) == ns);
+}
+
+RC_GTEST_PROP(Kineto, ACutFileGivesEveryWholeEventAndOneWarning, ()) {
+  const std::string whole = file_of_kernels(12);
+  const std::string text =
+      whole.substr(0, *rc::gen::resize(100, rc::gen::inRange(whole.find("k2"), whole.size())));
+  const Trace trace = read(text);
+  std::size_t complete = 0;
+  for (std::size_t end = text.find("]}}"); end != std::string::npos; end = text.find("]}}", end + 1))
+    ++complete;
+  RC_ASSERT(trace.activities.size() >= complete);
+  for (std::size_t i = 0; i < trace.activities.size(); ++i)
+    RC_ASSERT(trace.activities[i].duration == 1000 * static_cast<Nanoseconds>(i + 1));
+  RC_ASSERT(counters_of(trace) == Names{"cut_short"});
+}
+
+RC_GTEST_PROP(Kineto, DamageStaysLocalAndReadsTheSameInAnyChunks, ()) {
+  std::string text = file_of_kernels(20);
+  const std::size_t place = *rc::gen::resize(100, rc::gen::inRange(text.find("k2"), text.find("k19")));
+  text[place] = *rc::gen::elementOf(std::string("\"{}[],:\\ x\xF0\n") + '\0');
+  const Trace whole = read(text, {.chunk_size = 1 << 16, .threads = 1});
+  const Trace chunked = read(
+      text, {.chunk_size = *rc::gen::inRange<std::size_t>(1, 900), .threads = *rc::gen::inRange(1U, 4U)});
+  RC_ASSERT(whole.activities.size() >= 18U);
+  RC_ASSERT(kernels_of(chunked) == kernels_of(whole));
+  RC_ASSERT(counters_of(chunked) == counters_of(whole));
+}
+
+}  // namespace
+}  // namespace kprof
