@@ -1,7 +1,14 @@
 add_subdirectory(kernels)
 
 kprof_library(ops
-  SOURCES estimate.cpp op_table.cpp operands.cpp params.cpp transfers.cpp
-          families/attention.cpp families/attention_mask.cpp families/conv.cpp families/conv_shape.cpp
-          families/gemm.cpp
+  SOURCES
+    catalog.cpp estimate.cpp family.cpp op_table.cpp operands.cpp params.cpp transfers.cpp
+    custom/cost_file.cpp custom/formula.cpp
+    devices/occupancy.cpp devices/peaks.cpp devices/roofline.cpp
+    families/attention.cpp families/attention_mask.cpp families/collective.cpp families/conv.cpp
+    families/conv_shape.cpp families/copy.cpp families/gemm.cpp families/index.cpp families/norm.cpp
+    families/optimizer.cpp families/pointwise.cpp families/pooling.cpp families/promotion.cpp
+    families/recurrent.cpp families/reduction.cpp families/streaming.cpp families/triton.cpp families/wrapper.cpp
   PUBLIC kprof::core kprof::kernels)
+kprof_embed_text(kprof_ops custom/serving.costs)
+kprof_embed_text(kprof_ops devices/known.peaks)

@@ -31,13 +31,27 @@ constexpr std::string_view name_of(Accuracy accuracy) {
   return {};
 }
 
+/// What a collective sends, as nccl-tests counts it.
+struct Message {
+  Count bytes;
+  std::optional<double> bus_factor;  ///< Bus bandwidth over algorithm bandwidth. It needs the group's size.
+};
+
 /// What one call of an op costs, by the rules in docs/counting.md.
 struct Cost {
   Work work;
   std::string params;
   Dtype dtype = Dtype::unknown;
+  std::string output;  ///< The shape of its first result, as `shape_text` gives it. Empty if unknown.
+
   /// The part of `work` that is the weight gradient's, when a call computes the input's too.
   std::optional<Work> weight_gradient;
+  /// What its backward op costs, for a trace that gives that op no arguments. For a product or a convolution
+  /// it is the cost of one gradient.
+  std::optional<Work> backward;
+  std::optional<Message> message;
+  bool leaves_device = false;  ///< It is bound by a link, not by the device.
+
   Accuracy accuracy = Accuracy::exact;
   std::string caveat;  ///< Why it is not exact.
 };

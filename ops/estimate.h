@@ -1,10 +1,12 @@
 #pragma once
 
+#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "core/op_call.h"
 #include "ops/cost.h"
+#include "ops/op_table.h"
 
 namespace kprof {
 
@@ -12,12 +14,21 @@ namespace kprof {
 struct Surroundings {
   std::vector<OpCall> enclosing;  ///< Ops of the same family around the call, innermost first.
   OpCall next;                    ///< The op that ran after those, which often takes the call's result.
+  std::vector<OpCall> inside;     ///< The first few ops that the call ran.
   Dtype kernel_dtype = Dtype::unknown;
+  OpCall range;  ///< The innermost around the launch. PyTorch's "nccl:all_reduce" has the tensors.
+  std::string_view kernel;
+  std::int64_t world_size = 0;  ///< Zero if unknown.
 };
 
 using Estimate = std::variant<Cost, NoCost>;
 
-/// Never throws for what a trace holds: strange arguments and figures beyond 64 bits give NoCost.
-Estimate estimate(const OpCall& call, const Surroundings& surroundings = {});
+/// `spec` is the call's, or null for an unknown op. This never throws for what a trace holds: strange
+/// arguments and figures beyond 64 bits give NoCost.
+Estimate estimate(const OpSpec* spec, const OpCall& call, const Surroundings& surroundings = {});
+
+/// The cost of a backward op that has no arguments of its own, from its forward op's. `gradients` counts for
+/// a product or a convolution, where each is a product of its own.
+Estimate estimate_backward(const Cost& forward, Family family, int gradients);
 
 }  // namespace kprof

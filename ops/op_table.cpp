@@ -1,5 +1,6 @@
 #include "ops/op_table.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <vector>
 
@@ -17,6 +18,18 @@ std::vector<OpSpec> join_tables() {
   add(Family::gemm, gemm_ops());
   add(Family::conv, conv_ops());
   add(Family::attention, attention_ops());
+  add(Family::gemm, recurrent_ops());
+  add(Family::pointwise, recurrent_gate_ops());
+  add(Family::pointwise, pointwise_ops());
+  add(Family::norm, norm_ops());
+  add(Family::softmax, softmax_ops());
+  add(Family::reduction, reduction_ops());
+  add(Family::pooling, pooling_ops());
+  add(Family::index, index_ops());
+  add(Family::copy, copy_ops());
+  add(Family::optimizer, optimizer_ops());
+  add(Family::communication, collective_ops());
+  add(Family::other, wrapper_ops());
   return ops;
 }
 
@@ -28,6 +41,14 @@ std::unordered_map<std::string_view, const OpSpec*> index_by_name() {
   return index;
 }
 
+/// The operator in a Python method's name, if it has in-place and reflected forms: "add" in "iadd" and
+/// "radd".
+bool is_binary_operator(std::string_view name) {
+  static const auto operators =
+      split("add sub mul div truediv floordiv mod pow matmul and or xor lshift rshift", ' ');
+  return std::ranges::find(operators, name) != operators.end();
+}
+
 }  // namespace
 
 std::span<const OpSpec> all_ops() {
@@ -37,19 +58,34 @@ std::span<const OpSpec> all_ops() {
 
 std::string_view base_name(std::string_view op) {
   if (consume_prefix(op, "aten::")) op = op.substr(0, op.find('.'));
-  if (op.size() > 1 && !op.ends_with("__")) consume_suffix(op, "_");
+  if (op.size() > 4 && op.starts_with("__") && op.ends_with("__")) {
+    op = op.substr(2, op.size() - 4);
+    return contains("ir", op.substr(0, 1)) && is_binary_operator(op.substr(1)) ? op.substr(1) : op;
+  }
+  if (op.size() > 1) consume_suffix(op, "_");
   return op;
+}
+
+bool is_in_place(std::string_view op) {
+  if (consume_prefix(op, "aten::")) op = op.substr(0, op.find('.'));
+  return op.ends_with("__") ? op.starts_with("__i") && is_binary_operator(base_name(op)) : op.ends_with('_');
 }
 
 const OpSpec* find_op(std::string_view op) {
   static const auto index = index_by_name();
-  const auto found = index.find(base_name(op));
-  return found == index.end() ? unlisted_attention_backend(base_name(op)) : found->second;
+  const std::string_view name = base_name(op);
+  if (const auto found = index.find(name); found != index.end()) return found->second;
+  for (const auto find_by_pattern : {unlisted_attention_backend, triton_op, foreach_op, autograd_node}) {
+    if (const OpSpec* spec = find_by_pattern(name)) return spec;
+  }
+  return nullptr;
 }
 
-std::string_view op_class_of(std::string_view op) {
-  const OpSpec* spec = find_op(op);
-  return spec ? spec->op_class : base_name(op);
+std::string_view op_class_of(std::string_view op, const OpSpec* spec) {
+  if (spec && !spec->op_class.empty()) return spec->op_class;
+  std::string_view name = base_name(op);
+  if (spec) consume_suffix(name, "_backward");
+  return name;
 }
 
 }  // namespace kprof

@@ -11,10 +11,11 @@ namespace {
 
 bool is_tensor(const Argument& argument) { return std::holds_alternative<Tensor>(argument.value); }
 
-std::vector<std::string_view> choose_overload(std::string_view signature,
-                                              const std::vector<Argument>& arguments) {
+std::vector<std::string_view> choose_overload(std::string_view signature, const Arguments& given) {
+  const std::vector<Argument>& arguments = given.items;
   const std::vector<std::string_view> overloads = split(signature, '|');
   for (const std::string_view overload : overloads) {
+    if (given.omits_defaults) break;
     std::vector<std::string_view> parameters = split(overload, ' ');
     if (arguments.size() == parameters.size() + 1 && is_tensor(arguments.back()))
       parameters.emplace_back("out");
@@ -25,9 +26,8 @@ std::vector<std::string_view> choose_overload(std::string_view signature,
 
 }  // namespace
 
-Operands::Bound::Bound(const OpCall& call)
-    : arguments(call.arguments),
-      parameters(choose_overload(find_op(call.name)->signature, arguments->items)) {}
+Operands::Bound::Bound(const OpSpec& spec, const OpCall& call)
+    : arguments(call.arguments), parameters(choose_overload(spec.signature, *arguments)) {}
 
 const ArgumentValue* Operands::Bound::find(std::string_view name) const {
   const std::vector<Argument>& items = arguments->items;
@@ -39,45 +39,95 @@ const ArgumentValue* Operands::Bound::find(std::string_view name) const {
   return is_given ? &items[position].value : nullptr;
 }
 
-Operands::Operands(const OpCall& call, const Surroundings& surroundings) : surroundings_(surroundings) {
-  calls_.emplace_back(call);
+Operands::Operands(const OpSpec& spec, const OpCall& call, const Surroundings& surroundings)
+    : spec_(spec), name_(call.name), surroundings_(surroundings) {
+  calls_.emplace_back(spec, call);
   for (const OpCall& outer : surroundings.enclosing) {
-    if (outer.arguments && find_op(outer.name)) calls_.emplace_back(outer);
+    if (const OpSpec* outer_spec = find_op(outer.name); outer_spec && outer.arguments)
+      calls_.emplace_back(*outer_spec, outer);
   }
 }
 
-std::optional<Tensor> Operands::typed_tensor(const ArgumentValue* value) {
-  const auto* recorded = std::get_if<Tensor>(value);
-  if (!recorded) return std::nullopt;
-  Tensor tensor = *recorded;
+Dtype Operands::guess_dtype(std::string_view name) {
+  if (name == "mask") return Dtype::boolean;
+  if (name == "index") return Dtype::i64;
+  if (surroundings_.kernel_dtype != Dtype::unknown) {
+    assume("type taken from the kernel's name");
+    return surroundings_.kernel_dtype;
+  }
+  for (const OpCall& inner : surroundings_.inside) {
+    if (const Tensor* tensor = inner.first_tensor(); tensor && tensor->dtype != Dtype::unknown) {
+      assume("type taken from the ops inside it");
+      return tensor->dtype;
+    }
+  }
+  assume("type not recorded, taken as f32");
+  return Dtype::f32;
+}
+
+Tensor Operands::typed(Tensor tensor, std::string_view name) {
   require(std::ranges::all_of(tensor.shape, [](std::int64_t size) { return size >= 0; }),
           "a size is negative");
-  if (tensor.dtype == Dtype::unknown) {
-    const bool name_tells = surroundings_.kernel_dtype != Dtype::unknown;
-    assume(name_tells ? "type taken from the kernel's name" : "type not recorded, taken as f32");
-    tensor.dtype = name_tells ? surroundings_.kernel_dtype : Dtype::f32;
-  }
+  if (tensor.dtype == Dtype::unknown) tensor.dtype = guess_dtype(name);
   return tensor;
+}
+
+std::optional<Tensor> Operands::typed_tensor(const ArgumentValue* value, std::string_view name) {
+  const auto* recorded = std::get_if<Tensor>(value);
+  return recorded ? std::optional(typed(*recorded, name)) : std::nullopt;
 }
 
 Tensor Operands::tensor(std::string_view name) {
   if (auto found = optional_tensor(name)) return std::move(*found);
-  throw CannotModel(Gap::missing_argument, fmt::format("no shape was recorded for `{}`", name));
+  lack(fmt::format("no shape was recorded for `{}`", name));
 }
 
 std::optional<Tensor> Operands::optional_tensor(std::string_view name) {
-  return typed_tensor(calls_.front().find(name));
+  return typed_tensor(calls_.front().find(name), name);
 }
 
 std::optional<Tensor> Operands::nearby_tensor(std::string_view name) {
-  return typed_tensor(find_recorded(name));
+  return typed_tensor(find_recorded(name), name);
 }
 
-const Tensor* Operands::next_input() const {
-  const Arguments* arguments = surroundings_.next.arguments;
-  return arguments && !arguments->items.empty() ? std::get_if<Tensor>(&arguments->items.front().value)
-                                                : nullptr;
+Tensor Operands::tensor_or_scalar(std::string_view name) {
+  const ArgumentValue* value = calls_.front().find(name);
+  const bool may_be_scalar =
+      value && (std::holds_alternative<Unrecorded>(*value) || (is_python_call() && real(name)));
+  return may_be_scalar ? typed({}, name) : tensor(name);
 }
+
+TensorList Operands::named_tensors() {
+  if (is_python_call()) return all_tensors();
+  TensorList tensors;
+  for (const std::string_view name : calls_.front().parameters) {
+    if (name == "_" || name == "out") continue;
+    if (auto found = optional_tensor(name)) tensors.push_back(std::move(*found));
+  }
+  return tensors;
+}
+
+TensorList Operands::all_tensors() {
+  TensorList tensors;
+  for (const Argument& argument : calls_.front().arguments->items) {
+    if (&argument.value == calls_.front().find("out")) continue;
+    if (auto found = typed_tensor(&argument.value, "")) tensors.push_back(std::move(*found));
+    if (const auto* list = std::get_if<TensorList>(&argument.value)) {
+      for (const Tensor& item : *list) tensors.push_back(typed(item, ""));
+    }
+  }
+  return tensors;
+}
+
+std::optional<TensorList> Operands::tensor_list(std::string_view name) {
+  const auto* recorded = std::get_if<TensorList>(calls_.front().find(name));
+  if (!recorded) return std::nullopt;
+  TensorList tensors;
+  for (const Tensor& item : *recorded) tensors.push_back(typed(item, name));
+  return tensors;
+}
+
+const Tensor* Operands::next_input() const { return surroundings_.next.first_tensor(); }
 
 const ArgumentValue* Operands::find_recorded(std::string_view name) const {
   for (const Bound& call : calls_) {
@@ -102,6 +152,14 @@ std::optional<IntegerList> Operands::integers(std::string_view name,
   const bool has_default =
       !value && default_value && (calls_.front().arguments->omits_defaults || !takes(name));
   return has_default ? std::optional(IntegerList{*default_value}) : std::nullopt;
+}
+
+IntegerList Operands::all_integers() const {
+  IntegerList numbers;
+  for (const Argument& argument : calls_.front().arguments->items) {
+    if (const auto* number = std::get_if<std::int64_t>(&argument.value)) numbers.push_back(*number);
+  }
+  return numbers;
 }
 
 std::optional<double> Operands::real(std::string_view name) const {

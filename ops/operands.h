@@ -27,11 +27,20 @@ inline void require(bool condition, std::string_view otherwise) {
   if (!condition) throw CannotModel(Gap::unexpected_arguments, std::string(otherwise));
 }
 
+[[noreturn]] inline void lack(std::string_view what) {
+  throw CannotModel(Gap::missing_argument, std::string(what));
+}
+
 /// A cost model's view of a call: its arguments by the names in the op's signature, whichever way the trace
 /// recorded them. It remembers what had to be guessed.
 class Operands {
  public:
-  Operands(const OpCall& call, const Surroundings& surroundings);
+  Operands(const OpSpec& spec, const OpCall& call, const Surroundings& surroundings);
+
+  const OpSpec& spec() const { return spec_; }
+  std::string_view name() const { return name_; }
+  const Surroundings& surroundings() const { return surroundings_; }
+  bool is_python_call() const { return calls_.front().arguments->omits_defaults; }
 
   /// Tensors come with a type, guessed if need be. These give up if the argument is not a tensor.
   Tensor tensor(std::string_view name);
@@ -39,6 +48,14 @@ class Operands {
   std::optional<Tensor> optional_tensor(std::string_view name);
   /// Looks in the enclosing ops if the call has no argument of this name.
   std::optional<Tensor> nearby_tensor(std::string_view name);
+  /// Takes a value that was not recorded for a tensor without dimensions: emit_nvtx writes both as `[]`.
+  Tensor tensor_or_scalar(std::string_view name);
+  /// Those that the signature names, without `out`. Python's lists are flattened, so there it is all of them.
+  TensorList named_tensors();
+  /// Every tensor argument but `out`, in order, with lists opened.
+  TensorList all_tensors();
+  /// Nothing if the argument is no list, as where the trace flattens lists.
+  std::optional<TensorList> tensor_list(std::string_view name);
   /// The first argument of the op that ran next, if that is a tensor.
   const Tensor* next_input() const;
 
@@ -48,6 +65,8 @@ class Operands {
                                       std::optional<std::int64_t> default_value = {}) const;
   std::optional<IntegerList> integers(std::string_view name,
                                       std::optional<std::int64_t> default_value = {}) const;
+  /// The positional arguments that are integers, in order.
+  IntegerList all_integers() const;
   std::optional<double> real(std::string_view name) const;
   std::string_view text(std::string_view name) const;
 
@@ -70,14 +89,18 @@ class Operands {
     const Arguments* arguments;
     std::vector<std::string_view> parameters;
 
-    explicit Bound(const OpCall& call);
+    Bound(const OpSpec& spec, const OpCall& call);
     const ArgumentValue* find(std::string_view name) const;
   };
 
   const ArgumentValue* find_recorded(std::string_view name) const;
-  std::optional<Tensor> typed_tensor(const ArgumentValue* value);
+  std::optional<Tensor> typed_tensor(const ArgumentValue* value, std::string_view name);
+  Tensor typed(Tensor tensor, std::string_view name);
+  Dtype guess_dtype(std::string_view name);
   void weaken(Accuracy accuracy, std::string_view why);
 
+  const OpSpec& spec_;
+  std::string_view name_;
   const Surroundings& surroundings_;
   std::vector<Bound> calls_;  // the call, then the ops around it
   Accuracy accuracy_ = Accuracy::exact;
@@ -87,6 +110,11 @@ class Operands {
 /// The traffic of reading each distinct element once.
 inline Count bytes_of(const Tensor& tensor) { return distinct_elements(tensor) * size_of(tensor.dtype); }
 inline Count bytes_of(const std::optional<Tensor>& tensor) { return tensor ? bytes_of(*tensor) : 0; }
+inline Count bytes_of(const TensorList& tensors) {
+  Count bytes;
+  for (const Tensor& tensor : tensors) bytes += bytes_of(tensor);
+  return bytes;
+}
 /// The traffic of writing a dense result.
 inline Count bytes_of(Dims shape, Dtype dtype) { return element_count(shape) * size_of(dtype); }
 

@@ -16,6 +16,8 @@ class Params {
   /// These leave out a value that is the default. A list whose items are all equal is written as one number.
   Params& add(std::string_view name, Count value, std::int64_t default_value);
   Params& add(std::string_view name, Dims values, std::int64_t default_value);
+  /// "shape=2,3". A tensor without dimensions has the shape 1.
+  Params& shape(std::string_view name, Dims sizes);
   Params& flag(std::string_view name, bool is_set) { return add(name, is_set ? 1 : 0, 0); }
 
   /// The type comes last.
@@ -24,5 +26,11 @@ class Params {
  private:
   std::string text_;
 };
+
+/// "[2,3]"
+std::string shape_text(Dims shape);
+
+/// The value of `name` in a `params` cell. Empty if it is not there.
+std::string_view param_value(std::string_view params, std::string_view name);
 
 }  // namespace kprof

@@ -6,11 +6,16 @@
 
 namespace kprof {
 
-Work transfer_work(std::string_view name, Count size) {
-  const bool is_within_device = contains(name, "DtoD") || contains(name, "DeviceToDevice");
-  return {0, is_within_device ? 2 * size : size};
+bool is_copy_within_device(std::string_view name) {
+  return contains(name, "DtoD") || contains(name, "DeviceToDevice");
 }
 
-Cost transfer_cost(Count size, Work work) { return {work, fmt::format("size={}", size.value())}; }
+Work transfer_work(std::string_view name, Count size) {
+  return {0, is_copy_within_device(name) ? 2 * size : size};
+}
+
+Cost transfer_cost(Count size, Work work, bool leaves_device) {
+  return {.work = work, .params = fmt::format("size={}", size.value()), .leaves_device = leaves_device};
+}
 
 }  // namespace kprof

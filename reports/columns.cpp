@@ -4,48 +4,39 @@
 
 #include "core/text.h"
 #include "ops/kernels/short_name.h"
+#include "reports/figures.h"
 
 namespace kprof {
 namespace {
 
+using namespace figures;
+using enum Unit;
+using L = const LaunchRef&;
+using T = const Totals&;
+
 Cell words(std::string_view value) { return value.empty() ? Cell() : value; }
-Cell natural(std::int64_t value) { return value == absent ? Cell() : Total{value}; }
+Cell natural(std::int64_t value) { return value < 0 ? Cell() : Total{value}; }
 Cell triple(const Triple& value) { return value[0] == 0 ? Cell() : value; }
 Cell number_if(bool known, Total value) { return known ? value : Cell(); }
 
-Cell ratio(Total part, Total whole) {
-  return whole == 0 ? Cell() : static_cast<double>(part) / static_cast<double>(whole);
+Cell host_id(L l, std::int64_t Thread::* part) {
+  return l.call().place.thread == absent ? Cell() : natural(l.trace().threads[l.call().place.thread].*part);
 }
 
-/// Work that has no FLOPs, or no bytes, has no rate of them.
-Cell gbytes_per_s(Total bytes, Total ns) { return bytes == 0 ? Cell() : ratio(bytes, ns); }
-Cell tflops(Total flops, Total ns) { return flops == 0 ? Cell() : ratio(flops, 1000 * ns); }
-
-/// A call's rate stands on the launches that carry its cost.
-Cell call_rate(const LaunchRef& ref, Count Work::* amount, Cell (*rate)(Total, Total)) {
-  if (ref.launch().work.*amount == 0) return {};
-  return rate((ref.call().cost()->work.*amount).value(), ref.call().duration);
+template <Direction direction>
+Cell time_of(T t, T /*whole*/) {
+  return t.duration_by_direction[static_cast<std::size_t>(direction)];
 }
 
-Cell reason(const LaunchRef& ref) {
-  const Cost* cost = ref.call().cost();
-  return words(cost ? cost->caveat : std::get<NoCost>(*ref.call().estimate).reason);
+template <Direction direction>
+Cell flops_of(T t, T /*whole*/) {
+  return number_if(t.has_cost, t.flops_by_direction[static_cast<std::size_t>(direction)]);
 }
 
-Cell start(const LaunchRef& ref) {
-  const auto time = ref.activity().start;
-  return time && ref.trace().origin ? Total{*time - *ref.trace().origin} : Cell();
-}
-
-Cell host_id(const LaunchRef& ref, std::int64_t Thread::* id) {
-  const Index thread = ref.call().place.thread;
-  return thread == absent ? Cell() : natural(std::max<std::int64_t>(ref.trace().threads[thread].*id, absent));
-}
-
-using L = const LaunchRef&;
-using T = const Totals&;
-using enum Unit;
-constexpr bool launches_only = false;
+constexpr std::string_view anywhere;
+constexpr std::string_view by_pass = "module range step rank";
+constexpr auto needs_peaks = Column::Trait::needs_peaks;
+constexpr auto sums_subtree = Column::Trait::sums_subtree;
 
 // clang-format off
 constexpr auto columns = std::to_array<Column>({
@@ -63,8 +54,10 @@ constexpr auto columns = std::to_array<Column>({
      [](L l) { return words(name_of(l.launch().family)); }},
     {{"params", "Params", text, "sizes and type: m=128,n=256,k=64,dtype=f16"},
      [](L l) { return l.call().cost() ? words(l.call().cost()->params) : Cell(); }},
-    {{"dtype", "Type", text, "element type of the inputs"},
+    {{"dtype", "Type", text, "element type of the inputs; b16 and its like give only the size"},
      [](L l) { return l.call().cost() ? words(name_of(l.call().cost()->dtype)) : Cell(); }},
+    {{"output", "Output", text, "shape of the first result: [128,256]"},
+     [](L l) { return l.call().cost() ? words(l.call().cost()->output) : Cell(); }},
     {{"direction", "Pass", text, "forward, backward or recompute; empty for the optimizer"},
      [](L l) { return words(name_of(l.call().context.direction)); }},
     {{"module", "Module", text, "module path; a backward op has its forward op's"},
@@ -74,14 +67,14 @@ constexpr auto columns = std::to_array<Column>({
     {{"range", "Range", text, "innermost user range, steps aside"},
      [](L l) { return words(l.text(l.call().context.range)); }},
     {{"call_id", "Call", id, "shared by the launches of one call of an op"},
-     [](L l) { return natural(l.call_id()); }, nullptr, launches_only},
+     [](L l) { return natural(l.call_id()); }, nullptr, "launch"},
     {{"calls", "Calls", count, "calls of ops; a launch without an op counts as one"},
      nullptr, [](T t, T) { return Cell(t.calls); }},
     {{"launches", "Launches", count, "kernels, copies and memsets"},
      nullptr, [](T t, T) { return Cell(t.launches); }},
     {{"start_ns", "Start", instant, "from the trace's first event"},
-     start, nullptr, launches_only},
-    {{"duration_ns", "Time", duration, "time on the device, or a host row's self time"},
+     start, nullptr, "launch"},
+    {{"duration_ns", "Time", duration, "time on the device, or a host row's self time; a module's own"},
      [](L l) { return Cell(Total{l.activity().duration}); }, [](T t, T) { return Cell(t.duration); }},
     {{"share", "Share", share, "of all the time in the files, whatever the filters; 0 to 1"},
      nullptr, [](T t, T whole) { return ratio(t.duration, whole.duration); }},
@@ -91,7 +84,7 @@ constexpr auto columns = std::to_array<Column>({
      [](L l) { return words(name_of(l.call().attribution)); }},
     {{"status", "Status", text, "modelled, unmodelled (op known, cost not) or unattributed"},
      [](L l) { return words(name_of(l.call().status())); }},
-    {{"reason", "Reason", text, "why there is no cost, or why it is not exact"},
+    {{"reason", "Reason", text, "why there is no cost, why it is not exact, or why it is above the limit"},
      reason},
     {{"flops", "FLOPs", flops, "a multiply-add is 2"},
      [](L l) { return number_if(l.call().cost() != nullptr, l.launch().work.flops.value()); },
@@ -103,11 +96,16 @@ constexpr auto columns = std::to_array<Column>({
      [](L l) { return l.call().cost() ? words(name_of(l.call().cost()->accuracy)) : Cell(); },
      [](T t, T) { return t.has_cost ? words(name_of(t.accuracy)) : Cell(); }},
     {{"tflops", "TFLOP/s", rate, "a call's FLOPs over the time of all its launches"},
-     [](L l) { return call_rate(l, &Work::flops, tflops); },
-     [](T t, T) { return tflops(t.flops, t.modelled_duration); }},
+     call_tflops, [](T t, T) { return tflops(t.flops, t.modelled_duration); }},
     {{"gbytes_per_s", "GB/s", rate, "a call's bytes over the time of all its launches"},
-     [](L l) { return call_rate(l, &Work::bytes, gbytes_per_s); },
-     [](T t, T) { return gbytes_per_s(t.bytes, t.modelled_duration); }},
+     call_gbytes_per_s, [](T t, T) { return gbytes_per_s(t.bytes, t.modelled_duration); }},
+    {{"bound", "Bound", text, "compute, memory or latency; a group has that of most of its time"},
+     [](L l) { return l.call().roofline ? words(name_of(l.call().roofline->bound())) : Cell(); },
+     group_bound, anywhere, needs_peaks},
+    {{"efficiency", "Of peak", efficiency, "the least time that the device needs, over the time taken"},
+     call_efficiency, group_efficiency, anywhere, needs_peaks},
+    {{"above_limit", "Above limit", text, "likely cause of an efficiency over 1: cache, winograd_or_fft, estimate or peak"},
+     [](L l) { return words(name_of(l.call().excess)); }, group_excess},
     {{"tensor_core", "TC", text, "yes, no or unknown; a group is yes if any of its kernels is"},
      [](L l) { return words(name_of(l.launch().tensor_core)); },
      [](T t, T) { return words(name_of(t.tensor_core)); }},
@@ -115,6 +113,34 @@ constexpr auto columns = std::to_array<Column>({
      [](L l) { return words(name_of(l.launch().evidence)); }},
     {{"tensor_core_share", "TC time", share, "of the group's time, the part in tensor-core kernels"},
      nullptr, [](T t, T) { return ratio(t.tensor_core_duration, t.duration); }},
+    {{"message_bytes", "Message", bytes, "a collective's size, as nccl-tests counts it"},
+     call_message_bytes, [](T t, T) { return number_if(t.has_message, t.message_bytes); }},
+    {{"alg_gbytes_per_s", "Alg GB/s", rate, "algorithm bandwidth: the message over the time"},
+     call_algorithm_bandwidth, [](T t, T) { return ratio(t.message_bytes, t.message_duration); }},
+    {{"bus_gbytes_per_s", "Bus GB/s", rate, "bus bandwidth, to set against the link's"},
+     call_bus_bandwidth, group_bus_bandwidth},
+    {{"tree_ns", "Total", duration, "time of a module and of those inside it"},
+     nullptr, [](T t, T) { return Cell(t.duration); }, "module", sums_subtree},
+    {{"tree_share", "Share", share, "the same, as a share of all the time"},
+     nullptr, [](T t, T whole) { return ratio(t.duration, whole.duration); }, "module", sums_subtree},
+    {{"tree_efficiency", "Of peak", efficiency, "efficiency of a module and of those inside it"},
+     nullptr, group_efficiency, "module", sums_subtree},
+    {{"forward_ns", "Forward", duration, "time of forward ops; for a module, with those inside it"},
+     nullptr, time_of<Direction::forward>, by_pass, sums_subtree},
+    {{"backward_ns", "Backward", duration, "the same for backward ops"},
+     nullptr, time_of<Direction::backward>, by_pass, sums_subtree},
+    {{"recompute_ns", "Recompute", duration, "the same for recomputed ops"},
+     nullptr, time_of<Direction::recompute>, by_pass, sums_subtree},
+    {{"forward_flops", "Fwd FLOPs", flops, "FLOPs of forward ops; for a module, with those inside it"},
+     nullptr, flops_of<Direction::forward>, by_pass, sums_subtree},
+    {{"backward_flops", "Bwd FLOPs", flops, "the same for backward ops"},
+     nullptr, flops_of<Direction::backward>, by_pass, sums_subtree},
+    {{"wall_ns", "Wall", duration, "how long the step took, as a mean over devices"},
+     nullptr, [](T t, T) { return t.window_duration == 0 ? Cell() : t.window_duration / t.window_count(); }, "step"},
+    {{"mfu", "MFU", efficiency, "matrix FLOPs without recomputation, over what the device could do in that time"},
+     nullptr, mfu, "step rank", needs_peaks},
+    {{"hfu", "HFU", efficiency, "the same with recomputation"},
+     nullptr, hfu, "step rank", needs_peaks},
     {{"device", "Device", id, "the GPU's number in its process"},
      [](L l) { return natural(l.activity().device); }},
     {{"stream", "Stream", id, "the stream's id"},
@@ -127,6 +153,12 @@ constexpr auto columns = std::to_array<Column>({
      [](L l) { return natural(l.activity().geometry.registers); }},
     {{"shared_bytes", "Shared", bytes, "shared memory per block, static plus dynamic"},
      [](L l) { return natural(l.activity().geometry.shared_bytes); }},
+    {{"occupancy", "Occupancy", share, "warps that fit on a multiprocessor, by registers, shared memory and block"},
+     occupancy},
+    {{"graph", "Graph", id, "id of the graph that replayed it"},
+     [](L l) { return natural(l.activity().graph); }},
+    {{"graph_node", "Node", id, "id of its node, the same in every replay"},
+     [](L l) { return natural(l.activity().graph_node); }},
     {{"rank", "Rank", id, "the rank in a distributed job"},
      [](L l) { return natural(l.trace().rank.value_or(absent)); }},
     {{"step", "Step", id, "the training step that made the launch"},

@@ -11,13 +11,16 @@ namespace kprof {
 
 /// The one description of a report's column.
 struct Column {
+  enum class Trait : std::uint8_t { none, needs_peaks, sums_subtree };
+
   Heading heading;
   /// Null for a column that only groups have.
   Cell (*of_launch)(const LaunchRef&) = nullptr;
   /// `whole` sums the report's files, before any filter. Without this function a group shows the value that
   /// all its launches share, if there is one.
   Cell (*of_group)(const Totals& group, const Totals& whole) = nullptr;
-  bool in_groups = true;
+  std::string_view views;  ///< Separated by spaces. Empty for all that it has a function for.
+  Trait trait = Trait::none;
 };
 
 /// In the order that CSV and JSON have them. New ones go at the end.

@@ -47,22 +47,14 @@ NumberRange parse_number_range(std::string_view text, std::string_view option) {
   return {*first, *last};
 }
 
-Family parse_family(std::string_view name) {
-  const auto* found = std::ranges::find(family_names, to_lower(trim(name)));
-  if (found == family_names.end()) {
-    throw UsageError("there is no family \"{}\"; the families are {}", name, fmt::join(family_names, ", "));
-  }
-  return static_cast<Family>(found - family_names.begin());
-}
-
 std::vector<LaunchRef> Filter::select(const Source& source) const {
   const Trace& trace = source.analysis.trace;
   std::vector<LaunchRef> selected;
   if (!allows(ranks, trace.rank.value_or(absent))) return selected;
 
   using Name = std::string_view;
-  const PerName<bool> is_op(trace.strings,
-                            [&](Name n) { return matches_op(ops, n) || matches(ops, op_class_of(n)); });
+  const PerName<bool> is_op(
+      trace.strings, [&](Name n) { return matches_op(ops, n) || matches(ops, op_class_of(n, find_op(n))); });
   const PerName<bool> is_caller(trace.strings, [&](Name n) { return matches_op(ops, n); });
   const PerName<bool> is_kernel(trace.strings, [&](Name n) { return matches(kernels, n, "*", "*"); });
   const PerName<bool> is_range(trace.strings, [&](Name n) { return matches(ranges, n); });

@@ -18,9 +18,6 @@ struct NumberRange {
 /// Reads "3", "3-5" or "3-". Throws UsageError, naming `option`.
 NumberRange parse_number_range(std::string_view text, std::string_view option);
 
-/// Throws UsageError, with the valid names.
-Family parse_family(std::string_view name);
-
 /// A launch passes if it matches some item of each list that is not empty. Names match in any letter case,
 /// with
 /// `*` and `?` as wildcards.

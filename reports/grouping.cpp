@@ -49,6 +49,13 @@ void Grouping::add(const LaunchRef& ref) {
   group.totals.add(ref);
 }
 
+std::optional<std::size_t> Grouping::find(const Cell& key) const {
+  std::string encoded;
+  append_cell(encoded, key);
+  const auto found = groups_by_key_.find(encoded);
+  return found == groups_by_key_.end() ? std::nullopt : std::optional(found->second);
+}
+
 Cell Grouping::cell(std::size_t group, const Column& column, const Totals& whole) const {
   if (column.of_group) return column.of_group(groups_[group].totals, whole);
   return groups_[group].shared.at(std::ranges::find(described_, &column) - described_.begin());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -23,6 +24,8 @@ class Grouping {
   void add(const LaunchRef& ref);
 
   std::size_t size() const { return groups_.size(); }
+  /// The group of a grouping with a single key.
+  std::optional<std::size_t> find(const Cell& key) const;
   const Totals& totals(std::size_t group) const { return groups_[group].totals; }
   Cell cell(std::size_t group, const Column& column, const Totals& whole) const;
 

@@ -25,6 +25,14 @@ struct LaunchRef {
   const Call& call() const { return source->analysis.calls[launch().call]; }
   std::int64_t call_id() const { return source->first_call_id + launch().call; }
 
+  bool carries_cost() const { return call().cost() && launch().work != Work(); }
+  /// Its part of the cost of a call that has one, from 0 to 1.
+  double part_of_call() const {
+    const Count Work::* amount = call().cost()->work.flops > 0 ? &Work::flops : &Work::bytes;
+    const auto whole = static_cast<double>((call().cost()->work.*amount).value());
+    return whole == 0 ? 0 : static_cast<double>((launch().work.*amount).value()) / whole;
+  }
+
   std::string_view text(StringId id) const { return trace().strings[id]; }
   std::string_view kernel() const { return text(activity().name); }
   std::string_view op() const { return source->analysis.op_of(call()); }

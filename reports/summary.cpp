@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "ops/kernels/short_name.h"
+#include "reports/figures.h"
 #include "reports/printers/human.h"
 #include "reports/views.h"
 
@@ -61,15 +62,6 @@ Table longest_groups(const Grouping& grouping, Columns shown, const Totals& whol
   return table;
 }
 
-std::string device_label(const LaunchRef& ref) {
-  if (ref.activity().kind == Activity::Kind::host) return "CPU";
-  if (ref.launch().device == absent) return "unnamed GPU";
-  const Device& device = ref.trace().devices[ref.launch().device];
-  const std::string name = device.name.empty() ? "unnamed GPU" : device.name;
-  const std::string architecture = name_of(device.architecture);
-  return architecture.empty() ? name : fmt::format("{} ({})", name, architecture);
-}
-
 /// Breaks at spaces. Further lines are indented.
 void print_wrapped(std::string_view text, std::size_t width, std::size_t indent, std::ostream& out) {
   width = std::max(width, indent + 20);
@@ -102,21 +94,30 @@ void Summary::add(const Source& source) {
       families_.add(ref);
       ops_.add(ref);
       ++counts_[activity.kind];
-      if (seen_devices.emplace(activity.process, activity.device).second) ++devices_[device_label(ref)];
+      if (seen_devices.emplace(activity.process, activity.device).second) add_device(ref);
       if (ref.launch().tensor_core == TensorCoreUse::unknown)
         unknown_tensor_core_duration_ += activity.duration;
-      if (!call.cost()) add_unexplained(ref);
-      if (call.cost() && call.cost()->accuracy != Accuracy::exact) assumed_duration_ += activity.duration;
+      if (call.step != absent) in_steps_.add(ref);
+      coverage_.add(ref);
     }
   }
+  notes_.merge(missing_peaks(analysis));
 }
 
-void Summary::add_unexplained(const LaunchRef& ref) {
-  Unexplained& unexplained = unexplained_[std::get<NoCost>(*ref.call().estimate).gap];
-  unexplained.duration += ref.activity().duration;
-  auto op = unexplained.by_op.find(ref.op());
-  if (op == unexplained.by_op.end()) op = unexplained.by_op.emplace(ref.op(), 0).first;
-  op->second += ref.activity().duration;
+void Summary::add_device(const LaunchRef& ref) {
+  const Index index = ref.launch().device;
+  if (index == absent) {
+    devices_["CPU"] = 1;
+    return;
+  }
+  const Device& device = ref.trace().devices[index];
+  const std::string architecture = name_of(device.architecture);
+  ++devices_[architecture.empty() ? device.name : fmt::format("{} ({})", device.name, architecture)];
+  const std::optional<DevicePeaks>& peaks = ref.source->analysis.peaks[index];
+  if (peaks && !peaks->basis.empty()) {
+    notes_.insert(fmt::format("\"{}\" is not listed, so its peaks are {}; --peaks FILE overrides them",
+                              device.name, peaks->basis));
+  }
 }
 
 std::string Summary::title() const {
@@ -136,7 +137,7 @@ std::string Summary::overview() const {
     const auto& [one, many] = nouns[static_cast<std::size_t>(kind)];
     parts.push_back(counted(count, one, many));
   }
-  const bool only_host = counts_.begin()->first == Activity::Kind::host;
+  const bool only_host = is_host_only();
   std::string text = fmt::format("{} of {} time in {}", human_duration(whole_.duration),
                                  only_host ? "CPU" : "GPU", fmt::join(parts, ", "));
   if (only_host) return text + "; the trace has no GPU work";
@@ -146,51 +147,16 @@ std::string Summary::overview() const {
     text +=
         fmt::format(", {} unknown", human_share(share_of(unknown_tensor_core_duration_, whole_.duration)));
   }
-  return text;
+  return text + utilisation();
 }
 
-std::string Summary::advice(Gap gap, const Unexplained& unexplained) const {
-  std::vector<std::pair<std::string, Total>> ops(unexplained.by_op.begin(), unexplained.by_op.end());
-  std::ranges::stable_sort(ops, std::greater(), [](const auto& op) { return op.second; });
-  std::string names;
-  for (std::size_t i = 0; i < std::min<std::size_t>(ops.size(), 3); ++i)
-    names += (i > 0 ? ", " : "") + ellipsize(ops[i].first, 40);
-  if (ops.size() > 3) names += fmt::format(" and {} more", ops.size() - 3);
-
-  const bool is_kineto = formats_.contains("PyTorch profiler");
-  switch (gap) {
-    case Gap::no_launch_record:
-      return "unattributed: the launch is not in the trace; call torch.cuda.synchronize() before profiling "
-             "starts";
-    case Gap::outside_any_op:
-      return is_kineto ? "unattributed: launched outside any op"
-                       : "unattributed: launched outside any op; mark ops with "
-                         "torch.autograd.profiler.emit_nvtx(record_shapes=True)";
-    case Gap::graph_replay:
-      return counts_.contains(Activity::Kind::graph)
-                 ? "unattributed: graphs traced as a whole; record with nsys profile --cuda-graph-trace=node"
-                 : "unattributed: replayed by a graph; profile a step without graphs to see its ops";
-    case Gap::no_shapes:
-      return fmt::format("unmodelled: no shapes; record with {}(record_shapes=True)",
-                         is_kineto ? "torch.profiler.profile" : "torch.autograd.profiler.emit_nvtx");
-    case Gap::no_model: return "unmodelled: no cost model for " + names;
-    case Gap::missing_argument: return "unmodelled: the trace lacks an argument of " + names;
-    case Gap::unexpected_arguments: return "unmodelled: unexpected arguments to " + names;
-  }
-  return {};
-}
-
-std::vector<std::string> Summary::gaps() const {
-  std::vector<std::pair<Total, std::string>> causes;
-  for (const auto& [gap, unexplained] : unexplained_)
-    causes.emplace_back(unexplained.duration, advice(gap, unexplained));
-  std::ranges::stable_sort(causes, std::greater());
-  std::vector<std::string> lines;
-  for (const auto& [duration, text] : causes) {
-    lines.push_back(
-        fmt::format("{:>6}  {}", human_share(share_of(duration, whole_.duration)), printable(text)));
-  }
-  return lines;
+std::string Summary::utilisation() const {
+  const Cell mfu = figures::mfu(in_steps_, whole_);
+  if (is_empty(mfu)) return "";
+  const Cell hfu = figures::hfu(in_steps_, whole_);
+  const Heading& heading = find_column("mfu")->heading;
+  return fmt::format("; MFU {}{}", human_text(mfu, heading),
+                     hfu == mfu ? "" : ", HFU " + human_text(hfu, heading));
 }
 
 void Summary::print(const Screen& screen, std::ostream& out) const {
@@ -199,23 +165,24 @@ void Summary::print(const Screen& screen, std::ostream& out) const {
   out << screen.bold(ellipsize(printable(title()), width)) << '\n';
   print_wrapped(overview(), width, 0, out);
 
-  out << '\n';
-  const Columns of_family =
-      columns("family,calls,duration_ns,share,tflops,gbytes_per_s,tensor_core_share,modelled_share");
-  print_terminal(longest_groups(families_, of_family, whole_, most_families), fitted, out);
-  out << '\n';
-  const Columns of_op =
-      op_columns("params,duration_ns,share,tflops,gbytes_per_s,tensor_core,calls,direction");
-  print_terminal(longest_groups(ops_, of_op, whole_, most_ops), fitted, out);
+  const auto print_longest = [&](const Grouping& grouping, Columns shown, std::size_t count) {
+    if (is_host_only())
+      std::erase_if(shown, [](const Column* c) { return c->heading.name.starts_with("tensor_core"); });
+    out << '\n';
+    print_terminal(longest_groups(grouping, shown, whole_, count), fitted, out);
+  };
+  print_longest(families_,
+                columns("family,calls,duration_ns,share,tflops,gbytes_per_s,efficiency,tensor_core_share,"
+                        "modelled_share,bus_gbytes_per_s"),
+                most_families);
+  print_longest(
+      ops_,
+      op_columns("params,duration_ns,share,tflops,gbytes_per_s,efficiency,tensor_core,direction,calls,bound"),
+      most_ops);
 
-  std::string coverage = fmt::format("{} of the time has a cost",
-                                     human_share(share_of(whole_.modelled_duration, whole_.duration)));
-  if (assumed_duration_ > 0)
-    coverage += fmt::format(" ({} assumed or an upper bound)",
-                            human_share(share_of(assumed_duration_, whole_.duration)));
-  out << '\n'
-      << screen.bold(ellipsize(coverage + (unexplained_.empty() ? "." : ". The rest:"), width)) << '\n';
-  for (const std::string& line : gaps()) print_wrapped(line, width, 8, out);
+  out << '\n' << screen.bold(ellipsize(coverage_.headline(), width)) << '\n';
+  for (const std::string& line : coverage_.details()) print_wrapped(line, width, Coverage::share_width, out);
+  for (const std::string& note : notes_) print_wrapped("Note: " + printable(note), width, 2, out);
 }
 
 }  // namespace kprof

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "reports/coverage.h"
 #include "reports/grouping.h"
 #include "reports/printers/printers.h"
 
@@ -19,17 +20,11 @@ class Summary {
   void print(const Screen& screen, std::ostream& out) const;
 
  private:
-  /// Time without a cost, for one cause.
-  struct Unexplained {
-    Total duration = 0;
-    std::map<std::string, Total, std::less<>> by_op;
-  };
-
-  void add_unexplained(const LaunchRef& ref);
+  void add_device(const LaunchRef& ref);
+  bool is_host_only() const { return counts_.begin()->first == Activity::Kind::host; }
   std::string title() const;
   std::string overview() const;
-  std::vector<std::string> gaps() const;
-  std::string advice(Gap gap, const Unexplained& unexplained) const;
+  std::string utilisation() const;
 
   std::vector<std::string> files_;
   std::set<std::string_view> formats_;
@@ -39,10 +34,11 @@ class Summary {
   Totals whole_;
   std::map<Activity::Kind, Total> counts_;
   Total unknown_tensor_core_duration_ = 0;
-  Total assumed_duration_ = 0;
+  Totals in_steps_;
   Grouping families_;
   Grouping ops_;
-  std::map<Gap, Unexplained> unexplained_;
+  Coverage coverage_;
+  std::set<std::string> notes_;
 };
 
 }  // namespace kprof

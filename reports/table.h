@@ -23,7 +23,7 @@ inline bool is_empty(const Cell& cell) { return std::holds_alternative<std::mono
 /// The cell as CSV has it, before any quoting.
 std::string plain_text(const Cell& cell);
 
-enum class Unit : std::uint8_t { text, id, instant, count, duration, flops, bytes, rate, share };
+enum class Unit : std::uint8_t { text, id, instant, count, duration, flops, bytes, rate, share, efficiency };
 
 /// Amounts sort from the largest. The rest name things, and sort from the smallest.
 constexpr bool is_amount(Unit unit) { return unit >= Unit::count; }
@@ -44,6 +44,11 @@ struct Table {
   std::size_t row_count = 0;
   std::function<Cell(std::size_t row, std::size_t column)> cell;
   std::vector<Warning> warnings;
+  std::size_t omitted_rows = 0;  ///< Left out to fit a screen.
+
+  /// If the rows are a tree: the column of their paths, and how deep each row is.
+  const Heading* tree_heading = nullptr;
+  std::vector<std::size_t> depths;
 };
 
 }  // namespace kprof

@@ -10,18 +10,26 @@
 namespace kprof {
 namespace {
 
+// clang-format off
 constexpr auto views = std::to_array<View>({
     {"op", "each op, with its params and direction", "op,params,direction",
-     "op,params,direction,calls,duration_ns,share,tflops,gbytes_per_s,tensor_core,flops,bytes",
-     "duration_ns"},
+     "op,params,duration_ns,share,calls,direction,tflops,gbytes_per_s,efficiency,tensor_core,bound,flops,bytes", "duration_ns"},
     {"kernel", "each kernel name", "kernel",
-     "kernel,op,launches,duration_ns,share,tflops,gbytes_per_s,tensor_core,flops,bytes", "duration_ns"},
+     "kernel,op,duration_ns,share,launches,tflops,gbytes_per_s,efficiency,tensor_core,flops,bytes", "duration_ns"},
     {"family", "each family of ops", "family",
-     "family,calls,duration_ns,share,tflops,gbytes_per_s,tensor_core_share,modelled_share,flops,bytes",
-     "duration_ns"},
+     "family,calls,duration_ns,share,tflops,gbytes_per_s,efficiency,tensor_core_share,modelled_share,flops,bytes", "duration_ns"},
+    {"module", "the tree of modules, with forward and backward side by side", "module",
+     "module,tree_ns,tree_share,forward_ns,backward_ns,recompute_ns,tree_efficiency,forward_flops,backward_flops", "tree_ns"},
+    {"range", "each innermost user range", "range",
+     "range,duration_ns,share,forward_ns,backward_ns,recompute_ns,efficiency,tflops,gbytes_per_s,calls", "duration_ns"},
+    {"step", "each training step, with its MFU and HFU", "step",
+     "step,wall_ns,duration_ns,mfu,hfu,forward_ns,backward_ns,recompute_ns,modelled_share,launches,flops", "step"},
+    {"rank", "each rank of a distributed job", "rank",
+     "rank,duration_ns,share,mfu,forward_ns,backward_ns,bus_gbytes_per_s,modelled_share,launches,flops", "rank"},
     {"launch", "each kernel, copy and memset, in order of time", "",
-     "start_ns,duration_ns,kernel,op,params,flops,bytes,tensor_core,tflops,gbytes_per_s", ""},
+     "start_ns,duration_ns,kernel,op,params,flops,bytes,tensor_core,efficiency,tflops,gbytes_per_s", ""},
 });
+// clang-format on
 
 /// The keys come first.
 Columns columns_of(const View& view) {
@@ -36,16 +44,21 @@ Columns columns_of(const View& view) {
 const Column& column_in(const View& view, std::string_view name) {
   const Column* column = find_column(trim(name));
   if (column && view.has(*column)) return *column;
-  if (column) {
-    throw UsageError("the column \"{}\" is {} --by launch", name,
-                     view.is_grouped() ? "only in" : "in every view but");
-  }
   std::vector<std::string_view> names;
+  for (const View& other : views) {
+    if (column && other.has(*column)) names.push_back(other.name);
+  }
+  if (column) throw UsageError("the column \"{}\" is only in --by {}", name, fmt::join(names, ", "));
   for (const Column* valid : columns_of(view)) names.push_back(valid->heading.name);
   throw UsageError("there is no column \"{}\"; --by {} has {}", name, view.name, fmt::join(names, ", "));
 }
 
 }  // namespace
+
+bool View::has(const Column& column) const {
+  if (column.views.empty()) return is_grouped() || column.of_launch;
+  return std::ranges::count(split(column.views, ' '), name) > 0;
+}
 
 std::span<const View> all_views() { return views; }
 

@@ -17,9 +17,7 @@ struct View {
   std::string_view order;
 
   bool is_grouped() const { return !keys.empty(); }
-  bool has(const Column& column) const {
-    return is_grouped() ? column.in_groups : column.of_launch != nullptr;
-  }
+  bool has(const Column& column) const;
 };
 
 struct SortKey {

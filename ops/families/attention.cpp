@@ -53,13 +53,23 @@ AttentionMask mask_of(Operands& op, AttentionMask::Corner corner) {
   return mask;
 }
 
+/// flash_attn can take its operands stacked, as [..., 3 or 2, heads, size].
+Tensor operand(Operands& op, std::string_view name) {
+  if (op.takes(name)) return op.tensor(name);
+  Tensor stacked = op.tensor("stacked");
+  require(stacked.rank() >= 4, "the stacked operands have too few dimensions");
+  stacked.shape.erase(stacked.shape.end() - 3);
+  return {stacked.shape, {}, stacked.dtype};
+}
+
 class Attention {
  public:
   Attention(Operands& op, Layout layout, AttentionMask::Corner corner)
-      : query_(op.tensor("query")),
-        key_(op.tensor("key")),
-        value_(op.tensor("value")),
+      : query_(operand(op, "query")),
+        key_(operand(op, "key")),
+        value_(operand(op, "value")),
         mask_(mask_of(op, corner)) {
+    if (op.optional_tensor("page_table")) lack("the lengths of paged keys are data");
     const std::optional<Tensor> offsets = op.optional_tensor("cum_seq_q");
     const bool is_packed =
         offsets && element_count(offsets->shape) > 1 && (query_.rank() == 3 || op.takes("custom_mask_type"));
@@ -84,16 +94,29 @@ class Attention {
                    bytes_of(op.optional_tensor("attn_mask"));
   }
 
-  Cost forward() const { return cost(Count(q_.size) + v_.size, input_bytes_ + output_bytes()); }
-
-  /// Reads the inputs, the output and its gradient, and writes a gradient for each input.
-  Cost backward() const {
-    Count bytes = input_bytes_ + 2 * output_bytes();
-    for (const Tensor* input : {&query_, &key_, &value_}) bytes += bytes_of(input->shape, input->dtype);
-    return cost(3 * Count(q_.size) + 2 * Count(v_.size), bytes);
+  Cost forward() const {
+    Cost result = cost(work(Count(q_.size) + v_.size, input_bytes_ + output_bytes()));
+    Shape output = query_.shape;
+    output.back() = v_.size;
+    result.output = shape_text(output);
+    result.backward = backward_work();
+    return result;
   }
 
+  Cost backward() const { return cost(backward_work()); }
+
  private:
+  Work work(Count multiplies_per_pair, Count bytes) const {
+    return {2 * pairs_ * q_.heads * multiplies_per_pair, bytes};
+  }
+
+  /// Reads the inputs, the output and its gradient, and writes a gradient for each input.
+  Work backward_work() const {
+    Count bytes = input_bytes_ + 2 * output_bytes();
+    for (const Tensor* input : {&query_, &key_, &value_}) bytes += bytes_of(input->shape, input->dtype);
+    return work(3 * Count(q_.size) + 2 * Count(v_.size), bytes);
+  }
+
   /// The lengths are data. No sequence is longer than the longest, and no token is a query twice.
   void count_packed_pairs(Operands& op, Count sequences) {
     const auto longest = [&](std::string_view name, std::int64_t tokens) {
@@ -112,7 +135,7 @@ class Attention {
     return q_.batch * q_.heads * q_.length * v_.size * size_of(dtype);
   }
 
-  Cost cost(Count multiplies_per_pair, Count bytes) const {
+  Cost cost(Work work) const {
     Params params;
     params.add("batch", q_.batch, 1)
         .add("sequences", sequences_, 0)
@@ -122,7 +145,7 @@ class Attention {
     params.flag("causal", mask_.ahead == 0);
     if (mask_.behind) params.add("behind", *mask_.behind);
     if (mask_.ahead > 0) params.add("ahead", *mask_.ahead);
-    return {{2 * pairs_ * q_.heads * multiplies_per_pair, bytes}, params.finish(query_.dtype), query_.dtype};
+    return {work, params.finish(query_.dtype), query_.dtype, shape_text(query_.shape)};
   }
 
   Tensor query_, key_, value_;
@@ -185,6 +208,30 @@ constexpr auto ops = std::to_array<OpSpec>({
      "query key value attn_mask _ is_causal"},
     {"_scaled_dot_product_fused_attention_overrideable_backward", "attention", backward<heads_first, top_left>,
      "_ query key value attn_mask _ _ _ _ _ _ _ _ is_causal"},
+
+    // The flash_attn package: its autograd functions, and the ops that versions 2.7 and 3 run inside them.
+    {"FlashAttnFunc flash_attn::_flash_attn_forward", "attention", forward<sequence_first, bottom_right>,
+     "query key value _ _ is_causal window_size_left window_size_right"},
+    {"FlashAttnQKVPackedFunc", "attention", forward<sequence_first, bottom_right>, "stacked _ _ is_causal"},
+    {"FlashAttnKVPackedFunc", "attention", forward<sequence_first, bottom_right>, "query stacked _ _ is_causal"},
+    {"FlashAttnVarlenFunc", "attention", forward<sequence_first, bottom_right>,
+     "query key value cum_seq_q _ max_q max_k _ _ is_causal"},
+    {"FlashAttnVarlenQKVPackedFunc", "attention", forward<sequence_first, bottom_right>,
+     "stacked cum_seq_q max_q _ _ is_causal"},
+    {"FlashAttnVarlenKVPackedFunc", "attention", forward<sequence_first, bottom_right>,
+     "query stacked cum_seq_q _ max_q max_k _ _ is_causal"},
+    {"flash_attn::_flash_attn_varlen_forward", "attention", forward<sequence_first, bottom_right>,
+     "query key value cum_seq_q _ max_q max_k _ _ is_causal window_size_left window_size_right _ _ _ page_table"},
+    {"flash_attn::_flash_attn_backward", "attention", backward<sequence_first, bottom_right>,
+     "_ query key value _ _ _ _ _ _ _ is_causal window_size_left window_size_right"},
+    {"flash_attn::_flash_attn_varlen_backward", "attention", backward<sequence_first, bottom_right>,
+     "_ query key value _ _ _ _ _ cum_seq_q _ max_q max_k _ _ is_causal window_size_left window_size_right"},
+    {"flash_attn_3::fwd", "attention", forward<sequence_first, bottom_right>,
+     "query key value _ _ _ _ cum_seq_q _ _ _ used_keys max_q max_k page_table _ _ _ _ _ _ _ _ _ is_causal "
+     "window_size_left window_size_right"},
+    {"flash_attn_3::bwd", "attention", backward<sequence_first, bottom_right>,
+     "_ query key value _ _ _ _ _ cum_seq_q _ _ used_keys max_q max_k _ is_causal window_size_left "
+     "window_size_right"},
 });
 // clang-format on
 
@@ -194,9 +241,17 @@ std::span<const OpSpec> attention_ops() { return ops; }
 
 // Every backend begins with the same tensors. Its causal flag comes from the public op around it.
 const OpSpec* unlisted_attention_backend(std::string_view base_name) {
-  static constexpr OpSpec any_forward{"", "attention", forward<heads_first, top_left>, "query key value",
+  static constexpr OpSpec any_forward{"",
+                                      "attention",
+                                      forward<heads_first, top_left>,
+                                      "query key value",
+                                      OpSpec::Kind::plain,
                                       Family::attention};
-  static constexpr OpSpec any_backward{"", "attention", backward<heads_first, top_left>, "_ query key value",
+  static constexpr OpSpec any_backward{"",
+                                       "attention",
+                                       backward<heads_first, top_left>,
+                                       "_ query key value",
+                                       OpSpec::Kind::plain,
                                        Family::attention};
   if (!base_name.starts_with("_scaled_dot_product_") || !contains(base_name, "attention")) return nullptr;
   return contains(base_name, "backward") ? &any_backward : &any_forward;

@@ -143,9 +143,7 @@ std::string params_of(const Convolution& conv) {
   return params.flag("transposed", conv.transposed).finish(conv.input.dtype);
 }
 
-[[noreturn]] void lack_geometry() {
-  throw CannotModel(Gap::missing_argument, "stride and padding were not recorded");
-}
+[[noreturn]] void lack_geometry() { lack("stride and padding were not recorded"); }
 
 Cost forward(Operands& op, bool transposed) {
   Convolution conv = convolution_of(op, op.tensor("input"), op.tensor("weight"), transposed);
@@ -158,9 +156,12 @@ Cost forward(Operands& op, bool transposed) {
   }
   const Count addends = bytes_of(op.optional_tensor("bias")) + bytes_of(op.optional_tensor("residual"));
   const Count written = bytes_of(conv.output, op.result_dtype(conv.input.dtype));
-  return {{conv.flops(), conv.input_bytes_read() + bytes_of(conv.weight) + addends + written},
-          params_of(conv),
-          conv.input.dtype};
+  const Work without_addends{conv.flops(), conv.input_bytes_read() + bytes_of(conv.weight) + written};
+  return {.work = without_addends + Work{0, addends},
+          .params = params_of(conv),
+          .dtype = conv.input.dtype,
+          .output = shape_text(conv.output),
+          .backward = without_addends};
 }
 
 /// Where the `transposed` flag was not recorded, the channels can still rule one reading out.
@@ -196,8 +197,11 @@ Cost gradients(Operands& op, bool transposed, bool of_input, bool of_weight) {
                         conv.input_bytes_read() + bytes_of(conv.weight.shape, conv.weight.dtype)};
   const Work work =
       Work{0, bytes_of(gradient)} + (of_input ? for_input : Work()) + (of_weight ? for_weight : Work());
-  return {work, params_of(conv), conv.input.dtype,
-          of_input && of_weight ? std::optional(for_weight) : std::nullopt};
+  return {.work = work,
+          .params = params_of(conv),
+          .dtype = conv.input.dtype,
+          .output = shape_text(of_input ? conv.input.shape : conv.weight.shape),
+          .weight_gradient = of_input && of_weight ? std::optional(for_weight) : std::nullopt};
 }
 
 Cost masked_gradients(Operands& op, bool transposed) {

@@ -13,6 +13,7 @@ struct Product {
   Count k = 1;
   bool a_transposed = false;
   bool b_transposed = false;
+  Shape output;
 
   Count outputs() const { return batch * m * n; }
 };
@@ -41,6 +42,9 @@ Product product_of(const Tensor& a, const Tensor& b) {
   require(product.k == b.shape[b.rank() == 1 ? 0 : b.rank() - 2], "the inner dimensions differ");
   const std::optional<Shape> batch = broadcast(batch_dims(a), batch_dims(b));
   require(batch.has_value(), "the batch dimensions do not broadcast");
+  product.output = *batch;
+  if (a.rank() > 1) product.output.push_back(product.m.value());
+  if (b.rank() > 1) product.output.push_back(product.n.value());
   // Matrices that share one right-hand side run as a single tall one.
   (b.rank() <= 2 ? product.m : product.batch) *= element_count(*batch);
   return product;
@@ -50,7 +54,13 @@ Cost cost_of(const Product& product, Dtype dtype, Count bytes) {
   Params params;
   params.add("batch", product.batch, 1).add("m", product.m).add("n", product.n).add("k", product.k);
   params.flag("ta", product.a_transposed).flag("tb", product.b_transposed);
-  return {{2 * product.outputs() * product.k, bytes}, params.finish(dtype), dtype};
+  const Count flops = 2 * product.outputs() * product.k;
+  const Count operands = product.batch * (product.m + product.n) * product.k;
+  return {.work = {flops, bytes},
+          .params = params.finish(dtype),
+          .dtype = dtype,
+          .output = shape_text(product.output),
+          .backward = Work{flops, (operands + product.outputs()) * size_of(dtype)}};
 }
 
 /// With beta = 0 the addend is not read.
@@ -76,7 +86,8 @@ Cost int_mm(Operands& op) {
 Cost addbmm(Operands& op) {
   const Tensor a = op.tensor("mat1");
   const Tensor b = op.tensor("mat2");
-  const Product product = product_of(a, b);
+  Product product = product_of(a, b);
+  product.output = {product.m.value(), product.n.value()};
   const Count written = product.m * product.n * size_of(op.result_dtype(a.dtype));
   return cost_of(product, a.dtype, bytes_of(a) + bytes_of(b) + addend_bytes(op) + written);
 }
@@ -84,7 +95,8 @@ Cost addbmm(Operands& op) {
 Cost outer_product(Operands& op) {
   const Tensor a = op.tensor("mat1");
   const Tensor b = op.tensor("mat2");
-  const Product product{.m = element_count(a.shape), .n = element_count(b.shape)};
+  Product product{.m = element_count(a.shape), .n = element_count(b.shape)};
+  product.output = {product.m.value(), product.n.value()};
   const Count written = product.outputs() * size_of(op.result_dtype(a.dtype));
   return cost_of(product, a.dtype, bytes_of(a) + bytes_of(b) + addend_bytes(op) + written);
 }
@@ -107,7 +119,8 @@ Cost int4_linear(Operands& op) {
   const Tensor scales = op.tensor("scales");
   require(input.rank() == 2 && scales.rank() == 3,
           "the input is no matrix, or the scales are not [groups, n, 2]");
-  const Product product{.m = input.shape[0], .n = scales.shape[1], .k = input.shape[1], .b_transposed = true};
+  Product product = product_of(input, {{input.shape[1], scales.shape[1]}});
+  product.b_transposed = true;
   const Count read = bytes_of(input) + (product.n * product.k).value() / 2 + bytes_of(scales);
   return cost_of(product, input.dtype, read + product.outputs() * size_of(input.dtype));
 }
@@ -127,13 +140,36 @@ Cost scaled_mm(Operands& op) {
   return cost_of(product, a.dtype, read + product.outputs() * size_of(result));
 }
 
+/// Each group has its own matrices. A 2-d operand holds all groups' side by side, cut at offsets that are
+/// data.
+Cost grouped_mm(Operands& op) {
+  const Tensor a = op.tensor("mat1");
+  const Tensor b = op.tensor("mat2");
+  require(a.rank() >= 2 && a.rank() <= 3 && b.rank() >= 2 && b.rank() <= 3, "an operand is not 2-d or 3-d");
+  const auto matrix = [](const Tensor& tensor) {
+    return Tensor{{tensor.shape.end() - 2, tensor.shape.end()}};
+  };
+  const bool is_ragged = a.rank() == 2 || b.rank() == 2;
+  Product product = is_ragged ? product_of(matrix(a), matrix(b)) : product_of(a, b);
+  product.a_transposed = is_transposed(a);
+  product.b_transposed = is_transposed(b);
+  Count read = bytes_of(a) + bytes_of(b) + addend_bytes(op);
+  for (const std::string_view name : {"scale_a", "scale_b", "offsets"})
+    read += bytes_of(op.optional_tensor(name));
+  if (is_ragged) op.bound_from_above("the groups' sizes are data");
+  if (a.rank() == 2 && b.rank() == 2)
+    product.output.insert(product.output.begin(), element_count(op.tensor("offsets").shape).value());
+  const Dtype result = op.result_dtype(size_of(a.dtype) == 1 ? Dtype::bf16 : a.dtype);
+  return cost_of(product, a.dtype, read + bytes_of(product.output, result));
+}
+
 constexpr std::string_view plain = "mat1 mat2 | mat1 mat2 out_dtype";
 constexpr std::string_view with_addend = "bias mat1 mat2 beta alpha | bias mat1 mat2 out_dtype beta alpha";
 
 constexpr auto ops = std::to_array<OpSpec>({
     {"mm", "mm", matmul, plain},
     {"bmm", "bmm", matmul, plain},
-    {"matmul linalg_matmul __matmul__", "matmul", matmul, plain},
+    {"matmul linalg_matmul", "matmul", matmul, plain},
     {"mv", "mv", matmul, plain},
     {"dot vdot", "dot", matmul, plain},
     {"addmm", "addmm", matmul, with_addend},
@@ -149,6 +185,8 @@ constexpr auto ops = std::to_array<OpSpec>({
     {"_weight_int4pack_mm _weight_int4pack_mm_for_cpu", "linear", int4_linear, "input _ _ scales"},
     {"_scaled_mm", "scaled_mm", scaled_mm, "mat1 mat2 scale_a scale_b bias _ out_dtype _"},
     {"_scaled_mm_v2", "scaled_mm", scaled_mm, "mat1 mat2 scale_a _ _ scale_b _ _ bias out_dtype _ _"},
+    {"_grouped_mm", "grouped_mm", grouped_mm, "mat1 mat2 offsets bias out_dtype"},
+    {"_scaled_grouped_mm", "grouped_mm", grouped_mm, "mat1 mat2 scale_a scale_b offsets bias _ out_dtype _"},
 });
 
 }  // namespace

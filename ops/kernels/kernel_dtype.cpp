@@ -129,6 +129,17 @@ std::optional<Dtype> from_arguments(const KernelName& name) {
   return look_up(types, type);
 }
 
+/// Kernels that only move data are built once for each size: `OpaqueType<2u>`, or mangled `OpaqueTypeILj2E`.
+std::optional<Dtype> from_opaque_size(const KernelName& name) {
+  static const RE2 opaque(R"(OpaqueType(?:<(?:\([a-z ]+\))?|IL[a-z])(\d+))", RE2::Latin1);
+  int size = 0;
+  if (!RE2::PartialMatch(name.arguments, opaque, &size)) return std::nullopt;
+  for (const Dtype dtype : {b8, b16, b32, b64, b128}) {
+    if (size_of(dtype) == size) return dtype;
+  }
+  return std::nullopt;
+}
+
 /// BLAS's letter, as in `sgemm`. Before an instruction's shape it is the accumulator's, and the shape tells.
 std::optional<Dtype> from_blas_letter(const KernelName& name) {
   static const NameTable<Dtype> table{
@@ -149,6 +160,7 @@ Dtype kernel_dtype(const KernelName& name, Family family) {
   if (is_matrix_work(family) || family == Family::communication) {
     if (const auto dtype = from_word(name.function)) return *dtype;
   }
+  if (const auto dtype = from_opaque_size(name)) return *dtype;
   if (const auto dtype = from_arguments(name)) return *dtype;
   return from_blas_letter(name).value_or(unknown);
 }

@@ -53,7 +53,7 @@ Family family_of(const KernelName& name) {
       {optimizer, "(^|_|::)(fused_?)?(adam|sgd|lamb_|adagrad)"},
       {copy,
        "CatArray|transpose|permute|memcpy|copyBuffer|(^|::)copy_kernel|(convert|Cast)Tensor|tensorTransform"},
-      {other, "sort|topk"},
+      {reduction, "sort|topk"},
       {index, "index(Select|Func|ing|_)|gather|scatter"},
       {reduction, "reduce|(Device|_)Scan|nll_loss|NLLCriterion"},
       {pointwise, R"(dropout|fill|memset|gelu|silu|relu|quant(ize)?_|^(scal|axpy)_kernel|triu_tril)"},
@@ -114,7 +114,9 @@ KernelRole role_of(const KernelName& name, Family family) {
 KernelTraits kernel_traits(std::string_view name) {
   const KernelName parsed = parse_kernel_name(name);
   const Family family = family_of(parsed);
-  return {family, role_of(parsed, family), kernel_dtype(parsed, family)};
+  static const NameTable<bool> shortcuts{
+      {true, "winograd|fft|^DSE::|mult_and_sum_complex|Sp3AsmConv|region_transform"}};
+  return {family, role_of(parsed, family), kernel_dtype(parsed, family), shortcuts.find(parsed).has_value()};
 }
 
 }  // namespace kprof

@@ -22,6 +22,7 @@ struct KernelTraits {
   Family family = Family::other;
   KernelRole role = KernelRole::main;
   Dtype dtype = Dtype::unknown;  ///< Of its inputs in memory: TF32 kernels read f32.
+  bool saves_flops = false;  ///< Part of a Winograd or FFT convolution, which does fewer than are counted.
 };
 
 /// Takes the full name, demangled or not. This runs many patterns, so keep the result for each distinct name.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/text.h"
 #include "parsers/markers/python_literal.h"
 
 namespace kprof {
@@ -43,10 +44,28 @@ ArgumentValue decode_argument(const Literal& dims, const Literal& type, const Li
   return is_none ? ArgumentValue(None{}) : Unrecorded{};
 }
 
+void add_collective(const KinetoArguments& text, Arguments& arguments) {
+  const auto add_number = [&](std::string_view number, const char* keyword) {
+    if (const auto value = parse_number<std::int64_t>(number)) arguments.items.push_back({*value, keyword});
+  };
+  arguments.items.push_back({std::string(text.collective), "collective"});
+  arguments.items.push_back({std::string(text.element_type), "element_type"});
+  add_number(text.in_elements, "in_elements");
+  add_number(text.out_elements, "out_elements");
+  add_number(text.group_size, "group_size");
+}
+
 }  // namespace
 
+void KinetoArguments::append_to(std::string& key) const {
+  key.append(dims).append(types).append(";").append(strides).append(";").append(values);
+  if (collective.empty()) return;
+  for (const std::string_view part : {collective, in_elements, out_elements, group_size, element_type})
+    key.append(";").append(part);
+}
+
 std::optional<Arguments> decode_arguments(const KinetoArguments& text) {
-  const std::optional<Literal> dims = parse_python_literal(text.dims);
+  const std::optional<Literal> dims = parse_python_literal(text.dims.empty() ? "[]" : text.dims);
   if (!dims) return std::nullopt;
   const Literal types = parse_python_literal(text.types).value_or(Literal());
   const Literal strides = parse_python_literal(text.strides).value_or(Literal());
@@ -56,6 +75,7 @@ std::optional<Arguments> decode_arguments(const KinetoArguments& text) {
     arguments.items.push_back(
         {decode_argument(item(*dims, i), item(types, i), item(strides, i), item(values, i))});
   }
+  if (!text.collective.empty()) add_collective(text, arguments);
   return arguments;
 }
 

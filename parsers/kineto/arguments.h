@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "core/op_call.h"
@@ -13,6 +14,17 @@ struct KinetoArguments {
   std::string_view types;    ///< ["float", "Scalar"]
   std::string_view strides;  ///< [[3, 1], []]
   std::string_view values;   ///< ["", "0.5"]
+
+  // A collective has these too, even where shapes were not recorded. They become keyword arguments.
+  std::string_view collective;
+  std::string_view in_elements;
+  std::string_view out_elements;
+  std::string_view group_size;
+  std::string_view element_type;
+
+  bool empty() const { return dims.size() <= 2 && collective.empty(); }
+  /// Appends a text that is the same for equal arguments only.
+  void append_to(std::string& key) const;
 };
 
 /// Nothing if the dims make no sense.

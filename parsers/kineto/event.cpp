@@ -7,6 +7,7 @@
 
 #include "core/text.h"
 #include "parsers/kineto/json_scan.h"
+#include "parsers/kineto/python_calls.h"
 #include "parsers/record_limits.h"
 
 namespace kprof {
@@ -25,7 +26,10 @@ struct CategoryRow {
 
 constexpr auto categories = std::to_array<CategoryRow>({
     {"cpu_op", Category::op},
+    {"python_function", Category::python_call},
     {"user_annotation", Category::annotation},
+    {"fwdbwd", Category::autograd_arrow},
+    {"forward_backward", Category::autograd_arrow},
     {"cuda_runtime", Category::api_call},
     {"cuda_driver", Category::api_call},
     {"kernel", Category::kernel},
@@ -49,7 +53,10 @@ std::string_view key_of(json::field& field) {
 /// A number's text, or a string's without its quotes: eras differ in which they write.
 std::string_view scalar_text(json::value value) {
   const std::string_view token = trim_back(value.raw_json_token());
-  return token.size() >= 2 && token.front() == '"' ? token.substr(1, token.size() - 2) : token;
+  if (!token.ends_with('"')) return token;
+  // simdjson takes a stray byte and the string after it for one token.
+  if (token.size() < 2 || token.front() != '"') throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
+  return token.substr(1, token.size() - 2);
 }
 
 template <typename Integer = std::int64_t>
@@ -66,6 +73,7 @@ bool is(json::value value, char opener) {
   if (token.starts_with(opener)) return true;
   if (token.starts_with('[')) value.count_elements().value();
   if (token.starts_with('{')) value.count_fields().value();
+  if (!token.starts_with('[') && !token.starts_with('{')) scalar_text(value);
   return false;
 }
 
@@ -90,6 +98,7 @@ void read_argument(std::string_view key, json::value value, KinetoEvent& event) 
   if (key == "External id" || key == "external id") event.external_id = natural_number(value);
   else if (key == "correlation") event.correlation = natural_number(value);
   else if (key == "Sequence number") event.sequence = natural_number(value);
+  else if (key == "Fwd thread id") event.forward_thread = natural_number<std::int16_t>(value);
   else if (key == "Input Dims" || key == "Input dims") event.arguments.dims = array_text(value);
   else if (key == "Input type") event.arguments.types = array_text(value);
   else if (key == "Input Strides") event.arguments.strides = array_text(value);
@@ -98,6 +107,12 @@ void read_argument(std::string_view key, json::value value, KinetoEvent& event) 
   else if (key == "stream") event.stream = natural_number(value);
   else if (key == "bytes") event.bytes = natural_number(value);
   else if (key == "graph id") event.graph = natural_number(value);
+  else if (key == "graph node id") event.graph_node = natural_number(value);
+  else if (key == "Collective name") event.arguments.collective = scalar_text(value);
+  else if (key == "In msg nelems") event.arguments.in_elements = scalar_text(value);
+  else if (key == "Out msg nelems") event.arguments.out_elements = scalar_text(value);
+  else if (key == "Group size") event.arguments.group_size = scalar_text(value);
+  else if (key == "dtype") event.arguments.element_type = scalar_text(value);
   else if (key == "grid") event.geometry.grid = extent_of(value);
   else if (key == "block") event.geometry.block = extent_of(value);
   else if (key == "registers per thread") event.geometry.registers = natural_number<std::int32_t>(value);
@@ -109,6 +124,27 @@ void read_category(std::string_view name, KinetoEvent& event) {
   const auto* row = std::ranges::find(categories, name, &CategoryRow::name);
   event.category = row == categories.end() ? Category::ignored : row->category;
   event.has_old_category = row != categories.end() && row->is_old;
+}
+
+bool is_kept_python_call(std::string_view name) { return module_called(name) || is_user_function(name); }
+
+/// Most of a trace with stacks is Python calls of no interest. Their names are not even copied.
+void read_name(json::value value, KinetoEvent& event) {
+  if (event.category == Category::python_call && !is_kept_python_call(scalar_text(value))) {
+    event.category = Category::ignored;
+  } else {
+    event.name = value.get_string();
+  }
+}
+
+bool is_kept(const KinetoEvent& event) {
+  switch (event.category) {
+    case Category::ignored:
+    case Category::unstated: return false;
+    case Category::autograd_arrow: return event.phase == 's' || event.phase == 'f';
+    case Category::python_call: return event.phase == 'X' && is_kept_python_call(event.name);
+    default: return event.phase == 'X';
+  }
 }
 
 /// Visits every field even of an ignored event: that is what notices a bare quote.
@@ -128,12 +164,14 @@ void read_event(json::object object, KinetoEvent& event) {
     } else if (key == "dur") {
       event.timing.duration = parse_microseconds(scalar_text(value));
     } else if (key == "name" && is(value, '"')) {
-      event.name = value.get_string();
+      read_name(value, event);
+    } else if (key == "id") {
+      event.arrow = natural_number(value);
     } else if (key == "pid") {
       event.process = scalar_text(value);
     } else if (key == "tid") {
       event.thread = scalar_text(value);
-    } else if (key == "args" && is(value, '{')) {
+    } else if (key == "args" && event.category != Category::python_call && is(value, '{')) {
       for (json::field argument : value.get_object())
         read_argument(key_of(argument), argument.value(), event);
     }
@@ -153,10 +191,9 @@ void read_events(json::array array, std::string_view text, EventBatch& batch) {
     check_nesting(std::exchange(previous, begin), begin);
     KinetoEvent event;
     read_event(value.get_object(), event);
-    if (event.phase != 'X') continue;
-    if (event.category != Category::ignored && event.category != Category::unstated) {
+    if (is_kept(event)) {
       batch.events.push_back(event);
-    } else if (const auto start = event.timing.start; start > 0) {
+    } else if (const auto start = event.timing.start; event.phase == 'X' && start > 0) {
       batch.start = std::min(*start, batch.start.value_or(*start));
     }
   }

@@ -15,7 +15,18 @@ namespace kprof {
 /// The fields that kprof uses of one event in `traceEvents`. Its views borrow from the EventParser and its
 /// text.
 struct KinetoEvent {
-  enum class Category : std::uint8_t { unstated, ignored, op, annotation, api_call, kernel, memcpy, memset };
+  enum class Category : std::uint8_t {
+    unstated,
+    ignored,
+    op,
+    annotation,
+    python_call,
+    autograd_arrow,
+    api_call,
+    kernel,
+    memcpy,
+    memset
+  };
 
   Category category = Category::unstated;
   bool has_old_category = false;  ///< Spelled as before August 2022, when annotations were filed as ops.
@@ -32,6 +43,9 @@ struct KinetoEvent {
   std::int64_t stream = absent;
   std::int64_t bytes = absent;
   std::int64_t graph = absent;
+  std::int64_t graph_node = absent;
+  std::int64_t arrow = absent;
+  std::int16_t forward_thread = absent;
   Geometry geometry;
   KinetoArguments arguments;
 };

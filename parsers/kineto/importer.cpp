@@ -3,24 +3,31 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "parsers/kineto/python_calls.h"
 #include "parsers/markers/marker.h"
 #include "parsers/markers/python_literal.h"
 
 namespace kprof {
 namespace {
 
-int small_number(const Literal& literal) {
-  return static_cast<int>(std::clamp<std::int64_t>(literal.integer().value_or(0), 0, 99));
-}
-
 Device device_of(const Literal& properties, std::int64_t position) {
-  const auto either = [&](std::string_view key, std::string_view old_key) {
-    return small_number(properties[key].integer() ? properties[key] : properties[old_key]);
+  const auto figure = [&](std::string_view key, std::string_view other_key) {
+    return std::max<std::int64_t>(
+        properties[key].integer().value_or(properties[other_key].integer().value_or(0)), 0);
   };
-  return {
-      .id = properties["id"].integer().value_or(position),
-      .name = valid_utf8(properties["name"].text()),
-      .architecture = {Vendor::unknown, either("computeMajor", "major"), either("computeMinor", "minor")}};
+  const auto either = [&](std::string_view key, std::string_view old_key) {
+    return static_cast<int>(std::min<std::int64_t>(figure(key, old_key), 99));
+  };
+  return {.id = properties["id"].integer().value_or(position),
+          .name = valid_utf8(properties["name"].text()),
+          .architecture = {Vendor::unknown, either("computeMajor", "major"), either("computeMinor", "minor")},
+          .resources = {
+              .multiprocessors = figure("numSms", "multiProcessorCount"),
+              .memory_bytes = figure("totalGlobalMem", "total_memory"),
+              .warp_size = figure("warpSize", "warp_size"),
+              .max_threads = figure("maxThreadsPerMultiprocessor", "max_threads_per_multi_processor"),
+              .registers = figure("regsPerMultiprocessor", "regs_per_multiprocessor"),
+              .shared_bytes = figure("sharedMemPerMultiprocessor", "maxSharedMemoryPerMultiProcessor")}};
 }
 
 bool names_amd(const Device& device) {
@@ -42,6 +49,8 @@ void KinetoImporter::add_events(const EventBatch& batch) {
       using enum KinetoEvent::Category;
       case op: add_span(event, Span::Kind::op); break;
       case annotation: add_span(event, Span::Kind::range); break;
+      case python_call: add_python_call(event); break;
+      case autograd_arrow: add_arrow(event); break;
       case api_call: add_api_call(event); break;
       case kernel: add_activity(event, Activity::Kind::kernel); break;
       case memcpy: add_activity(event, Activity::Kind::memcpy); break;
@@ -58,16 +67,27 @@ void KinetoImporter::add_span(const KinetoEvent& event, Span::Kind kind) {
             .name = builder_.name(event.name),
             .thread = thread_of(event),
             .kind = kind};
-  if (const KinetoArguments& text = event.arguments; kind == Span::Kind::op && text.dims.size() > 2) {
-    argument_key_.assign(text.dims)
-        .append(text.types)
-        .append(";")
-        .append(text.strides)
-        .append(";")
-        .append(text.values);
+  if (event.forward_thread > 0) span.forward_thread = event.forward_thread;  // forward ops have 0
+  if (const KinetoArguments& text = event.arguments; !text.empty()) {
+    argument_key_.clear();
+    text.append_to(argument_key_);
     span.arguments = builder_.arguments(argument_key_, [&] { return decode_arguments(text); });
   }
   builder_.add(span, event.timing);
+}
+
+void KinetoImporter::add_python_call(const KinetoEvent& event) {
+  const std::optional<std::string_view> module = module_called(event.name);
+  builder_.add(Span{.name = module ? builder_.name(*module) : builder_.name(source_of_function(event.name)),
+                    .thread = thread_of(event),
+                    .kind = module ? Span::Kind::module : Span::Kind::frame},
+               event.timing);
+}
+
+void KinetoImporter::add_arrow(const KinetoEvent& event) {
+  if (event.phase == 's') thread_numbers_.add_tail(event.arrow, thread_of(event));
+  if (event.phase == 'f')
+    thread_numbers_.add_head(event.arrow, {thread_of(event), event.timing.start.value_or(0)});
 }
 
 void KinetoImporter::add_api_call(const KinetoEvent& event) {
@@ -95,6 +115,8 @@ void KinetoImporter::add_activity(const KinetoEvent& event, Activity::Kind kind)
                         .device = stated_or(event.device, event.process),
                         .stream = stated_or(event.stream, stream),
                         .bytes = event.bytes,
+                        .graph = event.graph > 0 ? event.graph : absent,
+                        .graph_node = event.graph > 0 ? event.graph_node : absent,
                         .geometry = event.geometry,
                         .name = builder_.kernel_name(event.name),
                         .kind = kind,
@@ -126,6 +148,7 @@ void KinetoImporter::add_metadata(std::string_view key, std::string_view json) {
       trace.devices.push_back(device_of(properties, std::ssize(trace.devices)));
   } else {
     trace.rank = (*value)["rank"].integer();
+    trace.world_size = std::max<std::int64_t>((*value)["world_size"].integer().value_or(0), 0);
   }
 }
 
@@ -138,6 +161,8 @@ void KinetoImporter::finish() {
     trace.vendor = Vendor::nvidia;
   }
   for (Device& device : trace.devices) device.architecture.vendor = trace.vendor;
+  name_modules_by_path(trace);
+  thread_numbers_.apply(trace);
 
   if (!has_old_categories_) return;
   for (Span& span : trace.spans) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "parsers/kineto/event.h"
+#include "parsers/kineto/thread_numbers.h"
 #include "parsers/trace_builder.h"
 
 namespace kprof {
@@ -23,12 +24,15 @@ class KinetoImporter {
 
  private:
   void add_span(const KinetoEvent& event, Span::Kind kind);
+  void add_python_call(const KinetoEvent& event);
+  void add_arrow(const KinetoEvent& event);
   void add_api_call(const KinetoEvent& event);
   void add_activity(const KinetoEvent& event, Activity::Kind kind);
   Index thread_of(const KinetoEvent& event);
   std::int64_t id_of(std::string_view label);
 
   TraceBuilder& builder_;
+  ThreadNumbers thread_numbers_;
   std::string argument_key_;
   bool has_old_categories_ = false;
   bool saw_amd_ = false;

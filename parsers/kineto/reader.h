@@ -12,7 +12,8 @@ struct KinetoReadOptions {
   unsigned threads = 0;                ///< Zero for one per available core, up to 8.
 };
 
-/// Reads the JSON that the PyTorch profiler writes. The result does not depend on the options.
+/// Reads the JSON that the PyTorch profiler writes. The options change only the speed, and how much of a
+/// damaged event is saved.
 Trace read_kineto(ByteSource& source, const KinetoReadOptions& options = {});
 
 }  // namespace kprof

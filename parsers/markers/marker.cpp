@@ -1,9 +1,12 @@
 #include "parsers/markers/marker.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/autograd.h"
 #include "core/text.h"
+#include "parsers/markers/pyprof_fields.h"
 #include "parsers/markers/python_literal.h"
 
 namespace kprof {
@@ -33,16 +36,16 @@ Marker parse_emit_nvtx(std::string_view text) {
 }
 
 Marker parse_pyprof(std::string_view text) {
-  if (contains(text, "'traceMarker':") || contains(text, "'strRepr':"))
-    return {.form = Marker::Form::context};
+  if (contains(text, "'strRepr':")) return {.form = Marker::Form::context};
+  if (contains(text, "'traceMarker':")) {
+    const std::vector<std::string> frames = user_frames(text);
+    return {.form = Marker::Form::context, .name = frames.empty() ? "" : frames.back()};
+  }
   // The name is found without parsing the rest, so that an op with unreadable arguments keeps it.
-  constexpr std::string_view key = "'op': '";
-  const std::size_t position = text.find(key);
-  if (position == std::string_view::npos || !contains(text, "'args':")) return {.name = std::string(text)};
-  const std::string_view rest = text.substr(position + key.size());
-  return {.form = Marker::Form::pyprof,
-          .name = std::string(rest.substr(0, rest.find('\''))),
-          .argument_text = text};
+  std::string name(pyprof_field(text, "op"));
+  if (name.empty() || !contains(text, "'args':")) return {.name = std::string(text)};
+  if (name == "forward") name = fmt::format("{}.forward", pyprof_field(text, "mod"));
+  return {.form = Marker::Form::pyprof, .name = std::move(name), .argument_text = text};
 }
 
 /// `[]` stands for anything that is no tensor, and for a tensor without dimensions.

@@ -15,7 +15,7 @@ struct Marker {
     plain,      ///< Only a name.
     emit_nvtx,  ///< `aten::mm, seq = 7, op_id = 9, sizes = [[2, 3], [3, 4]]`, with any of the fields.
     pyprof,     ///< `{'mod': 'torch', 'op': 'mm', 'args': [...]}`
-    context,    ///< PyProf's call stack or module description, which says nothing of the op.
+    context,    ///< PyProf's call stack, named by its last frame, or its nameless module description.
   };
 
   Form form = Form::plain;

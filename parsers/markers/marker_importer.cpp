@@ -24,6 +24,7 @@ Nanoseconds end_of(const Trace& trace) {
 
 Span::Kind MarkerImporter::kind_of(Marker& marker) {
   if (marker.form != Marker::Form::plain) {
+    if (marker.form == Marker::Form::context) return Span::Kind::frame;
     saw_marked_op_ = true;
     if (marker.form == Marker::Form::pyprof) return Span::Kind::op;
     return guess_span_kind(marker.name, marker.sequence != absent);
@@ -55,6 +56,7 @@ void MarkerImporter::add_instant(std::string_view text) { saw_pytorch_ |= text =
 
 void MarkerImporter::finish() {
   Trace& trace = builder_.trace();
+  trace.needs_nvtx_markers = true;
   const Nanoseconds end = end_of(trace);
   for (const std::size_t index : open_spans_) {
     trace.spans[index].end = end;
@@ -64,7 +66,8 @@ void MarkerImporter::finish() {
   // labels.
   if (saw_pytorch_ && !saw_marked_op_) {
     for (Span& span : trace.spans) {
-      if (is_identifier(trace.strings[span.name])) span.kind = Span::Kind::op;
+      if (span.kind == Span::Kind::range && is_identifier(trace.strings[span.name]))
+        span.kind = Span::Kind::op;
     }
   }
 }

@@ -33,6 +33,8 @@ Activity activity_of(const TableRow& row, Activity::Kind kind, StringId name) {
           .device = row.natural("deviceId"),
           .stream = row.natural("streamId"),
           .bytes = row.natural("bytes"),
+          .graph = row.natural("graphId") > 0 ? row.natural("graphId") : absent,
+          .graph_node = row.natural("graphNodeId") > 0 ? row.natural("graphNodeId") : absent,
           .geometry = kind == Activity::Kind::kernel ? geometry_of(row) : Geometry(),
           .name = name,
           .kind = kind,

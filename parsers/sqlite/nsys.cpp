@@ -57,14 +57,22 @@ class NsysReader {
       gpus[row.natural("id")] = {
           .id = row.integer("cuDevice").value_or(row.natural("id")),
           .name = valid_utf8(row.bytes("name")),
-          .architecture = nvidia_architecture(row.natural("computeMajor"), row.natural("computeMinor"))};
+          .architecture = nvidia_architecture(row.natural("computeMajor"), row.natural("computeMinor")),
+          .resources = {.multiprocessors = row.amount("smCount"),
+                        .clock_hz = row.amount("clockRate"),
+                        .memory_bytes_per_s = row.amount("memoryBandwidth"),
+                        .memory_bytes = row.amount("totalMemory"),
+                        .max_threads = row.amount("maxWarpsPerSm", 32),
+                        .max_blocks = row.amount("maxBlocksPerSm"),
+                        .registers = row.amount("maxRegistersPerSm"),
+                        .shared_bytes = row.amount("maxShmemPerSm")}};
     });
     for (const std::string_view table : {"TARGET_INFO_CUDA_DEVICE", "TARGET_INFO_CUDA_GPU"}) {
       scanner_.scan(table, [&](const TableRow& row) {
         const auto gpu = gpus.find(row.natural("gpuId"));
         if (gpu == gpus.end()) return;
-        devices.push_back(
-            {row.natural("cudaId"), row.natural("pid"), gpu->second.name, gpu->second.architecture});
+        devices.push_back({row.natural("cudaId"), row.natural("pid"), gpu->second.name,
+                           gpu->second.architecture, gpu->second.resources});
       });
     }
     for (const auto& [id, gpu] : gpus) devices.push_back(gpu);

@@ -52,7 +52,15 @@ class NvprofReader {
           {.id = row.natural("id"),
            .name = valid_utf8(name_of(row)),
            .architecture = nvidia_architecture(row.natural("computeCapabilityMajor"),
-                                               row.natural("computeCapabilityMinor"))});
+                                               row.natural("computeCapabilityMinor")),
+           .resources = {.multiprocessors = row.amount("numMultiprocessors"),
+                         .clock_hz = row.amount("coreClockRate", 1000),
+                         .memory_bytes_per_s = row.amount("globalMemoryBandwidth", 1000),
+                         .memory_bytes = row.amount("globalMemorySize"),
+                         .max_threads = row.amount("maxWarpsPerMultiprocessor", 32),
+                         .max_blocks = row.amount("maxBlocksPerMultiprocessor"),
+                         .registers = row.amount("maxRegistersPerMultiprocessor"),
+                         .shared_bytes = row.amount("maxSharedMemoryPerMultiprocessor")}});
     });
   }
 

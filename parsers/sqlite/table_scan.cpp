@@ -21,6 +21,11 @@ std::int64_t TableRow::natural(std::string_view column) const {
   return std::max<std::int64_t>(integer(column).value_or(absent), absent);
 }
 
+std::int64_t TableRow::amount(std::string_view column, std::int64_t unit) const {
+  const std::int64_t number = natural(column);
+  return number > 0 && number <= INT64_MAX / unit ? number * unit : 0;
+}
+
 std::string_view TableRow::bytes(std::string_view column) const {
   const std::optional<int> position = position_of(column);
   return position ? statement_.bytes(*position) : std::string_view();

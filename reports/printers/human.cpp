@@ -63,9 +63,20 @@ std::string human_text(const Cell& cell, const Heading& heading) {
   }
   if (const auto* integer = std::get_if<Total>(&cell)) return human_integer(*integer, heading.unit);
   if (const auto* real = std::get_if<double>(&cell)) {
-    return heading.unit == Unit::share ? human_share(*real) : three_digits(*real);
+    if (heading.unit == Unit::rate) return three_digits(*real);
+    return human_share(*real) + (heading.unit == Unit::efficiency && *real > 1 ? "!" : "");
   }
   return is_empty(cell) ? "-" : plain_text(cell);
+}
+
+bool has_excess(const Table& table) {
+  for (std::size_t column = 0; column < table.headings.size(); ++column) {
+    for (std::size_t row = 0; table.headings[column]->unit == Unit::efficiency && row < table.row_count;
+         ++row) {
+      if (table.cell(row, column) > Cell(1.0)) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace kprof

@@ -30,6 +30,7 @@ void print_markdown(const Table& table, const Screen& /*screen*/, std::ostream& 
       return escaped(human_text(table.cell(row, column), heading));
     });
   }
+  if (has_excess(table)) out << '\n' << escaped(excess_note) << '\n';
   for (const Warning& warning : table.warnings) {
     out << "\n> Warning: " << escaped(printable(warning.file + ": " + warning.message)) << '\n';
   }

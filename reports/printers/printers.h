@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <ostream>
@@ -15,7 +16,7 @@ namespace kprof {
 /// What the terminal table has to fit. The other formats always carry everything.
 struct Screen {
   std::optional<std::size_t> width;
-  std::optional<std::size_t> max_rows;
+  std::size_t max_rows = SIZE_MAX;
   bool colour = false;
   bool may_drop_columns = false;  ///< From the right, and only if nobody asked for them by name.
 

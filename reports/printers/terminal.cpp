@@ -12,10 +12,11 @@ constexpr std::string_view gap = "  ";
 
 class Layout {
  public:
-  Layout(const Table& table, std::size_t rows) : table_(table) {
+  explicit Layout(const Table& table) : table_(table) {
     for (std::size_t column = 0; column < table.headings.size(); ++column) {
       std::size_t width = display_width(table.headings[column]->title);
-      for (std::size_t row = 0; row < rows; ++row) width = std::max(width, display_width(text(row, column)));
+      for (std::size_t row = 0; row < table.row_count; ++row)
+        width = std::max(width, display_width(text(row, column)));
       widths_.push_back(width);
     }
   }
@@ -43,7 +44,9 @@ class Layout {
  private:
   bool is_text(std::size_t column) const { return table_.headings[column]->unit == Unit::text; }
   std::string text(std::size_t row, std::size_t column) const {
-    return human_text(table_.cell(row, column), *table_.headings[column]);
+    const std::string whole = human_text(table_.cell(row, column), *table_.headings[column]);
+    if (table_.headings[column] != table_.tree_heading || table_.depths[row] == 0) return whole;
+    return std::string(2 * table_.depths[row], ' ') + whole.substr(whole.rfind('.') + 1);
   }
 
   std::size_t limited(std::size_t column, std::size_t limit) const {
@@ -74,14 +77,15 @@ class Layout {
 }  // namespace
 
 void print_terminal(const Table& table, const Screen& screen, std::ostream& out) {
-  const std::size_t rows = std::min(table.row_count, screen.max_rows.value_or(table.row_count));
-  Layout layout(table, rows);
+  Layout layout(table);
   if (screen.width) layout.fit(*screen.width, screen.may_drop_columns);
   out << screen.bold(layout.titles()) << '\n';
-  for (std::size_t row = 0; row < rows; ++row) out << layout.row(row) << '\n';
-  if (rows < table.row_count) {
-    out << "… and " << counted(table.row_count - rows, "more row", "more rows") << "; --top 0 shows all\n";
+  for (std::size_t row = 0; row < table.row_count; ++row) out << layout.row(row) << '\n';
+  if (table.omitted_rows > 0) {
+    out << "… and " << counted(table.omitted_rows, "more row", "more rows") << "; --top 0 shows all\n";
   }
+  if (!table.view.empty() && has_excess(table))
+    out << ellipsize(excess_note, screen.width.value_or(SIZE_MAX)) << '\n';
 }
 
 }  // namespace kprof

@@ -4,16 +4,18 @@ namespace kprof {
 
 Analysis analyse(Trace trace, const Knowledge& knowledge) {
   Analysis analysis{.trace = std::move(trace)};
-  const SpanIndex spans(analysis.trace);
+  const OpTree ops(analysis.trace, knowledge.ops);
   if (analysis.trace.activities.empty()) {
-    add_host_rows(analysis, spans);
+    add_host_rows(analysis, ops);
   } else {
-    attribute_launches(analysis, spans);
+    attribute_launches(analysis, ops);
   }
   describe_kernels(analysis, knowledge.tensor_core_rules);
-  place_calls(analysis, spans);
+  place_calls(analysis, ops);
+  estimate_costs(analysis, ops);
+  infer_ops(analysis);
   number_steps(analysis);
-  estimate_costs(analysis, spans);
+  apply_roofline(analysis, knowledge.peaks);
   return analysis;
 }
 

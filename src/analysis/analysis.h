@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ops/catalog.h"
+#include "ops/devices/roofline.h"
 #include "ops/estimate.h"
 #include "ops/kernels/kernel_traits.h"
 #include "ops/kernels/tensor_core_rules.h"
@@ -20,6 +22,8 @@ enum class Direction : std::uint8_t { none, forward, backward, recompute };
 enum class Status : std::uint8_t { modelled, unmodelled, unattributed };
 /// What `tensor_core` rests on, from the weakest to the strongest.
 enum class Evidence : std::uint8_t { none, rate, name, instructions };
+/// The likely cause of a rate above the device's limit.
+enum class Excess : std::uint8_t { none, cache, winograd_or_fft, estimate, peak };
 
 constexpr std::string_view name_of(Attribution value) {
   return std::array{"none", "launch", "graph", "inferred"}[static_cast<std::size_t>(value)];
@@ -32,6 +36,10 @@ constexpr std::string_view name_of(Status value) {
 }
 constexpr std::string_view name_of(Evidence value) {
   return std::array{"", "rate", "name", "instructions"}[static_cast<std::size_t>(value)];
+}
+
+constexpr std::string_view name_of(Excess value) {
+  return std::array{"", "cache", "winograd_or_fft", "estimate", "peak"}[static_cast<std::size_t>(value)];
 }
 
 /// Where in the program a call belongs.
@@ -53,9 +61,13 @@ struct Call {
   StringId caller{};
   std::string_view op_class;
   Context context;
+  Index forward_op = absent;  ///< For a backward call, the span of the op that it differentiates.
+  Index window = absent;
   std::int64_t step = absent;
 
   const Estimate* estimate = nullptr;
+  std::optional<Roofline> roofline;
+  Excess excess = Excess::none;
 
   const Cost* cost() const { return std::get_if<Cost>(estimate); }
   Status status() const {
@@ -68,7 +80,7 @@ struct Call {
 /// What the analysis adds to an Activity.
 struct Launch {
   Index call = absent;
-  Index device = absent;  ///< In the trace's list, if it describes the device.
+  Index device = absent;  ///< In the trace's list. Absent for a host row.
   Work work;              ///< Its part of the call's cost.
   KernelTraits traits;
   Family family = Family::other;
@@ -76,21 +88,38 @@ struct Launch {
   Evidence evidence = Evidence::none;
 };
 
+inline constexpr std::string_view unnamed_device = "unnamed GPU";
+
+/// One step on one device, or there all the work that is in no step.
+struct Window {
+  Nanoseconds length =
+      0;  ///< From its first launch to its last, or the step's time on the host if that is longer.
+};
+
 /// A trace and all that follows from it. Calls point into it, so it moves but is never copied.
 struct Analysis {
   Trace trace;                   ///< With its activities in order of time.
   std::vector<Launch> launches;  ///< One for each activity.
   std::vector<Call> calls;       ///< In the order of their first launches.
+  std::vector<Window> windows;
+  std::vector<std::optional<DevicePeaks>> peaks;  ///< One for each of the trace's devices.
   std::deque<Estimate> estimates;
+
+  const Estimate* keep(Estimate estimate) { return &estimates.emplace_back(std::move(estimate)); }
+  bool is_host_only() const {
+    return !trace.activities.empty() && trace.activities.front().kind == Activity::Kind::host;
+  }
 
   std::string_view op_of(const Call& call) const {
     return call.op == absent ? std::string_view() : trace.strings[trace.spans[call.op].name];
   }
 };
 
-/// What kprof knows about kernels and ops. Users can extend it.
+/// What kprof knows about kernels, ops and devices. Users can extend it.
 struct Knowledge {
   TensorCoreRules tensor_core_rules;
+  OpCatalog ops;
+  PeakTable peaks;
 };
 
 Analysis analyse(Trace trace, const Knowledge& knowledge = {});

@@ -3,7 +3,6 @@
 #include <tuple>
 
 #include "analysis/passes.h"
-#include "ops/op_table.h"
 
 namespace kprof {
 namespace {
@@ -28,11 +27,8 @@ class IdIndex {
 
 class Attributor {
  public:
-  Attributor(Analysis& analysis, const SpanIndex& spans)
-      : analysis_(analysis),
-        trace_(analysis.trace),
-        spans_(spans),
-        call_of_op_(trace_.spans.size(), absent) {}
+  Attributor(Analysis& analysis, const OpTree& ops)
+      : analysis_(analysis), trace_(analysis.trace), ops_(ops), call_of_op_(trace_.spans.size(), absent) {}
 
   void attribute(Index launch) {
     Activity& activity = trace_.activities[launch];
@@ -66,7 +62,7 @@ class Attributor {
   }
 
   Index op_around(const ApiCall& record, const Activity& activity) {
-    const Index op = spans_.innermost(Span::Kind::op, place_of(record));
+    const Index op = ops_.innermost(Span::Kind::op, place_of(record));
     return op != absent ? op : op_by_external_id(record, activity);
   }
 
@@ -77,23 +73,10 @@ class Attributor {
     if (id == absent || id == record.correlation) return absent;
     if (!spans_by_id_) spans_by_id_.emplace(trace_.spans, &Span::external_id);
     for (const auto& [same_id, index] : spans_by_id_->find(id)) {
-      const Span& span = spans_[index];
+      const Span& span = ops_[index];
       if (span.kind == Span::Kind::op && span.start <= record.end && record.start <= span.end) return index;
     }
     return absent;
-  }
-
-  /// An op without recorded arguments stands for the nearest op of its family that has them: PyProf marks
-  /// `linear`, and PyTorch adds a bare `addmm` inside.
-  Index with_arguments(Index op) const {
-    if (op == absent || spans_[op].arguments != absent || trace_.arguments.empty()) return op;
-    const OpSpec* spec = find_op(trace_.strings[spans_[op].name]);
-    for (Index outer = spans_.parent(op); spec && outer != absent; outer = spans_.parent(outer)) {
-      if (spans_[outer].arguments == absent) continue;
-      const OpSpec* outer_spec = find_op(trace_.strings[spans_[outer].name]);
-      return outer_spec && outer_spec->family == spec->family ? outer : op;
-    }
-    return op;
   }
 
   Index new_call(Index op, const ApiCall* record, Attribution attribution) {
@@ -103,7 +86,7 @@ class Attributor {
   }
 
   Index direct_call(const Activity& activity, const ApiCall* record) {
-    const Index op = record ? with_arguments(op_around(*record, activity)) : absent;
+    const Index op = record ? ops_.with_arguments(op_around(*record, activity)) : absent;
     if (op == absent) return new_call(absent, record, Attribution::none);
     if (call_of_op_[op] == absent) call_of_op_[op] = new_call(op, record, Attribution::launch);
     return call_of_op_[op];
@@ -115,7 +98,7 @@ class Attributor {
         activity.capture == absent ? absent : op_around(trace_.api_calls[activity.capture], activity);
     if (captured == absent) {
       const Index call = new_call(replay ? op_around(*replay, activity) : absent, replay, Attribution::graph);
-      analysis_.calls[call].estimate = &graph_replay_;
+      analysis_.calls[call].estimate = graph_replay_;
       return call;
     }
     const auto [entry, is_new] = replayed_calls_.try_emplace({captured, activity.correlation});
@@ -125,24 +108,24 @@ class Attributor {
 
   Analysis& analysis_;
   Trace& trace_;
-  const SpanIndex& spans_;
+  const OpTree& ops_;
   const IdIndex records_{trace_.api_calls, &ApiCall::correlation};
   std::optional<IdIndex> spans_by_id_;
   std::vector<Index> call_of_op_;
   std::map<std::pair<Index, std::int64_t>, Index> replayed_calls_;  // by captured op and replay
-  const Estimate& graph_replay_ = analysis_.estimates.emplace_back(
-      NoCost{Gap::graph_replay, "replayed by a graph whose capture is not in the trace"});
+  const Estimate* graph_replay_ =
+      analysis_.keep(NoCost{Gap::graph_replay, "replayed by a graph whose capture is not in the trace"});
 };
 
 }  // namespace
 
-void attribute_launches(Analysis& analysis, const SpanIndex& spans) {
+void attribute_launches(Analysis& analysis, const OpTree& ops) {
   std::vector<Activity>& activities = analysis.trace.activities;
   const auto order = [](const Activity& a) { return std::tie(a.start, a.correlation, a.device, a.stream); };
   if (!std::ranges::is_sorted(activities, {}, order)) std::ranges::stable_sort(activities, {}, order);
 
   analysis.launches.resize(activities.size());
-  Attributor attributor(analysis, spans);
+  Attributor attributor(analysis, ops);
   for (Index launch = 0; launch < std::ssize(activities); ++launch) attributor.attribute(launch);
 }
 

@@ -1,175 +1,147 @@
 #include <algorithm>
-#include <string>
-#include <unordered_map>
+#include <map>
 
+#include "analysis/nested_work.h"
+#include "analysis/op_estimator.h"
 #include "analysis/passes.h"
-#include "analysis/per_name.h"
-#include "core/text.h"
-#include "ops/op_table.h"
+#include "core/autograd.h"
 #include "ops/transfers.h"
 
 namespace kprof {
 namespace {
 
+bool does_arithmetic(KernelRole role) { return role < KernelRole::epilogue; }
+
 class CostPass {
  public:
-  CostPass(Analysis& analysis, const SpanIndex& spans)
-      : analysis_(analysis), trace_(analysis.trace), spans_(spans) {}
+  CostPass(Analysis& analysis, const OpTree& ops) : analysis_(analysis), trace_(analysis.trace), ops_(ops) {}
 
   void run() {
     for (Call& call : analysis_.calls) {
-      assign_families(call);
-      if (const Estimate* recorded = estimate_transfers(call)) {
-        call.estimate = recorded;
+      // An estimate that is already there is a graph replay's: its op did not launch these kernels.
+      const Index source = call.estimate ? absent : source_of_cost(call);
+      assign_families(call, ops_.spec_of(source));
+      if (only_transfers(call)) {
+        call.estimate = estimate_transfers(call);
       } else if (!call.estimate) {
-        call.estimate = estimate_op(call);
+        call.estimate = estimate_call(call, source);
       }
     }
-    count_nested_work_once();
+    count_nested_work_once(analysis_, ops_);
     for (const Call& call : analysis_.calls) {
       if (call.cost() && !only_transfers(call)) share_out(call, *call.cost());
     }
   }
 
  private:
-  const OpSpec* spec_of(Index op) const { return op == absent ? nullptr : specs_[spans_[op].name]; }
-  const Estimate* keep(Estimate estimate) { return &analysis_.estimates.emplace_back(std::move(estimate)); }
+  /// The op whose arguments decide the cost. That is the forward op for a backward op of its family that has
+  /// none, and for a node that launches kernels itself.
+  Index source_of_cost(const Call& call) const {
+    const Index forward = ops_.with_arguments(call.forward_op);
+    const OpSpec* theirs = ops_.spec_of(forward);
+    if (!theirs || !theirs->model || ops_[forward].arguments == absent) return call.op;
+    const OpSpec* own = ops_.spec_of(call.op);
+    if (ops_.is_node(call.op)) {
+      const bool has_own_model = own && own->model;
+      return has_own_model || analysis_.is_host_only() ||
+                     ops_.name_of(call.op).starts_with(autograd_engine_prefix)
+                 ? call.op
+                 : forward;
+    }
+    return own && own->family == theirs->family && ops_[call.op].arguments == absent ? forward : call.op;
+  }
 
-  /// A launch has the family of its op. Where that is unknown, or is not what launched it, its name decides.
-  void assign_families(const Call& call) {
-    const OpSpec* spec = call.estimate ? nullptr : spec_of(call.op);
+  /// A launch has the family of its op. Where that has none, the kernel's name decides.
+  void assign_families(const Call& call, const OpSpec* spec) {
     for (const Index i : call.launches) {
       Launch& launch = analysis_.launches[i];
-      const bool name_decides = !spec || launch.traits.family == Family::communication;
+      const bool name_decides =
+          !spec || spec->family == Family::other || launch.traits.family == Family::communication;
       launch.family = name_decides ? launch.traits.family : spec->family;
     }
   }
 
+  Family family_of(const Call& call) const { return analysis_.launches[call.launches.front()].family; }
+
+  /// Copies and memsets state their own size, which is better than any model.
   bool only_transfers(const Call& call) const {
-    return std::ranges::all_of(call.launches, [&](Index i) {
+    return !is_matrix_work(family_of(call)) && std::ranges::all_of(call.launches, [&](Index i) {
       const Activity& activity = trace_.activities[i];
-      const bool is_transfer =
-          activity.kind == Activity::Kind::memcpy || activity.kind == Activity::Kind::memset;
-      return is_transfer && activity.bytes != absent && !is_matrix_work(analysis_.launches[i].family);
+      return (activity.kind == Activity::Kind::memcpy || activity.kind == Activity::Kind::memset) &&
+             activity.bytes != absent;
     });
   }
 
-  /// Copies and memsets state their own size, which is better than any model. Null for any other call.
   const Estimate* estimate_transfers(const Call& call) try {
-    if (!only_transfers(call)) return nullptr;
     Work total;
     Count size;
+    bool leaves_device = false;
     for (const Index i : call.launches) {
       const Activity& activity = trace_.activities[i];
-      analysis_.launches[i].work = transfer_work(trace_.strings[activity.name], activity.bytes);
+      const std::string_view name = trace_.strings[activity.name];
+      analysis_.launches[i].work = transfer_work(name, activity.bytes);
       total = total + analysis_.launches[i].work;
       size += activity.bytes;
+      leaves_device |= activity.kind == Activity::Kind::memcpy && !is_copy_within_device(name);
     }
-    const Estimate*& known = transfer_estimates_[{size.value(), total.bytes.value()}];
-    if (!known) known = keep(transfer_cost(size, total));
+    const Estimate*& known = transfer_estimates_[{size, total.bytes, leaves_device}];
+    if (!known) known = analysis_.keep(transfer_cost(size, total, leaves_device));
     return known;
   } catch (const std::overflow_error&) {
-    return keep(NoCost{Gap::unexpected_arguments, "its bytes do not fit in 64 bits"});
+    return analysis_.keep(NoCost{Gap::unexpected_arguments, "its bytes do not fit in 64 bits"});
   }
 
-  /// The longest launch in one of the given roles.
-  template <typename HasRole>
-  Index longest(const Call& call, HasRole has_role) const {
+  const Estimate* estimate_call(const Call& call, Index source) {
+    if (call.op == absent) return call.place.thread == absent ? no_launch_record_ : outside_any_op_;
+    const Index main = main_launch(call);
+    const Estimate* estimate = estimator_.of_op(source, main == absent ? call.launches.front() : main);
+    if (source == call.op) return estimate;
+    // A product's backward op is one gradient, unless it is the node itself.
+    const auto is_gradient = [&](Index i) { return does_arithmetic(analysis_.launches[i].traits.role); };
+    const bool may_be_both = ops_.is_node(call.op) || family_of(call) == Family::conv;
+    return estimator_.of_backward(
+        estimate, family_of(call),
+        may_be_both && std::ranges::count_if(call.launches, is_gradient) > 1 ? 2 : 1);
+  }
+
+  /// The longest launch whose role passes the test.
+  template <typename Test>
+  Index longest(const Call& call, Test passes) const {
     Index best = absent;
     for (const Index i : call.launches) {
-      if (!has_role(analysis_.launches[i].traits.role)) continue;
+      if (!passes(analysis_.launches[i].traits.role)) continue;
       if (best == absent || trace_.activities[i].duration > trace_.activities[best].duration) best = i;
     }
     return best;
   }
 
+  Index longest_in(const Call& call, KernelRole role) const {
+    return longest(call, [role](KernelRole other) { return other == role; });
+  }
+
   /// Absent if the trace has only helpers of the call. Only matrix work has helpers: elsewhere a copy or an
   /// elementwise kernel is the work itself.
   Index main_launch(const Call& call) const {
-    if (const OpSpec* spec = spec_of(call.op); spec && is_matrix_work(spec->family)) {
-      const Index main = longest(call, [](KernelRole role) { return role < KernelRole::epilogue; });
-      return main != absent ? main
-                            : longest(call, [](KernelRole role) { return role == KernelRole::epilogue; });
+    if (is_matrix_work(family_of(call))) {
+      const Index main = longest(call, does_arithmetic);
+      return main != absent ? main : longest_in(call, KernelRole::epilogue);
     }
-    const auto rank = [&](Index i) {
+    return std::ranges::max(call.launches, {}, [&](Index i) {
       return std::pair(trace_.activities[i].kind == Activity::Kind::kernel, trace_.activities[i].duration);
-    };
-    return std::ranges::max(call.launches, {}, rank);
+    });
   }
 
-  const Estimate* estimate_op(const Call& call) {
-    if (call.op == absent) return call.place.thread == absent ? no_launch_record_ : outside_any_op_;
-
-    // The ops that the estimate may look at: the call, those of its family around it, and the next.
-    std::vector<Index>& ops = scratch_ops_;
-    ops.assign({call.op});
-    const OpSpec* spec = spec_of(call.op);
-    for (Index outer = spans_.parent(call.op);
-         spec && spec_of(outer) && spec_of(outer)->family == spec->family; outer = spans_.parent(outer)) {
-      ops.push_back(outer);
-    }
-    const Span& outermost = spans_[ops.back()];
-    const Index next = spec && spec->family == Family::conv
-                           ? spans_.next(Span::Kind::op, {outermost.thread, outermost.end})
-                           : absent;
-    const Index main = main_launch(call);
-    const Dtype kernel_dtype = analysis_.launches[main == absent ? call.launches.front() : main].traits.dtype;
-
-    key_.assign(1, static_cast<char32_t>(kernel_dtype));
-    key_ += static_cast<char32_t>(next == absent ? absent : spans_[next].arguments);
-    for (const Index op : ops)
-      key_ += {static_cast<char32_t>(spans_[op].name), static_cast<char32_t>(spans_[op].arguments)};
-    const Estimate*& known = op_estimates_[key_];
-    if (known) return known;
-
-    Surroundings surroundings{.kernel_dtype = kernel_dtype};
-    for (const Index outer : std::span(ops).subspan(1))
-      surroundings.enclosing.push_back(trace_.op_call(spans_[outer]));
-    if (next != absent) surroundings.next = trace_.op_call(spans_[next]);
-    return known = keep(estimate(trace_.op_call(spans_[call.op]), surroundings));
-  }
-
-  /// An op that does its work through other ops, as `conv2d` does through `convolution`, leaves the cost to
-  /// them. On a GPU that holds for matrix work only: any other op that launches a kernel does work of its
-  /// own.
-  void count_nested_work_once() {
-    const bool on_host = trace_.activities.front().kind == Activity::Kind::host;
-    std::vector<bool> delegates(trace_.spans.size());
-    for (const Call& call : analysis_.calls) {
-      const OpSpec* inner = spec_of(call.op);
-      if (!inner || !call.cost() || !(on_host || is_matrix_work(inner->family))) continue;
-      for (Index op = spans_.parent(call.op); op != absent; op = spans_.parent(op)) {
-        const OpSpec* outer = spec_of(op);
-        if (!outer) continue;
-        if (outer->family == inner->family ||
-            (is_matrix_work(outer->family) && is_matrix_work(inner->family)))
-          delegates[op] = true;
-      }
-    }
-    std::unordered_map<const Estimate*, const Estimate*> emptied;
-    for (Call& call : analysis_.calls) {
-      if (call.op == absent || !delegates[call.op]) continue;
-      const Estimate*& known = emptied[call.estimate];
-      if (!known) {
-        Cost cost = call.cost() ? Cost{.params = call.cost()->params, .dtype = call.cost()->dtype} : Cost();
-        cost.caveat = "counted on the ops inside it";
-        known = keep(std::move(cost));
-      }
-      call.estimate = known;
-    }
-  }
-
+  /// One telling name is enough to part two gradients: the other is then the longest kernel that is left.
   void share_out(const Call& call, const Cost& cost) {
-    const Index of_input = longest(call, [](KernelRole role) { return role == KernelRole::input_gradient; });
-    const Index of_weight =
-        longest(call, [](KernelRole role) { return role == KernelRole::weight_gradient; });
-    const Index unnamed = longest(call, [](KernelRole role) { return role == KernelRole::main; });
-    // One telling name is enough: the other gradient is then the longest kernel that is left.
-    const Index first = of_input != absent ? of_input : unnamed;
-    const Index second = of_weight != absent ? of_weight : unnamed;
-    if (cost.weight_gradient && first != absent && second != absent && first != second) {
-      analysis_.launches[first].work = cost.work - *cost.weight_gradient;
-      analysis_.launches[second].work = *cost.weight_gradient;
+    const auto kernel_of = [&](KernelRole gradient) {
+      const Index named = longest_in(call, gradient);
+      return named != absent ? named : longest_in(call, KernelRole::main);
+    };
+    const Index of_input = cost.weight_gradient ? kernel_of(KernelRole::input_gradient) : absent;
+    const Index of_weight = cost.weight_gradient ? kernel_of(KernelRole::weight_gradient) : absent;
+    if (of_input != absent && of_weight != absent && of_input != of_weight) {
+      analysis_.launches[of_input].work = cost.work - *cost.weight_gradient;
+      analysis_.launches[of_weight].work = *cost.weight_gradient;
     } else if (const Index main = main_launch(call); main != absent) {
       analysis_.launches[main].work = cost.work;
     }
@@ -177,20 +149,16 @@ class CostPass {
 
   Analysis& analysis_;
   const Trace& trace_;
-  const SpanIndex& spans_;
-  const PerName<const OpSpec*> specs_{trace_.strings, find_op};
-  const Estimate* no_launch_record_ = keep(NoCost{Gap::no_launch_record, "its launch is not in the trace"});
-  const Estimate* outside_any_op_ = keep(NoCost{Gap::outside_any_op, "launched outside any op"});
-  std::map<std::pair<std::int64_t, std::int64_t>, const Estimate*> transfer_estimates_;
-  std::unordered_map<std::u32string, const Estimate*> op_estimates_;
-  std::u32string key_;
-  std::vector<Index> scratch_ops_;
+  const OpTree& ops_;
+  OpEstimator estimator_{analysis_, ops_};
+  const Estimate* no_launch_record_ =
+      analysis_.keep(NoCost{Gap::no_launch_record, "its launch is not in the trace"});
+  const Estimate* outside_any_op_ = analysis_.keep(NoCost{Gap::outside_any_op, "launched outside any op"});
+  std::map<std::tuple<Count, Count, bool>, const Estimate*> transfer_estimates_;
 };
 
 }  // namespace
 
-void estimate_costs(Analysis& analysis, const SpanIndex& spans) {
-  if (!analysis.calls.empty()) CostPass(analysis, spans).run();
-}
+void estimate_costs(Analysis& analysis, const OpTree& ops) { CostPass(analysis, ops).run(); }
 
 }  // namespace kprof

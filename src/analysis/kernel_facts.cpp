@@ -8,7 +8,7 @@ namespace {
 
 /// A process's own numbering comes first. An id that the trace does not list stands for a GPU like the
 /// others, if they are all alike: traces are often cut down, and AMD's number the CPUs first.
-Index find_device(const std::vector<Device>& devices, const Activity& activity) {
+Index find_device(std::span<const Device> devices, const Activity& activity) {
   Index found = absent;
   bool all_alike = !devices.empty();
   for (Index i = 0; i < std::ssize(devices); ++i) {
@@ -17,13 +17,21 @@ Index find_device(const std::vector<Device>& devices, const Activity& activity) 
     if (device.id == activity.device && device.process == absent) found = i;
     all_alike &= device.name == devices.front().name && device.architecture == devices.front().architecture;
   }
-  return found == absent && all_alike ? 0 : found;
+  if (found != absent) return found;
+  return all_alike ? 0 : static_cast<Index>(devices.size());
 }
 
 }  // namespace
 
 void describe_kernels(Analysis& analysis, const TensorCoreRules& rules) {
-  const Trace& trace = analysis.trace;
+  Trace& trace = analysis.trace;
+  // The last device stands for any that the trace does not describe.
+  const std::size_t described = trace.devices.size();
+  trace.devices.push_back({.architecture = {trace.vendor}});
+  for (Device& device : trace.devices) {
+    if (device.name.empty()) device.name = unnamed_device;
+  }
+
   const PerName<KernelTraits> traits(trace.strings, kernel_traits);
   std::map<std::pair<std::int64_t, std::int64_t>, Index> devices;
   std::map<Index, PerName<TensorCoreUse>> verdicts;  // by device
@@ -33,7 +41,7 @@ void describe_kernels(Analysis& analysis, const TensorCoreRules& rules) {
     Launch& launch = analysis.launches[i];
     if (activity.kind == Activity::Kind::host) continue;
     const auto [device, is_new] = devices.try_emplace({activity.process, activity.device});
-    if (is_new) device->second = find_device(trace.devices, activity);
+    if (is_new) device->second = find_device(std::span(trace.devices).first(described), activity);
     launch.device = device->second;
 
     if (activity.kind == Activity::Kind::graph) {
@@ -44,8 +52,7 @@ void describe_kernels(Analysis& analysis, const TensorCoreRules& rules) {
       launch.tensor_core = *activity.has_matrix_instructions ? TensorCoreUse::yes : TensorCoreUse::no;
       launch.evidence = Evidence::instructions;
     } else {
-      const Architecture architecture =
-          launch.device == absent ? Architecture{trace.vendor} : trace.devices[launch.device].architecture;
+      const Architecture architecture = trace.devices[launch.device].architecture;
       const auto judge = [&rules, architecture](std::string_view name) {
         return rules.judge(name, architecture);
       };

@@ -52,12 +52,16 @@ std::vector<fs::path> list_files(const std::vector<std::string>& paths) {
   return files;
 }
 
+void warn(const Warning& warning) {
+  std::cerr << printable(fmt::format("kprof: warning: {}: {}", warning.file, warning.message)) + '\n';
+}
+
 std::vector<Warning> analyse_files(const std::vector<fs::path>& files, const Knowledge& knowledge,
                                    const std::function<void(std::unique_ptr<const Source>)>& use) {
   std::vector<Warning> warnings;
-  const auto warn = [&](const Diagnostics& diagnostics, const std::string& file) {
+  const auto tell = [&](const Diagnostics& diagnostics, const std::string& file) {
     for (const Warning& warning : diagnostics.warnings(file)) {
-      std::cerr << printable(fmt::format("kprof: warning: {}: {}", file, warning.message)) + '\n';
+      warn(warning);
       warnings.push_back(warning);
     }
   };
@@ -67,13 +71,13 @@ std::vector<Warning> analyse_files(const std::vector<fs::path>& files, const Kno
     try {
       auto source = std::make_unique<const Source>(name, analyse(read_with_progress(file), knowledge), calls);
       calls += std::ssize(source->analysis.calls);
-      warn(source->analysis.trace.diagnostics, name);
+      tell(source->analysis.trace.diagnostics, name);
       use(std::move(source));
     } catch (const FileError& error) {
       if (files.size() == 1) throw FileError("{}: {}", name, error.what());
       Diagnostics skipped;
       skipped.note(Anomaly::skipped_file, error.what());
-      warn(skipped, name);
+      tell(skipped, name);
     }
   }
   if (calls == 0) throw FileError("none of the {} files is a trace that can be read", files.size());

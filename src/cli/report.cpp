@@ -6,10 +6,10 @@
 
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "cli/knowledge_files.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
 #include "core/error.h"
-#include "core/file.h"
 #include "core/text.h"
 #include "reports/summary.h"
 
@@ -27,26 +27,18 @@ struct Options {
   std::string format;
   std::string output;
   Filter filter;
-  Strings tensor_core_rules;
+  KnowledgeFiles knowledge;
 };
 
 constexpr const char* rows_group = "Rows and columns";
 constexpr const char* filters_group =
     "Filters (each can be repeated; names take * and ?, in any letter case)";
 
-Knowledge knowledge_of(const Options& options) {
-  Knowledge knowledge;
-  for (const std::string& file : options.tensor_core_rules)
-    knowledge.tensor_core_rules.prepend(read_text_file(file), file);
-  return knowledge;
-}
-
 Query query_of(const Options& options, const Format& format) {
   const View& view = find_view(options.view);
   Columns columns = parse_columns(view, options.columns);
   if (columns.empty()) columns = parse_columns(view, format.is_for_people ? view.table_columns : "all");
-  return {&view, columns, parse_order(view, options.order + "," + std::string(view.order)), options.top,
-          options.filter};
+  return {&view, columns, parse_order(view, options.order), options.top, options.filter};
 }
 
 bool wants_rows(const CLI::App& command) {
@@ -62,7 +54,7 @@ void run(const Options& options, const CLI::App& command) {
   const Format& format =
       options.format.empty() ? format_of_file(options.output) : find_format(options.format);
   const Query query = query_of(options, format);
-  const Knowledge knowledge = knowledge_of(options);
+  const Knowledge knowledge = options.knowledge.read();
   const std::vector<std::filesystem::path> files = list_files(options.traces);
   const Output output(options.output, files);
   Screen screen = output.is_file() ? Screen() : standard_output_screen();
@@ -75,12 +67,25 @@ void run(const Options& options, const CLI::App& command) {
   }
 
   Report report(query);
-  std::vector<Warning> warnings =
-      analyse_files(files, knowledge, [&](auto source) { report.add(std::move(source)); });
-  Table table = report.table();
-  table.warnings = std::move(warnings);
+  const bool needs_peaks =
+      std::ranges::count(query.needed_columns(), Column::Trait::needs_peaks, &Column::trait) > 0;
+  std::vector<Warning> warnings;
+  std::set<std::string> told;
+  const auto add = [&](std::unique_ptr<const Source> source) {
+    const bool was_asked = !options.columns.empty() || !options.order.empty();
+    for (const std::string& sentence :
+         needs_peaks ? missing_peaks(source->analysis, was_asked) : std::set<std::string>()) {
+      if (told.insert(sentence).second)
+        warn(warnings.emplace_back(Warning{source->file, "unknown_device", 1, sentence}));
+    }
+    report.add(std::move(source));
+  };
+  const std::vector<Warning> of_files = analyse_files(files, knowledge, add);
+  const bool is_cut = format.name == "table" && command.count("--top") == 0;
+  Table table = report.table(is_cut ? screen.max_rows : SIZE_MAX);
+  table.warnings = of_files;
+  table.warnings.insert(table.warnings.end(), warnings.begin(), warnings.end());
   if (table.row_count == 0) std::cerr << "kprof: warning: no launch passes the filters\n";
-  if (command.count("--top") > 0) screen.max_rows.reset();
   screen.may_drop_columns = options.columns.empty();
   output.write([&](std::ostream& out) { format.print(table, screen, out); });
 }
@@ -136,10 +141,7 @@ void add_report_command(CLI::App& app) {
   command->add_option("--format", options->format, "table, csv, json or markdown")->type_name("NAME");
   command->add_option("-o,--output", options->output, "Write to a file, whose extension implies the format")
       ->type_name("FILE");
-  command->add_option("--tensor-core-rules", options->tensor_core_rules, "Your own rules for kernel names")
-      ->type_name("FILE")
-      ->envname("KPROF_TENSOR_CORE_RULES")
-      ->allow_extra_args(false);
+  options->knowledge.add_options(*command);
 
   command->add_option("--by", options->view, "The view (default: op)")->type_name("VIEW")->group(rows_group);
   command->add_option("-c,--columns", options->columns, "Columns, or all")

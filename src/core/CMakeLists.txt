@@ -1,4 +1,4 @@
 kprof_library(core
-  SOURCES architecture.cpp diagnostics.cpp dtype.cpp file.cpp shape.cpp sqlite.cpp string_pool.cpp text.cpp
+  SOURCES architecture.cpp diagnostics.cpp dtype.cpp file.cpp settings_file.cpp shape.cpp sqlite.cpp string_pool.cpp text.cpp
   PUBLIC fmt::fmt
   PRIVATE SQLite::SQLite3 PkgConfig::utf8proc)

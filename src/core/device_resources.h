@@ -9,6 +9,7 @@ struct DeviceResources {
   std::int64_t multiprocessors = 0;
   std::int64_t clock_hz = 0;
   std::int64_t memory_bytes_per_s = 0;
+  std::int64_t memory_bytes = 0;
   std::int64_t warp_size = 0;
 
   // The limits of one multiprocessor.

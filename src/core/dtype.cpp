@@ -37,6 +37,11 @@ constexpr auto dtypes = std::to_array<DtypeRow>({
     {Dtype::c32, "c32", 4, {"complex<c10::Half>", "complexhalf", "complex32"}},
     {Dtype::c64, "c64", 8, {"complex<float>", "complexfloat", "complex64"}},
     {Dtype::c128, "c128", 16, {"complex<double>", "complexdouble", "complex128"}},
+    {Dtype::b8, "b8", 1, {}},
+    {Dtype::b16, "b16", 2, {}},
+    {Dtype::b32, "b32", 4, {}},
+    {Dtype::b64, "b64", 8, {}},
+    {Dtype::b128, "b128", 16, {}},
 });
 
 const DtypeRow& row_of(Dtype dtype) { return *std::ranges::find(dtypes, dtype, &DtypeRow::dtype); }

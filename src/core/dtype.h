@@ -5,7 +5,8 @@
 
 namespace kprof {
 
-/// A tensor's element type. `f4x2` is two 4-bit floats packed in one element.
+/// A tensor's element type. `f4x2` is two 4-bit floats packed in one element. Of `b16` and its like only the
+/// size is known.
 enum class Dtype : std::uint8_t {
   unknown,
   boolean,
@@ -28,6 +29,11 @@ enum class Dtype : std::uint8_t {
   c32,
   c64,
   c128,
+  b8,
+  b16,
+  b32,
+  b64,
+  b128,
 };
 
 /// The name that reports use, such as "bf16". Empty for `unknown`.

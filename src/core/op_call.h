@@ -47,6 +47,12 @@ struct Arguments {
 struct OpCall {
   std::string_view name;
   const Arguments* arguments = nullptr;  ///< Null when none were recorded.
+
+  /// Null unless the first argument is a tensor.
+  const Tensor* first_tensor() const {
+    return arguments && !arguments->items.empty() ? std::get_if<Tensor>(&arguments->items.front().value)
+                                                  : nullptr;
+  }
 };
 
 }  // namespace kprof

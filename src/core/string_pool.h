@@ -14,7 +14,7 @@ enum class StringId : std::uint32_t { empty = 0 };  // NOLINT(performance-enum-s
 class StringPool {
  public:
   StringPool() { intern(""); }
-  StringPool(StringPool&&) = default;
+  StringPool(StringPool&&) = default;  // NOLINT(performance-noexcept-move-constructor): a deque's allocates
   StringPool& operator=(StringPool&&) = default;
 
   StringId intern(std::string_view text);

@@ -5,8 +5,8 @@
 
 namespace kprof {
 
-SpanIndex::SpanIndex(const Trace& trace)
-    : spans_(trace.spans), tracks_(trace.threads.size()), parents_(trace.spans.size(), absent) {
+SpanIndex::SpanIndex(const std::vector<Span>& spans, std::size_t thread_count)
+    : spans_(spans), tracks_(thread_count), parents_(spans.size(), absent) {
   for (Index i = 0; i < std::ssize(spans_); ++i) {
     tracks_[spans_[i].thread][static_cast<std::size_t>(spans_[i].kind)].push_back(i);
   }

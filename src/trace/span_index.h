@@ -25,8 +25,8 @@ Place place_of(const Record& record) {
 /// overlap an op in part.
 class SpanIndex {
  public:
-  /// The trace's spans must stay in place, with the same times, while this lives.
-  explicit SpanIndex(const Trace& trace);
+  /// The spans must stay in place, with the same times, while this lives.
+  SpanIndex(const std::vector<Span>& spans, std::size_t thread_count);
 
   const Span& operator[](Index span) const { return spans_[span]; }
 

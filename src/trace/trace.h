@@ -102,6 +102,8 @@ struct Activity {
   std::int64_t device = absent;
   std::int64_t stream = absent;
   std::int64_t bytes = absent;  ///< The size of a copy or memset.
+  std::int64_t graph = absent;
+  std::int64_t graph_node = absent;  ///< The same in every replay.
   Geometry geometry;
   StringId name{};
   Index capture = absent;  ///< For a graph's node, the API call that put it into the graph.
@@ -118,8 +120,10 @@ constexpr std::string_view name_of(Activity::Kind kind) {
 struct Trace {
   std::string_view format;  ///< For people: "PyTorch profiler".
   std::optional<std::int64_t> rank;
+  std::int64_t world_size = 0;        ///< Zero if unknown.
   std::optional<Nanoseconds> origin;  ///< When the first event began.
   Vendor vendor = Vendor::unknown;    ///< Known even when `devices` is empty.
+  bool needs_nvtx_markers = false;    ///< The format knows of ops only what the program marks.
 
   std::vector<Device> devices;
   std::vector<Thread> threads;

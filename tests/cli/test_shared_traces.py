@@ -16,7 +16,7 @@ class SharedChecks(unittest.TestCase):
             raise unittest.SkipTest("../shared is absent")
 
     def test_all_hold(self):
-        for check in (["traces"], ["ops", "--only", "gemm|conv|attention"], ["tensor-cores"], ["damage"]):
+        for check in (["traces"], ["ops"], ["coverage"], ["tensor-cores"], ["damage"]):
             with self.subTest(check[0]):
                 command = [sys.executable, CHECK, *check, "--kprof", KPROF]
                 run = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -13,10 +13,10 @@ namespace {
 
 TEST(OpTable, AllSpellingsShareAClass) {
   for (const char* op : {"aten::addmm", "aten::addmm_", "aten::addmm.out", "addmm"})
-    EXPECT_EQ(op_class_of(op), "addmm");
+    EXPECT_EQ(op_class_of(op, find_op(op)), "addmm");
   for (const char* op : {"aten::conv2d", "aten::cudnn_convolution", "aten::convolution_backward"})
-    EXPECT_EQ(op_class_of(op), "conv");
-  EXPECT_EQ(op_class_of("mylib::fused"), "mylib::fused");
+    EXPECT_EQ(op_class_of(op, find_op(op)), "conv");
+  EXPECT_EQ(op_class_of("mylib::fused", nullptr), "mylib::fused");
 }
 
 TEST(OpTable, NamesNoOpTwice) {
@@ -31,7 +31,7 @@ TEST(OpTable, NamesNoOpTwice) {
 
 TEST(OpTable, SaysWhyACallHasNoCost) {
   EXPECT_EQ(no_cost_of("mylib::fused", "f32[2]").gap, Gap::no_model);
-  EXPECT_EQ(std::get<NoCost>(estimate({"aten::mm"})).gap, Gap::no_shapes);
+  EXPECT_EQ(std::get<NoCost>(estimate(find_op("mm"), {"aten::mm"})).gap, Gap::no_shapes);
 }
 
 ArgumentValue any_value() {
@@ -53,7 +53,7 @@ RC_GTEST_PROP(OpTable, AnyArgumentsGiveEveryOpACostOrAReason, (bool omits_defaul
   Arguments arguments{.omits_defaults = omits_defaults};
   for (int count = *rc::gen::inRange(0, 14); count > 0; --count) arguments.items.push_back({any_value()});
   for (const OpSpec& spec : all_ops()) {
-    const Estimate result = estimate({split(spec.names, ' ').front(), &arguments});
+    const Estimate result = estimate(&spec, {split(spec.names, ' ').front(), &arguments});
     if (const auto* cost = std::get_if<Cost>(&result)) {
       RC_ASSERT(std::min(cost->work.flops, cost->work.bytes).value() >= 0);
     } else {

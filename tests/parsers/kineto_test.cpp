@@ -187,16 +187,39 @@ RC_GTEST_PROP(Kineto, ACutFileGivesEveryWholeEventAndOneWarning, ()) {
   RC_ASSERT(counters_of(trace) == Names{"cut_short"});
 }
 
-RC_GTEST_PROP(Kineto, DamageStaysLocalAndReadsTheSameInAnyChunks, ()) {
+RC_GTEST_PROP(Kineto, DamageCostsNoMoreThanItsEventAndANeighbour, ()) {
   std::string text = file_of_kernels(20);
   const std::size_t place = *rc::gen::resize(100, rc::gen::inRange(text.find("k2"), text.find("k19")));
+  const auto damaged = std::count(text.begin(), text.begin() + static_cast<std::ptrdiff_t>(place), '\n');
   text[place] = *rc::gen::elementOf(std::string("\"{}[],:\\ x\xF0\n") + '\0');
-  const Trace whole = read(text, {.chunk_size = 1 << 16, .threads = 1});
-  const Trace chunked = read(
-      text, {.chunk_size = *rc::gen::inRange<std::size_t>(1, 900), .threads = *rc::gen::inRange(1U, 4U)});
-  RC_ASSERT(whole.activities.size() >= 18U);
-  RC_ASSERT(kernels_of(chunked) == kernels_of(whole));
-  RC_ASSERT(counters_of(chunked) == counters_of(whole));
+  const auto far_from_damage = [&](Names names) {
+    const Names all = kernels_of(read(file_of_kernels(20)));
+    std::erase_if(names, [&](const std::string& name) {
+      const auto position = std::ranges::find(all, name) - all.begin();
+      return position == std::ssize(all) || std::abs(position - damaged) <= 1;
+    });
+    return names;
+  };
+  const KinetoReadOptions options{*rc::gen::inRange<std::size_t>(1, 4000), *rc::gen::inRange(1U, 4U)};
+  RC_ASSERT(far_from_damage(kernels_of(read(text, options))) ==
+            far_from_damage(kernels_of(read(file_of_kernels(20)))));
+}
+
+TEST(Kineto, DamageThatSimdjsonWouldSkipIsNoticed) {
+  for (const auto& [clean, damaged] :
+       {std::pair{R"("cat": ")", R"("cat":x")"}, {R"("args": {)", R"("args": [)"}}) {
+    std::string text = file_of_kernels(20);
+    text.replace(text.find(clean, text.find("k9")), std::string_view(clean).size(), damaged);
+    EXPECT_EQ(counters_of(read(text, {.chunk_size = 500, .threads = 1})), Names{"damaged_text"}) << damaged;
+  }
+}
+
+RC_GTEST_PROP(Kineto, AWholeFileReadsTheSameInAnyChunks, ()) {
+  const std::string text =
+      file_of(kernel(R"(a, {\"ph\": 1})", 1) + "," + kernel("}]}", 2) + ",\n" + kernel("c", 3));
+  const Trace trace = read(text, {*rc::gen::inRange<std::size_t>(1, 500), *rc::gen::inRange(1U, 4U)});
+  RC_ASSERT(kernels_of(trace) == (Names{R"(a, {"ph": 1})", "}]}", "c"}));
+  RC_ASSERT(counters_of(trace).empty());
 }
 
 }  // namespace

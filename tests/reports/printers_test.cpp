@@ -49,11 +49,9 @@ TEST(Printers, SumsBeyond64BitsStayExact) {
   EXPECT_EQ(printed("csv", {{"a", Total{INT64_MAX} * 10}}), "name,duration_ns\r\na,92233720368547758070\r\n");
 }
 
-TEST(Printers, ATableCutsTextAndRowsToFitButNeverFigures) {
-  const std::vector<std::array<Cell, 2>> rows{{"行列の積を計算するカーネル", Total{1234567}},
-                                              {"b", Total{5}}};
-  EXPECT_EQ(printed("table", rows, {.width = 20, .max_rows = 1}),
-            "Name            Time\n行列の積を…  1.23 ms\n… and 1 more row; --top 0 shows all\n");
+TEST(Printers, ATableCutsTextToFitButNeverFigures) {
+  EXPECT_EQ(printed("table", {{"行列の積を計算するカーネル", Total{1234567}}}, {.width = 20}),
+            "Name            Time\n行列の積を…  1.23 ms\n");
 }
 
 TEST(HumanUnits, HaveThreeDigits) {

@@ -70,7 +70,7 @@ std::string notation_of(const Arguments& arguments) {
 
 Cost cost_of(std::string_view op, std::string_view notation, const Surroundings& surroundings) {
   const Arguments arguments = arguments_from(notation);
-  const Estimate result = estimate({op, &arguments}, surroundings);
+  const Estimate result = estimate(find_op(op), {op, &arguments}, surroundings);
   if (const auto* none = std::get_if<NoCost>(&result))
     throw std::runtime_error(fmt::format("{}: {}", op, none->reason));
   return std::get<Cost>(result);
@@ -78,7 +78,7 @@ Cost cost_of(std::string_view op, std::string_view notation, const Surroundings&
 
 NoCost no_cost_of(std::string_view op, std::string_view notation) {
   const Arguments arguments = arguments_from(notation);
-  return std::get<NoCost>(estimate({op, &arguments}));
+  return std::get<NoCost>(estimate(find_op(op), {op, &arguments}));
 }
 
 }  // namespace kprof

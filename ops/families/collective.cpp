@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <array>
+
+#include "core/text.h"
+#include "ops/families/streaming.h"
+#include "ops/families/tables.h"
+
+namespace kprof {
+namespace {
+
+struct Collective {
+  std::string_view name;
+  std::string_view spellings;  // in lower case, without underscores
+  /// In units of (n - 1) / n, the times that each byte crosses the busiest link. Zero if it crosses just
+  /// once.
+  int crossings;
+  bool gathers = false;  // the result is n times the input
+};
+
+// The first to match decides. The factors are those of nccl-tests.
+constexpr auto collectives = std::to_array<Collective>({
+    {"all_reduce", "allreduce", 2},
+    {"reduce_scatter", "reducescatter", 1},
+    {"all_gather", "allgather", 1, true},
+    {"all_to_all", "alltoall", 1},
+    {"broadcast", "broadcast", 0},
+    {"reduce", "reduce", 0},
+    {"gather", "gather", 1, true},
+    {"scatter", "scatter", 1},
+    {"send_recv", "send recv", 0},
+});
+
+const Collective* collective_named(std::string_view text) {
+  std::string name = to_lower(text.substr(0, text.find_first_of("(<")));
+  std::erase(name, '_');
+  const auto* found = std::ranges::find_if(collectives, [&](const Collective& collective) {
+    return std::ranges::any_of(split(collective.spellings, ' '),
+                               [&](std::string_view s) { return contains(name, s); });
+  });
+  return found == collectives.end() ? nullptr : found;
+}
+
+/// Older traces name it only in the op around the call, the range inside it, or the kernel.
+const Collective& collective_of(const Operands& op) {
+  std::vector<std::string_view> names{op.text("collective"), op.name()};
+  for (const OpCall& outer : op.surroundings().enclosing) names.push_back(outer.name);
+  for (const std::string_view label : {op.surroundings().range.name, op.surroundings().kernel}) {
+    if (to_lower(label).starts_with("nccl")) names.push_back(label);
+  }
+  for (const std::string_view name : names) {
+    if (const Collective* collective = collective_named(name)) return *collective;
+  }
+  lack("which collective it is was not recorded");
+}
+
+/// What this rank puts in.
+Tensor input_of(Operands& op) {
+  if (const auto count = op.integer("in_elements");
+      count >= 0 && parse_dtype(op.text("element_type")) != Dtype::unknown) {
+    return {{*count}, {}, parse_dtype(op.text("element_type"))};
+  }
+  const std::optional<TensorList> list = op.tensor_list("input");
+  if (!list || list->empty()) {
+    const OpCall& range = op.surroundings().range;
+    const Tensor* of_range = range.name.starts_with("nccl:") ? range.first_tensor() : nullptr;
+    if (op.optional_tensor("input") || !of_range || of_range->dtype == Dtype::unknown)
+      return op.tensor("input");
+    require(element_count(of_range->shape) >= 0, "a size is negative");
+    return *of_range;
+  }
+  Count elements;
+  for (const Tensor& tensor : *list) elements += element_count(tensor.shape);
+  return {{elements.value()}, {}, list->front().dtype};
+}
+
+Cost communicate(Operands& op) {
+  const Collective& collective = collective_of(op);
+  const Tensor input = input_of(op);
+  const std::int64_t ranks = op.integer("group_size").value_or(op.surroundings().world_size);
+  if (!op.integer("group_size") && ranks > 0) op.assume("group size not recorded, taken as the world's");
+
+  const Count in = bytes_of(input.shape, input.dtype);
+  Count out = in;
+  if (const auto count = op.integer("out_elements"); count >= 0) {
+    out = Count(*count) * size_of(input.dtype);
+  } else if (collective.gathers || collective.name.ends_with("scatter")) {
+    if (ranks <= 0) lack("the group's size was not recorded");
+    out = collective.gathers ? in * ranks : in.value() / ranks;
+  }
+
+  Message message{collective.name == "all_to_all" ? in : std::max(in, out)};
+  if (collective.crossings == 0) {
+    message.bus_factor = 1;
+  } else if (ranks > 0) {
+    message.bus_factor = collective.crossings * static_cast<double>(ranks - 1) / static_cast<double>(ranks);
+  }
+  Params params;
+  params.add("collective", collective.name)
+      .add("size", message.bytes)
+      .add("ranks", std::max<std::int64_t>(ranks, 0), 0);
+  return {.work = {0, in + out},
+          .params = params.finish(input.dtype),
+          .dtype = input.dtype,
+          .message = message,
+          .leaves_device = true};
+}
+
+// The reader adds the profiler's own fields as keyword arguments.
+// clang-format off
+constexpr auto ops = std::to_array<OpSpec>({
+    {"record_param_comms", "collective", communicate, "input"},
+    {"c10d::allreduce c10d::allreduce_coalesced c10d::broadcast c10d::reduce c10d::send c10d::recv "
+     "_c10d_functional::all_reduce _c10d_functional::all_gather_into_tensor _c10d_functional::reduce_scatter_tensor "
+     "_c10d_functional::all_to_all_single _c10d_functional::broadcast "
+     "nccl:all_reduce nccl:all_gather nccl:_all_gather_base nccl:reduce_scatter nccl:_reduce_scatter_base nccl:all_to_all "
+     "nccl:broadcast nccl:reduce symm_mem::multimem_all_reduce symm_mem::one_shot_all_reduce symm_mem::two_shot_all_reduce "
+     "vllm::all_reduce", "collective", communicate, "input"},
+    {"c10d::allgather c10d::_allgather_base c10d::allgather_into_tensor_coalesced c10d::reduce_scatter "
+     "c10d::_reduce_scatter_base c10d::reduce_scatter_tensor_coalesced c10d::alltoall c10d::alltoall_base c10d::gather "
+     "c10d::scatter _C_custom_ar::all_reduce", "collective", communicate, "_ input"},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const OpSpec> collective_ops() { return ops; }
+
+}  // namespace kprof

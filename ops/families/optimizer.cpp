@@ -1,0 +1,108 @@
+#include <algorithm>
+#include <array>
+
+#include "core/text.h"
+#include "ops/families/streaming.h"
+#include "ops/families/tables.h"
+
+namespace kprof {
+namespace {
+
+/// The lists of tensors that a call walks in step. All have the same shapes.
+struct Lists {
+  std::size_t count = 0;
+  std::size_t length = 0;
+  Count elements;  ///< Of one list.
+  Count first_bytes;
+  Count all_bytes;
+  Dtype dtype = Dtype::unknown;
+};
+
+bool repeats_every(const TensorList& tensors, std::size_t length) {
+  return tensors.size() % length == 0 && std::ranges::equal(std::span(tensors).subspan(length),
+                                                            std::span(tensors).first(tensors.size() - length),
+                                                            {}, &Tensor::shape, &Tensor::shape);
+}
+
+/// Where a trace flattens the lists into the arguments, they are told apart by how the shapes repeat.
+Lists lists_of(Operands& op, std::size_t most) {
+  TensorList tensors = op.all_tensors();
+  const std::optional<TensorList> first = op.tensor_list("self");
+  if (first && std::ranges::any_of(*first, [](const Tensor& tensor) { return tensor.rank() > 0; })) {
+    std::erase_if(tensors,
+                  [&](const Tensor& tensor) { return tensor.rank() == 0; });  // step counts and scalars
+  }
+  if (tensors.empty()) lack("the profiler did not record its lists of tensors");
+  Lists lists{.count = std::min(most, tensors.size()),
+              .all_bytes = bytes_of(tensors),
+              .dtype = tensors.front().dtype};
+  if (first) {
+    lists.length = std::clamp<std::size_t>(first->size(), 1, tensors.size());
+    lists.count = tensors.size() / lists.length;
+  } else {
+    while (tensors.size() % lists.count != 0 || !repeats_every(tensors, tensors.size() / lists.count))
+      --lists.count;
+    lists.length = tensors.size() / lists.count;
+  }
+  for (const Tensor& tensor : first.value_or(
+           TensorList(tensors.begin(), tensors.begin() + static_cast<std::ptrdiff_t>(lists.length)))) {
+    lists.elements += element_count(tensor.shape);
+    lists.first_bytes += bytes_of(tensor.shape, tensor.dtype);
+  }
+  return lists;
+}
+
+Cost cost_of(const Lists& lists, Work work) {
+  Params params;
+  params.add("tensors", static_cast<std::int64_t>(lists.length)).add("elements", lists.elements);
+  return {work, params.finish(lists.dtype), lists.dtype};
+}
+
+Cost map_lists(Operands& op) {
+  const Lists lists = lists_of(op, contains(op.name(), "addc") ? 3 : 2);
+  return cost_of(lists, {lists.elements, lists.all_bytes + lists.first_bytes});
+}
+
+/// The first list is only written.
+Cost overwrite_lists(Operands& op) {
+  const Lists lists = lists_of(op, contains(op.name(), "copy") ? 2 : 1);
+  return cost_of(lists, {0, lists.all_bytes});
+}
+
+Cost reduce_lists(Operands& op) {
+  const Lists lists = lists_of(op, 1);
+  return cost_of(lists, {lists.elements, lists.all_bytes + Count(static_cast<std::int64_t>(lists.length)) *
+                                                               size_of(lists.dtype)});
+}
+
+/// Reads the parameters, their gradients and the state, and writes all but the gradients.
+template <std::size_t most_lists>
+Cost fused_step(Operands& op) {
+  const Lists lists = lists_of(op, most_lists);
+  const std::int64_t written = std::max<std::int64_t>(static_cast<std::int64_t>(lists.count) - 1, 1);
+  return cost_of(lists, {lists.elements * written, lists.all_bytes + lists.first_bytes * written});
+}
+
+constexpr auto ops = std::to_array<OpSpec>({
+    {"_fused_adam _fused_adamw adam", "adam", fused_step<4>, "self"},
+    {"_fused_sgd", "sgd", fused_step<3>, "self"},
+    {"_fused_adagrad", "adagrad", fused_step<3>, "self"},
+    {"_amp_foreach_non_finite_check_and_unscale", "unscale", map_lists, "self"},
+});
+
+}  // namespace
+
+std::span<const OpSpec> optimizer_ops() { return ops; }
+
+// On the CPU each of these runs an ordinary op on each tensor.
+const OpSpec* foreach_op(std::string_view base_name) {
+  constexpr auto composite = OpSpec::Kind::composite;
+  static constexpr OpSpec map{"", "", map_lists, "self", composite, Family::optimizer};
+  static constexpr OpSpec overwrite{"", "", overwrite_lists, "self", composite, Family::copy};
+  static constexpr OpSpec reduce{"", "", reduce_lists, "self", composite, Family::reduction};
+  if (!consume_prefix(base_name, "_foreach_")) return nullptr;
+  if (base_name == "copy" || base_name == "zero") return &overwrite;
+  return base_name == "norm" || base_name == "max" || base_name == "powsum" ? &reduce : &map;
+}
+
+}  // namespace kprof

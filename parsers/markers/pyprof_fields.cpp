@@ -1,0 +1,28 @@
+#include "parsers/markers/pyprof_fields.h"
+
+#include <fmt/core.h>
+
+#include "core/python_source.h"
+#include "parsers/markers/python_literal.h"
+
+namespace kprof {
+
+std::string_view pyprof_field(std::string_view marker, std::string_view key) {
+  const std::string opening = fmt::format("'{}': '", key);
+  const std::size_t position = marker.find(opening);
+  if (position == std::string_view::npos) return {};
+  marker.remove_prefix(position + opening.size());
+  return marker.substr(0, marker.find('\''));
+}
+
+std::vector<std::string> user_frames(std::string_view marker) {
+  const Literal literal = parse_python_literal(marker).value_or(Literal());
+  std::vector<std::string> frames;
+  for (const Literal& item : literal["traceMarker"].items()) {
+    const std::string_view frame = item.text();
+    if (!frame.empty() && is_user_source(frame.substr(0, frame.rfind(':')))) frames.emplace_back(frame);
+  }
+  return frames;
+}
+
+}  // namespace kprof

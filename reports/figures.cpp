@@ -1,0 +1,116 @@
+#include "reports/figures.h"
+
+#include <algorithm>
+
+#include "ops/devices/occupancy.h"
+
+namespace kprof::figures {
+namespace {
+
+Cell over(double amount, Total ns) { return ns == 0 ? Cell() : amount / static_cast<double>(ns); }
+
+const Message* message_of(const LaunchRef& ref) {
+  return ref.carries_cost() && ref.call().cost()->message ? &*ref.call().cost()->message : nullptr;
+}
+
+std::string_view explanation_of(Excess excess) {
+  switch (excess) {
+    case Excess::none: break;
+    case Excess::cache: return "above the device's limit, probably because its data was in the cache";
+    case Excess::winograd_or_fft:
+      return "above the device's limit: a Winograd or FFT convolution does fewer FLOPs than are counted";
+    case Excess::estimate:
+      return "above the device's limit, so its cost, which is assumed or an upper bound, is too high";
+    case Excess::peak:
+      return "above the device's limit; its peaks may be wrong, or the trace may lack part of the call";
+  }
+  return {};
+}
+
+Cell utilisation(const Totals& group, double compute_ns) {
+  const bool is_known = compute_ns > 0 && 100 * group.unrated_matrix_duration <= group.matrix_duration;
+  return is_known ? over(compute_ns, group.window_duration) : Cell();
+}
+
+}  // namespace
+
+Cell ratio(Total part, Total whole) { return over(static_cast<double>(part), whole); }
+Cell tflops(Total flops, Total ns) { return flops == 0 ? Cell() : ratio(flops, 1000 * ns); }
+Cell gbytes_per_s(Total bytes, Total ns) { return bytes == 0 ? Cell() : ratio(bytes, ns); }
+
+Cell call_tflops(const LaunchRef& ref) {
+  return ref.carries_cost() ? tflops(ref.call().cost()->work.flops.value(), ref.call().duration) : Cell();
+}
+
+Cell call_gbytes_per_s(const LaunchRef& ref) {
+  return ref.carries_cost() ? gbytes_per_s(ref.call().cost()->work.bytes.value(), ref.call().duration)
+                            : Cell();
+}
+
+Cell call_efficiency(const LaunchRef& ref) {
+  return ref.carries_cost() && ref.call().roofline
+             ? over(ref.call().roofline->limit_ns(), ref.call().duration)
+             : Cell();
+}
+
+Cell call_message_bytes(const LaunchRef& ref) {
+  return message_of(ref) ? Total{message_of(ref)->bytes.value()} : Cell();
+}
+
+Cell call_algorithm_bandwidth(const LaunchRef& ref) {
+  return message_of(ref) ? ratio(message_of(ref)->bytes.value(), ref.call().duration) : Cell();
+}
+
+Cell call_bus_bandwidth(const LaunchRef& ref) {
+  const Message* message = message_of(ref);
+  if (!message || !message->bus_factor) return {};
+  return over(*message->bus_factor * static_cast<double>(message->bytes.value()), ref.call().duration);
+}
+
+Cell reason(const LaunchRef& ref) {
+  const Call& call = ref.call();
+  if (call.excess != Excess::none) return explanation_of(call.excess);
+  if (!call.cost()) return std::get<NoCost>(*call.estimate).reason;
+  return call.cost()->caveat.empty() ? Cell() : call.cost()->caveat;
+}
+
+Cell start(const LaunchRef& ref) {
+  const auto time = ref.activity().start;
+  return time && ref.trace().origin ? Total{*time - *ref.trace().origin} : Cell();
+}
+
+Cell occupancy(const LaunchRef& ref) {
+  if (ref.launch().device == absent) return {};
+  const Device& device = ref.trace().devices[ref.launch().device];
+  const auto& [grid, block, registers, shared_bytes] = ref.activity().geometry;
+  const auto threads =
+      static_cast<std::int64_t>(std::min<Total>(Total{block[0]} * block[1] * block[2], INT32_MAX));
+  const std::optional<double> share =
+      kprof::occupancy({threads, registers, shared_bytes}, device.architecture, device.resources);
+  return share ? *share : Cell();
+}
+
+Cell group_bound(const Totals& group, const Totals& /*whole*/) {
+  if (group.rated_duration() == 0) return {};
+  const auto& times = group.duration_by_bound;
+  return name_of(static_cast<Bound>(std::max_element(times.begin() + 1, times.end()) - times.begin()));
+}
+
+Cell group_efficiency(const Totals& group, const Totals& /*whole*/) {
+  return group.limit_ns == 0 ? Cell() : over(group.limit_ns, group.rated_duration());
+}
+
+Cell group_excess(const Totals& group, const Totals& /*whole*/) {
+  return group.excess == Excess::none ? Cell() : name_of(group.excess);
+}
+
+Cell group_bus_bandwidth(const Totals& group, const Totals& /*whole*/) {
+  return group.has_message && group.bus_bytes ? over(*group.bus_bytes, group.message_duration) : Cell();
+}
+
+Cell mfu(const Totals& group, const Totals& /*whole*/) { return utilisation(group, group.model_compute_ns); }
+Cell hfu(const Totals& group, const Totals& /*whole*/) {
+  return utilisation(group, group.hardware_compute_ns);
+}
+
+}  // namespace kprof::figures

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "reports/launch_ref.h"
+#include "reports/table.h"
+#include "reports/totals.h"
+
+// The cells that take more than a line to work out.
+
+namespace kprof::figures {
+
+Cell ratio(Total part, Total whole);
+
+/// Work that has no FLOPs, or no bytes, has no rate of them.
+Cell tflops(Total flops, Total ns);
+Cell gbytes_per_s(Total bytes, Total ns);
+
+// A call's rates stand on the launches that carry its cost.
+Cell call_tflops(const LaunchRef& ref);
+Cell call_gbytes_per_s(const LaunchRef& ref);
+Cell call_efficiency(const LaunchRef& ref);
+Cell call_message_bytes(const LaunchRef& ref);
+Cell call_algorithm_bandwidth(const LaunchRef& ref);
+Cell call_bus_bandwidth(const LaunchRef& ref);
+
+Cell reason(const LaunchRef& ref);
+Cell start(const LaunchRef& ref);
+Cell occupancy(const LaunchRef& ref);
+
+Cell group_bound(const Totals& group, const Totals& whole);
+Cell group_efficiency(const Totals& group, const Totals& whole);
+Cell group_excess(const Totals& group, const Totals& whole);
+Cell group_bus_bandwidth(const Totals& group, const Totals& whole);
+
+/// Empty where more than 1% of the matrix work's time has no roofline, since they would then be too low.
+Cell mfu(const Totals& group, const Totals& whole);
+Cell hfu(const Totals& group, const Totals& whole);
+
+}  // namespace kprof::figures

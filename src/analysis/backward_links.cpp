@@ -1,0 +1,152 @@
+#include "analysis/backward_links.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "core/autograd.h"
+#include "core/text.h"
+
+// A node has the sequence number of the op that made it, but numbers count per thread, are shared with the
+// ops that ran just before, and are off by one in some versions. And a node gives its forward thread only by
+// PyTorch's own number. So the nodes of each such number vote for the thread and the offset under which most
+// of their names agree.
+
+namespace kprof {
+namespace {
+
+std::string letters_of(std::string_view name) {
+  std::string letters = to_lower(name);
+  std::erase(letters, '_');
+  return letters;
+}
+
+/// "AddmmBackward0" goes with "aten::addmm", and "NllLossBackward0" with "aten::nll_loss_forward".
+bool names_agree(std::string_view node, std::string_view op) {
+  if (contains(node, "CppNode<") || contains(node, "CopySlices")) return true;  // any op can make these
+  const auto unqualified = [](std::string_view name) { return name.substr(name.find_last_of(": ") + 1); };
+  const std::string stem = letters_of(unqualified(node.substr(0, node.rfind("Backward"))));
+  const std::string name = letters_of(base_name(unqualified(op)));
+  constexpr std::size_t telling_length = 4;  // "mm" is in "addmm"
+  return stem == name ||
+         (std::min(stem.size(), name.size()) >= telling_length &&
+          (contains(stem, name) || contains(name, stem))) ||
+         (stem == "copy" && name == "to");
+}
+
+class Linker {
+ public:
+  Linker(const Trace& trace, const OpTree& ops) : trace_(trace), ops_(ops) {
+    for (Index i = 0; i < std::ssize(trace.spans); ++i) {
+      if (ops[i].kind != Span::Kind::op || ops[i].sequence < 0) continue;
+      if (ops.is_node(i)) {
+        nodes_[{process_of(i), ops[i].forward_thread}].push_back(i);
+      } else {
+        forward_ops_.push_back(i);
+      }
+    }
+    // Of the ops with one number, the innermost of the last is the one that made the node.
+    if (!nodes_.empty())
+      std::ranges::sort(forward_ops_, {},
+                        [&](Index i) { return std::tuple(key_of(i), -ops[i].end, ops[i].external_id); });
+  }
+
+  std::vector<Index> link() {
+    std::vector<Index> links(trace_.spans.size(), absent);
+    for (const auto& [group, nodes] : nodes_) {
+      const std::optional<Choice> choice = vote(nodes);
+      if (!choice) continue;
+      const bool knows_thread = group.second != absent;
+      if (knows_thread) taken_threads_.insert(choice->thread);
+      for (const Index node : nodes) links[node] = pick(node, *choice, knows_thread);
+    }
+    // In NVTX ranges only the node has a number, not the engine's span around it.
+    for (const auto& [group, nodes] : nodes_) {
+      for (const Index node : nodes) {
+        const Index outer = ops_.parent(node);
+        if (outer != absent && ops_.name_of(outer).starts_with(autograd_engine_prefix))
+          links[outer] = links[node];
+      }
+    }
+    return links;
+  }
+
+ private:
+  struct Choice {
+    Index thread;
+    int offset;
+    std::strong_ordering operator<=>(const Choice&) const = default;
+  };
+  using Key = std::tuple<std::int64_t, Total, Nanoseconds>;
+
+  std::int64_t process_of(Index span) const { return trace_.threads[ops_[span].thread].process; }
+  Key key_of(Index op) const { return {process_of(op), ops_[op].sequence, ops_[op].start}; }
+
+  /// The ops before the node whose number and name fit, the latest first, and one for each thread.
+  std::vector<Index> candidates(Index node, int offset) {
+    constexpr int most_tried = 64;
+    const Key limit{process_of(node), Total{ops_[node].sequence} + offset, ops_[node].start};
+    std::vector<Index> found;
+    auto next = std::ranges::lower_bound(forward_ops_, limit, {}, [&](Index i) { return key_of(i); });
+    for (int tried = 0; next != forward_ops_.begin() && tried < most_tried; ++tried) {
+      const Index op = *--next;
+      if (process_of(op) != std::get<0>(limit) || ops_[op].sequence != std::get<1>(limit)) break;
+      const auto same_thread = [&](Index other) { return ops_[other].thread == ops_[op].thread; };
+      if (fits(node, op) && std::ranges::none_of(found, same_thread)) found.push_back(op);
+    }
+    return found;
+  }
+
+  bool fits(Index node, Index op) {
+    const auto theirs = ops_[op].forward_thread;
+    if (theirs != absent && ops_[node].forward_thread != absent && theirs != ops_[node].forward_thread)
+      return false;
+    const auto [entry, is_new] = agreements_.try_emplace({ops_[node].name, ops_[op].name});
+    if (is_new) entry->second = names_agree(ops_.name_of(node), ops_.name_of(op));
+    return entry->second;
+  }
+
+  /// Threads that run the same model tie. PyTorch numbers threads in the order of their first ops.
+  std::optional<Choice> vote(const std::vector<Index>& nodes) {
+    constexpr std::size_t most_voters = 2000;
+    std::map<Choice, int> votes;
+    for (std::size_t i = 0; i < nodes.size(); i += 1 + nodes.size() / most_voters) {
+      for (const int offset : {0, -1, 1}) {
+        for (const Index op : candidates(nodes[i], offset)) ++votes[{ops_[op].thread, offset}];
+      }
+    }
+    if (votes.empty()) return std::nullopt;
+    const auto merit = [&](const std::pair<const Choice, int>& entry) {
+      const auto [thread, offset] = entry.first;
+      const Nanoseconds first_op = ops_[ops_.in_order(Span::Kind::op, thread).front()].start;
+      return std::tuple(entry.second, offset == 0, !taken_threads_.contains(thread), -first_op, -offset);
+    };
+    return std::ranges::max_element(votes, {}, merit)->first;
+  }
+
+  /// Without a thread number, the node's own thread comes first: that is where checkpointing reruns ops.
+  Index pick(Index node, Choice choice, bool knows_thread) {
+    const std::vector<Index> found = candidates(node, choice.offset);
+    for (const Index thread : {knows_thread ? choice.thread : ops_[node].thread, choice.thread}) {
+      const auto op = std::ranges::find(found, thread, [&](Index i) { return ops_[i].thread; });
+      if (op != found.end()) return *op;
+    }
+    return !knows_thread && found.size() == 1 ? found.front() : absent;
+  }
+
+  const Trace& trace_;
+  const OpTree& ops_;
+  std::vector<Index> forward_ops_;
+  std::map<std::pair<std::int64_t, int>, std::vector<Index>> nodes_;  // by process and forward thread
+  std::map<std::pair<StringId, StringId>, bool> agreements_;
+  std::set<Index> taken_threads_;
+};
+
+}  // namespace
+
+std::vector<Index> link_nodes_to_forward_ops(const Trace& trace, const OpTree& ops) {
+  return Linker(trace, ops).link();
+}
+
+}  // namespace kprof

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/op_tree.h"
+
+namespace kprof {
+
+/// For each span that is an autograd node, the forward op that made it. Absent for every other span, and
+/// where no op has both the node's number and its name.
+std::vector<Index> link_nodes_to_forward_ops(const Trace& trace, const OpTree& ops);
+
+}  // namespace kprof

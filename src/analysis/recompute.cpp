@@ -1,0 +1,82 @@
+#include "analysis/recompute.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/autograd.h"
+#include "core/text.h"
+
+namespace kprof {
+namespace {
+
+/// An op has a sequence number when it runs with gradients on, and inside a node that means recomputation.
+/// Old versions and double backward number every op, though. So it must also be followed by the node's own
+/// work, or run in a module.
+std::vector<Index> recomputed_in(const OpTree& ops, Index node) {
+  std::vector<Index> inner = ops.children(node);
+  const auto nested_backward = std::ranges::find_if(inner, [&](Index op) { return ops.is_node(op); });
+  const bool runs_backward = nested_backward != inner.end();
+  inner.erase(nested_backward, inner.end());
+  if (contains(ops.name_of(node), "Checkpoint")) return inner;
+
+  const auto is_numbered = [&](Index op) { return ops[op].sequence != absent; };
+  const auto first = std::ranges::find_if(inner, is_numbered);
+  if (first == inner.end()) return {};
+  const auto last = std::find_if(inner.rbegin(), inner.rend(), is_numbered).base();
+  const Index module = ops.innermost(Span::Kind::module, place_of(ops[*std::prev(last)]));
+  const bool runs_module = module != absent && ops[module].start >= ops[node].start;
+  return runs_backward || runs_module || last != inner.end() ? std::vector(first, last)
+                                                             : std::vector<Index>();
+}
+
+/// Finds a forward op by what it was called with.
+class Originals {
+ public:
+  explicit Originals(const OpTree& ops) : ops_(ops) {}
+
+  /// Recomputation stops with the node's own forward op, so both runs are counted back from there.
+  void match(const std::vector<Index>& repeats, Index anchor, std::unordered_map<Index, Index>& originals) {
+    const Index thread = ops_[anchor].thread;
+    if (indexed_threads_.insert(thread).second) {
+      for (const Index op : ops_.in_order(Span::Kind::op, thread)) calls_[key_of(op, thread)].push_back(op);
+    }
+    std::map<Key, std::ptrdiff_t> seen;
+    for (auto repeat = repeats.rbegin(); repeat != repeats.rend(); ++repeat) {
+      const Key key = key_of(*repeat, thread);
+      const std::vector<Index>& same = calls_[key];
+      const auto end =
+          std::ranges::upper_bound(same, ops_[anchor].end, {}, [&](Index op) { return ops_[op].start; });
+      const std::ptrdiff_t back = ++seen[key];
+      if (back <= end - same.begin()) originals[*repeat] = *(end - back);
+    }
+  }
+
+ private:
+  using Key = std::tuple<Index, StringId, Index>;
+  Key key_of(Index op, Index thread) const { return {thread, ops_[op].name, ops_[op].arguments}; }
+
+  const OpTree& ops_;
+  std::set<Index> indexed_threads_;
+  std::map<Key, std::vector<Index>> calls_;
+};
+
+}  // namespace
+
+std::unordered_map<Index, Index> find_recomputed_ops(const Trace& trace, const OpTree& ops,
+                                                     const std::vector<Index>& forward_ops) {
+  std::unordered_map<Index, Index> recomputed;
+  Originals originals(ops);
+  for (Index node = 0; node < std::ssize(trace.spans); ++node) {
+    if (ops[node].kind != Span::Kind::op || !ops.is_node(node) ||
+        ops.name_of(node).starts_with(autograd_engine_prefix))
+      continue;
+    const std::vector<Index> repeats = recomputed_in(ops, node);
+    for (const Index op : repeats) recomputed[op] = absent;
+    if (!repeats.empty() && forward_ops[node] != absent)
+      originals.match(repeats, forward_ops[node], recomputed);
+  }
+  return recomputed;
+}
+
+}  // namespace kprof

@@ -1,0 +1,32 @@
+#include "cli/knowledge_files.h"
+
+#include <CLI/App.hpp>
+
+#include "core/file.h"
+
+namespace kprof {
+
+void KnowledgeFiles::add_options(CLI::App& command) {
+  const auto add = [&](const char* name, std::vector<std::string>& files, const char* variable,
+                       const char* help) {
+    command.add_option(name, files, help)
+        ->type_name("FILE")
+        ->envname(variable)
+        ->allow_extra_args(false)
+        ->group("Your own files");
+  };
+  add("--costs", costs_, "KPROF_COSTS", "FLOPs and bytes of your own ops");
+  add("--peaks", peaks_, "KPROF_PEAKS", "Peak rates of your devices");
+  add("--tensor-core-rules", tensor_core_rules_, "KPROF_TENSOR_CORE_RULES", "Rules for kernel names");
+}
+
+Knowledge KnowledgeFiles::read() const {
+  Knowledge knowledge;
+  for (const std::string& file : costs_) knowledge.ops.add(read_text_file(file), file);
+  for (const std::string& file : peaks_) knowledge.peaks.add(read_text_file(file), file);
+  for (const std::string& file : tensor_core_rules_)
+    knowledge.tensor_core_rules.prepend(read_text_file(file), file);
+  return knowledge;
+}
+
+}  // namespace kprof

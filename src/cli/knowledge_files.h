@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/analysis.h"
+
+namespace CLI {
+class App;
+}
+
+namespace kprof {
+
+/// The files in which users tell kprof about their own kernels, ops and devices.
+class KnowledgeFiles {
+ public:
+  void add_options(CLI::App& command);
+
+  /// Throws FileError, naming the file and the line.
+  Knowledge read() const;
+
+ private:
+  std::vector<std::string> tensor_core_rules_;
+  std::vector<std::string> costs_;
+  std::vector<std::string> peaks_;
+};
+
+}  // namespace kprof
