@@ -25,7 +25,8 @@ struct OpSpec {
   std::string_view op_class;
   Cost (*model)(Operands&) = nullptr;
   /// Names for the arguments, in order, with `_` for those of no interest. Overloads are separated by `|`,
-  /// and chosen by their length; the first is also Python's. A tensor after the last is the `out=` argument.
+  /// and chosen by their length; the first is also Python's. A tensor after the last is the `out=` argument,
+  /// unless the last is `...`, for a list that traces may flatten.
   std::string_view signature;
   Kind kind = Kind::plain;
   Family family = Family::other;  ///< Filled in from the table. With `other`, the kernel's name decides.

@@ -15,7 +15,7 @@ std::vector<std::string_view> choose_overload(std::string_view signature, const 
   const std::vector<Argument>& arguments = given.items;
   const std::vector<std::string_view> overloads = split(signature, '|');
   for (const std::string_view overload : overloads) {
-    if (given.omits_defaults) break;
+    if (given.omits_defaults || overload.ends_with("...")) break;
     std::vector<std::string_view> parameters = split(overload, ' ');
     if (arguments.size() == parameters.size() + 1 && is_tensor(arguments.back()))
       parameters.emplace_back("out");

@@ -22,6 +22,14 @@ Geometry::Extent extent_of(const Literal& literal) {
   return extent;
 }
 
+/// Only `kprof pyprof parse --copies` writes a kind.
+Activity::Kind kind_of(const Literal& line) {
+  for (const Activity::Kind kind : {Activity::Kind::memcpy, Activity::Kind::memset, Activity::Kind::graph}) {
+    if (line["kind"].text() == name_of(kind)) return kind;
+  }
+  return Activity::Kind::kernel;
+}
+
 /// The markers around a kernel, outermost first. PyProf files them by kind, so the nesting has to be
 /// restored.
 std::vector<std::string> markers_of(const Literal& kernel) {
@@ -35,6 +43,11 @@ std::vector<std::string> markers_of(const Literal& kernel) {
   for (const Literal& layer : kernel["layer"].items())
     markers.push_back(fmt::format("layer:{}", layer.text()));
   add_sequence_markers(true);
+  if (const Literal::List& frames = kernel["trace"].items(); !frames.empty()) {
+    std::string list;
+    for (const Literal& frame : frames) list += python_repr(frame.text()) + ",";
+    markers.push_back(fmt::format("{{'traceMarker': [{}]}}", list));
+  }
   for (const Literal& marker : kernel["marker"].items()) markers.emplace_back(marker.text());
   add_sequence_markers(false);
   return markers;
@@ -42,6 +55,8 @@ std::vector<std::string> markers_of(const Literal& kernel) {
 
 class DictReader {
  public:
+  explicit DictReader(const std::function<void(const Literal&)>& see_line) : see_line_(see_line) {}
+
   void add_line(std::string_view line, bool is_terminated) {
     ++line_number_;
     consume_prefix(line, utf8_byte_order_mark);
@@ -64,38 +79,49 @@ class DictReader {
   }
 
  private:
+  using Identity = std::pair<StringId, Geometry::Extent>;  // a kernel's name and grid
+
   struct OpenMarker {
     std::string text;
     Nanoseconds start;
   };
 
   void add_kernel(const Literal& kernel) {
+    if (see_line_) see_line_(kernel);
     const std::vector<std::string> markers = markers_of(kernel);
     const Index thread = builder_.thread({absent, kernel["tid"].integer().value_or(absent)});
-    close_markers(thread == thread_ ? count_shared(kernel, markers) : 0);
+    const std::string_view long_name = kernel["kLongName"].text();
+    const Identity identity{builder_.kernel_name(long_name.empty() ? kernel["kShortName"].text() : long_name),
+                            extent_of(kernel["grid"])};
+    close_markers(thread == thread_ ? count_shared(kernel, markers, identity) : 0);
+    if (open_.size() < markers.size()) first_of_call_ = identity;
     thread_ = thread;
     for (std::size_t i = open_.size(); i < markers.size(); ++i) open_.push_back({markers[i], ++clock_});
 
     builder_.add(ApiCall{.correlation = line_number_, .thread = thread}, {++clock_, 0});
-    const std::string_view long_name = kernel["kLongName"].text();
-    builder_.add_untimed(
-        {.correlation = line_number_,
-         .device = kernel["device"].integer().value_or(absent),
-         .stream = kernel["stream"].integer().value_or(absent),
-         .geometry = {.grid = extent_of(kernel["grid"]), .block = extent_of(kernel["block"])},
-         .name = builder_.kernel_name(long_name.empty() ? kernel["kShortName"].text() : long_name)},
-        kernel["kDuration"].integer());
+    builder_.add_untimed({.correlation = line_number_,
+                          .device = kernel["device"].integer().value_or(absent),
+                          .stream = kernel["stream"].integer().value_or(absent),
+                          .bytes = std::max<std::int64_t>(kernel["bytes"].integer().value_or(absent), absent),
+                          .geometry = {.grid = identity.second, .block = extent_of(kernel["block"])},
+                          .name = identity.first,
+                          .kind = kind_of(kernel)},
+                         kernel["kDuration"].integer());
   }
 
-  /// How many of the open markers go on around this kernel. Two calls can have equal markers: `subSeqId`
-  /// restarts with a new call, except inside a backward node, whose ops all have sequence number 0.
-  std::size_t count_shared(const Literal& kernel, const std::vector<std::string>& markers) const {
+  /// How many of the open markers go on around this kernel. Two calls can have equal markers. `subSeqId` does
+  /// not always restart between them, so a call also ends when its first kernel comes again; and inside a
+  /// backward node old versions give every op the sequence number 0.
+  std::size_t count_shared(const Literal& kernel, const std::vector<std::string>& markers,
+                           const Identity& identity) const {
     const std::size_t shared =
         std::ranges::mismatch(open_, markers, {}, &OpenMarker::text).in1 - open_.begin();
     if (shared == 0 || shared < markers.size()) return shared;
     if (kernel["subSeqId"].integer() <= 0) return 0;
-    return parse_marker(markers.back()).sequence == 0 && kernel["marker"].items().empty() ? shared - 1
-                                                                                          : shared;
+    if (!kernel["marker"].items().empty()) return identity == first_of_call_ ? 0 : shared;
+    const Marker innermost = parse_marker(markers.back());
+    const bool is_product = innermost.name.ends_with("mm");
+    return innermost.sequence == 0 && (is_product || identity == first_of_call_) ? shared - 1 : shared;
   }
 
   void close_markers(std::size_t kept) {
@@ -104,6 +130,8 @@ class DictReader {
     }
   }
 
+  const std::function<void(const Literal&)>& see_line_;
+  Identity first_of_call_;
   TraceBuilder builder_{"PyProf"};
   MarkerImporter markers_{builder_};
   std::vector<OpenMarker> open_;
@@ -114,8 +142,8 @@ class DictReader {
 
 }  // namespace
 
-Trace read_pyprof_dict(ByteSource& source) {
-  DictReader reader;
+Trace read_pyprof_dict(ByteSource& source, const std::function<void(const Literal&)>& see_line) {
+  DictReader reader(see_line);
   std::string buffer(64 << 10, '\0');
   std::string line;
   std::size_t line_offset = 0;

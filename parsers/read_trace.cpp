@@ -109,4 +109,14 @@ Trace read_trace(const fs::path& path, const ReadProgress& progress) {
                   warnings.empty() ? "" : ": ", warnings.empty() ? "" : warnings.front().message);
 }
 
+Trace read_marker_texts(const fs::path& path) {
+  if (const InputStream input = open_input(path); is_nsys_report(path, input.head())) refuse(path, input);
+  if (is_plain_sqlite_file(path)) {
+    const Database database = Database::open_read_only(path);
+    if (is_nsys_export(database)) return read_nsys(database, {}, MarkerText::kept);
+    if (is_nvprof_export(database)) return read_nvprof(database, {}, MarkerText::kept);
+  }
+  throw FileError("it is no SQLite file of Nsight Systems or nvprof; `kprof report` reads the other formats");
+}
+
 }  // namespace kprof

@@ -11,4 +11,7 @@ namespace kprof {
 /// to report is counted in the trace's diagnostics; otherwise this throws FileError, without the file's name.
 Trace read_trace(const std::filesystem::path& path, const ReadProgress& progress = {});
 
+/// Reads an Nsight Systems or nvprof file with every NVTX range as a `range` span, named by its whole text.
+Trace read_marker_texts(const std::filesystem::path& path);
+
 }  // namespace kprof

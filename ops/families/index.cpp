@@ -185,7 +185,7 @@ constexpr auto ops = std::to_array<OpSpec>({
     {"gather", "", gather, "self _ index"},
     {"take", "", gather, "self index"},
     {"index_select", "", index_select, "self dim index"},
-    {"index _unsafe_index", "index", advanced_index, "self"},
+    {"index _unsafe_index", "index", advanced_index, "self ..."},
     {"embedding", "", embedding, "weight index"},
     {"embedding_bag _embedding_bag _embedding_bag_forward_only", "embedding_bag", embedding_bag,
      "weight index offsets _ _ _ scales last_offset"},

@@ -84,10 +84,10 @@ Cost fused_step(Operands& op) {
 }
 
 constexpr auto ops = std::to_array<OpSpec>({
-    {"_fused_adam _fused_adamw adam", "adam", fused_step<4>, "self"},
-    {"_fused_sgd", "sgd", fused_step<3>, "self"},
-    {"_fused_adagrad", "adagrad", fused_step<3>, "self"},
-    {"_amp_foreach_non_finite_check_and_unscale", "unscale", map_lists, "self"},
+    {"_fused_adam _fused_adamw adam", "adam", fused_step<4>, "self ..."},
+    {"_fused_sgd", "sgd", fused_step<3>, "self ..."},
+    {"_fused_adagrad", "adagrad", fused_step<3>, "self ..."},
+    {"_amp_foreach_non_finite_check_and_unscale", "unscale", map_lists, "self ..."},
 });
 
 }  // namespace
@@ -97,9 +97,9 @@ std::span<const OpSpec> optimizer_ops() { return ops; }
 // On the CPU each of these runs an ordinary op on each tensor.
 const OpSpec* foreach_op(std::string_view base_name) {
   constexpr auto composite = OpSpec::Kind::composite;
-  static constexpr OpSpec map{"", "", map_lists, "self", composite, Family::optimizer};
-  static constexpr OpSpec overwrite{"", "", overwrite_lists, "self", composite, Family::copy};
-  static constexpr OpSpec reduce{"", "", reduce_lists, "self", composite, Family::reduction};
+  static constexpr OpSpec map{"", "", map_lists, "self ...", composite, Family::optimizer};
+  static constexpr OpSpec overwrite{"", "", overwrite_lists, "self ...", composite, Family::copy};
+  static constexpr OpSpec reduce{"", "", reduce_lists, "self ...", composite, Family::reduction};
   if (!consume_prefix(base_name, "_foreach_")) return nullptr;
   if (base_name == "copy" || base_name == "zero") return &overwrite;
   return base_name == "norm" || base_name == "max" || base_name == "powsum" ? &reduce : &map;

@@ -143,7 +143,14 @@ bool Splitter::skip_damage() {
 }
 
 bool Splitter::read_end() {
-  if (!trim(rest_).empty() && diagnostics_.count(Anomaly::trailing_text) == 0) {
+  rest_ = trim_front(rest_);
+  if (rest_.starts_with(',') &&
+      diagnostics_.count(Anomaly::trailing_text) == 0) {  // a stray bracket ended it early
+    diagnostics_.note(Anomaly::damaged_text, fmt::format("before byte {}", position()));
+    place_ = Place::damage;
+    return true;
+  }
+  if (!rest_.empty() && diagnostics_.count(Anomaly::trailing_text) == 0) {
     diagnostics_.note(Anomaly::trailing_text, fmt::format("from byte {}", position()));
   }
   rest_.remove_prefix(rest_.size());

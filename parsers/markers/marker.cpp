@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/autograd.h"
+#include "core/python_source.h"
 #include "core/text.h"
 #include "parsers/markers/pyprof_fields.h"
 #include "parsers/markers/python_literal.h"
@@ -38,7 +39,9 @@ Marker parse_emit_nvtx(std::string_view text) {
 Marker parse_pyprof(std::string_view text) {
   if (contains(text, "'strRepr':")) return {.form = Marker::Form::context};
   if (contains(text, "'traceMarker':")) {
-    const std::vector<std::string> frames = user_frames(text);
+    std::vector<std::string> frames = stack_frames(text);
+    std::erase_if(frames,
+                  [](std::string_view frame) { return !is_user_source(frame.substr(0, frame.rfind(':'))); });
     return {.form = Marker::Form::context, .name = frames.empty() ? "" : frames.back()};
   }
   // The name is found without parsing the rest, so that an op with unreadable arguments keeps it.

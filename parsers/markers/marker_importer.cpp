@@ -23,6 +23,7 @@ Nanoseconds end_of(const Trace& trace) {
 }  // namespace
 
 Span::Kind MarkerImporter::kind_of(Marker& marker) {
+  if (text_ == MarkerText::kept) return Span::Kind::range;
   if (marker.form != Marker::Form::plain) {
     if (marker.form == Marker::Form::context) return Span::Kind::frame;
     saw_marked_op_ = true;
@@ -38,7 +39,7 @@ Span::Kind MarkerImporter::kind_of(Marker& marker) {
 }
 
 void MarkerImporter::add_range(std::string_view text, Index thread, Timing timing) {
-  Marker marker = parse_marker(text);
+  Marker marker = text_ == MarkerText::kept ? Marker{.name = std::string(text)} : parse_marker(text);
   if (marker.name.empty()) return;
   Span span{.sequence = marker.sequence, .thread = thread, .kind = kind_of(marker)};
   span.name = builder_.name(marker.name);
@@ -64,7 +65,7 @@ void MarkerImporter::finish() {
   }
   // The first emit_nvtx wrote bare names ("addmm"). Only the rest of the trace tells them from a user's
   // labels.
-  if (saw_pytorch_ && !saw_marked_op_) {
+  if (saw_pytorch_ && !saw_marked_op_ && text_ == MarkerText::parsed) {
     for (Span& span : trace.spans) {
       if (span.kind == Span::Kind::range && is_identifier(trace.strings[span.name]))
         span.kind = Span::Kind::op;

@@ -8,10 +8,14 @@
 
 namespace kprof {
 
+/// `kept` makes every marker a range, named by its whole text.
+enum class MarkerText : std::uint8_t { parsed, kept };
+
 /// Turns NVTX ranges into a trace's spans.
 class MarkerImporter {
  public:
-  explicit MarkerImporter(TraceBuilder& builder) : builder_(builder) {}
+  explicit MarkerImporter(TraceBuilder& builder, MarkerText text = MarkerText::parsed)
+      : builder_(builder), text_(text) {}
 
   void add_range(std::string_view text, Index thread, Timing timing);
   /// A range that the run ended in. It lasts until the end of the trace.
@@ -25,6 +29,7 @@ class MarkerImporter {
   Span::Kind kind_of(Marker& marker);
 
   TraceBuilder& builder_;
+  MarkerText text_;
   std::vector<std::size_t> open_spans_;
   bool saw_pytorch_ = false;
   bool saw_marked_op_ = false;

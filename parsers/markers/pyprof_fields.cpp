@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "core/python_source.h"
 #include "parsers/markers/python_literal.h"
 
 namespace kprof {
@@ -15,13 +14,10 @@ std::string_view pyprof_field(std::string_view marker, std::string_view key) {
   return marker.substr(0, marker.find('\''));
 }
 
-std::vector<std::string> user_frames(std::string_view marker) {
+std::vector<std::string> stack_frames(std::string_view marker) {
   const Literal literal = parse_python_literal(marker).value_or(Literal());
   std::vector<std::string> frames;
-  for (const Literal& item : literal["traceMarker"].items()) {
-    const std::string_view frame = item.text();
-    if (!frame.empty() && is_user_source(frame.substr(0, frame.rfind(':')))) frames.emplace_back(frame);
-  }
+  for (const Literal& item : literal["traceMarker"].items()) frames.emplace_back(item.text());
   return frames;
 }
 

@@ -164,6 +164,13 @@ std::optional<Literal> parse_python_literal(std::string_view text) {
   return LiteralParser(text).parse_whole();
 }
 
+std::string python_repr(std::string_view text) {
+  const char quote = contains(text, "'") && !contains(text, "\"") ? '"' : '\'';
+  std::string escaped;
+  for (const char c : text) escaped.append(c == quote || c == '\\' ? "\\" : "").append(1, c);
+  return quote + printable(escaped) + quote;
+}
+
 ArgumentValue scalar_argument(const Literal& literal) {
   if (literal.get_if<None>()) return None{};
   if (const auto integer = literal.integer()) return *integer;

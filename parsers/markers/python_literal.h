@@ -43,6 +43,9 @@ struct Literal::Entry {
 /// if it nests more than 64 deep.
 std::optional<Literal> parse_python_literal(std::string_view text);
 
+/// `text`, which is UTF-8, as Python's repr() writes a string.
+std::string python_repr(std::string_view text);
+
 /// A number, string, None or list of integers as an op's argument. Anything else is Unrecorded.
 ArgumentValue scalar_argument(const Literal& literal);
 

@@ -33,12 +33,12 @@ class NsysReader {
   NsysReader(const Database& database, const ReadProgress& progress)
       : scanner_(database, builder_.trace().diagnostics, progress) {}
 
-  Trace read() && {
+  Trace read(MarkerText marker_text) && {
     builder_.trace().vendor = Vendor::nvidia;
     read_devices();
     read_activities();
     read_api_calls();
-    read_ranges();
+    read_ranges(marker_text);
     return std::move(builder_).finish();
   }
 
@@ -111,8 +111,8 @@ class NsysReader {
     });
   }
 
-  void read_ranges() {
-    MarkerImporter markers(builder_);
+  void read_ranges(MarkerText marker_text) {
+    MarkerImporter markers(builder_, marker_text);
     std::set<std::pair<std::int64_t, std::int64_t>> library_domains;
     scanner_.scan("NVTX_EVENTS", [&](const TableRow& row) {
       std::string_view text = row.bytes("text");
@@ -141,8 +141,8 @@ class NsysReader {
 
 bool is_nsys_export(const Database& database) { return database.has_table("StringIds"); }
 
-Trace read_nsys(const Database& database, const ReadProgress& progress) {
-  return NsysReader(database, progress).read();
+Trace read_nsys(const Database& database, const ReadProgress& progress, MarkerText marker_text) {
+  return NsysReader(database, progress).read(marker_text);
 }
 
 }  // namespace kprof

@@ -2,6 +2,7 @@
 
 #include "core/sqlite.h"
 #include "parsers/input/progress.h"
+#include "parsers/markers/marker_importer.h"
 #include "trace/trace.h"
 
 namespace kprof {
@@ -9,6 +10,7 @@ namespace kprof {
 bool is_nsys_export(const Database& database);
 
 /// Reads what `nsys export --type sqlite` writes.
-Trace read_nsys(const Database& database, const ReadProgress& progress = {});
+Trace read_nsys(const Database& database, const ReadProgress& progress = {},
+                MarkerText marker_text = MarkerText::parsed);
 
 }  // namespace kprof

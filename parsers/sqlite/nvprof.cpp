@@ -30,13 +30,13 @@ class NvprofReader {
   NvprofReader(const Database& database, const ReadProgress& progress)
       : scanner_(database, builder_.trace().diagnostics, progress) {}
 
-  Trace read() && {
+  Trace read(MarkerText marker_text) && {
     builder_.trace().vendor = Vendor::nvidia;
     read_devices();
     read_activities();
     read_api_calls("CUPTI_ACTIVITY_KIND_RUNTIME", runtime_graph_launch);
     read_api_calls("CUPTI_ACTIVITY_KIND_DRIVER", driver_graph_launch);
-    read_ranges();
+    read_ranges(marker_text);
     return std::move(builder_).finish();
   }
 
@@ -93,14 +93,14 @@ class NvprofReader {
   }
 
   /// A range is two rows with one id, in either order.
-  void read_ranges() {
+  void read_ranges(MarkerText marker_text) {
     struct Range {
       std::string_view text;
       Index thread = 0;
       std::optional<Nanoseconds> start;
       std::optional<Nanoseconds> end;
     };
-    MarkerImporter markers(builder_);
+    MarkerImporter markers(builder_, marker_text);
     std::map<std::int64_t, Range> ranges;
     scanner_.scan("CUPTI_ACTIVITY_KIND_MARKER", [&](const TableRow& row) {
       const std::int64_t flags = row.integer("flags").value_or(0);
@@ -130,8 +130,8 @@ class NvprofReader {
 
 bool is_nvprof_export(const Database& database) { return database.has_table("StringTable"); }
 
-Trace read_nvprof(const Database& database, const ReadProgress& progress) {
-  return NvprofReader(database, progress).read();
+Trace read_nvprof(const Database& database, const ReadProgress& progress, MarkerText marker_text) {
+  return NvprofReader(database, progress).read(marker_text);
 }
 
 }  // namespace kprof

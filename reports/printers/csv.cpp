@@ -4,17 +4,9 @@
 namespace kprof {
 namespace {
 
-/// A spreadsheet would run text that begins like a formula, so that gets the apostrophe that marks text.
 std::string field_of(std::string_view name) {
-  std::string text = printable(name);
-  if (const std::string_view start = trim_front(text).substr(0, 1);
-      !start.empty() && contains("=+-@", start)) {
-    text.insert(0, "'");
-  }
-  if (text.find_first_of(",\";") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  const std::string text = spreadsheet_safe(name);
+  return text.find_first_of(",\";") == std::string::npos ? text : csv_quoted(text);
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
+#include "analysis/kernel_sequence.h"
 #include "analysis/passes.h"
-#include "analysis/run_matcher.h"
 
 // Kernels that were queued before profiling began, or replayed by a graph, have no op. But a training loop
 // repeats itself, so the same run of kernels is often in the trace with its ops.
@@ -10,65 +11,13 @@
 namespace kprof {
 namespace {
 
-bool lacks_op(const Call& call) {
-  const auto* none = std::get_if<NoCost>(call.estimate);
-  return none && (none->gap == Gap::no_launch_record || none->gap == Gap::graph_replay);
-}
-
-bool has_op(const Call& call) { return call.op != absent && !lacks_op(call); }
-
-/// The kernels of each stream in order, one stream after another. Graphs spread over streams as they like, so
-/// each device's replays are one lane.
-struct Sequence {
-  std::vector<RunMatcher::Item> items;
-  std::vector<Index> launches;      // by place
-  std::vector<std::size_t> places;  // by launch; zero for what is no kernel
-  std::vector<std::size_t> lane_ends;
-
-  explicit Sequence(const Analysis& analysis) : places(analysis.launches.size()) {
-    const Trace& trace = analysis.trace;
-    std::map<std::array<std::int64_t, 3>, std::vector<Index>> lanes;
-    std::vector<bool> lacks_geometry(trace.strings.size());
-    for (Index i = 0; i < std::ssize(trace.activities); ++i) {
-      const Activity& kernel = trace.activities[i];
-      if (kernel.kind != Activity::Kind::kernel) continue;
-      lanes[{kernel.process, kernel.device, kernel.in_graph ? INT64_MIN : kernel.stream}].push_back(i);
-      if (kernel.geometry.grid[0] == 0) lacks_geometry[static_cast<std::size_t>(kernel.name)] = true;
-    }
-
-    std::map<std::tuple<StringId, Geometry::Extent, Geometry::Extent>, std::uint32_t> tokens;
-    add(absent, {RunMatcher::edge, false});
-    for (const auto& [lane, members] : lanes) {
-      for (const Index i : members) {
-        const Activity& kernel = trace.activities[i];
-        const Geometry geometry =
-            lacks_geometry[static_cast<std::size_t>(kernel.name)] ? Geometry() : kernel.geometry;
-        const auto token =
-            tokens.try_emplace({kernel.name, geometry.grid, geometry.block}, tokens.size() + 1).first;
-        places[i] = items.size();
-        add(i, {token->second, has_op(analysis.calls[analysis.launches[i].call])});
-      }
-      lane_ends.push_back(items.size());
-      add(absent, {RunMatcher::edge, false});
-    }
-  }
-
-  void add(Index launch, RunMatcher::Item item) {
-    launches.push_back(launch);
-    items.push_back(item);
-  }
-
-  bool in_one_lane(std::size_t a, std::size_t b) const {
-    return std::ranges::upper_bound(lane_ends, a) == std::ranges::upper_bound(lane_ends, b);
-  }
-};
-
 /// What all the matching kernels have in common.
 struct Twin {
   Index launch = absent;
   StringId caller{};
   Context context;
   std::size_t first_of_call = 0;  // counted from the start of the run
+  std::vector<Index> matches;     // the first few of the kernels
 };
 
 class Inference {
@@ -83,6 +32,7 @@ class Inference {
       begin = std::max(end, begin + 1);
     }
     follow_graph_nodes();
+    follow_other_streams();
     drop_emptied_calls();
   }
 
@@ -115,7 +65,8 @@ class Inference {
         ++place;
         continue;
       }
-      for (std::size_t i = 0; i < match.length; ++i)
+      const bool is_sure = rivals_agree(match);
+      for (std::size_t i = 0; is_sure && i < match.length; ++i)
         entry->second[place - begin + i] = twin_at(match, i, place - begin);
       place += match.length;
     }
@@ -130,8 +81,20 @@ class Inference {
            (first.cost()->work == second.cost()->work && first.cost()->params == second.cost()->params);
   }
 
+  /// A stream of equal kernels, such as collectives, matches itself at any shift.
+  bool rivals_agree(const RunMatcher::Match& match) const {
+    for (const auto& [place, length] : match.rivals) {
+      for (std::size_t i = 0; i < length; ++i) {
+        if (!do_the_same(sequence_.launches[match.places.front() + i], sequence_.launches[place + i]))
+          return false;
+      }
+    }
+    return true;
+  }
+
   /// A call that the match cuts in two would get its cost without all its time, so it is left out.
   Twin twin_at(const RunMatcher::Match& match, std::size_t offset, std::size_t match_start) const {
+    constexpr std::size_t most_matches = 4;
     const std::size_t begin = match.places.front();
     const Index launch = sequence_.launches[begin + offset];
     Twin twin{launch, call_of(launch).caller, call_of(launch).context, match_start + offset};
@@ -145,6 +108,7 @@ class Inference {
     for (const std::size_t place : match.places) {
       const Index other = sequence_.launches[place + offset];
       if (!do_the_same(launch, other)) return {};
+      if (twin.matches.size() < most_matches) twin.matches.push_back(other);
       const Call& call = call_of(other);
       keep_if_same(twin.caller, call.caller);
       keep_if_same(twin.context.direction, call.context.direction);
@@ -161,6 +125,7 @@ class Inference {
       if (twin.launch == absent || twins[twin.first_of_call].launch == absent) continue;
       const Index launch = sequence_.launches[begin + i];
       copy_op(launch, twin);
+      twins_by_launch_[launch] = &twin;
       if (twin.first_of_call != i) move_to_call_of(launch, sequence_.launches[begin + twin.first_of_call]);
     }
   }
@@ -205,6 +170,48 @@ class Inference {
     }
   }
 
+  /// A stream of collectives says little by itself, but it keeps time with the streams beside it. So look for
+  /// the same kernel at the same time from each match of an inferred neighbour. Two or more must agree.
+  void follow_other_streams() {
+    const std::vector<Activity>& activities = analysis_.trace.activities;
+    for (Index i = 0; i < std::ssize(activities); ++i) {
+      if (sequence_.places[i] == 0 || !lacks_op(call_of(i)) || activities[i].in_graph || !activities[i].start)
+        continue;
+      const Index neighbour = inferred_neighbour(i);
+      if (neighbour == absent) continue;
+      std::set<Index> found;
+      for (const Index match : twins_by_launch_[neighbour]->matches) {
+        const Total time =
+            Total{activities[match].start.value_or(0)} + *activities[i].start - *activities[neighbour].start;
+        found.insert(sequence_.known_kernel_near(i, activities[match], time));
+      }
+      const Index first = *found.begin();
+      const auto agrees = [&](Index other) {
+        return call_of(other).launches.size() == 1 && do_the_same(first, other);
+      };
+      if (found.size() > 1 && first != absent && std::ranges::all_of(found, agrees)) {
+        copy_op(i, {first, call_of(first).caller, {.direction = call_of(first).context.direction}});
+      }
+    }
+  }
+
+  /// The nearest kernel on another stream of the device that has been matched, and before it if possible.
+  Index inferred_neighbour(Index launch) const {
+    constexpr Index farthest = 64;
+    const std::vector<Activity>& activities = analysis_.trace.activities;
+    const Activity& own = activities[launch];
+    for (const Index direction : {-1, 1}) {
+      for (Index i = launch; i >= 0 && i < std::ssize(activities) && std::abs(i - launch) < farthest;
+           i += direction) {
+        const Activity& other = activities[i];
+        const bool is_beside =
+            other.process == own.process && other.device == own.device && other.stream != own.stream;
+        if (is_beside && other.start && twins_by_launch_[i]) return i;
+      }
+    }
+    return absent;
+  }
+
   void drop_emptied_calls() {
     std::erase_if(analysis_.calls, [](const Call& call) { return call.launches.empty(); });
     for (Index i = 0; i < std::ssize(analysis_.calls); ++i) {
@@ -213,9 +220,10 @@ class Inference {
   }
 
   Analysis& analysis_;
-  const Sequence sequence_{analysis_};
+  const KernelSequence sequence_{analysis_};
   RunMatcher matcher_{sequence_.items};
   std::map<std::vector<std::size_t>, std::vector<Twin>> known_runs_;
+  std::vector<const Twin*> twins_by_launch_ = std::vector<const Twin*>(analysis_.launches.size());
 };
 
 }  // namespace

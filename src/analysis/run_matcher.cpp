@@ -11,13 +11,14 @@ RunMatcher::RunMatcher(const std::vector<Item>& items)
   }
 }
 
-/// What lies beyond the end of a lane was not traced, so it contradicts nothing.
-std::size_t RunMatcher::agreement(std::size_t own, std::size_t other, std::ptrdiff_t direction) const {
-  for (std::size_t count = 0; count < reach; ++count, own += direction, other += direction) {
-    if (items_[own].token == edge || items_[other].token == edge) break;
-    if (items_[own].token != items_[other].token) return count;
+RunMatcher::Agreement RunMatcher::agreement(std::size_t own, std::size_t other,
+                                            std::ptrdiff_t direction) const {
+  std::size_t count = 0;
+  for (; count < reach && items_[own].token != edge; ++count, own += direction, other += direction) {
+    if (items_[other].token == edge) return {count, reach};
+    if (items_[own].token != items_[other].token) break;
   }
-  return reach;
+  return {count, count};
 }
 
 RunMatcher::Match RunMatcher::longest_match(std::size_t begin, std::size_t end) {
@@ -31,17 +32,23 @@ RunMatcher::Match RunMatcher::longest_match(std::size_t begin, std::size_t end) 
     };
     if ((steps_left_ -= std::ssize(match.places)) < 0) return {};
     if (std::ranges::all_of(match.places, breaks_off)) break;
+    for (const std::size_t place : match.places) {
+      if (!items_[place + match.length].is_known) match.rivals.emplace_back(place, match.length);
+    }
     std::erase_if(match.places, breaks_off);
   }
+  std::erase_if(match.rivals, [&](const auto& rival) { return 2 * rival.second < match.length; });
 
   // Neighbours can agree by chance, so they rule a place out only if another's agree for much longer.
-  const auto score = [&](std::size_t place) {
-    return agreement(begin - 1, place - 1, -1) + agreement(begin + match.length, place + match.length, 1);
+  const auto score = [&](std::size_t place, std::size_t Agreement::* kind) {
+    return agreement(begin - 1, place - 1, -1).*kind +
+           agreement(begin + match.length, place + match.length, 1).*kind;
   };
   std::size_t best = 0;
-  for (const std::size_t place : match.places) best = std::max(best, score(place));
+  for (const std::size_t place : match.places) best = std::max(best, score(place, &Agreement::seen));
   steps_left_ -= static_cast<std::int64_t>(reach * match.places.size());
-  std::erase_if(match.places, [&](std::size_t place) { return score(place) + reach / 2 <= best; });
+  std::erase_if(match.places,
+                [&](std::size_t place) { return score(place, &Agreement::possible) + reach / 2 <= best; });
   return match;
 }
 

@@ -20,6 +20,9 @@ class RunMatcher {
   struct Match {
     std::size_t length = 0;
     std::vector<std::size_t> places;  ///< All that fit about equally well.
+    /// Places that fit for at least half the length and then run out of known items, with how long they fit.
+    /// Nothing rules them out.
+    std::vector<std::pair<std::size_t, std::size_t>> rivals;
   };
 
   explicit RunMatcher(const std::vector<Item>& items);
@@ -29,7 +32,12 @@ class RunMatcher {
   Match longest_match(std::size_t begin, std::size_t end);
 
  private:
-  std::size_t agreement(std::size_t own, std::size_t other, std::ptrdiff_t direction) const;
+  /// For how long two places' neighbours are equal. What lies beyond the end of a lane may be, too.
+  struct Agreement {
+    std::size_t seen;
+    std::size_t possible;
+  };
+  Agreement agreement(std::size_t own, std::size_t other, std::ptrdiff_t direction) const;
 
   const std::vector<Item>& items_;
   std::unordered_map<std::uint32_t, std::vector<std::size_t>> known_places_;

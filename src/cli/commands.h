@@ -8,6 +8,7 @@ class App;
 
 namespace kprof {
 
+void add_pyprof_command(CLI::App& app);
 void add_report_command(CLI::App& app);
 
 }  // namespace kprof

@@ -23,6 +23,7 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "kprof " KPROF_VERSION);
   app.require_subcommand(0, 1);
   kprof::add_report_command(app);
+  kprof::add_pyprof_command(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

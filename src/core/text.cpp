@@ -87,10 +87,23 @@ std::string printable(std::string_view text) {
     } else if (bytes.size() == 1) {
       result += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes.front()));
     } else {
-      result += fmt::format("\\u{:04x}", code_point);
+      result +=
+          code_point > 0xFFFF ? fmt::format("\\U{:08x}", code_point) : fmt::format("\\u{:04x}", code_point);
     }
   }
   return result;
+}
+
+std::string spreadsheet_safe(std::string_view text) {
+  const std::string safe = printable(text);
+  const std::string_view start = trim_front(safe).substr(0, 1);
+  return !start.empty() && contains("=+-@", start) ? "'" + safe : safe;
+}
+
+std::string csv_quoted(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
 }
 
 std::size_t display_width(std::string_view text) {

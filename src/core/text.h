@@ -70,6 +70,12 @@ std::string valid_utf8(std::string_view text);
 /// as in "\x1b".
 std::string printable(std::string_view text);
 
+/// `printable(text)`, with an apostrophe in front if a spreadsheet would run it as a formula.
+std::string spreadsheet_safe(std::string_view text);
+
+/// `text` in double quotes, with those inside it doubled.
+std::string csv_quoted(std::string_view text);
+
 /// The terminal columns that `text` takes.
 std::size_t display_width(std::string_view text);
 

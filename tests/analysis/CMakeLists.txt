@@ -1,1 +1,3 @@
-kprof_test(analysis SOURCES attribution_test.cpp costs_test.cpp LINKS kprof::test_support kprof::reports)
+kprof_test(analysis
+  SOURCES attribution_test.cpp backward_test.cpp costs_test.cpp inference_test.cpp roofline_test.cpp
+  LINKS kprof::test_support kprof::reports)

@@ -177,7 +177,7 @@ class PyProfDict(CommandTest):
         }
         lines = [
             repr({**line, "subSeqId": 0}),
-            repr({**line, "subSeqId": 1}),
+            repr({**line, "subSeqId": 1, "kLongName": "splitKreduce_kernel"}),
             "{'broken",
             repr({**line, "subSeqId": 0}),
         ]

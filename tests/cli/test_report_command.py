@@ -27,6 +27,10 @@ class Summary(CommandTest):
             self.assertIn("synthetic", run.stdout.lower().replace(SAMPLE.name, ""))
         self.assertIn("is synthetic", self.kprof("report", SAMPLE, "--format", "csv").stderr)
 
+    def test_says_when_a_graph_hides_the_ops(self):
+        path = self.write("t.json", kineto(["k"]).replace(b"cudaLaunchKernel", b"cudaGraphLaunch"))
+        self.assertRegex(self.kprof("report", path).stdout, r"100% +unattributed: replayed by a graph")
+
     def test_says_how_to_record_missing_shapes(self):
         path = self.write("t.json", kineto(["k"]).replace(b"Input", b"Other"))
         self.assertRegex(
@@ -46,7 +50,7 @@ class Output(CommandTest):
 
     def test_every_view_adds_up_to_the_same_totals(self):
         totals = set()
-        for view in ("launch", "op", "kernel", "family"):
+        for view in ("launch", "op", "kernel", "family", "module", "range", "step", "rank"):
             rows = json.loads(self.kprof("report", SAMPLE, "--by", view, "--format", "json").stdout)["rows"]
             totals.add(tuple(sum(row[key] or 0 for row in rows) for key in ("duration_ns", "flops", "bytes")))
         self.assertEqual(len(totals), 1)
@@ -153,6 +157,26 @@ class Inputs(CommandTest):
         self.assert_fails(
             1, "bad.rules:1", "report", path, "--tensor-core-rules", self.write("bad.rules", "maybe")
         )
+
+    def test_users_can_add_costs(self):
+        path = self.write("t.json", kineto(["k"]).replace(b"aten::mm", b"my::op"))
+        costs = self.write("my.costs", "[my::op]\narguments = a b\nflops = numel(a)\nbytes = bytes(b)\n")
+        self.assertIn("no model for my::op; see --costs", self.kprof("report", path).stdout)
+        self.assertEqual(self.rows(path, "flops,bytes", "--costs", costs), ["100|400"])
+        self.assertEqual(self.rows(path, "flops", env={"KPROF_COSTS": costs}), ["100"])
+        self.assert_fails(
+            1, "bad.costs:2: ", "report", path, "--costs", self.write("bad.costs", "[a]\nflops = x")
+        )
+
+    def test_an_unknown_device_says_how_to_supply_peaks(self):
+        path = self.write("t.json", kineto(["ampere_sgemm_32x32_nn"], deviceProperties=[{"id": 0, "name": "New GPU"}]))
+        self.assertIn("--peaks FILE", self.kprof("report", path).stdout)
+        self.assertIn('no peaks are known for "New GPU"', self.kprof("report", path, "--by", "op").stderr)
+        peaks = self.write("my.peaks", "[New GPU]\nfp32 = 0.00025\nmemory = 9\n")
+        self.assertEqual(self.rows(path, "efficiency,above_limit", "--peaks", peaks), ["2|peak"])
+        table = self.kprof("report", path, "--by", "op", env={"KPROF_PEAKS": peaks})
+        self.assertRegex(table.stdout, r"200%!(.|\n)*! is above the device's limit")
+        self.assertEqual(table.stderr, "")
 
 
 class Mistakes(CommandTest):

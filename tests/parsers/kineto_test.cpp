@@ -133,6 +133,39 @@ TEST(Kineto, AmdIsNotMistakenForHopper) {
   EXPECT_EQ(trace.rank, 3);
 }
 
+TEST(Kineto, KeepsModulesByPathAndOnlyTheUsersFrames) {
+  const auto call = [](std::string_view name, int thread, int start, int duration) {
+    return fmt::format(
+        R"({{"ph": "X", "name": "{}", "cat": "python_function", "tid": {}, "ts": {}, "dur": {}}})", name,
+        thread, start, duration);
+  };
+  const Trace trace = read(file_of(fmt::format(
+      "{},{},{},{},{},{}", call("nn.Module: Net_0", 1, 1, 9), call("nn.Module: Linear_0", 1, 2, 5),
+      call("model.py(7): forward", 1, 3, 1), call("torch/nn/functional.py(9): linear", 1, 3, 1),
+      call("<built-in function len>", 1, 3, 1), call("nn.Module: Linear_0", 2, 20, 5))));
+  Names names;
+  for (const Span& span : trace.spans) names.emplace_back(trace.strings[span.name]);
+  EXPECT_EQ(names, (Names{"Net_0", "Net_0.Linear_0", "model.py:7", "Net_0.Linear_0"}));
+}
+
+TEST(Kineto, AnArrowToANodeGivesItsForwardThreadTheNodesNumber) {
+  const Trace trace = read(file_of(R"(
+    {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "tid": 8, "ts": 1, "dur": 1, "args": {"Sequence number": 0, "Fwd thread id": 0}},
+    {"ph": "X", "cat": "cpu_op", "name": "MmBackward0", "tid": 9, "ts": 5, "dur": 1, "args": {"Sequence number": 0, "Fwd thread id": 3}},
+    {"ph": "s", "id": 1, "tid": 8, "ts": 1, "cat": "fwdbwd"}, {"ph": "f", "id": 1, "tid": 9, "ts": 5, "cat": "fwdbwd"})"));
+  EXPECT_EQ(trace.spans.at(0).forward_thread, 3);
+}
+
+TEST(Kineto, KeepsAGraphsNodesAndACollectivesFields) {
+  const Trace trace = read(file_of(R"(
+    {"ph": "X", "cat": "kernel", "name": "k", "ts": 1, "dur": 1, "args": {"graph id": 2, "graph node id": 8589934597}},
+    {"ph": "X", "cat": "cpu_op", "name": "record_param_comms", "ts": 1, "dur": 1,
+     "args": {"Collective name": "allreduce", "dtype": "Float", "In msg nelems": 5, "Group size": 2}})"));
+  EXPECT_EQ(trace.activities.at(0).graph_node, 8589934597);
+  EXPECT_EQ(notation_of(trace.arguments.at(0)),
+            "collective='allreduce' element_type='Float' in_elements=5 group_size=2");
+}
+
 TEST(Kineto, AnIntegerBeyond64BitsIsNoFault) {
   const Trace trace = read(file_of(R"({"ph": "X", "cat": "kernel", "name": "k", "ts": 1, "dur": 2,
     "args": {"Comms Id": 18446744073709551999, "correlation": 4}})"));

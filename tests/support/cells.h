@@ -23,7 +23,7 @@ inline Rows rows_of(const Table& table) {
   return rows;
 }
 
-/// What a user would see of an analysis. Groups are in the order they first ran.
+/// What a user would see of an analysis.
 inline Rows rows_of(Analysis analysis, std::string_view columns, std::string_view by = "launch",
                     const Filter& filter = {}) {
   const View& view = find_view(by);

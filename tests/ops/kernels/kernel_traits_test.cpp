@@ -142,5 +142,11 @@ TEST(KernelDtype, IsUnknownWhenTheNameDoesNotTell) {
                              });
 }
 
+TEST(KernelDtype, AnOpaqueTypeGivesOnlyItsSize) {
+  expect_all(Dtype::b16,
+             {"void at::native::CatArrayBatchedCopy<at::native::OpaqueType<2u>, unsigned int, 3>(int)",
+              "void at::native::CatArrayBatchedCopy<at::native::OpaqueType<(unsigned int)2>, float>(int)"});
+}
+
 }  // namespace
 }  // namespace kprof

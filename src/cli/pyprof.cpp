@@ -1,0 +1,90 @@
+#include <CLI/App.hpp>
+
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/knowledge_files.h"
+#include "cli/output.h"
+#include "core/error.h"
+#include "parsers/input/input_stream.h"
+#include "parsers/read_trace.h"
+#include "pyprof/parse.h"
+#include "pyprof/printer.h"
+
+namespace kprof {
+namespace {
+
+/// Puts the file's name into a reader's errors, and prints its warnings.
+template <typename Read>
+auto read_named(const std::string& file, Read read) {
+  const std::string name = file == "-" ? "standard input" : file;
+  try {
+    auto result = read();
+    for (const Warning& warning : result.diagnostics.warnings(name)) warn(warning);
+    return result;
+  } catch (const FileError& error) {
+    throw FileError("{}: {}", name, error.what());
+  }
+}
+
+void add_parse(CLI::App& parent) {
+  struct Options {
+    std::string file;
+    bool with_copies = false;
+  };
+  const auto options = std::make_shared<Options>();
+  CLI::App* command =
+      parent.add_subcommand("parse", "Write a .dict line for each kernel of an nsys or nvprof file");
+  command->add_option("FILE", options->file, "SQLite from Nsight Systems or nvprof")
+      ->required()
+      ->type_name("");
+  command->add_flag("--copies", options->with_copies, "Write copies and memsets too");
+  command->footer("Example:\n  kprof pyprof parse net.sqlite > net.dict");
+  command->callback([options] {
+    Trace trace = read_named(options->file, [&] { return read_marker_texts(options->file); });
+    Output({}, {}).write(
+        [&](std::ostream& out) { pyprof::write_dict(std::move(trace), options->with_copies, out); });
+  });
+}
+
+void add_prof(CLI::App& parent) {
+  struct Options {
+    std::string file = "-";
+    std::string columns{pyprof::default_columns};
+    bool as_csv = false;
+    std::uint16_t width = 0;
+    KnowledgeFiles knowledge;
+  };
+  const auto options = std::make_shared<Options>();
+  CLI::App* command = parent.add_subcommand("prof", "Print a row for each line of a .dict");
+  command->add_option("FILE", options->file, "The output of parse (default: standard input)")->type_name("");
+  command->add_option("-c", options->columns, "Columns")->type_name("NAME,...")->capture_default_str();
+  CLI::Option* csv = command->add_flag("--csv", options->as_csv, "Print CSV");
+  command->add_option("-w", options->width, "Print columns of fixed widths")
+      ->type_name("WIDTH")
+      ->excludes(csv);
+  options->knowledge.add_options(*command);
+  command->footer("Columns:\n" + pyprof::describe_columns() +
+                  "\nExample:\n  kprof pyprof prof --csv -c kernel,op,sil,tc,flops,bytes net.dict");
+  command->callback([options] {
+    const pyprof::Printer printer(options->columns, options->as_csv, options->width);
+    const Knowledge knowledge = options->knowledge.read();
+    const pyprof::Profile profile = read_named(options->file, [&] {
+      InputStream input = open_input(options->file);
+      return pyprof::profile(input, knowledge);
+    });
+    Output({}, {}).write([&](std::ostream& out) { printer.print(profile.rows, out); });
+  });
+}
+
+}  // namespace
+
+void add_pyprof_command(CLI::App& app) {
+  CLI::App* command =
+      app.add_subcommand("pyprof", "PyProf's two commands, for existing scripts")->require_subcommand(1);
+  add_parse(*command);
+  add_prof(*command);
+}
+
+}  // namespace kprof
