@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Hide launch records that a PyTorch trace has, and see whether kprof infers the ops that they would have given.
+"""Hide some of a PyTorch trace's launch records, and see whether kprof infers the ops that they gave.
 
-A trace with several steps loses its first step's records. One with a single step loses a tenth from its middle,
-where a model's layers repeat.
+A trace with several steps loses its first step's records. One with a single step loses a tenth from its
+middle, where a model's layers repeat.
 """
 
 import argparse
@@ -54,7 +54,7 @@ def score(kprof: Path, path: Path) -> Score:
 
     hidden = [(truth, row) for truth, row in pairs if truth["attribution"] == "launch" != row["attribution"]]
     inferred = [(truth, row) for truth, row in hidden if row["attribution"] == "inferred"]
-    # A call's cost stands on its longest kernel, which may be another in the twin, so calls are compared whole.
+    # Which kernel of a call is the longest, and so carries its cost, can vary. Calls are compared whole.
     truths, guesses = call_totals([t for t, _ in pairs]), call_totals([r for _, r in pairs])
     right = [(truth, row) for truth, row in inferred if truths[truth["call_id"]] == guesses[row["call_id"]]]
     hidden_ns, inferred_ns, right_ns = (

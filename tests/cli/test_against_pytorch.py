@@ -1,4 +1,4 @@
-"""Real PyTorch runs ops of seeded random shapes on the CPU, and kprof's figures are set against the real tensors.
+"""PyTorch runs ops of seeded random shapes on the CPU, and kprof's figures are set against the real tensors.
 
 Where the two must differ, the case says why.
 """
@@ -142,10 +142,9 @@ def streaming_cases():
     skips = "windows can miss some input" if window["stride"] > 1 else ""
     yield Case("pooling", lambda t: F.max_pool2d(t, **window), (image,), bytes_differ=skips)
     yield Case("pooling", lambda t: F.avg_pool2d(t, **window), (image,), bytes_differ=skips)
-    yield Case("pooling", lambda t, to=(size(4), size(4)): F.adaptive_avg_pool2d(t, to), (image,))
-    yield Case(
-        "pooling", lambda t, to=(11 + size(), 11 + size()): F.interpolate(t, to, mode="bilinear"), (image,)
-    )
+    smaller, larger, dtype = (size(4), size(4)), (11 + size(), 11 + size()), any_dtype()
+    yield Case("pooling", lambda t: F.adaptive_avg_pool2d(t, smaller), (image,))
+    yield Case("pooling", lambda t: F.interpolate(t, larger, mode="bilinear"), (image,))
 
     order = torch.randperm(dims[dim])
     yield Case("index", lambda t, i: t.index_select(dim, i), (x, order))
@@ -156,7 +155,7 @@ def streaming_cases():
         (torch.tensor([[0, 1]]), tensor(9, size())),
         bytes_differ="only the rows that are looked up are read",
     )
-    yield Case("copy", lambda t, to=any_dtype(): t.to(to, copy=True), (x,))
+    yield Case("copy", lambda t: t.to(dtype, copy=True), (x,))
     yield Case("copy", lambda t: t.flip(dim), (x,))
     yield Case("copy", lambda *ts: torch.cat(ts, dim), (x, x + 1))
 

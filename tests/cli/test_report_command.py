@@ -169,7 +169,9 @@ class Inputs(CommandTest):
         )
 
     def test_an_unknown_device_says_how_to_supply_peaks(self):
-        path = self.write("t.json", kineto(["ampere_sgemm_32x32_nn"], deviceProperties=[{"id": 0, "name": "New GPU"}]))
+        path = self.write(
+            "t.json", kineto(["ampere_sgemm_32x32_nn"], deviceProperties=[{"id": 0, "name": "New GPU"}])
+        )
         self.assertIn("--peaks FILE", self.kprof("report", path).stdout)
         self.assertIn('no peaks are known for "New GPU"', self.kprof("report", path, "--by", "op").stderr)
         peaks = self.write("my.peaks", "[New GPU]\nfp32 = 0.00025\nmemory = 9\n")
