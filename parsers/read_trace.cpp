@@ -11,6 +11,7 @@
 #include "parsers/pyprof_dict.h"
 #include "parsers/sqlite/nsys.h"
 #include "parsers/sqlite/nvprof.h"
+#include "parsers/sqlite/recording.h"
 
 namespace kprof {
 namespace {
@@ -65,7 +66,8 @@ bool is_nsys_report(const fs::path& path, std::string_view head) {
     if (input.head().starts_with(magic)) throw FileError("{}", explanation);
   }
   throw FileError(
-      "it is not a trace; kprof reads PyTorch profiler JSON, Nsight Systems and nvprof SQLite, "
+      "it is not a trace; kprof reads its own recordings, PyTorch profiler JSON, Nsight Systems and nvprof "
+      "SQLite, "
       "and PyProf .dict files");
 }
 
@@ -78,9 +80,10 @@ bool is_plain_sqlite_file(const fs::path& path) {
   return head == sqlite_magic;
 }
 
-Trace read_database(const fs::path& path, const ReadProgress& progress) {
+Trace read_database(const fs::path& path, std::string_view head, const ReadProgress& progress) {
   if (!is_plain_sqlite_file(path))
     throw FileError("it is SQLite, compressed or piped; give it as a plain file");
+  if (is_recording(head)) return read_recording(path, progress);
   const Database database = Database::open_read_only(path);
   if (is_nsys_export(database)) return read_nsys(database, progress);
   if (is_nvprof_export(database)) return read_nvprof(database, progress);
@@ -89,7 +92,7 @@ Trace read_database(const fs::path& path, const ReadProgress& progress) {
 
 Trace read_any_format(const fs::path& path, const ReadProgress& progress) {
   InputStream input = open_input(path, progress);
-  if (input.head().starts_with(sqlite_magic)) return read_database(path, progress);
+  if (input.head().starts_with(sqlite_magic)) return read_database(path, input.head(), progress);
   std::string_view text = input.head();
   consume_prefix(text, utf8_byte_order_mark);
   text = trim_front(text);

@@ -7,8 +7,10 @@
 #include "core/autograd.h"
 #include "core/python_source.h"
 #include "core/text.h"
+#include "parsers/markers/kprof_arguments.h"
 #include "parsers/markers/pyprof_fields.h"
 #include "parsers/markers/python_literal.h"
+#include "trace/marker_fields.h"
 
 namespace kprof {
 namespace {
@@ -85,13 +87,27 @@ std::optional<Arguments> decode_pyprof(const Literal& marker) {
 }  // namespace
 
 Marker parse_marker(std::string_view text) {
+  if (const std::optional<MarkerFields> fields = split_marker(text)) {
+    return {.form = fields->op.empty() ? Marker::Form::module : Marker::Form::kprof,
+            .name = std::string(fields->op.empty() ? fields->module : fields->op),
+            .sequence = std::max<std::int64_t>(fields->sequence.value_or(absent), absent),
+            .forward_thread = fields->forward_thread.value_or(absent),
+            .source = fields->source,
+            .argument_text = fields->arguments};
+  }
+  if (text.starts_with(marker_prefix)) return {.name = std::string(text)};
   return text.starts_with("{'") ? parse_pyprof(text) : parse_emit_nvtx(text);
 }
 
 std::optional<Arguments> decode_arguments(const Marker& marker) {
+  if (marker.form == Marker::Form::kprof) return decode_kprof_arguments(marker.argument_text);
   const std::optional<Literal> literal = parse_python_literal(marker.argument_text);
   if (!literal) return std::nullopt;
   return marker.form == Marker::Form::pyprof ? decode_pyprof(*literal) : decode_sizes(*literal);
+}
+
+bool is_vendor_library(std::string_view domain) {
+  return domain == "NCCL" || domain == "CCCL" || domain.starts_with("cuBLAS") || domain.starts_with("cuDNN");
 }
 
 Span::Kind guess_span_kind(std::string_view name, bool has_sequence) {

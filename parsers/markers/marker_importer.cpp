@@ -24,10 +24,11 @@ Nanoseconds end_of(const Trace& trace) {
 
 Span::Kind MarkerImporter::kind_of(Marker& marker) {
   if (text_ == MarkerText::kept) return Span::Kind::range;
+  if (marker.form == Marker::Form::module) return Span::Kind::module;
   if (marker.form != Marker::Form::plain) {
     if (marker.form == Marker::Form::context) return Span::Kind::frame;
     saw_marked_op_ = true;
-    if (marker.form == Marker::Form::pyprof) return Span::Kind::op;
+    if (marker.form == Marker::Form::pyprof || marker.form == Marker::Form::kprof) return Span::Kind::op;
     return guess_span_kind(marker.name, marker.sequence != absent);
   }
   // Libraries name their ranges in C++ style too ("cub::DeviceRadixSort"), so "::" alone makes no op.
@@ -38,19 +39,27 @@ Span::Kind MarkerImporter::kind_of(Marker& marker) {
                                                                             : Span::Kind::range;
 }
 
-void MarkerImporter::add_range(std::string_view text, Index thread, Timing timing) {
-  Marker marker = text_ == MarkerText::kept ? Marker{.name = std::string(text)} : parse_marker(text);
+Marker MarkerImporter::marker_of(std::string_view text) const {
+  return text_ == MarkerText::kept ? Marker{.name = std::string(text)} : parse_marker(text);
+}
+
+void MarkerImporter::add(Marker marker, Index thread, Timing timing) {
   if (marker.name.empty()) return;
   Span span{.sequence = marker.sequence, .thread = thread, .kind = kind_of(marker)};
   span.name = builder_.name(marker.name);
   span.arguments = builder_.arguments(marker.argument_text, [&] { return decode_arguments(marker); });
+  if (marker.forward_thread >= 0 && marker.forward_thread <= INT16_MAX)
+    span.forward_thread = static_cast<std::int16_t>(marker.forward_thread);
   builder_.add(span, timing);
+  if (!marker.source.empty())
+    builder_.add(Span{.name = builder_.name(marker.source), .thread = thread, .kind = Span::Kind::frame},
+                 timing);
 }
 
-void MarkerImporter::add_open_range(std::string_view text, Index thread, Nanoseconds start) {
-  const std::size_t index = builder_.trace().spans.size();
-  add_range(text, thread, {start, 0});
-  if (builder_.trace().spans.size() > index) open_spans_.push_back(index);
+void MarkerImporter::add_open(Marker marker, Index thread, Nanoseconds start) {
+  std::size_t index = builder_.trace().spans.size();
+  add(std::move(marker), thread, {start, 0});
+  for (; index < builder_.trace().spans.size(); ++index) open_spans_.push_back(index);
 }
 
 void MarkerImporter::add_instant(std::string_view text) { saw_pytorch_ |= text == "__start_profile"; }

@@ -17,15 +17,22 @@ class MarkerImporter {
   explicit MarkerImporter(TraceBuilder& builder, MarkerText text = MarkerText::parsed)
       : builder_(builder), text_(text) {}
 
-  void add_range(std::string_view text, Index thread, Timing timing);
+  void add(Marker marker, Index thread, Timing timing);
+  void add_range(std::string_view text, Index thread, Timing timing) { add(marker_of(text), thread, timing); }
+
   /// A range that the run ended in. It lasts until the end of the trace.
-  void add_open_range(std::string_view text, Index thread, Nanoseconds start);
+  void add_open(Marker marker, Index thread, Nanoseconds start);
+  void add_open_range(std::string_view text, Index thread, Nanoseconds start) {
+    add_open(marker_of(text), thread, start);
+  }
+
   void add_instant(std::string_view text);
 
   /// Call once, after every event of the trace has been added.
   void finish();
 
  private:
+  Marker marker_of(std::string_view text) const;
   Span::Kind kind_of(Marker& marker);
 
   TraceBuilder& builder_;

@@ -1,15 +1,11 @@
 #include "parsers/sqlite/cupti_tables.h"
 
 #include <algorithm>
-#include <array>
+
+#include "core/transfer_name.h"
 
 namespace kprof {
 namespace {
-
-template <typename Narrow>
-Narrow narrowed(std::int64_t number, Narrow otherwise) {
-  return std::in_range<Narrow>(number) ? static_cast<Narrow>(number) : otherwise;
-}
 
 Geometry geometry_of(const TableRow& row) {
   const auto size = [&](std::string_view column) { return narrowed<std::uint32_t>(row.natural(column), 0); };
@@ -18,10 +14,6 @@ Geometry geometry_of(const TableRow& row) {
           .block = {size("blockX"), size("blockY"), size("blockZ")},
           .registers = narrowed(row.natural("registersPerThread"), absent),
           .shared_bytes = row.integer("staticSharedMemory") ? narrowed(shared, absent) : absent};
-}
-
-std::string_view name_at(std::span<const char* const> names, std::int64_t index) {
-  return index >= 0 && index < std::ssize(names) ? names[index] : "Unknown";
 }
 
 }  // namespace
@@ -42,13 +34,8 @@ Activity activity_of(const TableRow& row, Activity::Kind kind, StringId name) {
 }
 
 std::string memcpy_name(const TableRow& row, std::int64_t pageable_kind) {
-  constexpr std::array directions{"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD",
-                                  "DtoA",    "DtoD", "HtoH", "PtoP", "HtoD", "DtoH", "DtoD"};
-  constexpr std::array memories{"Pageable", "Pinned",        "Device",        "Array",
-                                "Managed",  "Device Static", "Managed Static"};
-  return fmt::format("Memcpy {} ({} -> {})", name_at(directions, row.natural("copyKind")),
-                     name_at(memories, row.natural("srcKind") - pageable_kind),
-                     name_at(memories, row.natural("dstKind") - pageable_kind));
+  return memcpy_name(row.natural("copyKind"), row.natural("srcKind") - pageable_kind,
+                     row.natural("dstKind") - pageable_kind);
 }
 
 Architecture nvidia_architecture(std::int64_t major, std::int64_t minor) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <utility>
 
 #include "parsers/sqlite/table_scan.h"
 #include "parsers/trace_builder.h"
@@ -8,6 +9,11 @@
 // Nsight Systems and nvprof both store CUPTI's activity records, under much the same column names.
 
 namespace kprof {
+
+template <typename Narrow>
+Narrow narrowed(std::int64_t number, Narrow otherwise) {
+  return std::in_range<Narrow>(number) ? static_cast<Narrow>(number) : otherwise;
+}
 
 Timing timing_of(const TableRow& row);
 

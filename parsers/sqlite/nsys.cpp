@@ -23,11 +23,6 @@ constexpr std::int64_t nvtx_push_pop_range = 59;
 constexpr std::int64_t nvtx_start_end_range = 60;
 constexpr std::int64_t nvtx_domain_create = 75;
 
-/// Their ranges repeat the name of the function that was called, and would hide the user's own.
-bool is_vendor_library(std::string_view domain) {
-  return domain == "NCCL" || domain == "CCCL" || domain.starts_with("cuBLAS") || domain.starts_with("cuDNN");
-}
-
 class NsysReader {
  public:
   NsysReader(const Database& database, const ReadProgress& progress)

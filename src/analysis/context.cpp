@@ -4,7 +4,7 @@
 #include "analysis/backward_links.h"
 #include "analysis/passes.h"
 #include "analysis/recompute.h"
-#include "analysis/steps.h"
+#include "core/step_label.h"
 
 namespace kprof {
 namespace {

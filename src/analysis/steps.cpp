@@ -1,23 +1,11 @@
-#include "analysis/steps.h"
-
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "analysis/passes.h"
 #include "analysis/per_name.h"
-#include "core/text.h"
+#include "core/step_label.h"
 
 namespace kprof {
-
-std::optional<std::int64_t> step_number(std::string_view range) {
-  constexpr std::array words{"profilerstep", "step", "iter", "iteration", "train_step", "training_step"};
-  const std::size_t digits = range.find_last_not_of("0123456789") + 1;
-  const std::string_view label = range.substr(0, digits);
-  const std::string word = to_lower(label.substr(0, label.find_last_not_of(" _#:=") + 1));
-  if (std::ranges::find(words, word) == words.end()) return std::nullopt;
-  return parse_number<std::int64_t>(range.substr(digits));
-}
 
 namespace {
 

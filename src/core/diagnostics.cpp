@@ -32,6 +32,17 @@ Description describe(Anomaly anomaly) {
     case negative_duration: return {"negative_duration", "event", "with no valid end, counted as 0 ns"};
     case unclosed_range: return {"unclosed_range", "range", "never closed, taken to last until the end"};
     case synthetic: return {"synthetic", "", "this trace is synthetic: no GPU measured its times"};
+    case incomplete: return {"incomplete", "", "the recording is incomplete, and may lack its last moments"};
+    case size_cap:
+      return {"size_cap", "", "the recording reached its size cap, and lacks the rest of the run"};
+    case takeover: return {"takeover", "", "the recording is incomplete: another profiler took over CUPTI"};
+    case gpu_not_traced: return {"gpu_not_traced", "", "GPU work was not recorded"};
+    case dropped_records: return {"dropped_records", "record", "dropped while recording"};
+    case missing_kernels: return {"missing_kernels", "kernel", "launched, but never reported by CUPTI"};
+    case cupti_error: return {"cupti_error", "error", "from CUPTI, which may have cost records"};
+    case ops_not_traced: return {"ops_not_traced", "", "PyTorch's ops were not recorded; see `kprof doctor`"};
+    case shapes_only:
+      return {"shapes_only", "", "ops were recorded without types, strides or scalars; see `kprof doctor`"};
     case skipped_file: return {"skipped_file", "", "left out of the report"};
   }
   return {};
@@ -41,9 +52,10 @@ constexpr std::size_t max_detail_width = 200;
 
 }  // namespace
 
-void Diagnostics::note(Anomaly anomaly, std::string_view detail) {
+void Diagnostics::note(Anomaly anomaly, std::string_view detail, std::int64_t count) {
   Tally& tally = tallies_[anomaly];
-  if (tally.count++ == 0) tally.first_detail = ellipsize(detail, max_detail_width);
+  if (tally.count == 0) tally.first_detail = ellipsize(detail, max_detail_width);
+  tally.count += count;
 }
 
 std::int64_t Diagnostics::count(Anomaly anomaly) const {

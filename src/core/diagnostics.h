@@ -23,6 +23,15 @@ enum class Anomaly : std::uint8_t {
   negative_duration,
   unclosed_range,
   synthetic,
+  incomplete,
+  size_cap,
+  takeover,
+  gpu_not_traced,
+  dropped_records,
+  missing_kernels,
+  cupti_error,
+  ops_not_traced,
+  shapes_only,
   skipped_file,
 };
 
@@ -37,7 +46,7 @@ struct Warning {
 class Diagnostics {
  public:
   /// `detail` says where or how. Only the first of each kind is kept.
-  void note(Anomaly anomaly, std::string_view detail = {});
+  void note(Anomaly anomaly, std::string_view detail = {}, std::int64_t count = 1);
 
   std::int64_t count(Anomaly anomaly) const;
   std::vector<Warning> warnings(std::string_view file) const;

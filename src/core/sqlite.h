@@ -21,9 +21,36 @@ class CorruptDatabase : public FileError {
   using FileError::FileError;
 };
 
+/// Another process holds a lock that is needed.
+class BusyDatabase : public FileError {
+ public:
+  using FileError::FileError;
+};
+
+/// A writer died in mid-commit, and only a connection that may write can undo that.
+class UnfinishedCommit : public FileError {
+ public:
+  using FileError::FileError;
+};
+
 /// A prepared statement and its current row. Columns count from 0.
 class Statement {
  public:
+  /// Starts afresh with these parameters. Text is not copied, so it must outlive the steps.
+  template <typename... Values>
+  void bind(const Values&... values) {
+    reset();
+    int position = 0;
+    (bind_one(++position, values), ...);
+  }
+
+  /// For a statement without results.
+  template <typename... Values>
+  void run(const Values&... values) {
+    bind(values...);
+    step();
+  }
+
   /// Moves to the next row, and says whether there is one.
   bool step();
 
@@ -34,6 +61,10 @@ class Statement {
 
  private:
   friend class Database;
+  void reset();
+  void bind_one(int position, std::optional<std::int64_t> number);
+  void bind_one(int position, std::string_view text);
+
   struct Finalize {
     void operator()(sqlite3_stmt* statement) const;
   };
@@ -46,13 +77,23 @@ class Database {
   /// Opens a file that someone else wrote, without locking it or creating anything beside it.
   static Database open_read_only(const std::filesystem::path& path);
 
+  enum class Access : std::uint8_t { read, write };
+  enum class Locking : std::uint8_t { normal, none };
+  /// Opens a file that exists, and that others may be using. A reader waits for a writer to commit, but a
+  /// writer does not wait for a reader.
+  static Database open(const std::filesystem::path& path, Access access, Locking locking);
+
   Statement prepare(const std::string& sql) const;
+  void execute(const std::string& sql);
+  std::int64_t pragma(std::string_view name) const;
 
   /// Empty if there is no such table. Views do not count: a view can run for ever.
   std::vector<std::string> columns_of(std::string_view table) const;
   bool has_table(std::string_view table) const { return !columns_of(table).empty(); }
 
  private:
+  static Database open_uri(const std::string& uri, int flags);
+
   struct Close {
     void operator()(sqlite3* database) const;
   };

@@ -1,1 +1,1 @@
-kprof_test(parsers SOURCES kineto_test.cpp marker_test.cpp LINKS kprof::test_support)
+kprof_test(parsers SOURCES kineto_test.cpp kprof_marker_test.cpp marker_test.cpp LINKS kprof::test_support)
