@@ -9,13 +9,16 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/cuda.cmake)
 include(cmake/targets.cmake)
 
 # Each folder links only to folders above it in this list.
 add_subdirectory(src/core)
 add_subdirectory(src/trace)
+add_subdirectory(src/record)
 add_subdirectory(parsers)
 add_subdirectory(ops)
 add_subdirectory(src/analysis)

@@ -1,0 +1,62 @@
+# libkprof.so lives in other people's processes: it needs only libc, and exports only its entry points.
+# Its helpers go in the folder kprof-recorder beside it.
+set(support ${PROJECT_BINARY_DIR}/kprof-recorder)
+
+function(kprof_for_host_processes target)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${target} PRIVATE fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+  # A sanitizer's runtime must be loaded before the program, so a preloaded library cannot bring one.
+  target_compile_options(${target} PRIVATE -fno-sanitize=all -fno-semantic-interposition -ffunction-sections)
+endfunction()
+
+kprof_library(record
+  SOURCES
+    common/channel.cpp common/child_process.cpp common/environment.cpp common/file_names.cpp
+    common/libraries.cpp common/messages.cpp common/settings.cpp
+    cupti/api_role.cpp cupti/cubin_scan.cpp cupti/cupti_search.cpp cupti/launch_ledger.cpp
+    preload/step_counter.cpp preload/window.cpp torch/shim_cache.cpp)
+kprof_for_host_processes(kprof_record)
+
+add_library(kprof_preload SHARED
+  preload/entry_points.cpp preload/session.cpp preload/startup.cpp preload/writer_link.cpp
+  torch/attach.cpp torch/python_frames.cpp)
+kprof_for_host_processes(kprof_preload)
+target_link_libraries(kprof_preload PRIVATE kprof::record)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map)
+target_link_options(kprof_preload PRIVATE
+  -fno-sanitize=all -static-libstdc++ -static-libgcc
+  LINKER:--version-script=${exports},--undefined-version,--no-undefined,--as-needed,--gc-sections,-z,nodelete)
+set_target_properties(kprof_preload PROPERTIES
+  OUTPUT_NAME kprof LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports})
+
+if(TARGET kprof::cuda_headers)
+  target_sources(kprof_preload PRIVATE
+    cupti/activity_reader.cpp cupti/call_tracker.cpp cupti/gpu_source.cpp cupti/takeover.cpp
+    preload/nvtx_sink.cpp)
+  target_link_libraries(kprof_preload PRIVATE kprof::cuda_headers)
+else()
+  target_sources(kprof_preload PRIVATE cupti/no_gpu_source.cpp)
+endif()
+
+add_executable(kprof-writer
+  writer/inbox.cpp writer/main.cpp writer/output_file.cpp writer/range_table.cpp
+  writer/recording_writer.cpp writer/string_table.cpp)
+target_link_libraries(kprof-writer PRIVATE kprof::trace kprof::record Threads::Threads)
+target_compile_definitions(kprof-writer PRIVATE KPROF_VERSION="${PROJECT_VERSION}")
+set_target_properties(kprof-writer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${support} INSTALL_RPATH $ORIGIN/..)
+add_dependencies(kprof_preload kprof-writer)
+
+foreach(file shim.cpp shim_host.h)
+  configure_file(torch/${file} ${support}/${file} COPYONLY)
+endforeach()
+file(GLOB_RECURSE hooks RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS python/*.py)
+foreach(file ${hooks})
+  configure_file(${file} ${support}/${file} COPYONLY)
+endforeach()
+
+install(TARGETS kprof_preload)
+install(TARGETS kprof-writer DESTINATION ${CMAKE_INSTALL_LIBDIR}/kprof-recorder)
+install(FILES torch/shim.cpp torch/shim_host.h DESTINATION ${CMAKE_INSTALL_LIBDIR}/kprof-recorder)
+install(DIRECTORY python DESTINATION ${CMAKE_INSTALL_LIBDIR}/kprof-recorder FILES_MATCHING PATTERN *.py)
+install(FILES marker/kprof_marker.h TYPE INCLUDE)

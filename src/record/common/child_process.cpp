@@ -1,0 +1,101 @@
+#include "record/common/child_process.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/error.h"
+#include "record/common/blocked_signals.h"
+#include "record/common/environment.h"
+#include "record/common/messages.h"
+
+namespace kprof::record {
+namespace {
+
+/// A process that calls exec always signals its parent when it ends. So the command is the child of a
+/// go-between, which is cloned without an exit signal and never calls exec.
+class Spawn {
+ public:
+  Spawn(Command command, const char* output, bool detached)
+      : command_(std::move(command)), detached_(detached) {
+    posix_spawn_file_actions_init(&files_);
+    posix_spawn_file_actions_addopen(&files_, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&files_, STDOUT_FILENO, output, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    if (!detached) posix_spawn_file_actions_adddup2(&files_, STDOUT_FILENO, STDERR_FILENO);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes_);
+    posix_spawnattr_setsigmask(&attributes_, &none);
+    posix_spawnattr_setflags(&attributes_, detached ? POSIX_SPAWN_SETSID : POSIX_SPAWN_SETSIGMASK);
+  }
+  ~Spawn() {
+    posix_spawnattr_destroy(&attributes_);
+    posix_spawn_file_actions_destroy(&files_);
+  }
+  Spawn(const Spawn&) = delete;
+  Spawn& operator=(const Spawn&) = delete;
+
+  bool run() {
+    std::vector<char> stack(256 << 10);
+    const BlockedSignals blocked;  // the go-between shares our memory, so no handler may run in it
+    const pid_t child = clone(go_between, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, this);
+    if (child < 0) error_ = errno;
+    if (child > 0) waitpid(child, nullptr, __WALL);
+    if (error_ != 0) throw Error("cannot run {}: {}", command_.front(), system_message(error_));
+    return status_ == 0;
+  }
+
+ private:
+  static int go_between(void* context) {
+    Spawn& self = *static_cast<Spawn*>(context);
+    std::signal(SIGCHLD, SIG_DFL);
+    pid_t child = 0;
+    self.error_ = posix_spawn(&child, self.arguments_.front(), &self.files_, &self.attributes_,
+                              self.arguments_.data(), self.variables_.data());
+    if (self.error_ == 0 && !self.detached_) waitpid(child, &self.status_, 0);
+    return 0;
+  }
+
+  Command command_;
+  bool detached_;
+  std::vector<std::string> environment_ = environment_without_recorder();
+  std::vector<char*> arguments_ = c_strings(command_);
+  std::vector<char*> variables_ = c_strings(environment_);
+  posix_spawn_file_actions_t files_{};
+  posix_spawnattr_t attributes_{};
+  int error_ = 0;
+  int status_ = -1;
+};
+
+bool is_program(const std::filesystem::path& path) {
+  std::error_code missing;
+  return std::filesystem::is_regular_file(path, missing) && access(path.c_str(), X_OK) == 0;
+}
+
+}  // namespace
+
+std::vector<char*> c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& string : strings) pointers.push_back(string.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+bool run_unnoticed(const Command& command, const std::filesystem::path& log) {
+  return Spawn(command, log.c_str(), false).run();
+}
+
+void start_detached(const Command& command) { Spawn(command, "/dev/null", true).run(); }
+
+std::optional<std::filesystem::path> find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return is_program(name) ? std::optional(name) : std::nullopt;
+  for (const std::filesystem::path folder : split_list(environment_value("PATH"))) {
+    if (is_program(folder / name)) return folder / name;
+  }
+  return std::nullopt;
+}
+
+}  // namespace kprof::record

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "core/error.h"
+#include "record/common/messages.h"
+
+namespace kprof::record {
+
+/// An open file. Throws FileError, with the file's name.
+class Descriptor {
+ public:
+  Descriptor(const std::filesystem::path& path, int flags)
+      : number_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {
+    if (number_ >= 0) return;
+    const std::string reason = system_message(errno);
+    throw FileError("cannot {} {}: {}", flags == O_RDONLY ? "read" : "write", path.string(), reason);
+  }
+  ~Descriptor() { close(number_); }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+}  // namespace kprof::record

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace kprof::record {
+
+/// "run.sqlite" with the tag "rank3" is "run.rank3.sqlite".
+std::filesystem::path tagged(const std::filesystem::path& path, std::string_view tag);
+
+/// The name that this process asks for first: `output`, tagged with the rank in a job of several ranks.
+std::filesystem::path preferred_name(const std::filesystem::path& output);
+
+/// Is there a file that is named `output`, with or without tags?
+bool any_recording_exists(const std::filesystem::path& output);
+
+/// The folder beside libkprof.so that holds the writer and the Python hooks.
+inline std::filesystem::path support_folder(const std::filesystem::path& library) {
+  return library.parent_path() / "kprof-recorder";
+}
+
+}  // namespace kprof::record

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kprof::record {
+
+/// The first library in this process whose file name starts with `prefix`.
+std::optional<std::filesystem::path> loaded_library(std::string_view prefix);
+
+/// The file that `address` was loaded from, spelled as the loader knows it. Empty if there is none.
+std::filesystem::path library_at(const void* address);
+
+/// Why the last dlopen or dlsym failed.
+std::string loader_error();
+
+/// Null if `library` has no such function.
+template <typename Function>
+Function* find_function(void* library, const char* name) {
+  return reinterpret_cast<Function*>(dlsym(library, name));
+}
+
+}  // namespace kprof::record

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "record/common/clock.h"
+
+namespace kprof::record {
+
+/// Both ends are included.
+struct StepRange {
+  std::int64_t first = 0;
+  std::int64_t last = INT64_MAX;
+};
+
+/// What the user asked of the recorder.
+struct Settings {
+  std::filesystem::path output = "kprof.sqlite";
+  bool force = false;
+  std::optional<StepRange> steps;
+  Nanoseconds delay = 0;
+  std::optional<Nanoseconds> duration;
+  int signal = 0;
+  bool cuda_profiler_api = false;
+  std::int64_t max_bytes = std::int64_t{4} << 30;  ///< Zero for no limit.
+  bool source_lines = false;
+
+  bool has_window() const { return steps || delay > 0 || duration || signal != 0 || cuda_profiler_api; }
+};
+
+/// One setting, which is both a flag of `kprof record` and an environment variable.
+struct Option {
+  std::string_view flag;
+  const char* variable;
+  std::string_view value_name;  ///< Empty for a switch.
+  std::string_view help;
+  /// Throws UsageError, saying what a valid value looks like.
+  void (*apply)(Settings&, std::string_view value);
+};
+
+std::span<const Option> options();
+
+/// Throws UsageError, naming the variable at fault.
+Settings settings_from_environment();
+
+}  // namespace kprof::record

@@ -1,0 +1,169 @@
+// The receiving end of NVTX. Each library that contains NVTX hands over its own table of function slots.
+
+#define NVTX_NO_IMPL
+#include <nvtx3/nvToolsExt.h>
+
+#include <bit>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "record/preload/guarded.h"
+
+namespace kprof::record {
+namespace {
+
+// Handles of domains and registered strings both point at an interned std::string. The default domain is
+// null.
+
+const std::string* intern(std::string_view text) {
+  static auto& strings = *new std::set<std::string, std::less<>>;  // in use until the last thread ends
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  return &*strings.emplace(text).first;
+}
+
+std::string_view text_behind(const void* handle) {
+  return handle ? std::string_view(*static_cast<const std::string*>(handle)) : std::string_view();
+}
+
+std::string_view text_of(const char* text) { return text ? text : ""; }
+
+std::string text_of(const wchar_t* text) {
+  std::string utf8;
+  for (; text && *text != 0; ++text) {
+    const auto code = std::bit_cast<std::uint32_t>(*text);
+    const int tail = int{code >= 0x80} + int{code >= 0x800} + int{code >= 0x10000};
+    utf8 += static_cast<char>((tail == 0 ? 0 : 0xFF80 >> tail) | code >> (6 * tail));
+    for (int i = tail - 1; i >= 0; --i) utf8 += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
+  }
+  return utf8;
+}
+
+std::string text_of(const nvtxEventAttributes_t* event) {
+  switch (event ? event->messageType : NVTX_MESSAGE_UNKNOWN) {
+    case NVTX_MESSAGE_TYPE_ASCII: return std::string(text_of(event->message.ascii));
+    case NVTX_MESSAGE_TYPE_UNICODE: return text_of(event->message.unicode);
+    case NVTX_MESSAGE_TYPE_REGISTERED: return std::string(text_behind(event->message.registered));
+    default: return {};
+  }
+}
+
+/// This thread's pushed ranges. A thread_local with a destructor would be gone before the program's own
+/// destructors pop their ranges; thread-specific data outlives those.
+std::vector<RangeId>& stack_of(nvtxDomainHandle_t domain) {
+  using Stacks = std::map<nvtxDomainHandle_t, std::vector<RangeId>>;
+  static const pthread_key_t key = [] {
+    pthread_key_t created{};
+    pthread_key_create(&created, [](void* stacks) { delete static_cast<Stacks*>(stacks); });
+    return created;
+  }();
+  if (!pthread_getspecific(key)) pthread_setspecific(key, new Stacks);
+  return (*static_cast<Stacks*>(pthread_getspecific(key)))[domain];
+}
+
+template <typename Message>
+void mark(nvtxDomainHandle_t domain, Message message) {
+  guarded([&](Session& session) { session.mark({text_of(message), text_behind(domain)}); });
+}
+
+template <typename Message>
+nvtxRangeId_t start(nvtxDomainHandle_t domain, Message message) {
+  return guarded(
+      [&](Session& session) { return session.begin_range({text_of(message), text_behind(domain)}); });
+}
+
+void end(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) {
+  guarded([&](Session& session) { session.end_range(id); });
+}
+
+/// Pushing and popping return the range's depth, from 0.
+template <typename Message>
+int push(nvtxDomainHandle_t domain, Message message) {
+  return guarded([&](Session& /*session*/) {
+    std::vector<RangeId>& stack = stack_of(domain);
+    stack.push_back(start(domain, message));
+    return static_cast<int>(stack.size() - 1);
+  });
+}
+
+int pop(nvtxDomainHandle_t domain) {
+  return guarded([&](Session& session) {
+    std::vector<RangeId>& stack = stack_of(domain);
+    if (stack.empty()) return -1;
+    session.end_range(stack.back());
+    stack.pop_back();
+    return static_cast<int>(stack.size());
+  });
+}
+
+template <typename Message>
+const void* register_string(nvtxDomainHandle_t /*domain*/, Message message) {
+  return guarded([&](Session& /*session*/) { return intern(text_of(message)); });
+}
+
+/// `Function` without its first parameter, the domain.
+template <auto Function>
+constexpr auto in_default_domain =
+    []<typename Result, typename... Parameters>(Result (*)(nvtxDomainHandle_t, Parameters...)) {
+      return +[](Parameters... arguments) { return Function(nullptr, arguments...); };
+    }(Function);
+
+class SlotTable {
+ public:
+  SlotTable(const NvtxExportTableCallbacks& client, NvtxCallbackModule module) {
+    if (client.GetModuleFunctionTable(module, &slots_, &size_) == 0) size_ = 0;
+  }
+
+  template <typename Function>
+  void set(unsigned slot, Function* function) {
+    if (slot < size_ && slots_[slot]) *slots_[slot] = reinterpret_cast<NvtxFunctionPointer>(function);
+  }
+
+ private:
+  NvtxFunctionTable slots_ = nullptr;
+  unsigned size_ = 0;
+};
+
+void fill_slots(const NvtxExportTableCallbacks& client) {
+  using Ascii = const char*;
+  using Wide = const wchar_t*;
+  using Attributes = const nvtxEventAttributes_t*;
+
+  SlotTable core(client, NVTX_CB_MODULE_CORE);
+  core.set(NVTX_CBID_CORE_MarkA, in_default_domain<mark<Ascii>>);
+  core.set(NVTX_CBID_CORE_MarkW, in_default_domain<mark<Wide>>);
+  core.set(NVTX_CBID_CORE_MarkEx, in_default_domain<mark<Attributes>>);
+  core.set(NVTX_CBID_CORE_RangeStartA, in_default_domain<start<Ascii>>);
+  core.set(NVTX_CBID_CORE_RangeStartW, in_default_domain<start<Wide>>);
+  core.set(NVTX_CBID_CORE_RangeStartEx, in_default_domain<start<Attributes>>);
+  core.set(NVTX_CBID_CORE_RangeEnd, in_default_domain<end>);
+  core.set(NVTX_CBID_CORE_RangePushA, in_default_domain<push<Ascii>>);
+  core.set(NVTX_CBID_CORE_RangePushW, in_default_domain<push<Wide>>);
+  core.set(NVTX_CBID_CORE_RangePushEx, in_default_domain<push<Attributes>>);
+  core.set(NVTX_CBID_CORE_RangePop, in_default_domain<pop>);
+
+  SlotTable domains(client, NVTX_CB_MODULE_CORE2);
+  domains.set(NVTX_CBID_CORE2_DomainMarkEx, mark<Attributes>);
+  domains.set(NVTX_CBID_CORE2_DomainRangeStartEx, start<Attributes>);
+  domains.set(NVTX_CBID_CORE2_DomainRangeEnd, end);
+  domains.set(NVTX_CBID_CORE2_DomainRangePushEx, push<Attributes>);
+  domains.set(NVTX_CBID_CORE2_DomainRangePop, pop);
+  domains.set(NVTX_CBID_CORE2_DomainRegisterStringA, register_string<Ascii>);
+  domains.set(NVTX_CBID_CORE2_DomainRegisterStringW, register_string<Wide>);
+  domains.set(NVTX_CBID_CORE2_DomainCreateA, in_default_domain<register_string<Ascii>>);
+  domains.set(NVTX_CBID_CORE2_DomainCreateW, in_default_domain<register_string<Wide>>);
+}
+
+}  // namespace
+}  // namespace kprof::record
+
+// NOLINTNEXTLINE(readability-identifier-naming): NVTX looks for this name
+extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t export_table) {
+  const auto* client = static_cast<const NvtxExportTableCallbacks*>(export_table(NVTX_ETID_CALLBACKS));
+  if (!client || !kprof::record::session()) return 0;
+  kprof::record::fill_slots(*client);
+  return 1;
+}

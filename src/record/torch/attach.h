@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "record/preload/session.h"
+
+namespace kprof::record {
+
+/// Has the PyTorch in this process send its ops to the session. Only the first call does anything.
+/// Returns why it failed, or an empty string.
+const std::string& attach_to_torch(Session& session);
+
+/// For a program in which the Python hooks do not run: `python -I`, or C++ with libtorch.
+/// Does nothing if PyTorch is not loaded.
+void attach_to_torch_without_hooks(Session& session);
+
+}  // namespace kprof::record

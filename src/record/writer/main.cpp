@@ -1,0 +1,113 @@
+// kprof-writer: libkprof.so starts one for each process that it records. As a process of its own it keeps
+// SQLite out of the recorded program, and can finish the file when that program is killed.
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <span>
+
+#include "core/text.h"
+#include "record/common/environment.h"
+#include "record/common/messages.h"
+#include "record/common/wait_for.h"
+#include "record/writer/inbox.h"
+#include "record/writer/output_file.h"
+#include "record/writer/recording_writer.h"
+
+namespace kprof::record {
+namespace {
+
+namespace fs = std::filesystem;
+namespace property = recording::property;
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto commit_period = 1s;
+constexpr auto reader_patience = 10min;
+
+struct Job {
+  OutputRequest output;
+  std::int64_t max_bytes;
+  int channel;
+};
+
+Job parse_job(std::span<char*> words) {
+  if (words.size() != 6) throw UsageError("kprof-writer is only for libkprof.so to start");
+  return {.output = {.path = words[1], .force = words[2][0] == '1', .run = words[4]},
+          .max_bytes = parse_number<std::int64_t>(words[3]).value_or(0),
+          .channel = parse_number<int>(words[5]).value_or(-1)};
+}
+
+/// Of the environment, which can hold secrets, nothing else is stored.
+void describe_process(RecordingWriter& writer, int pid) {
+  writer.set_property(property::recorder_version, KPROF_VERSION);
+  writer.set_property(property::pid, std::to_string(pid));
+  if (const auto job = rank_from_environment()) {
+    writer.set_property(property::rank, std::to_string(job->rank));
+    writer.set_property(property::world_size, std::to_string(job->world_size));
+  }
+  if (const std::string_view devices = environment_value("CUDA_VISIBLE_DEVICES"); !devices.empty())
+    writer.set_property(property::visible_devices, devices);
+}
+
+void copy_events(Channel& channel, RecordingWriter& writer) {
+  Inbox inbox(channel);
+  Clock::time_point next_commit;
+  while (writer.stop_reason().empty() && !writer.is_discarded()) {
+    const std::optional<std::string> events = inbox.take();
+    if (!events) return;
+    writer.write(*events);
+    if (Clock::now() >= next_commit && writer.commit()) next_commit = Clock::now() + commit_period;
+  }
+}
+
+void tell_outcome(const RecordingWriter& writer, const fs::path& path) {
+  if (writer.stop_reason() == recording::stop_reason::size_cap) {
+    warn(fmt::format("{} has reached its size cap, so recording has stopped; see --max-size", path.string()));
+    return;
+  }
+  tell(fmt::format("recorded {} GPU launches and {} ops and ranges in {}", writer.launches(), writer.ranges(),
+                   path.string()));
+}
+
+/// Says whether the file is wanted.
+bool record(Channel& channel, const fs::path& path, std::int64_t max_bytes) try {
+  RecordingWriter writer(path, max_bytes);
+  describe_process(writer, channel.creator());
+  channel.writer_state() = Channel::WriterState::running;
+  copy_events(channel, writer);
+  channel.writer_state() = Channel::WriterState::stopped;
+  if (writer.is_discarded()) return false;
+  writer.finish();
+  if (!wait_for(reader_patience, 20ms, [&] { return writer.commit(); }))
+    throw FileError("another program keeps it locked");
+  tell_outcome(writer, path);
+  return true;
+} catch (const FileError& error) {
+  throw FileError("cannot write {}: {}", path.string(), error.what());
+}
+
+void run(const Job& job) {
+  Channel channel(job.channel);
+  try {
+    const fs::path path = create_recording(job.output, channel.creator());
+    if (!record(channel, path, job.max_bytes)) fs::remove(path);
+  } catch (const std::exception& error) {
+    warn(fmt::format("{}; the program goes on without being recorded", error.what()));
+    channel.writer_state() = Channel::WriterState::stopped;
+  }
+}
+
+}  // namespace
+}  // namespace kprof::record
+
+// Every signal stays blocked, as it was at the start. One that is sent to the whole job, or SIGXFSZ, would
+// end this process before it had saved the program's last moments.
+int main(int argc, char** argv) try {
+  closefrom(STDERR_FILENO + 1);  // the program's pipes and sockets must close when it closes them
+  kprof::record::run(kprof::record::parse_job({argv, static_cast<std::size_t>(argc)}));
+  return 0;
+} catch (const std::exception& error) {
+  kprof::record::warn(error.what());
+  return 1;
+}
