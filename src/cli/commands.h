@@ -9,6 +9,8 @@ class App;
 namespace kprof {
 
 void add_pyprof_command(CLI::App& app);
+void add_record_command(CLI::App& app);
 void add_report_command(CLI::App& app);
+void add_doctor_command(CLI::App& app);
 
 }  // namespace kprof

@@ -22,8 +22,10 @@ int run(int argc, char** argv) {
   CLI::App app("Maps each GPU kernel in a profile to its op, FLOPs, bytes and tensor-core use.", "kprof");
   app.set_version_flag("--version", "kprof " KPROF_VERSION);
   app.require_subcommand(0, 1);
+  kprof::add_record_command(app);
   kprof::add_report_command(app);
   kprof::add_pyprof_command(app);
+  kprof::add_doctor_command(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

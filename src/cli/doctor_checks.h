@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace kprof {
+
+struct Finding {
+  std::string subject;
+  std::string state;
+  std::string remedy;  ///< Empty if all is well.
+};
+
+struct Diagnosis {
+  std::vector<Finding> findings;
+  std::string verdict;
+};
+
+/// Looks at each thing that recording needs, and tries a recording with `python`.
+Diagnosis diagnose(const std::string& python);
+
+}  // namespace kprof

@@ -1,0 +1,101 @@
+#include <CLI/CLI.hpp>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "cli/recorder_library.h"
+#include "core/error.h"
+#include "core/file.h"
+#include "record/common/child_process.h"
+#include "record/common/environment.h"
+#include "record/common/file_names.h"
+#include "record/common/settings.h"
+
+namespace kprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Options {
+  record::Command command;
+  bool print_preload = false;
+};
+
+/// Read before main() replaces it, so that the command inherits what kprof did.
+const struct sigaction inherited_sigpipe = [] {
+  struct sigaction action{};
+  sigaction(SIGPIPE, nullptr, &action);
+  return action;
+}();
+
+/// Once the command runs, the recorder only warns. Before that, it is kinder to stop.
+void refuse_to_overwrite(const record::Settings& settings) {
+  const fs::path path = record::preferred_name(settings.output);
+  std::error_code missing;
+  if (!settings.force && fs::is_regular_file(path, missing) && !fs::is_empty(path, missing))
+    throw FileError("{} exists; name another file with -o, or overwrite it with --force", path.string());
+}
+
+/// kprof becomes the command, so that its pid, signals and exit status need no passing on.
+[[noreturn]] void become(record::Command command) {
+  const std::string_view others = record::environment_value("LD_PRELOAD");
+  record::set_environment(
+      "LD_PRELOAD", fmt::format("{}{}{}", others, others.empty() ? "" : ":", recorder_library().string()));
+  record::set_environment(record::variable::run, "");
+  record::set_environment(record::variable::command, std::to_string(getpid()));
+  sigaction(SIGPIPE, &inherited_sigpipe, nullptr);
+  execvp(command.front().c_str(), record::c_strings(command).data());
+  throw FileError("cannot run {}: {}", command.front(), last_system_error());
+}
+
+void run(const Options& options) {
+  if (options.print_preload) {
+    std::cout << recorder_library().string() << '\n';
+    return;
+  }
+  if (options.command.empty())
+    throw UsageError("record needs a command, as in: kprof record -- python train.py");
+  refuse_to_overwrite(record::settings_from_environment());
+  become(options.command);
+}
+
+void add_option(CLI::App& command, const record::Option& option) {
+  const auto set = [&option](const std::string& value) {
+    try {
+      record::Settings scratch;
+      option.apply(scratch, value);
+    } catch (const UsageError& error) {
+      throw UsageError("{} {}: {}", option.flag.substr(option.flag.find("--")), value, error.what());
+    }
+    record::set_environment(option.variable, value);
+  };
+  const std::string flag(option.flag);
+  const std::string help = fmt::format("{} [{}]", option.help, option.variable);
+  if (option.value_name.empty()) {
+    command.add_flag_callback(flag, [set] { set("1"); }, help);
+  } else {
+    command.add_option_function<std::string>(flag, set, help)->type_name(std::string(option.value_name));
+  }
+}
+
+}  // namespace
+
+void add_record_command(CLI::App& app) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* command =
+      app.add_subcommand("record", "Run a program, unchanged, and record its ops and kernels");
+  command->add_option("COMMAND", options->command, "The program and its arguments")->type_name("");
+  for (const record::Option& option : record::options()) add_option(*command, option);
+  command->add_flag("--print-preload", options->print_preload, "Print the path to give to LD_PRELOAD");
+  command->positionals_at_end();
+  command->footer(
+      "Examples:\n"
+      "  kprof record -o run.sqlite -- python train.py\n"
+      "  kprof record -o run.sqlite --steps 10-19 -- torchrun --nproc-per-node 8 train.py\n"
+      "  LD_PRELOAD=$(kprof record --print-preload) KPROF_OUTPUT=run.sqlite python train.py");
+  command->callback([options] { run(*options); });
+}
+
+}  // namespace kprof
