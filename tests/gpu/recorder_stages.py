@@ -1,0 +1,187 @@
+"""The recorder's stages of gpu-check."""
+
+import json
+import signal
+import struct
+import sys
+from collections import Counter
+
+from stage import HELPERS, KPROF, ROOT, stage, workload
+
+KERNELS = "SELECT {} FROM launches WHERE kind = 'kernel'"
+
+
+def kernels_of(s, file, *filters):
+    return [row for row in s.launches(file, *filters) if row["kind"] == "kernel"]
+
+
+@stage
+def injection(s):
+    """A preload alone records kernels, through the one CUPTI that PyTorch loads, and changes no result."""
+    s.run([KPROF, "doctor", "--python", sys.executable])
+    library = s.run([KPROF, "record", "--print-preload"]).stdout.strip()
+    recorded = json.loads(
+        s.run(workload("train"), {"LD_PRELOAD": library, "KPROF_OUTPUT": "train.sqlite"}).stdout
+    )
+    plain = json.loads(s.run(workload("train")).stdout)
+    s.figures |= {"cupti": recorded["cupti"], "losses": [recorded["loss"], plain["loss"]]}
+    s.figures["devices"] = s.query("train", "SELECT * FROM devices")
+    s.check_whole("train")
+    s.check("there is one CUPTI", len(recorded["cupti"]) == 1)
+    s.check("the loss is unchanged", abs(recorded["loss"] / plain["loss"] - 1) < 1e-3)
+    s.check("the device is described", s.value("train", "SELECT min(multiprocessors > 0) FROM devices"))
+    s.check("each kernel has an op", s.value("train", KERNELS.format("min(op IS NOT NULL)")))
+    s.check(
+        "each kernel has its geometry", s.value("train", KERNELS.format("min(grid_x * block_x * registers)"))
+    )
+
+    s.record("example", [HELPERS / "marker_example"])
+    flops = [row["flops"] for row in kernels_of(s, "example.sqlite")]
+    s.check("the CUDA example's kernels have their FLOPs", flops == [str(2 * 1024 * 512 * 256)] * 10)
+    s.tap("train", workload("train"))
+
+
+@stage
+def shim(s):
+    """The shim builds and loads from inside CUDA's start; without a compiler, shapes still arrive."""
+    s.record("isolated", workload("train", "-I"), env={"KPROF_CACHE_DIR": s.folder / "cache"})
+    s.record("shapes", workload("train"), env={"KPROF_CACHE_DIR": s.folder / "empty", "CXX": "no-compiler"})
+    for name, level in [("isolated", "full"), ("shapes", "shapes")]:
+        s.check(
+            f"{name} has {level} arguments",
+            ("torch_arguments", level) in s.query(name, "SELECT * FROM properties"),
+        )
+        products = kernels_of(s, f"{name}.sqlite", "--op", "addmm")
+        s.check(f"{name} has FLOPs for addmm", products and all(row["flops"] for row in products))
+
+
+@stage
+def same_as_profiler(s):
+    """Kernels, their ops and their times match those of a separate run under torch.profiler."""
+    s.record("steps", workload("train"), "--steps", "2-3")
+    s.run(workload("profiled"))
+    ours, theirs = kernels_of(s, "steps.sqlite"), kernels_of(s, "profiler.json.gz")
+    counts = [
+        Counter((row["kernel"][:40], row["op"], row["direction"]) for row in rows) for rows in (ours, theirs)
+    ]
+    ratio = sum(int(row["duration_ns"]) for row in ours) / sum(int(row["duration_ns"]) for row in theirs)
+    s.figures |= {"kernels": [len(ours), len(theirs)], "time_ratio": ratio}
+    s.figures["differences"] = list((counts[0] - counts[1]) + (counts[1] - counts[0]))[:20]
+    s.check_whole("steps")
+    s.check("the same kernels have the same ops", counts[0] == counts[1])
+    s.check("the backward thread is seen", any(row["direction"] == "backward" for row in ours))
+    s.check("the total time is within 10%", abs(ratio - 1) < 0.1)
+
+
+@stage
+def correlation(s):
+    """Kernels carry their callbacks' correlation ids. A figure tells if that needs API records."""
+    concurrent_kernel, correlation_offset = 10, 92
+    for name, off in [("with_api_records", 0), ("without_api_records", 1)]:
+        stream = s.tap(name, workload("train"), {"CUPTI_TAP_NO_API_RECORDS": off})
+        called = {int(fields[3]) for fields in stream if fields[0] == "call"} - {0}
+        records = [bytes.fromhex(fields[1]) for fields in stream if fields[0] == "record"]
+        ids = [
+            struct.unpack_from("I", r, correlation_offset)[0] for r in records if r[0] == concurrent_kernel
+        ]
+        s.figures[f"matched_{name}"] = len(called & set(ids)) / len(ids)
+    s.check("each kernel has a call of its own", s.figures["matched_with_api_records"] == 1)
+
+
+@stage
+def modules(s):
+    """The code of cuBLAS, cuDNN, attention and Triton kernels is scanned, and Triton's have arguments."""
+    s.record("libraries", workload("libraries"))
+    found = s.query("libraries", KERNELS.format("DISTINCT substr(name, 1, 60), matrix_instruction"))
+    s.figures["not_scanned"] = [name for name, instruction in found if instruction is None]
+    s.check_whole("libraries")
+    s.check("each kernel was scanned", found and not s.figures["not_scanned"])
+    for dtype, verdict in [("bf16", "yes"), ("f32", "no")]:
+        rows = [r for r in kernels_of(s, "libraries.sqlite", "--op", "mm") if r["flops"] == str(2 * 1024**3)]
+        verdicts = [(r["tensor_core"], r["tensor_core_evidence"]) for r in rows if r["dtype"] == dtype]
+        s.check(f"tensor cores in a product of {dtype}: {verdict}", verdicts == [(verdict, "instructions")])
+    triton = KERNELS.format("min(op IS name AND arguments IS NOT NULL)") + " AND name LIKE 'triton%'"
+    s.check("each Triton kernel has its arguments", s.value("libraries", triton))
+    s.tap("libraries", workload("libraries"))
+
+
+@stage
+def graphs(s):
+    """A replayed kernel has the op that was captured, also if the capture came before the window."""
+    for name, options, steps in [("graph", [], ["1", "2", "3"]), ("late_window", ["--steps", "2"], ["2"])]:
+        s.record(name, workload("graph"), *options)
+        s.check_whole(name)
+        replayed = [row for row in kernels_of(s, f"{name}.sqlite") if row["attribution"] == "graph"]
+        products = [row["step"] for row in replayed if row["flops"] == str(2 * 256 * 128 * 64)]
+        s.check(f"{name} has one product in each replay", products == steps)
+    s.tap("graph", workload("graph"))
+
+
+@stage
+def exit(s):
+    """The flush at exit gets work that is still queued, and SIGTERM loses under 2 seconds."""
+    s.record("unfinished", workload("unfinished"))
+    s.check_whole("unfinished")
+    products = s.value("unfinished", KERNELS.format("count(DISTINCT op_id)") + " AND op = 'aten::mm'")
+    s.check("all 50 products arrived", products == 50)
+    end = int(s.record("terminated", workload("terminated"), status=-signal.SIGTERM).stdout)
+    s.figures["seconds_lost"] = (end - s.value("terminated", KERNELS.format("max(start_ns)"))) / 1e9
+    s.check("SIGTERM loses under 2 seconds", s.figures["seconds_lost"] < 2)
+
+
+@stage
+def beside_profiler(s):
+    """A program that starts torch.profiler trains on, and one of the two keeps the GPU's records."""
+    run = s.record("beside", workload("profiled"))
+    reason = s.value("beside", "SELECT value FROM properties WHERE name = 'stop_reason'")
+    theirs = len(kernels_of(s, "profiler.json.gz"))
+    s.figures |= {"stop_reason": reason, "kernels_of_the_profiler": theirs}
+    if reason == "takeover":
+        s.check("the takeover is told once", run.stderr.count("kprof: warning") == 1)
+        s.check("the profiler has its kernels", theirs > 0)
+    else:
+        s.check_whole("beside")
+
+
+@stage
+def overhead(s):
+    """A GPU-bound step slows by under 2%. Also the cost of one launch, and cuBLASLt's own log lines."""
+    size = "--device cuda --width 2048 --heads 16 --layers 4 --batch 16 --length 512 --steps 5 --rounds 9"
+    benchmark = [
+        sys.executable,
+        ROOT / "tests/benchmarks/record_overhead.py",
+        "--kprof",
+        KPROF,
+        *size.split(),
+    ]
+    s.figures |= json.loads(s.run(benchmark).stdout)
+    s.check("kprof adds under 2%", s.figures["kprof_adds_in_loop"] < 0.02)
+    s.figures["us_per_launch"] = {
+        "plain": float(s.run(workload("tiny_launches")).stdout),
+        "kprof": float(s.record("tiny", workload("tiny_launches")).stdout),
+    }
+    s.check_whole("tiny")
+    (s.folder / "tiny.sqlite").unlink()
+    s.run(workload("train"), {"CUBLASLT_LOG_LEVEL": 2, "CUBLASLT_LOG_FILE": "cublaslt.log"})
+
+
+@stage
+def windows(s):
+    """cudaProfilerStart and Stop select the same kernels as --steps does."""
+    s.record("api", workload("train"), "--cuda-profiler-api")
+    s.record("steps", workload("train"), "--steps", "2-3")
+    s.check_whole("api")
+    by_api, by_steps = (
+        s.query(name, KERNELS.format("name") + " ORDER BY correlation") for name in ("api", "steps")
+    )
+    s.check("both windows hold the same kernels", by_api and by_api == by_steps)
+
+
+@stage
+def nccl(s):
+    """NCCL's ranges arrive from a working communicator."""
+    s.record("nccl", workload("collective"))
+    s.check(
+        "ncclAllReduce is a range",
+        ("ncclAllReduce", "NCCL") in s.query("nccl", "SELECT name, domain FROM ranges"),
+    )

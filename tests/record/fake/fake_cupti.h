@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+
+#include <string_view>
+
+// A stand-in for libcupti and for the driver behind it, as awkward as CUPTI's guide allows. It checks only
+// our reading of that guide. The names of functions and errors, the sizes of records and the walk from one to
+// the next come from the real libcupti at $FAKE_CUPTI_REAL. $FAKE_CUPTI_GROWTH adds bytes, as a later version
+// will.
+
+namespace fake {
+
+/// Calls the subscriber, if it has asked for this callback.
+void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+
+/// Queues a record, if its kind is on. Late and out of order, it comes in a buffer on another thread.
+void queue(std::string_view record);
+
+}  // namespace fake

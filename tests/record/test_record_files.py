@@ -1,0 +1,174 @@
+"""A recording as a file: its name, reading it while it grows or after a crash, and its format."""
+
+import hashlib
+import random
+import re
+import shutil
+import sqlite3
+import unittest
+from contextlib import closing
+
+from recording import FLOOD, HERE, KPROF, ROOT, RecorderTest, needs_cuda_headers, wait_until
+
+VERSION_1 = HERE / "data/format_1.sqlite"
+
+
+@needs_cuda_headers
+class Names(RecorderTest):
+    def test_an_earlier_recording_is_kept_unless_forced(self):
+        self.record("with label('first'): pass")
+        before = (self.folder / "run.sqlite").read_bytes()
+        self.record("with label('second'): pass", warns="run.sqlite exists, so the recording goes to run")
+        [other] = set(self.recordings()) - {"run.sqlite"}
+        self.assertEqual(self.range_names(other), ["second"])
+        self.assert_fails(1, "run.sqlite exists", "record", "-o", "run.sqlite", "--", "true")
+        self.assertEqual((self.folder / "run.sqlite").read_bytes(), before)
+
+        self.record("with label('third'): pass", env={"KPROF_FORCE": "1"})
+        self.assertEqual(self.range_names(), ["third"])
+
+    def test_an_empty_file_is_free(self):
+        self.write("run.sqlite", "")
+        self.record("with label('work'): pass", "--")
+        self.assertEqual(self.range_names(), ["work"])
+
+
+@needs_cuda_headers
+class WhileRecording(RecorderTest):
+    BUSY = """
+        import select
+        count = 0
+        with label("epoch"):
+            while not select.select([sys.stdin], [], [], 0.001)[0]:
+                with op("aten::mm", [2, 2], [2, 2]):
+                    count += 1
+        print(count)
+    """
+
+    def ops(self):
+        return sum(self.so_far("SELECT count(*) FROM ranges WHERE kind = 'op'"))
+
+    def test_the_report_reads_a_growing_file(self):
+        process = self.start(self.BUSY)
+        committed = wait_until(self.ops)
+        ranges = self.rows("run.sqlite", "range")
+        self.assertGreaterEqual(len(ranges), committed)
+        self.assertEqual(set(ranges), {"epoch"})
+        self.assertIn("still being written", self.report_warnings())
+        self.assertEqual(self.column("PRAGMA journal_mode"), ["delete"])
+        self.assertEqual(int(self.finish(process).stdout), self.ops())
+        self.assertEqual(self.recordings(), ["run.sqlite"])
+
+    def test_a_query_that_holds_the_file_costs_no_record(self):
+        process = self.start(f"with op('aten::mm'): input()\n{FLOOD}print(flush=True)")
+        wait_until(self.ops)
+        with closing(sqlite3.connect(self.folder / "run.sqlite", isolation_level=None, timeout=30)) as reader:
+            reader.execute("BEGIN").execute("SELECT * FROM ranges").fetchall()
+            print(file=process.stdin, flush=True)
+            process.stdout.readline()
+        self.finish(process)
+        self.assertEqual(self.column("SELECT count(*) FROM ranges"), [3001])
+
+
+class Format(RecorderTest):
+    def copy(self):
+        return shutil.copy(VERSION_1, self.folder / "run.sqlite")
+
+    def test_version_1_reads_as_it_always_has(self):
+        self.assertEqual(
+            self.rows(
+                VERSION_1,
+                "kernel,op,flops,step,module,source,attribution,tensor_core_evidence",
+                "--kernel",
+                "gemm",
+            ),
+            [
+                "gemm|aten::mm|65536|0|Net.head|train.py:7|launch|instructions",
+                "gemm|aten::mm|128|1|||graph|instructions",
+            ],
+        )
+
+    def views(self, file):
+        names = self.column("SELECT name FROM sqlite_master WHERE type = 'view'", file)
+        return {name: self.column(f"SELECT name FROM pragma_table_info('{name}')", file) for name in names}
+
+    def test_the_views_keep_every_column_of_version_1_and_all_are_documented(self):
+        with closing(sqlite3.connect(self.folder / "new.sqlite")) as database:
+            database.executescript((ROOT / "src/trace/recording_schema.sql").read_text())
+        views = self.views("new.sqlite")
+        for view, columns in self.views(VERSION_1).items():
+            self.assertEqual(views[view][: len(columns)], columns)
+        manual = (ROOT / "docs/recording-format.md").read_text()
+        for view, columns in views.items():
+            section = manual.split(f"### `{view}`")[1].split("\n#")[0]
+            self.assertEqual([column for column in columns if f"`{column}`" not in section], [], view)
+
+    def test_the_manuals_queries_find_rows(self):
+        queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/recording-format.md").read_text(), re.DOTALL)
+        self.assertTrue(queries)
+        for sql in queries:
+            self.assertTrue(self.query(sql, VERSION_1), sql)
+
+    def test_the_sample_recording_has_the_flops_of_the_profilers_trace_of_that_model(self):
+        def flops(sample):
+            return self.rows(
+                ROOT / "sample_traces" / sample, "family,flops", "--family", "gemm,conv", by="family"
+            )
+
+        self.assertEqual(len(flops("cpu_recording.sqlite")), 2)
+        self.assertCountEqual(flops("cpu_recording.sqlite"), flops("cpu_training.json.gz"))
+
+    def test_markers_are_understood_in_an_nsight_systems_export(self):
+        marker = re.search(r"```json\n(.*)\n", (ROOT / "docs/markers.md").read_text())[1]
+        link = {"correlationId": 1, "globalTid": 1}
+        export = self.database(
+            "nsys.sqlite",
+            StringIds=[{"id": 1, "value": "gemm"}],
+            NVTX_EVENTS=[{"start": 1, "end": 9, "text": marker, "globalTid": 1}],
+            CUPTI_ACTIVITY_KIND_RUNTIME=[{"start": 2, "end": 3, **link}],
+            CUPTI_ACTIVITY_KIND_KERNEL=[{"start": 5, "end": 7, "demangledName": 1, **link}],
+        )
+        self.assertEqual(
+            self.rows(export, "op,params,flops"), ["aten::mm|m=64,n=16,k=32,tb=1,dtype=f16|65536"]
+        )
+
+    def test_a_later_version_is_refused_by_number(self):
+        with closing(sqlite3.connect(self.copy())) as database:
+            database.execute("PRAGMA user_version = 2")
+        self.assert_fails(1, "format version 2, and this kprof reads version 1", "report", "run.sqlite")
+
+    def test_a_crash_in_mid_commit_is_read_as_of_the_last_commit_and_left_alone(self):
+        expected = self.rows(self.copy(), "kernel,duration_ns")
+        crash = """
+import os, sqlite3
+database = sqlite3.connect("run.sqlite", isolation_level=None)
+database.executescript("PRAGMA cache_size = 1; BEGIN; DELETE FROM raw_launches;")
+database.executemany("INSERT INTO raw_strings (value) VALUES (?)", [["x" * 4000]] * 200)
+os._exit(0)
+"""
+        self.unrecorded([self.python, "-c", crash])
+
+        def digests():
+            return {
+                name: hashlib.sha256((self.folder / name).read_bytes()).digest() for name in self.recordings()
+            }
+
+        before = digests()
+        self.assertIn("run.sqlite-journal", before)
+        self.assertEqual(self.rows("run.sqlite", "kernel,duration_ns"), expected)
+        self.assertEqual(digests(), before)
+
+    def test_damage_gives_a_report_or_a_plain_error(self):
+        whole, dice = VERSION_1.read_bytes(), random.Random(1)
+        for case in range(60):
+            data = bytearray(whole[: dice.randrange(200, len(whole))] if case % 3 == 0 else whole)
+            used = [position for position in range(100, len(data)) if data[position]]
+            for position in dice.choices(used, k=case // 4):
+                data[position] ^= 1 << dice.randrange(8)
+            run = self.unrecorded([KPROF, "report", self.write("run.sqlite", bytes(data))])
+            self.assertIn(run.returncode, (0, 1), f"case {case}: {run.stderr}")
+            self.assertNotRegex(run.stderr, "a bug in kprof|Sanitizer|runtime error")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,83 @@
+"""Real PyTorch: its ways of starting processes, and the shim's cache."""
+
+import unittest
+
+from recording import HELPERS, TORCH, TorchTest, needs_cuda_headers, needs_torch
+
+
+@needs_torch
+class Processes(TorchTest):
+    def test_data_workers_leave_no_file_however_they_start(self):
+        run = self.record("""
+            from torch.utils.data import DataLoader
+            data = torch.arange(8.0)
+            if __name__ == "__main__":
+                for method in ("fork", "spawn"):
+                    loader = DataLoader(data, 4, num_workers=1, multiprocessing_context=method)
+                    print([batch.dot(batch).item() for batch in loader])
+        """)
+        self.assertEqual(run.stdout, "[14.0, 126.0]\n" * 2)
+        self.assertEqual(self.recordings(), ["run.sqlite"])
+        self.assertEqual(self.range_names().count("aten::dot"), 4)
+
+    def test_torchrun_gives_each_rank_a_file_and_itself_none(self):
+        _, script = self.script("""
+            torch.distributed.init_process_group("gloo")
+            model = nn.parallel.DistributedDataParallel(nn.Sequential(nn.Linear(4, 4)))
+            model(torch.ones(1 + torch.distributed.get_rank(), 4)).sum().backward()
+            torch.distributed.destroy_process_group()
+        """)
+        local = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+        self.record(
+            [f"{TORCH}/bin/torchrun", *local, "--nproc-per-node=2", script],
+            "--",
+            env={"GLOO_SOCKET_IFNAME": "lo"},
+        )
+        self.assertEqual(self.recordings(), ["run.rank0.sqlite", "run.rank1.sqlite"])
+        self.assertEqual(self.rows("run.rank1.sqlite", "rank,flops", "--op", "addmm"), ["1|64"])
+        self.assertIn("Sequential.0", self.range_names("run.rank0.sqlite"))
+
+
+@needs_torch
+class WithoutCompiler(TorchTest):
+    WORK = "print(torch.ones(2, 3).mm(torch.ones(3, 4)).sum().item())\n"
+
+    def test_a_cached_shim_needs_none(self):
+        self.record(self.WORK)
+        self.record(self.WORK, "--force", env={"CXX": "no-such-compiler"})
+        self.assertIn("aten::mm", self.range_names())
+
+    def test_a_cpu_build_warns_once_and_trains_on(self):
+        child = "import subprocess; subprocess.run([sys.executable, '-c', 'import torch'], check=True)\n"
+        env = {"CXX": "no-such-compiler", "KPROF_CACHE_DIR": "cache"}
+        run = self.record(child + self.WORK, env=env, warns="no C.. compiler.*ops are not recorded")
+        self.assertEqual((run.stdout, self.recordings()), ("24.0\n", []))
+
+    def test_a_failed_build_names_its_log_and_caches_nothing(self):
+        env = {"CXX": "c++ --no-such-option", "KPROF_CACHE_DIR": "cache"}
+        self.record(self.WORK, env=env, warns=r"could not build the PyTorch shim \(see .*\.log\)")
+        self.assertIn("no-such-option", next(self.folder.glob("cache/*.log")).read_text())
+        self.assertEqual(list(self.folder.glob("cache/*.so*")), [])
+
+    @needs_cuda_headers
+    def test_the_fallback_records_shapes_and_gives_way_to_torch_profiler(self):
+        """A CPU build cannot emit NVTX, so libnvtx_stubs.so lends it the part of a CUDA build that does."""
+        code = f"""
+            import ctypes, kprof_hooks.shapes_only
+            ctypes.CDLL("{HELPERS}/libnvtx_stubs.so")
+            kprof_hooks.shapes_only.enable(torch)
+            torch.ones(2, 3).mm(torch.ones(3, 4))
+            with torch.profiler.profile() as profiler:
+                torch.ones(1)
+            print(profiler.events()[0].name)
+        """
+        run = self.record(
+            code, env={"CXX": "no-such-compiler", "KPROF_CACHE_DIR": "cache"}, warns="no C.. compiler"
+        )
+        self.assertEqual(run.stdout, "aten::ones\n")
+        self.assertEqual(self.rows("run.sqlite", "flops", "--family", "gemm"), ["48"])
+        self.assertIn("without types, strides or scalars", self.report_warnings())
+
+
+if __name__ == "__main__":
+    unittest.main()
