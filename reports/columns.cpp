@@ -93,7 +93,7 @@ constexpr auto columns = std::to_array<Column>({
      [](L l) { return number_if(l.call().cost() != nullptr, l.launch().work.bytes.value()); },
      [](T t, T) { return number_if(t.has_cost, t.bytes); }},
     {{"accuracy", "Accuracy", text, "exact, upper_bound or assumed; a group has its weakest"},
-     [](L l) { return l.call().cost() ? words(name_of(l.call().cost()->accuracy)) : Cell(); },
+     [](L l) { return l.call().cost() ? words(name_of(l.call().accuracy())) : Cell(); },
      [](T t, T) { return t.has_cost ? words(name_of(t.accuracy)) : Cell(); }},
     {{"tflops", "TFLOP/s", rate, "a call's FLOPs over the time of all its launches"},
      call_tflops, [](T t, T) { return tflops(t.flops, t.modelled_duration); }},

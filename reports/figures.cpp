@@ -27,8 +27,13 @@ std::string_view explanation_of(Excess excess) {
   return {};
 }
 
+/// A group's roofline would mislead if it rested on the smaller part of its modelled time.
+bool is_mostly_rated(const Totals& group) {
+  return group.limit_ns > 0 && 2 * group.rated_duration() >= group.modelled_duration;
+}
+
 Cell utilisation(const Totals& group, double compute_ns) {
-  const bool is_known = compute_ns > 0 && 100 * group.unrated_matrix_duration <= group.matrix_duration;
+  const bool is_known = compute_ns > 0 && 20 * group.unrated_matrix_duration <= group.matrix_duration;
   return is_known ? over(compute_ns, group.window_duration) : Cell();
 }
 
@@ -71,7 +76,10 @@ Cell reason(const LaunchRef& ref) {
   const Call& call = ref.call();
   if (call.excess != Excess::none) return explanation_of(call.excess);
   if (!call.cost()) return std::get<NoCost>(*call.estimate).reason;
-  return call.cost()->caveat.empty() ? Cell() : call.cost()->caveat;
+  if (!call.cost()->caveat.empty()) return call.cost()->caveat;
+  return call.attribution == Attribution::inferred
+             ? Cell("arguments taken from the same run of kernels elsewhere")
+             : Cell();
 }
 
 Cell start(const LaunchRef& ref) {
@@ -91,13 +99,13 @@ Cell occupancy(const LaunchRef& ref) {
 }
 
 Cell group_bound(const Totals& group, const Totals& /*whole*/) {
-  if (group.rated_duration() == 0) return {};
+  if (!is_mostly_rated(group)) return {};
   const auto& times = group.duration_by_bound;
   return name_of(static_cast<Bound>(std::max_element(times.begin() + 1, times.end()) - times.begin()));
 }
 
 Cell group_efficiency(const Totals& group, const Totals& /*whole*/) {
-  return group.limit_ns == 0 ? Cell() : over(group.limit_ns, group.rated_duration());
+  return is_mostly_rated(group) ? over(group.limit_ns, group.rated_duration()) : Cell();
 }
 
 Cell group_excess(const Totals& group, const Totals& /*whole*/) {

@@ -31,7 +31,7 @@ Cell group_efficiency(const Totals& group, const Totals& whole);
 Cell group_excess(const Totals& group, const Totals& whole);
 Cell group_bus_bandwidth(const Totals& group, const Totals& whole);
 
-/// Empty where more than 1% of the matrix work's time has no roofline, since they would then be too low.
+/// Empty where more than 5% of what may be matrix work has no roofline, since they would then be too low.
 Cell mfu(const Totals& group, const Totals& whole);
 Cell hfu(const Totals& group, const Totals& whole);
 

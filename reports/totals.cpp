@@ -40,7 +40,7 @@ void Totals::add_cost(const LaunchRef& ref, const Cost& cost) {
   flops += work.flops.value();
   bytes += work.bytes.value();
   at(flops_by_direction, ref.call().context.direction) += work.flops.value();
-  accuracy = std::max(accuracy, cost.accuracy);
+  accuracy = std::max(accuracy, ref.call().accuracy());
 
   if (!cost.message) return;
   has_message = true;
@@ -54,7 +54,8 @@ void Totals::add_cost(const LaunchRef& ref, const Cost& cost) {
 void Totals::add_roofline(const LaunchRef& ref) {
   const Call& call = ref.call();
   const Nanoseconds time = ref.activity().duration;
-  const bool is_matrix = is_matrix_work(ref.launch().family);
+  const bool is_matrix =
+      is_matrix_work(ref.launch().family) || (!call.cost() && ref.launch().tensor_core != TensorCoreUse::no);
   at(duration_by_bound, call.roofline ? call.roofline->bound() : Bound::none) += time;
   if (is_matrix) matrix_duration += time;
   if (!call.roofline) {

@@ -77,6 +77,7 @@ std::optional<Peaks> per_clock(Architecture architecture, bool is_geforce) {
                    .fp8 = 8192,
                    .int8 = 8192};
     case 100:
+    case 103:
       return Peaks{.fp64 = 128,
                    .fp32 = 256,
                    .tf32 = 4096,

@@ -48,6 +48,10 @@ AttentionMask mask_of(Operands& op, AttentionMask::Corner corner) {
 
   if (const auto left = op.integer("window_size_left"); left >= 0) mask.behind = left;
   if (const auto right = op.integer("window_size_right"); right >= 0) mask.ahead = right;
+  if (const auto window = op.integers("window"); window && window->size() == 2) {
+    if (window->front() >= 0) mask.behind = window->front();
+    if (window->back() >= 0) mask.ahead = window->back();
+  }
   if (const auto window = op.integer("window_size"); window > 0) mask.behind = *window - 1;
   if (causal.value_or(0) != 0) mask.ahead = 0;
   return mask;
@@ -210,16 +214,17 @@ constexpr auto ops = std::to_array<OpSpec>({
      "_ query key value attn_mask _ _ _ _ _ _ _ _ is_causal"},
 
     // The flash_attn package: its autograd functions, and the ops that versions 2.7 and 3 run inside them.
-    {"FlashAttnFunc flash_attn::_flash_attn_forward", "attention", forward<sequence_first, bottom_right>,
+    {"FlashAttnFunc", "attention", forward<sequence_first, bottom_right>, "query key value _ _ is_causal window"},
+    {"flash_attn::_flash_attn_forward", "attention", forward<sequence_first, bottom_right>,
      "query key value _ _ is_causal window_size_left window_size_right"},
-    {"FlashAttnQKVPackedFunc", "attention", forward<sequence_first, bottom_right>, "stacked _ _ is_causal"},
-    {"FlashAttnKVPackedFunc", "attention", forward<sequence_first, bottom_right>, "query stacked _ _ is_causal"},
+    {"FlashAttnQKVPackedFunc", "attention", forward<sequence_first, bottom_right>, "stacked _ _ is_causal window"},
+    {"FlashAttnKVPackedFunc", "attention", forward<sequence_first, bottom_right>, "query stacked _ _ is_causal window"},
     {"FlashAttnVarlenFunc", "attention", forward<sequence_first, bottom_right>,
-     "query key value cum_seq_q _ max_q max_k _ _ is_causal"},
+     "query key value cum_seq_q _ max_q max_k _ _ is_causal window"},
     {"FlashAttnVarlenQKVPackedFunc", "attention", forward<sequence_first, bottom_right>,
-     "stacked cum_seq_q max_q _ _ is_causal"},
+     "stacked cum_seq_q max_q _ _ is_causal window"},
     {"FlashAttnVarlenKVPackedFunc", "attention", forward<sequence_first, bottom_right>,
-     "query stacked cum_seq_q _ max_q max_k _ _ is_causal"},
+     "query stacked cum_seq_q _ max_q max_k _ _ is_causal window"},
     {"flash_attn::_flash_attn_varlen_forward", "attention", forward<sequence_first, bottom_right>,
      "query key value cum_seq_q _ max_q max_k _ _ is_causal window_size_left window_size_right _ _ _ page_table"},
     {"flash_attn::_flash_attn_backward", "attention", backward<sequence_first, bottom_right>,

@@ -55,7 +55,9 @@ Convolution convolution_of(Operands& op, const Tensor& input, const Tensor& weig
   const std::int64_t channels = conv.input.shape[1];
   require(transposed ? channels == weight.shape[0] : channels > 0 && channels % weight.shape[1] == 0,
           "the channels of the input and the weight differ");
-  conv.groups = transposed ? op.integer("groups", 1).value_or(1) : channels / weight.shape[1];
+  // An op without groups of its own runs one group of the op around it.
+  if (!transposed) conv.groups = channels / weight.shape[1];
+  if (transposed && op.takes("groups")) conv.groups = op.integer("groups", 1).value_or(1);
   require(conv.groups >= 1, "the groups are not positive");
   return conv;
 }

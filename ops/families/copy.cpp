@@ -53,6 +53,16 @@ Cost concatenate(Operands& op) {
   return streaming_cost(output, output, 0, bytes_of(inputs));
 }
 
+/// FSDP's gathers of many tensors into one buffer. Their padding is left out.
+Cost pack(Operands& op) {
+  const TensorList inputs = op.tensor_list("tensors").value_or(TensorList());
+  if (inputs.empty()) lack("the profiler did not record its list of tensors");
+  Count elements;
+  for (const Tensor& input : inputs) elements += element_count(input.shape);
+  const Tensor flat{{elements.value()}, {}, inputs.front().dtype};
+  return streaming_cost(flat, {flat.shape, {}, op.result_dtype(flat.dtype)}, 0, bytes_of(inputs));
+}
+
 Cost written(const Tensor& output) { return streaming_cost(output, output, 0, 0); }
 
 Cost fill(Operands& op) { return written(op.tensor_or_scalar("self")); }
@@ -116,6 +126,8 @@ constexpr auto ops = std::to_array<OpSpec>({
     {"to _to_copy type_as", "copy", convert, "self dtype", composite},
     {"half float double bfloat16 byte char short int long bool", "copy", convert, "self", composite},
     {"cat _cat", "cat", concatenate, "tensors dim"},
+    {"_chunk_cat fsdp::chunk_cat", "cat", pack, "tensors _ _"},
+    {"split_with_sizes_copy fsdp::split_with_sizes_copy _transform_bias_rescale_qkv", "", rearrange, "self ..."},
     {"flip roll", "", rearrange, "self"},
     {"tril triu", "", triangle, "self"},
     {"fill zero", "fill", fill, "self"},

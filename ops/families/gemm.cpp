@@ -67,8 +67,10 @@ Cost cost_of(const Product& product, Dtype dtype, Count bytes) {
 Count addend_bytes(Operands& op) { return op.real("beta") == 0.0 ? 0 : bytes_of(op.optional_tensor("bias")); }
 
 Cost general_product(Operands& op, Dtype (*result_of)(Dtype)) {
-  const Tensor a = op.tensor("mat1");
-  const Tensor b = op.tensor("mat2");
+  // Python also takes addmm(bias, beta, alpha, mat1, mat2).
+  const TensorList given = op.is_python_call() && op.real("mat1") ? op.all_tensors() : TensorList();
+  const Tensor a = given.size() == 3 ? given[1] : op.tensor("mat1");
+  const Tensor b = given.size() == 3 ? given[2] : op.tensor("mat2");
   const Product product = product_of(a, b);
   const Count written = product.outputs() * size_of(op.result_dtype(result_of(a.dtype)));
   return cost_of(product, a.dtype, bytes_of(a) + bytes_of(b) + addend_bytes(op) + written);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/families/promotion.h"
 #include "ops/families/streaming.h"
 #include "ops/families/tables.h"
 
@@ -46,8 +47,9 @@ Cost index_select(Operands& op) {
 }
 
 Cost embedding(Operands& op) {
-  const Tensor table = op.tensor("weight");
-  const Tensor index = op.tensor_or_scalar("index");
+  Tensor table = op.tensor("weight");
+  Tensor index = op.tensor_or_scalar("index");
+  if (is_floating(index.dtype)) std::swap(table, index);  // torch.nn.functional's order
   require(table.rank() == 2, "the weight is no matrix");
   Shape result = index.shape;
   result.push_back(table.shape[1]);

@@ -83,8 +83,17 @@ Cost fused_step(Operands& op) {
   return cost_of(lists, {lists.elements * written, lists.all_bytes + lists.first_bytes * written});
 }
 
+/// Apex's old form updates one parameter, and may write a half-precision copy of it.
+Cost apex_adam(Operands& op) {
+  const Tensor parameter = op.tensor("self");
+  const Count updated = bytes_of(parameter) + bytes_of_each(op, "mean variance");
+  const Lists lists{.length = 1, .elements = element_count(parameter.shape), .dtype = parameter.dtype};
+  return cost_of(lists, {3 * lists.elements, 2 * updated + bytes_of_each(op, "copy grad")});
+}
+
 constexpr auto ops = std::to_array<OpSpec>({
-    {"_fused_adam _fused_adamw adam", "adam", fused_step<4>, "self ..."},
+    {"adam", "adam", apex_adam, "self copy mean variance grad"},
+    {"_fused_adam _fused_adamw", "adam", fused_step<4>, "self ..."},
     {"_fused_sgd", "sgd", fused_step<3>, "self ..."},
     {"_fused_adagrad", "adagrad", fused_step<3>, "self ..."},
     {"_amp_foreach_non_finite_check_and_unscale", "unscale", map_lists, "self ..."},

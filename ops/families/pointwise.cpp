@@ -110,6 +110,7 @@ constexpr auto ops = std::to_array<OpSpec>({
     {"native_dropout_backward _masked_scale", "dropout", same, "self _ _"},
     {"uniform normal random exponential geometric cauchy log_normal", "", random_fill, "self"},
     {"bernoulli", "", random_fill, "self p _"},
+    {"_amp_update_scale", "", same, "self ..."},
     {"randperm", "", permutation, "n | n _"},
 
     {"mse_loss l1_loss", "", loss, "self target reduction"},

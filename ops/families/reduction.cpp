@@ -66,6 +66,16 @@ Cost compare_all(Operands& op) {
                         bytes_of(op.named_tensors()));
 }
 
+/// The size of the result is data, or is small beside the input.
+Cost summarise(Operands& op) {
+  const Tensor input = op.tensor_or_scalar("self");
+  op.assume("its result is not counted");
+  Cost cost = streaming_cost(input, input, element_count(input.shape), 0);
+  cost.work.bytes = bytes_of(op.named_tensors());
+  cost.output.clear();
+  return cost;
+}
+
 Cost scan(Operands& op) {
   const Tensor input = op.tensor_or_scalar("self");
   return one_pass(input, {input.shape, {}, accumulated(op, input)});
@@ -118,6 +128,8 @@ constexpr auto ops = std::to_array<OpSpec>({
     {"var_mean std_mean", "", two_statistics, "self dim _ keepdim | self _"},
     {"aminmax", "", two_statistics, "self dim keepdim"},
     {"norm linalg_vector_norm", "vector_norm", sum, "self _ dim keepdim dtype | self _ dim keepdim | self _ dtype | self _"},
+    {"multinomial histc _unique _unique2 unique_consecutive unique_dim _assert_async", "", summarise, "self ..."},
+    {"bincount", "", summarise, "self weights ..."},
     {"equal", "", compare_all, "self other"},
     {"cumsum cumprod", "", scan, "self _ dtype"},
     {"_cumsum _cumprod logcumsumexp _logcumsumexp", "", scan, "self _"},

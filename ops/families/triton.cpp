@@ -26,21 +26,42 @@ Cost loop(Operands& op) {
   const bool has_sizes = numbers.size() >= size_count && std::ranges::min(Dims(numbers).last(size_count)) > 0;
   const Count elements = std::min(element_count(has_sizes ? Dims(numbers).last(size_count) : largest.shape),
                                   element_count(largest.shape));
-  return {{elements, bytes_of(buffers)},
+  // A table that is looked up is read only in part.
+  const bool gathers = has_sizes && (contains(op.name(), "embedding") || contains(op.name(), "index") ||
+                                     contains(op.name(), "gather"));
+  Count bytes;
+  for (const Tensor& buffer : buffers)
+    bytes += gathers ? std::min(bytes_of(buffer), elements * size_of(buffer.dtype)) : bytes_of(buffer);
+  return {{elements, bytes},
           Params().shape("shape", largest.shape).add("buffers", std::ssize(buffers)).finish(largest.dtype),
           largest.dtype};
 }
 
-/// A template's operands are two matrices in a row that fit together.
+/// A template's result is its last buffer. Its operands are the last two matrices in a row that give that
+/// shape, with the second either way round.
+std::optional<Arguments> operands_of_template(const TensorList& buffers) {
+  const auto size = [](const Tensor& tensor, std::size_t from_end) {
+    return tensor.shape[tensor.rank() - from_end];
+  };
+  const Tensor& result = buffers.back();
+  for (std::size_t i = buffers.size() - 1; result.rank() >= 2 && i >= 2; --i) {
+    const Tensor& a = buffers[i - 2];
+    Tensor b = buffers[i - 1];
+    if (a.rank() < 2 || b.rank() < 2 || size(a, 2) != size(result, 2)) continue;
+    if (size(b, 2) != size(a, 1) || size(b, 1) != size(result, 1)) {
+      std::iter_swap(b.shape.end() - 1, b.shape.end() - 2);
+      b.strides.clear();
+    }
+    if (size(b, 2) == size(a, 1) && size(b, 1) == size(result, 1)) return Arguments{{{a}, {b}}};
+  }
+  return std::nullopt;
+}
+
 Cost matrix_template(Operands& op) {
   const TensorList buffers = buffers_of(op);
-  const auto fit = [](const Tensor& a, const Tensor& b) {
-    return a.rank() >= 2 && a.rank() == b.rank() && a.shape.back() == b.shape[b.rank() - 2];
-  };
-  const auto a = std::ranges::adjacent_find(buffers, fit);
-  if (a == buffers.end()) lack("its buffers do not show the product's shape");
-  const Arguments operands{{{a[0]}, {a[1]}}};
-  Estimate product = estimate(find_op("matmul"), {"matmul", &operands});
+  const std::optional<Arguments> operands = operands_of_template(buffers);
+  if (!operands) lack("its buffers do not show the product's shape");
+  Estimate product = estimate(find_op("matmul"), {"matmul", &*operands});
   if (const auto* none = std::get_if<NoCost>(&product)) throw CannotModel(none->gap, none->reason);
   Cost& cost = std::get<Cost>(product);
   cost.work.bytes = std::max(cost.work.bytes, bytes_of(buffers));

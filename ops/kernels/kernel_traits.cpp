@@ -66,6 +66,10 @@ bool is_helper(const KernelName& name) {
   static const NameTable<bool> table{
       // Triton kernels are named after what they fuse, and may be all that a call launches.
       {false, "^triton_"},
+      // An outer product has no other kernel.
+      {false, "addr_kernel", NamePart::full},
+      // The gates between a recurrent layer's products.
+      {true, "^elemWiseRNN|^(LSTM|GRU|RNN)_elementWise|^GENERIC_elementWise"},
       // Fills, casts, scaling and copies.
       {true, "elementwise_kernel|PointwiseApply|CatArray|^__amd_rocclr_|^mem(set|cpy)|simple_memset"},
       {true, R"(^scal_kernel|(scale|set|convert)(Packed)?Tensor|^SubTensorOp|^Op(\dd)?Tensor|^op_\w*tensor)"},

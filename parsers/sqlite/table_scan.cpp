@@ -21,6 +21,13 @@ std::int64_t TableRow::natural(std::string_view column) const {
   return std::max<std::int64_t>(integer(column).value_or(absent), absent);
 }
 
+bool TableRow::is_blank() const {
+  for (int column = 0; column < std::ssize(columns_); ++column) {
+    if (statement_.integer(column) || !statement_.bytes(column).empty()) return false;
+  }
+  return true;
+}
+
 std::int64_t TableRow::amount(std::string_view column, std::int64_t unit) const {
   const std::int64_t number = natural(column);
   return number > 0 && number <= INT64_MAX / unit ? number * unit : 0;
@@ -40,6 +47,7 @@ void TableScanner::scan(std::string_view table, const std::function<void(const T
     try {
       Statement query = database_.prepare(fmt::format("SELECT *, rowid FROM {} {}", table, order));
       while (query.step()) {
+        if (TableRow(query, columns).is_blank()) continue;
         visit(TableRow(query, columns));
         last_rowid = query.integer(static_cast<int>(columns.size()));
         ++rows;

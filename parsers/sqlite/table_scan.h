@@ -24,6 +24,8 @@ class TableRow {
   std::optional<std::int64_t> integer(std::string_view column) const;
   /// `absent` for NULL and for a negative number.
   std::int64_t natural(std::string_view column) const;
+  /// As are those of a page that the end of the file cuts in two.
+  bool is_blank() const;
   /// The number times `unit`. Zero for NULL, and for what is no plausible amount.
   std::int64_t amount(std::string_view column, std::int64_t unit = 1) const;
   std::string_view bytes(std::string_view column) const;

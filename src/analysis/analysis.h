@@ -70,6 +70,10 @@ struct Call {
   Excess excess = Excess::none;
 
   const Cost* cost() const { return std::get_if<Cost>(estimate); }
+  /// For a call that has a cost.
+  Accuracy accuracy() const {
+    return attribution == Attribution::inferred ? Accuracy::assumed : cost()->accuracy;
+  }
   Status status() const {
     if (cost()) return Status::modelled;
     const bool has_op = op != absent && std::get<NoCost>(*estimate).gap != Gap::graph_replay;

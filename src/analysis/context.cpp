@@ -4,7 +4,7 @@
 #include "analysis/backward_links.h"
 #include "analysis/passes.h"
 #include "analysis/recompute.h"
-#include "core/step_label.h"
+#include "analysis/steps.h"
 
 namespace kprof {
 namespace {
@@ -46,7 +46,7 @@ class ContextFinder {
          range = ops_.parent(range)) {
       const StringId name = ops_[range].name;
       if (is_optimizer_[name]) context.direction = Direction::none;
-      if (context.range == StringId::empty && !is_step_[name]) context.range = name;
+      if (context.range == StringId::empty && !steps_.is_step(range)) context.range = name;
     }
     return context;
   }
@@ -81,8 +81,7 @@ class ContextFinder {
   const std::vector<Index> forward_ops_ = link_nodes_to_forward_ops(trace_, ops_);
   const std::unordered_map<Index, Index> recomputed_ = find_recomputed_ops(trace_, ops_, forward_ops_);
   std::set<Index> backward_threads_;  // those that run nothing else
-  const PerName<bool> is_step_{trace_.strings,
-                               [](std::string_view name) { return step_number(name).has_value(); }};
+  const Steps steps_{trace_};
   const PerName<bool> is_optimizer_{trace_.strings,
                                     [](std::string_view name) { return name.starts_with("Optimizer."); }};
 };

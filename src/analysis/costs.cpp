@@ -75,17 +75,18 @@ class CostPass {
   const Estimate* estimate_transfers(const Call& call) try {
     Work total;
     Count size;
-    bool leaves_device = false;
+    std::string_view direction;  // one that leaves the device, if any does
     for (const Index i : call.launches) {
       const Activity& activity = trace_.activities[i];
       const std::string_view name = trace_.strings[activity.name];
       analysis_.launches[i].work = transfer_work(name, activity.bytes);
       total = total + analysis_.launches[i].work;
       size += activity.bytes;
-      leaves_device |= activity.kind == Activity::Kind::memcpy && !is_copy_within_device(name);
+      if (activity.kind == Activity::Kind::memcpy && (direction.empty() || direction == "DtoD"))
+        direction = direction_of_copy(name);
     }
-    const Estimate*& known = transfer_estimates_[{size, total.bytes, leaves_device}];
-    if (!known) known = analysis_.keep(transfer_cost(size, total, leaves_device));
+    const Estimate*& known = transfer_estimates_[{size, total.bytes, direction}];
+    if (!known) known = analysis_.keep(transfer_cost(size, total, direction));
     return known;
   } catch (const std::overflow_error&) {
     return analysis_.keep(NoCost{Gap::unexpected_arguments, "its bytes do not fit in 64 bits"});
@@ -154,7 +155,7 @@ class CostPass {
   const Estimate* no_launch_record_ =
       analysis_.keep(NoCost{Gap::no_launch_record, "its launch is not in the trace"});
   const Estimate* outside_any_op_ = analysis_.keep(NoCost{Gap::outside_any_op, "launched outside any op"});
-  std::map<std::tuple<Count, Count, bool>, const Estimate*> transfer_estimates_;
+  std::map<std::tuple<Count, Count, std::string_view>, const Estimate*> transfer_estimates_;
 };
 
 }  // namespace

@@ -119,14 +119,28 @@ class Inference {
     return twin;
   }
 
+  /// A persistent kernel has the same grid for every shape, so only its time gives another shape away. A
+  /// collective's time is mostly waiting.
+  bool takes_as_long(Index launch, const Twin& twin) const {
+    constexpr Nanoseconds noise = 100'000;
+    const auto is_near = [&](Index match) {
+      const auto [shorter, longer] = std::minmax(analysis_.trace.activities[launch].duration,
+                                                 analysis_.trace.activities[match].duration);
+      return longer - shorter <= noise || longer / 4 <= shorter;
+    };
+    return analysis_.launches[launch].family == Family::communication ||
+           std::ranges::any_of(twin.matches, is_near);
+  }
+
   void adopt(std::size_t begin, const std::vector<Twin>& twins) {
     for (std::size_t i = 0; i < twins.size(); ++i) {
       const Twin& twin = twins[i];
-      if (twin.launch == absent || twins[twin.first_of_call].launch == absent) continue;
       const Index launch = sequence_.launches[begin + i];
+      if (twin.launch == absent || !takes_as_long(launch, twin)) continue;
       copy_op(launch, twin);
       twins_by_launch_[launch] = &twin;
-      if (twin.first_of_call != i) move_to_call_of(launch, sequence_.launches[begin + twin.first_of_call]);
+      if (twin.first_of_call != i && twins_by_launch_[sequence_.launches[begin + twin.first_of_call]])
+        move_to_call_of(launch, sequence_.launches[begin + twin.first_of_call]);
     }
   }
 

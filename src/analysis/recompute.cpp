@@ -21,13 +21,15 @@ std::vector<Index> recomputed_in(const OpTree& ops, Index node) {
   if (contains(ops.name_of(node), "Checkpoint")) return inner;
 
   const auto is_numbered = [&](Index op) { return ops[op].sequence != absent; };
-  const auto first = std::ranges::find_if(inner, is_numbered);
-  if (first == inner.end()) return {};
+  const auto runs_in_module = [&](Index op) {
+    const Index module = ops.innermost(Span::Kind::module, place_of(ops[op]));
+    return module != absent && ops[module].start >= ops[node].start;
+  };
   const auto last = std::find_if(inner.rbegin(), inner.rend(), is_numbered).base();
-  const Index module = ops.innermost(Span::Kind::module, place_of(ops[*std::prev(last)]));
-  const bool runs_module = module != absent && ops[module].start >= ops[node].start;
-  return runs_backward || runs_module || last != inner.end() ? std::vector(first, last)
-                                                             : std::vector<Index>();
+  if (last == inner.begin() || !(runs_backward || last != inner.end() || runs_in_module(*std::prev(last))))
+    return {};
+  return {std::find_if(inner.begin(), last, [&](Index op) { return is_numbered(op) || runs_in_module(op); }),
+          last};
 }
 
 /// Finds a forward op by what it was called with.

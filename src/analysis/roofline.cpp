@@ -51,12 +51,23 @@ class Rater {
     }
   }
 
+  /// Does the part that memory cannot have delivered in time fit the largest cache of its generation?
+  bool cache_could_explain() const {
+    constexpr double most_speedup = 10;
+    double cache_bytes =
+        device_.architecture >= Architecture{Vendor::nvidia, 8, 9} && device_.architecture.major != 9 ? 134e6
+                                                                                                      : 53e6;
+    if (device_.architecture.vendor == Vendor::amd) cache_bytes = 269e6;
+    const double speedup = call_.roofline->memory_ns / static_cast<double>(call_.duration);
+    return speedup <= most_speedup &&
+           static_cast<double>(cost_.work.bytes.value()) * (1 - 1 / speedup) <= cache_bytes;
+  }
+
   Excess likely_cause() const {
-    constexpr double cache_bytes = 512e6;  // more than any GPU's last-level cache can matter for
     const bool by_compute = call_.roofline->compute_ns > static_cast<double>(call_.duration);
     if (by_compute && saves_flops()) return Excess::winograd_or_fft;
     if (cost_.accuracy == Accuracy::upper_bound) return Excess::estimate;
-    if (!by_compute && static_cast<double>(cost_.work.bytes.value()) <= cache_bytes) return Excess::cache;
+    if (!by_compute && cache_could_explain()) return Excess::cache;
     return cost_.accuracy == Accuracy::assumed ? Excess::estimate : Excess::peak;
   }
 

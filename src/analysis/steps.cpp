@@ -1,49 +1,55 @@
+#include "analysis/steps.h"
+
 #include <algorithm>
-#include <map>
+#include <tuple>
 
 #include "analysis/passes.h"
 #include "analysis/per_name.h"
 #include "core/step_label.h"
 
 namespace kprof {
-
 namespace {
 
-struct Step {
-  Nanoseconds start;
-  Nanoseconds end;
-  std::int64_t number;
-};
+using Step = Steps::Step;
 
-/// A step covers every thread of its process: the backward pass runs on another than the one that marks it.
-class Steps {
- public:
-  explicit Steps(const Trace& trace) : trace_(trace) {
-    const PerName<std::optional<std::int64_t>> numbers(trace.strings, step_number);
-    for (const Span& span : trace.spans) {
-      const auto number = span.kind == Span::Kind::range ? numbers[span.name] : std::nullopt;
-      if (number) steps_[{trace.threads[span.thread].process, span.start}] = {span.start, span.end, *number};
-    }
-  }
-
-  const Step* of(const Call& call) const {
-    if (call.place.thread == absent) return nullptr;
-    // The op's thread, where there is one: some traces give its launch record another process id.
-    const Index thread =
-        call.attribution == Attribution::launch ? trace_.spans[call.op].thread : call.place.thread;
-    const std::int64_t process = trace_.threads[thread].process;
-    const auto later = steps_.upper_bound({process, call.place.time});
-    if (later == steps_.begin()) return nullptr;
-    const auto& [key, step] = *std::prev(later);
-    return key.first == process && call.place.time <= step.end ? &step : nullptr;
-  }
-
- private:
-  const Trace& trace_;
-  std::map<std::pair<std::int64_t, Nanoseconds>, Step> steps_;  // by process and start
-};
+const Step* step_of(const Call& call, const Steps& steps, const Trace& trace) {
+  if (call.place.thread == absent) return nullptr;
+  // The op's thread, where there is one: some traces give its launch record another process id.
+  const Index thread =
+      call.attribution == Attribution::launch ? trace.spans[call.op].thread : call.place.thread;
+  return steps.at(trace.threads[thread].process, call.place.time);
+}
 
 }  // namespace
+
+Steps::Steps(const Trace& trace) {
+  const PerName<std::optional<std::int64_t>> numbers(trace.strings, step_number);
+  const auto is_the_profilers = [&](Index i) {
+    return trace.strings[trace.spans[i].name].starts_with("ProfilerStep");
+  };
+  std::vector<Index> named;
+  for (Index i = 0; i < std::ssize(trace.spans); ++i) {
+    if (trace.spans[i].kind == Span::Kind::range && numbers[trace.spans[i].name]) named.push_back(i);
+  }
+  if (std::ranges::any_of(named, is_the_profilers)) std::erase_if(named, std::not_fn(is_the_profilers));
+  std::ranges::sort(named, {}, [&](Index i) { return std::pair(trace.spans[i].start, -trace.spans[i].end); });
+  for (const Index i : named) {
+    const Span& span = trace.spans[i];
+    const std::int64_t process = trace.threads[span.thread].process;
+    const Step* outer = at(process, place_of(span).time);
+    if (outer && outer->number != *numbers[span.name] && !is_the_profilers(i)) continue;
+    spans_.insert(i);
+    if (!outer || outer->end < span.end)
+      steps_[{process, span.start}] = {span.start, span.end, *numbers[span.name]};
+  }
+}
+
+const Step* Steps::at(std::int64_t process, Nanoseconds time) const {
+  const auto later = steps_.upper_bound({process, time});
+  if (later == steps_.begin()) return nullptr;
+  const auto& [key, step] = *std::prev(later);
+  return key.first == process && time <= step.end ? &step : nullptr;
+}
 
 void number_steps(Analysis& analysis) {
   struct Extent {
@@ -55,7 +61,7 @@ void number_steps(Analysis& analysis) {
   std::map<std::tuple<const Step*, std::int64_t, std::int64_t>, Extent>
       extents;  // by step, process and device
   for (Call& call : analysis.calls) {
-    const Step* step = steps.of(call);
+    const Step* step = step_of(call, steps, analysis.trace);
     if (step) call.step = step->number;
     const Activity& first = analysis.trace.activities[call.launches.front()];
     const auto [entry, is_new] =

@@ -44,6 +44,8 @@ std::vector<fs::path> list_files(const std::vector<std::string>& paths) {
   std::set<fs::path> seen;
   for (const fs::path path : paths) {
     std::error_code error;
+    if (path != "-" && !fs::exists(fs::status(path, error)))
+      throw FileError("{}: cannot open it: {}", path.string(), error.message());
     for (const fs::path& file : fs::is_directory(path, error) ? files_below(path) : std::vector{path}) {
       const fs::path real = fs::canonical(file, error);
       if (seen.insert(error ? file : real).second) files.push_back(file);

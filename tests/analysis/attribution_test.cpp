@@ -132,6 +132,17 @@ TEST(Attribution, AStepCoversTheBackwardThreadAndIsNoRange) {
             (Rows{"4|encoder|forward", "4|Optimizer.step#SGD.step|", "4||backward", "||forward"}));
 }
 
+TEST(Attribution, ARangeInsideAStepIsNoStepWhateverItsName) {
+  for (const char* outer : {"ProfilerStep#3", "step 3"}) {
+    Scene s;
+    s.range(outer, [&] {
+      s.range("iter_0", [&] { s.run("aten::mm", ""); });
+      s.run("aten::mm", "");
+    });
+    EXPECT_EQ(rows_of(s, "step,range"), (Rows{"3|iter_0", "3|"}));
+  }
+}
+
 TEST(Attribution, WithoutGpuWorkEachOpGetsItsSelfTime) {
   Scene s;
   s.op("outer", "", [&] {

@@ -37,6 +37,17 @@ TEST(Costs, AnEpilogueCarriesTheCostOnlyWhenTheMainKernelIsLost) {
   EXPECT_EQ(rows_of(s, "flops"), (Rows{"2000", "0", "2000"}));
 }
 
+TEST(Costs, GatesAreHelpersButAnOuterProductsOnlyKernelIsNot) {
+  Scene s;
+  s.op("LSTMCell.forward", "py f32[2,10] f32[2,20]", [&] {
+    s.launch("sgemm", 1);
+    s.launch("void elemWiseRNNcell<float>(int)", 9);
+  });
+  s.run("aten::addr", "f32[2,3] f32[2] f32[3] 1 1",
+        "void at::native::elementwise_kernel<128, addr_kernel_cuda>(int)");
+  EXPECT_EQ(rows_of(s, "flops"), (Rows{"9600", "0", "12"}));
+}
+
 TEST(Costs, GradientsAreSplitWhereNamesTell) {
   Scene s;
   for (const auto& [first, second] :

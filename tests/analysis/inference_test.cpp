@@ -67,6 +67,15 @@ TEST(Inference, AStreamOfEqualKernelsKeepsTimeWithTheOneBesideIt) {
   EXPECT_EQ(rows_of(s, "flops", "launch", {.ops = {"abs"}}), (Rows{"1", "2", "1", "2", "1", "2"}));
 }
 
+TEST(Inference, IsAssumedAndNeedsALikeDuration) {
+  Scene s;
+  s.orphan_kernel("a");
+  s.orphan_kernel("b", 900'000);
+  orphans(s, {"c", "splitKreduce_kernel"});
+  layer(s, "block");
+  EXPECT_EQ(first_rows(s, "attribution,accuracy", 2), (Rows{"inferred|assumed", "none|"}));
+}
+
 TEST(Inference, NeedsTheSameOrder) {
   Scene s;
   orphans(s, {"c", "b", "a"});

@@ -73,6 +73,24 @@ TEST_F(RooflineTest, MfuIsUnknownWhereMatrixWorkHasNoCost) {
   EXPECT_EQ(rows("mfu", "step"), Rows{""});
 }
 
+TEST_F(RooflineTest, MfuIsUnknownWhereAnUnknownKernelMayBeMatrixWork) {
+  s.run("aten::mm", bf16_product, "nvjet_tst", 40'000);
+  s.run("my::op", "", "_fwd_kernel", 40'000);
+  EXPECT_EQ(rows("mfu", "step"), Rows{""});
+}
+
+TEST_F(RooflineTest, DataThatNoCacheHoldsIsNotBlamedOnTheCache) {
+  s.run("aten::relu", "f32[1000,100000]", "k", 400'000);
+  EXPECT_EQ(rows("above_limit"), Rows{"peak"});
+}
+
+TEST_F(RooflineTest, CopiesOverALinkDoNotBorrowAnotherCopysEfficiency) {
+  s.op("aten::copy_", "",
+       [&] { s.transfer(Activity::Kind::memcpy, "Memcpy HtoD (Pinned -> Device)", 100).duration = 9000; });
+  s.op("aten::copy_", "", [&] { s.transfer(Activity::Kind::memcpy, "Memcpy DtoD (Device -> Device)", 100); });
+  EXPECT_EQ(rows("params,bound", "op"), (Rows{"copy=HtoD,size=100|", "copy=DtoD,size=100|latency"}));
+}
+
 TEST_F(RooflineTest, AnUnknownDeviceHasRatesButNoEfficiency) {
   s.trace().devices.front().name = "Unheard of";
   s.run("aten::mm", bf16_product, "nvjet_tst", 40'000);

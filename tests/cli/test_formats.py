@@ -128,6 +128,11 @@ class NsightSystems(CommandTest):
         self.assertIn(len(self.rows(path, "kernel")), range(5500, 6000))
         self.assertIn("1 table damaged", self.kprof("report", path).stderr)
 
+    def test_a_file_cut_inside_a_page_has_no_blank_rows(self):
+        path = self.folder / self.export(kernels=3000)
+        path.write_bytes(path.read_bytes()[: 20 * 4096 + 2000])
+        self.assertEqual(set(self.rows(path, "kernel")), {"ampere_sgemm_32x32_nn"})
+
     def test_leaves_a_read_only_folder_as_it_was(self):
         path = self.folder / self.export()
         before = path.read_bytes()

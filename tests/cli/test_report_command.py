@@ -141,6 +141,9 @@ class Inputs(CommandTest):
         self.assertEqual(self.rows("run", "rank", "--rank", "5-"), ["10"])
         self.assertIn("run/notes.txt: left out of the report", self.kprof("report", "run").stderr)
 
+    def test_a_mistyped_name_among_several_is_an_error(self):
+        self.assert_fails(1, "typo.json: cannot open it", "report", SAMPLE, "typo.json")
+
     def test_a_folder_without_traces_is_an_error(self):
         self.write("run/a.txt", "hello")
         self.write("run/b.txt", "hello")

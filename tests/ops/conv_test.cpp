@@ -65,6 +65,14 @@ TEST(Conv, GroupedTransposedHasItsCostAndABiasOfTheOutputsChannels) {
   EXPECT_EQ(cost.work, (Work{9216, 11456}));  // 4,608 multiply-adds; the output is [2,4,17,17]
 }
 
+TEST(Conv, OneGroupOfATransposedConvolutionHasNoGroupsOfItsOwn) {
+  const Arguments whole = arguments_from("f32[1,4,2,2] f32[4,2,1,1] None [1] [0] [1] 1 [0] 2");
+  const Cost cost =
+      cost_of("aten::slow_conv_transpose2d", "f32[1,2,2,2] f32[2,2,1,1] [1,1] None [1] [0] [0] [1]",
+              {.enclosing = {{"aten::convolution", &whole}}});
+  EXPECT_EQ(cost.output, "[1,2,2,2]");
+}
+
 TEST(Conv, AStrideWiderThanTheKernelSkipsInput) {
   EXPECT_EQ(cost_of("aten::conv2d", "f32[1,1,8,8] f32[1,1,1,1] None [2,2] [0,0] [1,1] 1").work.bytes, 132);
 }

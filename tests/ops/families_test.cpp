@@ -49,6 +49,7 @@ TEST(Pointwise, CountsOnePerOutputAndEachOperandAtItsOwnType) {
       {"__rmul__", "py f32[4] 2", 4, 32, "[4]"},
       {"add_", "py f32[4] -20 f32[4]", 4, 48, "[4]"},
       {"aten::_thnn_fused_lstm_cell", "f32[2,12] f32[2,12] f32[2,3] None None", 12, 264, "[2,3]"},
+      {"triton_poi_fused_embedding_0", "i64[2] f32[1000,5] f32[2,5] 10", 10, 96, "", assumed},
       {"triton_poi_fused_add_0", "f32[10] f32[10] f16[10] 10", 10, 100, "", assumed},
   });
 }
@@ -77,6 +78,7 @@ TEST(Reduction, CountsOnePerInput) {
       {"aten::max", "f32[2,3] 1 0", 6, 48, "[2]"},
       {"aten::topk", "f32[2,8] 3 -1 1 1", 16, 136, "[2,3]"},
       {"aten::sort", "f32[8] -1 0", 8, 128, "[8]"},
+      {"aten::bincount", "i64[8] None 0", 8, 64, "", assumed},
       {"aten::cumsum", "i32[8] 0 None", 8, 96, "[8]"},
       {"aten::nll_loss_forward", "f32[4,1000] i64[4] None 1 -100", 4, 52, "[]"},
       {"triton_red_fused_sum_1", "f32[4,8] f32[4] 4 8", 32, 144, "", assumed},
@@ -98,6 +100,7 @@ TEST(Index, ReadsOnlyWhatItPicks) {
   expect_all(Family::index, {
       {"aten::gather", "f16[1000,1000] 1 i64[1000,1] 0", 0, 12000, "[1000,1]", upper_bound},
       {"aten::embedding", "f32[1000,8] i64[2,3] -1 0 0", 0, 432, "[2,3,8]", upper_bound},
+      {"embedding", "py i64[2,3] f32[1000,8]", 0, 432, "[2,3,8]", upper_bound},
       {"aten::index_select", "f32[2,8] 0 i64[10]", 0, 464, "[10,8]", upper_bound},
       {"aten::scatter_add_", "f32[100] 0 i64[4] f32[4]", 0, 80, "[100]", upper_bound},
       {"aten::embedding_dense_backward", "f32[6,8] i64[6] 1000 -1 0", 0, 432, "[1000,8]", upper_bound},
@@ -109,6 +112,7 @@ TEST(Copy, MovesBytesAndCountsNoFlops) {
   expect_all(Family::copy, {
       {"aten::copy_", "f16[4,4] f32[4] 0", 0, 48, "[4,4]"},
       {"aten::fill_", "f32[4] 1.", 0, 16, "[4]"},
+      {"aten::_chunk_cat", "{bf16[4];bf16[2,3]} 0 2 f32[2,5]", 0, 60, "[10]"},
       {"half", "py f32[4]", 0, 24, "[4]"},
       {"aten::reflection_pad1d", "f32[1,4] [1,2]", 0, 44, "[1,7]"},
   });
@@ -123,6 +127,7 @@ TEST(Optimizer, WalksItsListsInStep) {
   expect_all(Family::optimizer, {
       {"aten::_foreach_add_", "{f32[4];f32[6]} {f32[4];f32[6]} -0.1", 10, 120, ""},
       {"aten::_foreach_addcdiv_", "f32[4] f32[6] f32[4] f32[6] f32[4] f32[6] ?", 10, 160, ""},
+      {"adam", "py f32[100] f16[100] f32[100] f32[100] f16[100]", 300, 2800, ""},
       {"aten::_fused_adamw_", "{f32[10]} {f32[10]} {f32[10]} {f32[10]} ? {f32[]} 0.1", 30, 280, ""},
   });
   EXPECT_EQ(no_cost_of("aten::_fused_adamw_", "? ? ?").reason, "the profiler did not record its lists of tensors");
@@ -135,10 +140,13 @@ TEST(MatrixWork, IncludesGroupedProductsCellsTemplatesAndFlashAttn) {
       {"aten::_grouped_mm", "bf16[4,3,8] bf16[4,8,2] None None None", 384, 368, "[4,3,2]"},
       {"LSTMCell.forward", "py f32[2,10] f32[2,20] f32[2,20]", 9600, 9840, ""},
       {"aten::_cudnn_rnn", "f32[5,2,10] {f32[80,10];f32[80,20];f32[80]} 4 f32[2480] f32[1,2,20]", 48000, 10800, ""},
+      {"triton_tem_fused_mm_0", "f16[4,4] f16[8,4] f16[4,8]", 256, 160, "[4,8]", assumed},
+      {"addmm_", "py f16[3,4] 1 1 f16[3,5] f16[5,4]", 120, 118, "[3,4]"},
       {"triton_tem_fused_addmm_0", "f16[4] f16[3,5] f16[5,4] f16[3,4]", 120, 102, "[3,4]", assumed},
   });
   expect_all(Family::attention, {
       {"flash_attn::_flash_attn_forward", "f16[1,4,1,8] f16[1,10,1,8] f16[1,10,1,16] 0. 0.1 1 -1 -1", 1632, 672, "[1,4,1,16]"},
+      {"FlashAttnFunc", "f16[1,4,1,8] f16[1,4,1,8] f16[1,4,1,8] 0. None 1 [1,0]", 224, 256, "[1,4,1,8]"},
       {"FlashAttnQKVPackedFunc", "f16[2,9,3,5,4] 0. None 0", 12960, 2880, "[2,9,5,4]"},
       {"flash_attn::_flash_attn_varlen_forward", "f16[100,2,8] f16[100,2,8] f16[100,2,8] i32[5] i32[5] 40 40 0. 0.1 0",
        256000, 12800, "[100,2,8]", upper_bound},
