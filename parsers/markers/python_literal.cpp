@@ -1,6 +1,7 @@
 #include "parsers/markers/python_literal.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/text.h"
 
@@ -154,8 +155,14 @@ std::optional<IntegerList> Literal::integers() const {
   if (!get_if<List>()) return std::nullopt;
   IntegerList numbers;
   for (const Literal& item : items()) {
-    if (!item.integer()) return std::nullopt;
-    numbers.push_back(*item.integer());
+    std::optional<std::int64_t> number =
+        item.integer() ? item.integer() : parse_number<std::int64_t>(item.text());
+    if (const auto* real = item.get_if<double>();
+        real && std::abs(*real) < 0x1p53 && std::trunc(*real) == *real) {
+      number = static_cast<std::int64_t>(*real);
+    }
+    if (!number) return std::nullopt;
+    numbers.push_back(*number);
   }
   return numbers;
 }
