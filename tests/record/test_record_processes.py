@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import textwrap
 import unittest
 from pathlib import Path
 
@@ -76,6 +77,25 @@ class Processes(RecorderTest):
                 print("no children")
         """)
         self.assertEqual(run.stdout, "True\nb''\nno children\n")
+
+    def test_exit_in_a_signal_handler_that_interrupts_the_recorder_does_not_hang(self):
+        """While its file is locked the writer cannot start, so the signal finds the recorder waiting."""
+        code = """
+            import fcntl
+            libc = ctypes.CDLL(None)
+            libc["__cxa_atexit"](cupti.fake_push, b"in the program's own exit handler", None)
+            libc.signal(signal.SIGALRM, libc.exit)
+            file = open("run.sqlite", "w")
+            fcntl.flock(file, fcntl.LOCK_EX)
+            signal.setitimer(signal.ITIMER_REAL, 1)
+            with label("interrupted"):
+                pass
+        """
+        for start in ("pass", "init()"):
+            process = self.start(start + textwrap.dedent(code))
+            process.wait(timeout=30)
+            self.finish(process, signal.SIGALRM)
+            self.assertEqual(self.properties()["status"], "incomplete")
 
     def test_a_forked_helper_leaves_the_recording_alone(self):
         self.record("""

@@ -47,8 +47,11 @@ class GpuSource {
   /// Ends the recording, with all that can be collected within `patience`.
   void finish(std::string_view reason, std::chrono::milliseconds patience);
 
+  /// Makes no more calls into CUPTI, and takes no lock. Says whether this is news.
+  bool abandon() { return !is_abandoned_.exchange(true); }
+
   /// CUDA does not survive a fork, and neither does the thread that flushes.
-  bool is_running() const { return state_ == State::running && getpid() == process_; }
+  bool is_running() const { return state_ == State::running && !is_abandoned_ && getpid() == process_; }
 
  private:
   enum class State : std::uint8_t { starting, running, stopping, stopped };
@@ -77,6 +80,7 @@ class GpuSource {
   std::vector<std::pair<CuptiApi::ApiSwitch*, CUpti_CallbackId>> chatter_;
   std::atomic<State> state_ = State::starting;
   std::atomic<bool> is_tracing_ = false;
+  std::atomic<bool> is_abandoned_ = false;
   std::atomic<int> periodic_flushes_ = 0;  // in progress
 };
 
@@ -177,6 +181,7 @@ void GpuSource::take_buffer(CUcontext context, std::uint32_t stream, std::uint8_
                             std::size_t /*size*/, std::size_t filled) {
   guarded([&](Session& session) {
     GpuSource& source = *the_source;
+    if (source.is_abandoned_) return;
     source.activities_.read({buffer, filled});
     std::size_t dropped = 0;
     if (source.cupti_.count_dropped(context, stream, &dropped) == CUPTI_SUCCESS && dropped > 0) {
@@ -195,13 +200,14 @@ void GpuSource::start_tracing() {
 }
 
 void GpuSource::stop_tracing() {
-  if (!is_tracing_) return;
+  if (!is_tracing_ || is_abandoned_) return;
   for (const auto kind : required_kinds) cupti_.disable_activity(kind);
   cupti_.disable_activity(CUPTI_ACTIVITY_KIND_MEMCPY2);
   is_tracing_ = false;
 }
 
 void GpuSource::flush(std::uint32_t flags) {
+  if (is_abandoned_) return;
   activities_.compare_clocks();
   cupti_.flush_all(flags);
 }
@@ -217,7 +223,7 @@ void GpuSource::settle(std::chrono::milliseconds patience) {
 /// Between windows, tracing is off, so that the run is at full speed.
 void GpuSource::keep_flushing() {
   Nanoseconds last_open = now();
-  while (state_ == State::running) {
+  while (is_running()) {
     std::this_thread::sleep_for(flush_period);
     ++periodic_flushes_;
     if (state_ == State::running && !calls_.is_capturing()) flush(0);
@@ -236,7 +242,7 @@ void GpuSource::keep_flushing() {
 }
 
 void GpuSource::finish(std::string_view reason, std::chrono::milliseconds patience) {
-  if (getpid() != process_) return;
+  if (getpid() != process_ || is_abandoned_) return;
   if (State running = State::running; !state_.compare_exchange_strong(running, State::stopping)) {
     wait_for(exit_patience, 1ms, [&] { return state_ == State::stopped; });
     return;
@@ -260,6 +266,15 @@ void with_source(Action action) {
   });
 }
 
+void at_exit() {
+  if (exit_interrupted_recorder()) {
+    the_source.load()->abandon();
+    session()->abandon();
+    return;
+  }
+  with_source([](GpuSource& source) { source.finish(recording::stop_reason::exit, exit_patience); });
+}
+
 }  // namespace
 
 void start_gpu_source(Session& session) try {
@@ -270,9 +285,7 @@ void start_gpu_source(Session& session) try {
   the_source.load()->start();
   session.await_gpu([] { with_source([](GpuSource& source) { source.start_tracing(); }); });
   // Registered this late, it runs before CUDA's own handlers.
-  std::atexit([] {
-    with_source([](GpuSource& source) { source.finish(recording::stop_reason::exit, exit_patience); });
-  });
+  std::atexit(at_exit);
 } catch (const Error& error) {
   warn(fmt::format("{}; GPU work is not recorded", error.what()));
   session.add_problem(recording::problem::gpu_not_traced, 1, error.what());

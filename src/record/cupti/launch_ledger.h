@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "record/common/events.h"
+#include "record/common/reentry.h"
 #include "record/cupti/api_role.h"
 
 namespace kprof::record {
@@ -36,7 +37,7 @@ class LaunchLedger {
  private:
   Correlation widen(std::uint32_t id) const;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   Correlation latest_ = 0;
   std::map<Correlation, bool> wanted_from_;  // an entry for each change
   std::unordered_map<std::uint64_t, Correlation> captures_;

@@ -20,7 +20,7 @@ namespace {
 
 const std::string* intern(std::string_view text) {
   static auto& strings = *new std::set<std::string, std::less<>>;  // in use until the last thread ends
-  static std::mutex mutex;
+  static Mutex mutex;
   const std::scoped_lock lock(mutex);
   return &*strings.emplace(text).first;
 }

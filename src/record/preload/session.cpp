@@ -38,7 +38,7 @@ class Session::Update {
 
  private:
   Session& session_;
-  std::unique_lock<std::mutex> lock_;
+  std::unique_lock<Mutex> lock_;
   bool was_open_;
 };
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+#include "record/common/reentry.h"
 #include "record/common/settings.h"
 #include "record/preload/step_counter.h"
 #include "record/preload/window.h"
@@ -102,7 +103,7 @@ class Session {
   std::atomic<unsigned> signals_ = 0;
   std::atomic<void (*)()> on_open_ = nullptr;
 
-  std::mutex mutex_;  // guards what follows
+  Mutex mutex_;  // guards what follows
   WriterLink link_;
   Window window_;
   StepCounter steps_;

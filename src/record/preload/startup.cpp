@@ -89,6 +89,10 @@ bool cuda_lacked_a_driver() {
 }
 
 void at_exit() try {
+  if (exit_interrupted_recorder()) {
+    the_session->abandon();
+    return;
+  }
   const bool speaks_for_the_run = the_session->is_under_way() || getpid() == first_process;
   if (speaks_for_the_run && !has_warned() && cuda_lacked_a_driver())
     warn("there is no NVIDIA driver (libcuda.so.1), so no GPU work was recorded");
