@@ -44,6 +44,20 @@ init()
         self.assertEqual(self.column("SELECT step FROM steps"), [2, 3])
         self.assertEqual(self.properties()["stop_reason"], "window")
 
+    def test_a_short_window_late_in_the_run_waits_for_its_kernels(self):
+        run = self.record(
+            """
+            time.sleep(10.7)  # longer than a closed window waits
+            cupti.fake_set_lateness(20)
+            for n in range(3):
+                step(n)
+            time.sleep(1.5)
+            print(cupti.fake_is_tracing())
+            """,
+            "--steps=1",
+        )
+        self.assertEqual((run.stdout, self.kernels()), ("True\n", ["1"]))
+
     def test_a_window_that_never_opens_is_told(self):
         self.record("step(0); step(1)", "--steps=50-60", warns="never opened .the run reached step 2")
         self.assertEqual(self.recordings(), [])

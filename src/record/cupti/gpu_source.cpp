@@ -222,19 +222,20 @@ void GpuSource::settle(std::chrono::milliseconds patience) {
 
 /// Between windows, tracing is off, so that the run is at full speed.
 void GpuSource::keep_flushing() {
-  Nanoseconds last_open = now();
   while (is_running()) {
     std::this_thread::sleep_for(flush_period);
     ++periodic_flushes_;
     if (state_ == State::running && !calls_.is_capturing()) flush(0);
     --periodic_flushes_;
 
-    if (session_.was_recording()) last_open = now();
+    // Asked first, so that a window that closes just now is not judged by what was due before.
+    const bool is_past_window = session_.is_past_window();
+    const bool is_paused = session_.settings().has_window() && !session_.was_recording();
     const bool is_done =
-        ledger_.is_settled() || std::chrono::nanoseconds(now() - last_open) > window_patience;
-    if (!session_.is_active() || (session_.is_past_window() && is_done)) {
+        ledger_.is_settled() || std::chrono::nanoseconds(now() - session_.closed_at()) > window_patience;
+    if (!session_.is_active() || (is_past_window && is_done)) {
       finish(recording::stop_reason::window, 0ms);
-    } else if (session_.settings().has_window() && !session_.was_recording() && is_done && is_running()) {
+    } else if (is_paused && is_done && is_running()) {
       stop_tracing();
       if (session_.was_recording()) start_tracing();  // it opened again just now
     }

@@ -65,6 +65,7 @@ void Session::follow_window(Nanoseconds time) {
   steps_.work_began(time);
   const Window::State window = window_.at({time, steps_.current(), signals_, profiler_started_});
   opened_at_ = window == Window::State::open ? std::min(opened_at_, time) : INT64_MAX;
+  if (is_open_ && window != Window::State::open) closed_at_ = time;
   is_past_window_ = window == Window::State::over;
 
   const bool is_open = window == Window::State::open || (is_capturing_ && !is_past_window_);

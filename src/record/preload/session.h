@@ -32,6 +32,8 @@ class Session {
   /// False once nothing more will be recorded.
   bool is_active() const { return state_ == State::active; }
   bool is_past_window() const { return is_past_window_; }
+  /// While the window is closed, the time at which it closed. Zero if it has never been open.
+  Nanoseconds closed_at() const { return closed_at_; }
 
   /// For a label or a marker. One that begins before the window is recorded from when the window opens.
   RangeId begin_range(Strings strings);
@@ -100,6 +102,7 @@ class Session {
   std::atomic<State> state_ = State::active;
   std::atomic<bool> is_open_ = false;
   std::atomic<bool> is_past_window_ = false;
+  std::atomic<Nanoseconds> closed_at_ = 0;
   std::atomic<unsigned> signals_ = 0;
   std::atomic<void (*)()> on_open_ = nullptr;
 
