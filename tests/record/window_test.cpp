@@ -46,6 +46,15 @@ TEST_F(Loop, TwoOptimizersAfterOneBackwardPassMakeOneStep) {
   }
 }
 
+TEST_F(Loop, AnOptimizerThatRunsTheBackwardPassInAClosureEndsAStepEachTime) {
+  for (int step = 0; step < 3; ++step) {
+    steps.range_began(++id, "Optimizer.step#LBFGS.step", ++time);
+    steps.backward_ran();
+    EXPECT_TRUE(steps.range_ended(id, ++time));
+  }
+  EXPECT_EQ(steps.current(), 3);
+}
+
 TEST_F(Loop, AnOptimizerInsideAnotherEndsNoStep) {
   steps.range_began(100, "Optimizer.step#Wrapper.step", ++time);
   EXPECT_FALSE(run("Optimizer.step#SGD.step"));

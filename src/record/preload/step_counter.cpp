@@ -22,7 +22,7 @@ void StepCounter::range_began(RangeId id, std::string_view text, Nanoseconds tim
   if (awaits_first_module_ && text.starts_with(R"({"kprof":1,"module":)")) {
     awaits_first_module_ = false;
     start_ = time;
-  } else if (closing_range_ == 0 && backward_ != Backward::applied && text.starts_with("Optimizer.step#")) {
+  } else if (closing_range_ == 0 && text.starts_with("Optimizer.step#")) {
     closing_range_ = id;
   }
 }
@@ -31,6 +31,8 @@ std::optional<event::Step> StepCounter::range_ended(RangeId id, Nanoseconds time
   if (id != closing_range_) return std::nullopt;
   closing_range_ = 0;
   if (is_marked_by_program_) return event::Step{number_, start_, time};
+  // Decided only now, because an optimizer runs the backward pass itself if it is given a closure.
+  if (backward_ == Backward::applied) return std::nullopt;
   awaits_first_module_ = false;
   if (backward_ == Backward::pending) backward_ = Backward::applied;
   return event::Step{number_++, std::exchange(start_, time), time};
