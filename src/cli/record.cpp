@@ -30,12 +30,22 @@ const struct sigaction inherited_sigpipe = [] {
   return action;
 }();
 
+bool is_of_a_rank(const fs::path& path, const fs::path& output) {
+  const std::string name = path.filename();
+  const std::string prefix = output.stem().string() + ".rank";
+  return name.starts_with(prefix) && name.find_first_of("0123456789", prefix.size()) == prefix.size();
+}
+
 /// Once the command runs, the recorder only warns. Before that, it is kinder to stop.
 void refuse_to_overwrite(const record::Settings& settings) {
-  const fs::path path = record::preferred_name(settings.output);
-  std::error_code missing;
-  if (!settings.force && fs::is_regular_file(path, missing) && !fs::is_empty(path, missing))
-    throw FileError("{} exists; name another file with -o, or overwrite it with --force", path.string());
+  if (settings.force) return;
+  const fs::path own = record::preferred_name(settings.output);
+  // A command without a rank may launch ranks. One with a rank must not mind the files of its peers.
+  const bool may_launch_ranks = own == settings.output;
+  for (const fs::path& path : record::existing_recordings(settings.output)) {
+    if (path.filename() == own.filename() || (may_launch_ranks && is_of_a_rank(path, settings.output)))
+      throw FileError("{} exists; name another file with -o, or overwrite it with --force", path.string());
+  }
 }
 
 /// kprof becomes the command, so that its pid, signals and exit status need no passing on.

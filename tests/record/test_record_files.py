@@ -27,6 +27,15 @@ class Names(RecorderTest):
         self.record("with label('third'): pass", env={"KPROF_FORCE": "1"})
         self.assertEqual(self.range_names(), ["third"])
 
+    def test_the_files_of_ranks_stop_a_launcher_but_not_another_rank(self):
+        work = "with label('work'): pass"
+        self.write("run.ranking.sqlite", "of no rank")
+        self.record(["env", "RANK=1", "WORLD_SIZE=2", *self.script(work)], "--")
+        self.assert_fails(1, "run.rank1.sqlite exists", "record", "-o", "run.sqlite", "--", "true")
+        self.record(work, "--", env={"RANK": "0", "WORLD_SIZE": "2"})
+        self.record(["env", "RANK=1", "WORLD_SIZE=2", *self.script(work)], "--force")
+        self.assertEqual(self.recordings(), ["run.rank0.sqlite", "run.rank1.sqlite", "run.ranking.sqlite"])
+
     def test_an_empty_file_is_free(self):
         self.write("run.sqlite", "")
         self.record("with label('work'): pass", "--")

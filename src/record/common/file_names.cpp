@@ -19,6 +19,21 @@ fs::path preferred_name(const fs::path& output) {
   return job && job->world_size > 1 ? tagged(output, fmt::format("rank{}", job->rank)) : output;
 }
 
+std::vector<fs::path> existing_recordings(const fs::path& output) {
+  std::error_code unreadable;
+  const std::string prefix = output.stem().string() + ".";
+  std::vector<fs::path> found;
+  for (const auto& file : fs::directory_iterator(fs::absolute(output).parent_path(), unreadable)) {
+    const std::string name = file.path().filename();
+    const bool is_tagged = name.starts_with(prefix) && name.ends_with(output.extension().string());
+    if ((is_tagged || name == output.filename()) && file.is_regular_file(unreadable) &&
+        !fs::is_empty(file, unreadable))
+      found.push_back(output.parent_path() / name);
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
 bool any_recording_exists(const fs::path& output) {
   std::error_code unreadable;
   const std::string prefix = output.stem().string() + ".";

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
 namespace kprof::record {
 
@@ -10,6 +11,9 @@ std::filesystem::path tagged(const std::filesystem::path& path, std::string_view
 
 /// The name that this process asks for first: `output`, tagged with the rank in a job of several ranks.
 std::filesystem::path preferred_name(const std::filesystem::path& output);
+
+/// The files that are named `output`, with or without tags, and are not empty. They are sorted.
+std::vector<std::filesystem::path> existing_recordings(const std::filesystem::path& output);
 
 /// Is there a file that is named `output`, with or without tags?
 bool any_recording_exists(const std::filesystem::path& output);
