@@ -62,6 +62,10 @@ init()
         self.record("step(0); step(1)", "--steps=50-60", warns="never opened .the run reached step 2")
         self.assertEqual(self.recordings(), [])
 
+    def test_a_capture_does_not_pass_for_an_open_window(self):
+        self.record("with capturing(): launch('captured')", "--steps=50", warns="never opened")
+        self.assertEqual(self.recordings(), [])
+
     def test_a_delay_leaves_out_the_start(self):
         self.record("step('early')", "--delay=1h", warns="never opened")
         self.record("time.sleep(0.3); step('late')", "--delay=300ms")

@@ -69,7 +69,8 @@ void Session::follow_window(Nanoseconds time) {
   is_past_window_ = window == Window::State::over;
 
   const bool is_open = window == Window::State::open || (is_capturing_ && !is_past_window_);
-  missed_work_ |= !is_open;
+  has_opened_ |= window == Window::State::open;
+  missed_work_ |= window != Window::State::open;
   if (is_open && !is_open_) {
     for (const auto& [id, range] : open_ranges_)
       send(event::RangeBegin{id, time, range.thread}, {range.text, range.domain});
@@ -170,9 +171,10 @@ void Session::finish(std::string_view reason) {
 
 void Session::finish_locked(std::string_view reason) {
   if (!abandon()) return;
-  if (link_.is_started()) {
+  if (link_.is_started() && (has_opened_ || !missed_work_)) {
     link_.finish(is_past_window_ ? recording::stop_reason::window : reason);
   } else if (missed_work_) {
+    if (link_.is_started()) link_.discard();  // it holds captures, and none of their replays
     warn(fmt::format("nothing was recorded: the window never opened (the run reached step {})",
                      steps_.current()));
   }

@@ -116,6 +116,7 @@ class Session {
   bool is_capturing_ = false;
   bool profiler_started_ = false;
   bool missed_work_ = false;
+  bool has_opened_ = false;  // not counting captures
 };
 
 /// Null if the recorder is switched off in this process. It is never destroyed.
