@@ -172,7 +172,7 @@ class Losses(RecorderTest):
             api("cudaLaunchKernel_v7000", "cuLaunchKernel")
             api("cudaLaunchKernel_v7000", result=9)
             cupti.fake_drop(12)
-            cupti.fake_fault(b"out of device memory")
+            cupti.fake_fault(b"out of device memory", False)
         """)
         report = json.loads(self.kprof("report", "run.sqlite", "--by", "launch", "--format", "json").stdout)
         counts = {warning["counter"]: warning["count"] for warning in report["warnings"]}
@@ -185,6 +185,32 @@ class Losses(RecorderTest):
         }
         self.assertEqual({name: counts.get(name) for name in expected}, expected)
         self.assertEqual(len(report["rows"]), 3)
+
+    def test_a_fatal_error_ends_the_recording_and_cupti_is_left_alone(self):
+        for options in (["--force"], ["--force", "--steps=0"]):
+            run = self.record(
+                """
+                init()
+                cupti.fake_set_lateness(0)
+                launch("kept")
+                ctypes.CDLL(None).kprof_flush()
+                cupti.fake_set_lateness(10**6)
+                with label("Optimizer.step#SGD.step"):
+                    launch("lost")
+                cupti.fake_fault(b"boom", True)
+                cupti.fake_fault(b"again", True)
+                time.sleep(0.7)
+                print("went on")
+                """,
+                *options,
+                warns="CUPTI has failed .boom",
+            )
+            self.assertEqual(run.stdout, "went on\n")
+            self.assertEqual(self.column("SELECT name FROM launches"), ["kept"])
+            self.assertEqual(self.properties()["stop_reason"], "cupti_failed")
+            self.assertEqual(self.properties()["status"], "incomplete")
+            self.assertEqual(self.column("SELECT count FROM problems WHERE name = 'missing_kernels'"), [1])
+            self.assertIn("incomplete", self.report_warnings())
 
     def test_work_that_is_still_running_at_exit_is_forced_out(self):
         self.record("init(); cupti.fake_set_lateness(10**6); launch('slow')")

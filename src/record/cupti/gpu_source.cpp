@@ -64,6 +64,8 @@ class GpuSource {
   void describe_cupti();
   void enable_callbacks();
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
+  void on_fault(CUpti_CallbackId id, const CUpti_StateData& state);
+  void end_recording(std::string_view reason);
   void stop_tracing();
   void flush(std::uint32_t flags);
   void keep_flushing();
@@ -146,9 +148,7 @@ void GpuSource::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callb
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       source.on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
     } else if (domain == CUPTI_CB_DOMAIN_STATE) {
-      const auto& fault = static_cast<const CUpti_StateData*>(data)->notification;
-      session.add_problem(recording::problem::cupti_error, 1,
-                          fault.message ? fault.message : source.cupti_.describe(fault.result));
+      source.on_fault(id, *static_cast<const CUpti_StateData*>(data));
     } else if (domain < source.roles_.size() && id < callback_id_limit) {
       const ApiRole role = source.roles_[domain][id];
       const auto& call = *static_cast<const CUpti_CallbackData*>(data);
@@ -169,6 +169,16 @@ void GpuSource::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resou
   const auto& graph = *static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
   if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) calls_.on_node_created(graph);
   if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) calls_.on_node_cloned(graph);
+}
+
+/// After a fatal error CUPTI finalizes itself, and the records that it holds are lost.
+void GpuSource::on_fault(CUpti_CallbackId id, const CUpti_StateData& state) {
+  const auto& fault = state.notification;
+  const std::string message(fault.message ? fault.message : cupti_.describe(fault.result));
+  session_.add_problem(recording::problem::cupti_error, 1, message);
+  if (id != CUPTI_CBID_STATE_FATAL_ERROR || !abandon()) return;
+  warn(fmt::format("CUPTI has failed ({}); the recording ends here", message));
+  end_recording(cupti_failed);
 }
 
 void GpuSource::give_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
@@ -253,7 +263,11 @@ void GpuSource::finish(std::string_view reason, std::chrono::milliseconds patien
   // At exit CUDA may be half gone, so it is left alone.
   if (reason != recording::stop_reason::exit) stop_tracing();
   flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  if (reason != recording::stop_reason::exit) cupti_.unsubscribe(subscriber_);
+  if (reason != recording::stop_reason::exit && !is_abandoned_) cupti_.unsubscribe(subscriber_);
+  if (!is_abandoned_) end_recording(reason);
+}
+
+void GpuSource::end_recording(std::string_view reason) {
   if (const std::int64_t missing = ledger_.missing_kernels(); missing > 0)
     session_.add_problem(recording::problem::missing_kernels, missing, "");
   session_.finish(reason);

@@ -32,6 +32,7 @@ struct State {
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   std::vector<Queued> queue;
   std::atomic<int> lateness = 1;
+  std::atomic<bool> is_finalized = false;
   std::atomic<std::size_t> dropped = 0;
   std::atomic<std::int64_t> clock_offset = 0;
 };
@@ -44,6 +45,8 @@ void require(bool condition, const char* rule) {
   std::fprintf(stderr, "fake CUPTI: %s\n", rule);
   std::abort();
 }
+
+void require_alive() { require(!state.is_finalized, "no call is allowed after a fatal error"); }
 
 const char* setting(const char* name, const char* otherwise) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): the tests do not change it
@@ -101,6 +104,8 @@ void fake::call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const voi
   subscriber(state.user_data, domain, id, data);
   may_flush = true;
 }
+
+void fake::finalize() { state.is_finalized = true; }
 
 void fake::queue(std::string_view record) {
   std::string padded(record);
@@ -165,6 +170,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+  require_alive();
   require(handle != nullptr, "only the subscriber may unsubscribe");
   const std::scoped_lock lock(state.mutex);
   state.subscriber = nullptr;
@@ -195,12 +201,14 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  require_alive();
   const std::scoped_lock lock(state.mutex);
   state.kinds.erase(kind);
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityFlushAll(std::uint32_t flags) {
+  require_alive();
   require(may_flush, "no flush is allowed in a buffer or resource callback");
   std::vector<Queued> due;
   {

@@ -18,4 +18,7 @@ void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* dat
 /// Queues a record, if its kind is on. Late and out of order, it comes in a buffer on another thread.
 void queue(std::string_view record);
 
+/// As after a fatal error: the records are lost, and to flush, disable or unsubscribe aborts.
+void finalize();
+
 }  // namespace fake

@@ -96,10 +96,12 @@ void fake_module(char* cubin, std::size_t size) {
   std::fill_n(cubin, size, '\xFF');
 }
 
-void fake_fault(const char* message) {
+void fake_fault(const char* message, bool is_fatal) {
   CUpti_StateData fault{};
   fault.notification = {CUPTI_ERROR_UNKNOWN, message};
-  fake::call_back(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &fault);
+  fake::call_back(CUPTI_CB_DOMAIN_STATE, is_fatal ? CUPTI_CBID_STATE_FATAL_ERROR : CUPTI_CBID_STATE_ERROR,
+                  &fault);
+  if (is_fatal) fake::finalize();
 }
 
 void fake_device(std::uint32_t id) {
