@@ -10,7 +10,7 @@ import textwrap
 import unittest
 from pathlib import Path
 
-from recording import FLOOD, LIBRARY, RecorderTest, needs_cuda_headers, wait_until, warnings_of
+from recording import FLOOD, KPROF, LIBRARY, RecorderTest, needs_cuda_headers, wait_until, warnings_of
 
 WORK = "with op('aten::mm'): pass\n"
 
@@ -171,6 +171,11 @@ class Faults(RecorderTest):
                 WORK + "print('went on')", env={"KPROF_OUTPUT": path}, warns=f"{path}: .*{cause}"
             )
             self.assertEqual(run.stdout, "went on\n")
+
+    def test_an_unwritable_path_is_not_blamed_on_the_command(self):
+        for launcher in ([], ["bash", "-c", '"$@"; true', "-"]):
+            run = self.unrecorded([KPROF, "record", "-o", "no/run.sqlite", *launcher, *self.script(WORK)])
+            self.assertRegex(run.stderr, r"^kprof: warning: .*no/run.sqlite: No such file.*\n$")
 
     def test_a_file_that_cannot_grow_gives_one_warning_and_keeps_what_it_has(self):
         process = self.start(

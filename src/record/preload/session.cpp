@@ -93,6 +93,11 @@ bool Session::is_under_way() {
   return was_recording() && link_.is_started();
 }
 
+bool Session::has_started_writer() {
+  const std::scoped_lock lock(mutex_);
+  return link_.is_started();
+}
+
 RangeId Session::begin_range(Strings strings) {
   if (!is_active()) return 0;
   const Update update(*this);

@@ -29,6 +29,8 @@ class Session {
   bool was_recording() const { return is_open_ && is_active(); }
   /// Is the window open, and has work been recorded? Asking is not work.
   bool is_under_way();
+  /// If it has, the writer tells the user what became of the file.
+  bool has_started_writer();
   /// False once nothing more will be recorded.
   bool is_active() const { return state_ == State::active; }
   bool is_past_window() const { return is_past_window_; }

@@ -88,6 +88,18 @@ bool cuda_lacked_a_driver() {
          dlopen("libcuda.so.1", RTLD_LAZY) == nullptr;
 }
 
+bool can_be_written(const fs::path& file) {
+  std::error_code missing;
+  if (fs::exists(file, missing)) return fs::is_regular_file(file, missing) && access(file.c_str(), W_OK) == 0;
+  return access((file.parent_path() / ".").c_str(), W_OK) == 0;
+}
+
+/// Where no file can be written, the lack of one proves nothing, and a child that tried has said so.
+void warn_if_nothing_was_recorded(const fs::path& output) {
+  if (!can_be_written(output) || any_recording_exists(output)) return;
+  warn("no recording was made: the command ran no PyTorch op, NVTX range or CUDA launch that could be seen");
+}
+
 void at_exit() try {
   if (exit_interrupted_recorder()) {
     the_session->abandon();
@@ -98,9 +110,8 @@ void at_exit() try {
     warn("there is no NVIDIA driver (libcuda.so.1), so no GPU work was recorded");
   the_session->at_exit();
   const bool is_the_command = parse_number<pid_t>(environment_value(variable::command)) == getpid();
-  if (is_the_command && !has_warned() && !any_recording_exists(the_session->settings().output))
-    warn(
-        "no recording was made: the command ran no PyTorch op, NVTX range or CUDA launch that could be seen");
+  if (is_the_command && !has_warned() && !the_session->has_started_writer())
+    warn_if_nothing_was_recorded(the_session->settings().output);
 } catch (const std::exception& error) {
   warn(error.what());
 }
