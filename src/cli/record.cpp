@@ -67,7 +67,9 @@ void run(const Options& options) {
   }
   if (options.command.empty())
     throw UsageError("record needs a command, as in: kprof record -- python train.py");
-  refuse_to_overwrite(record::settings_from_environment());
+  const record::Settings settings = record::settings_from_environment();
+  refuse_to_overwrite(settings);
+  record::set_environment(record::variable::stamp, record::stamp_of_recordings(settings.output));
   become(options.command);
 }
 

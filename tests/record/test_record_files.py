@@ -36,6 +36,15 @@ class Names(RecorderTest):
         self.record(["env", "RANK=1", "WORLD_SIZE=2", *self.script(work)], "--force")
         self.assertEqual(self.recordings(), ["run.rank0.sqlite", "run.rank1.sqlite", "run.ranking.sqlite"])
 
+    def test_a_forced_run_that_records_nothing_says_that_the_file_is_old(self):
+        self.record("with label('first'): pass")
+        self.record("pass", "--force", warns="no recording was made.*run.sqlite is from an earlier run")
+        self.assertEqual(self.range_names(), ["first"])
+        self.record(
+            ["bash", "-c", '"$@"; exec true', "-", *self.script("with label('second'): pass")], "--force"
+        )
+        self.assertEqual(self.range_names(), ["second"])
+
     def test_an_empty_file_is_free(self):
         self.write("run.sqlite", "")
         self.record("with label('work'): pass", "--")

@@ -17,6 +17,7 @@ inline constexpr const char* cache = "KPROF_CACHE_DIR";
 // The recorder's notes to its own child processes.
 inline constexpr const char* run = "KPROF_INTERNAL_RUN";          ///< When the first process started.
 inline constexpr const char* command = "KPROF_INTERNAL_COMMAND";  ///< The pid that `kprof record` became.
+inline constexpr const char* stamp = "KPROF_INTERNAL_STAMP";      ///< Of the recordings before the command.
 }  // namespace variable
 
 // These two go around getenv and setenv, which bash replaces with versions that do not work before main().

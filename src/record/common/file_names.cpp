@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdint>
 
 #include "record/common/environment.h"
 
@@ -34,14 +35,12 @@ std::vector<fs::path> existing_recordings(const fs::path& output) {
   return found;
 }
 
-bool any_recording_exists(const fs::path& output) {
-  std::error_code unreadable;
-  const std::string prefix = output.stem().string() + ".";
-  return fs::exists(output, unreadable) ||
-         std::ranges::any_of(fs::directory_iterator(output.parent_path(), unreadable), [&](const auto& file) {
-           const std::string name = file.path().filename();
-           return name.starts_with(prefix) && name.ends_with(output.extension().string());
-         });
+std::string stamp_of_recordings(const fs::path& output) {
+  std::error_code gone;
+  std::uint64_t sum = 0;
+  for (const fs::path& path : existing_recordings(output))
+    sum += static_cast<std::uint64_t>(fs::last_write_time(path, gone).time_since_epoch().count());
+  return std::to_string(sum);
 }
 
 }  // namespace kprof::record

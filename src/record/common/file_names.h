@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,8 +16,8 @@ std::filesystem::path preferred_name(const std::filesystem::path& output);
 /// The files that are named `output`, with or without tags, and are not empty. They are sorted.
 std::vector<std::filesystem::path> existing_recordings(const std::filesystem::path& output);
 
-/// Is there a file that is named `output`, with or without tags?
-bool any_recording_exists(const std::filesystem::path& output);
+/// Changes whenever one of `existing_recordings` is written. It does not rely on this machine's clock.
+std::string stamp_of_recordings(const std::filesystem::path& output);
 
 /// The folder beside libkprof.so that holds the writer and the Python hooks.
 inline std::filesystem::path support_folder(const std::filesystem::path& library) {

@@ -96,8 +96,11 @@ bool can_be_written(const fs::path& file) {
 
 /// Where no file can be written, the lack of one proves nothing, and a child that tried has said so.
 void warn_if_nothing_was_recorded(const fs::path& output) {
-  if (!can_be_written(output) || any_recording_exists(output)) return;
-  warn("no recording was made: the command ran no PyTorch op, NVTX range or CUDA launch that could be seen");
+  if (!can_be_written(output) || stamp_of_recordings(output) != environment_value(variable::stamp)) return;
+  const std::vector<fs::path> earlier = existing_recordings(output);
+  warn(fmt::format(
+      "no recording was made: the command ran no PyTorch op, NVTX range or CUDA launch that could be seen{}",
+      earlier.empty() ? "" : fmt::format("; {} is from an earlier run", earlier.front().string())));
 }
 
 void at_exit() try {
