@@ -87,6 +87,16 @@ class WhileRecording(RecorderTest):
         self.finish(process)
         self.assertEqual(self.column("SELECT count(*) FROM ranges"), [3001])
 
+    def test_a_query_that_holds_the_file_does_not_hold_up_the_exit(self):
+        process = self.start("with op('aten::mm'): input()")
+        wait_until(self.ops)
+        with closing(sqlite3.connect(self.folder / "run.sqlite", isolation_level=None, timeout=30)) as reader:
+            reader.execute("BEGIN").execute("SELECT * FROM ranges").fetchall()
+            print(file=process.stdin, flush=True)
+            process.wait(timeout=20)
+        self.assertIn("another program is reading", self.finish(process).stderr)
+        self.assertEqual(self.properties()["status"], "complete")
+
 
 class Format(RecorderTest):
     def copy(self):

@@ -15,7 +15,8 @@ class Channel {
  public:
   static constexpr std::size_t capacity = 8 << 20;
 
-  enum class WriterState : std::uint8_t { starting, running, stopped };
+  /// A writer that `awaits_reader` has stopped too, and will finish the file once that is unlocked.
+  enum class WriterState : std::uint8_t { starting, running, stopped, awaits_reader };
 
   /// Makes a channel, which vanishes with the last process that uses it. Both constructors throw Error.
   Channel();

@@ -58,7 +58,7 @@ bool WriterLink::wait_to_write(std::initializer_list<std::string_view> parts, st
 }
 
 void WriterLink::notice_dead_writer() {
-  if (!channel_->has_peer() && channel_->writer_state().exchange(stopped) != stopped)
+  if (!channel_->has_peer() && channel_->writer_state().exchange(stopped) < stopped)
     warn("the writer process is gone, so recording has stopped");
 }
 
@@ -75,11 +75,12 @@ void WriterLink::finish(std::string_view reason) {
 
 void WriterLink::discard() { sent_last_event_ = send(event::Discard{}); }
 
-bool WriterLink::has_stopped() const { return channel_ && channel_->writer_state() == stopped; }
+bool WriterLink::has_stopped() const { return channel_ && channel_->writer_state() >= stopped; }
 
 void WriterLink::await_writer() {
   if (channel_ && (sent_last_event_ || has_stopped()))
-    wait_for(exit_patience, 1ms, [&] { return !channel_->has_peer(); });
+    wait_for(exit_patience, 1ms,
+             [&] { return !channel_->has_peer() || channel_->writer_state() == awaits_reader; });
 }
 
 void WriterLink::detach() {

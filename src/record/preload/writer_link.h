@@ -38,7 +38,8 @@ class WriterLink {
   /// Has the writer stopped taking events? It has then told the user why.
   bool has_stopped() const;
 
-  /// Waits, within reason, for a writer that has had its last event to close the file.
+  /// Waits, within reason, for a writer that has had its last event to close the file. A reader
+  /// that holds the file is not waited for.
   void await_writer();
 
   /// For a forked child: lets go of the parent's writer, so that `start` begins a new recording.

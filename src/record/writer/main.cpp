@@ -23,6 +23,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto commit_period = 1s;
+constexpr auto brief_reader_patience = 2s;
 constexpr auto reader_patience = 10min;
 
 struct Job {
@@ -61,6 +62,16 @@ void copy_events(Channel& channel, RecordingWriter& writer) {
   }
 }
 
+/// The recorded process waits for this as it exits, but need not wait out a long query.
+void commit_at_last(Channel& channel, RecordingWriter& writer, const fs::path& path) {
+  const auto commit = [&] { return writer.commit(); };
+  if (wait_for(brief_reader_patience, 20ms, commit)) return;
+  warn(fmt::format("another program is reading {}; it will be finished if that ends within {} minutes",
+                   path.string(), reader_patience.count()));
+  channel.writer_state() = Channel::WriterState::awaits_reader;
+  if (!wait_for(reader_patience, 20ms, commit)) throw FileError("another program keeps it locked");
+}
+
 void tell_outcome(const RecordingWriter& writer, const fs::path& path) {
   if (writer.stop_reason() == recording::stop_reason::size_cap) {
     warn(fmt::format("{} has reached its size cap, so recording has stopped; see --max-size", path.string()));
@@ -79,8 +90,7 @@ bool record(Channel& channel, const fs::path& path, std::int64_t max_bytes) try 
   channel.writer_state() = Channel::WriterState::stopped;
   if (writer.is_discarded()) return false;
   writer.finish();
-  if (!wait_for(reader_patience, 20ms, [&] { return writer.commit(); }))
-    throw FileError("another program keeps it locked");
+  commit_at_last(channel, writer, path);
   tell_outcome(writer, path);
   return true;
 } catch (const FileError& error) {
