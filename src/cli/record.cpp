@@ -48,11 +48,19 @@ void refuse_to_overwrite(const record::Settings& settings) {
   }
 }
 
+/// AddressSanitizer refuses to start after a preload, lest that replace malloc. The recorder does not.
+void allow_preload_under_asan() {
+  const std::string_view others = record::environment_value("ASAN_OPTIONS");
+  record::set_environment("ASAN_OPTIONS",
+                          fmt::format("verify_asan_link_order=0{}{}", others.empty() ? "" : ":", others));
+}
+
 /// kprof becomes the command, so that its pid, signals and exit status need no passing on.
 [[noreturn]] void become(record::Command command) {
   const std::string_view others = record::environment_value("LD_PRELOAD");
   record::set_environment(
       "LD_PRELOAD", fmt::format("{}{}{}", others, others.empty() ? "" : ":", recorder_library().string()));
+  allow_preload_under_asan();
   record::set_environment(record::variable::run, "");
   record::set_environment(record::variable::command, std::to_string(getpid()));
   sigaction(SIGPIPE, &inherited_sigpipe, nullptr);

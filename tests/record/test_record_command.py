@@ -36,6 +36,14 @@ class Record(RecorderTest):
         )
         self.assertEqual(run.stdout, f"libm.so.6:{LIBRARY.resolve()}\n")
 
+    def test_a_program_with_address_sanitizer_starts_and_keeps_its_options(self):
+        source = '#include <stdio.h>\n#include <stdlib.h>\nint main() { puts(getenv("ASAN_OPTIONS")); }'
+        build = ["cc", "-fsanitize=address", self.write("program.c", source), "-o", "program"]
+        if self.unrecorded(build).returncode != 0:
+            self.skipTest("cc has no AddressSanitizer")
+        run = self.record(["./program"], "--", env={"ASAN_OPTIONS": "detect_leaks=0"}, warns="no recording")
+        self.assertIn("detect_leaks=0", run.stdout)
+
     def test_mistakes_are_named_before_anything_runs(self):
         self.assert_fails(2, "record needs a command", "record")
         self.assert_fails(2, "--steps 9-3: expected steps such as", "record", "--steps", "9-3", "--", "echo")
