@@ -1,6 +1,7 @@
 #include "record/preload/session.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "record/common/file_names.h"
@@ -99,7 +100,10 @@ bool Session::has_started_writer() {
 }
 
 RangeId Session::begin_range(Strings strings) {
-  if (!is_active()) return 0;
+  if (!is_active()) {
+    if (is_optimizer_step(strings.text)) warn_if_forked();
+    return 0;
+  }
   const Update update(*this);
   if (!settings_.has_window() && !has_writer()) return 0;
   const event::RangeBegin range{++last_id_, now(), this_thread()};
@@ -136,6 +140,7 @@ void Session::mark(Strings strings) {
 }
 
 void Session::backward_ran() {
+  warn_if_forked();
   const std::scoped_lock lock(mutex_);
   steps_.backward_ran();
 }
@@ -194,6 +199,20 @@ void Session::at_exit() {
   const std::scoped_lock lock(mutex_);
   finish_locked(recording::stop_reason::exit);
   link_.await_writer();
+}
+
+void Session::before_fork() {
+  mutex_.lock();
+  if (has_warned_of_fork_ || !(link_.is_started() || missed_work_)) return;
+  void* memory =
+      mmap(nullptr, sizeof(std::atomic<bool>), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory != MAP_FAILED) has_warned_of_fork_ = static_cast<std::atomic<bool>*>(memory);  // zero is false
+}
+
+/// For signs of training, which show that a forked child is no mere helper.
+void Session::warn_if_forked() {
+  if (state_ != State::forked || !has_warned_of_fork_ || has_warned_of_fork_->exchange(true)) return;
+  warn("a forked child is training, and is not recorded; start it with the method 'spawn' instead");
 }
 
 void Session::after_fork_in_child() {

@@ -73,7 +73,7 @@ class Session {
   bool abandon() { return state_.exchange(State::finished) == State::active; }
   void at_exit();
 
-  void before_fork() { mutex_.lock(); }
+  void before_fork();
   void after_fork_in_parent() { mutex_.unlock(); }
   /// The child of a recorded process is a helper, and is not recorded unless `resume_in_child` is called.
   void after_fork_in_child();
@@ -97,6 +97,7 @@ class Session {
   bool has_writer();
   void follow_window(Nanoseconds time);
   void finish_locked(std::string_view reason);
+  void warn_if_forked();
 
   const Settings settings_;
   const std::filesystem::path library_;
@@ -107,6 +108,7 @@ class Session {
   std::atomic<Nanoseconds> closed_at_ = 0;
   std::atomic<unsigned> signals_ = 0;
   std::atomic<void (*)()> on_open_ = nullptr;
+  std::atomic<bool>* has_warned_of_fork_ = nullptr;  // in memory that forked children share
 
   Mutex mutex_;  // guards what follows
   WriterLink link_;

@@ -22,7 +22,7 @@ void StepCounter::range_began(RangeId id, std::string_view text, Nanoseconds tim
   if (awaits_first_module_ && text.starts_with(R"({"kprof":1,"module":)")) {
     awaits_first_module_ = false;
     start_ = time;
-  } else if (closing_range_ == 0 && text.starts_with("Optimizer.step#")) {
+  } else if (closing_range_ == 0 && is_optimizer_step(text)) {
     closing_range_ = id;
   }
 }

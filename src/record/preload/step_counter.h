@@ -8,6 +8,8 @@
 
 namespace kprof::record {
 
+inline bool is_optimizer_step(std::string_view range) { return range.starts_with("Optimizer.step#"); }
+
 /// Finds the steps of a training loop. If the program marks them with ranges such as "step 7", those count.
 /// Otherwise a step ends with the first optimizer step after a backward pass, and the next begins at once.
 /// Step 0 begins with the first call of a module, which leaves the model's construction out of it.
