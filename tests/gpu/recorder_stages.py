@@ -124,9 +124,11 @@ def exit(s):
     s.check_whole("unfinished")
     products = s.value("unfinished", KERNELS.format("count(DISTINCT op_id)") + " AND op = 'aten::mm'")
     s.check("all 50 products arrived", products == 50)
-    end = int(s.record("terminated", workload("terminated"), status=-signal.SIGTERM).stdout)
-    s.figures["seconds_lost"] = (end - s.value("terminated", KERNELS.format("max(start_ns)"))) / 1e9
-    s.check("SIGTERM loses under 2 seconds", s.figures["seconds_lost"] < 2)
+    for name in ("terminated", "terminated_while_busy"):
+        end = int(s.record(name, workload(name), status=-signal.SIGTERM).stdout)
+        last = s.value(name, KERNELS.format("max(start_ns)"))
+        s.figures[f"{name}_seconds_lost"] = lost = (end - last) / 1e9 if last else None
+        s.check(f"{name} loses under 2 seconds", lost is not None and lost < 2)
 
 
 @stage
@@ -167,7 +169,7 @@ def overhead(s):
 
 @stage
 def windows(s):
-    """cudaProfilerStart and Stop select the same kernels as --steps does."""
+    """cudaProfilerStart and Stop select the same kernels as --steps does. A short, late window is whole."""
     s.record("api", workload("train"), "--cuda-profiler-api")
     s.record("steps", workload("train"), "--steps", "2-3")
     s.check_whole("api")
@@ -175,6 +177,10 @@ def windows(s):
         s.query(name, KERNELS.format("name") + " ORDER BY correlation") for name in ("api", "steps")
     )
     s.check("both windows hold the same kernels", by_api and by_api == by_steps)
+    s.record("late", workload("late_step"), "--steps", "1")
+    s.check_whole("late")
+    products = s.value("late", KERNELS.format("count(DISTINCT op_id)") + " AND op = 'aten::mm'")
+    s.check("all 100 products of the late window arrived", products == 100)
 
 
 @stage

@@ -89,6 +89,27 @@ def terminated():
     os.kill(os.getpid(), signal.SIGTERM)
 
 
+def terminated_while_busy():
+    """Never waits for the GPU, so CUPTI always holds records that are incomplete."""
+    a, deadline = torch.randn(4096, 4096, device=DEVICE), time.monotonic() + 20
+    while time.monotonic() < deadline:
+        a @ a
+    print(time.time_ns(), flush=True)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def late_step():
+    """Step 1 is queued in a moment, long after CUDA started, and the GPU takes seconds over it."""
+    a = torch.randn(8192, 8192, device=DEVICE)
+    (a @ a).sum().item()
+    time.sleep(12)
+    for number, products in enumerate([1, 100, 1]):
+        with torch.cuda.nvtx.range(f"step {number}"):
+            for _ in range(products):
+                a @ a
+    torch.cuda.synchronize()
+
+
 def collective():
     torch.distributed.init_process_group(
         "nccl", torch.distributed.FileStore("store", 1), rank=0, world_size=1
