@@ -107,9 +107,9 @@ Trace read_trace(const fs::path& path, const ReadProgress& progress) {
   Trace trace = read_any_format(path, progress);
   const auto is_op = [](const Span& span) { return span.kind == Span::Kind::op; };
   if (!trace.activities.empty() || std::ranges::any_of(trace.spans, is_op)) return trace;
-  const std::vector<Warning> warnings = trace.diagnostics.warnings("");
-  throw FileError("read as {} output, it holds no kernels and no ops{}{}", trace.format,
-                  warnings.empty() ? "" : ": ", warnings.empty() ? "" : warnings.front().message);
+  std::string causes;
+  for (const Warning& warning : trace.diagnostics.warnings("")) causes += "; " + warning.message;
+  throw FileError("read as {} output, it holds no kernels and no ops{}", trace.format, causes);
 }
 
 Trace read_marker_texts(const fs::path& path) {

@@ -42,6 +42,7 @@ inline constexpr std::string_view exit = "exit";
 inline constexpr std::string_view window = "window";
 inline constexpr std::string_view size_cap = "size_cap";
 inline constexpr std::string_view takeover = "takeover";
+inline constexpr std::string_view cupti_failed = "cupti_failed";
 inline constexpr std::string_view killed = "killed";
 }  // namespace stop_reason
 

@@ -13,9 +13,6 @@
 
 namespace kprof::record {
 
-/// The stop reason after a fatal error in CUPTI.
-inline constexpr std::string_view cupti_failed = "cupti_failed";
-
 using RangeId = std::uint64_t;  ///< Zero for a range that is not recorded.
 using ThreadId = std::int32_t;
 using Correlation = std::int64_t;  ///< CUPTI's id of a call, widened so that it never wraps.

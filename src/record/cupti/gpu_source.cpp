@@ -178,7 +178,7 @@ void GpuSource::on_fault(CUpti_CallbackId id, const CUpti_StateData& state) {
   session_.add_problem(recording::problem::cupti_error, 1, message);
   if (id != CUPTI_CBID_STATE_FATAL_ERROR || !abandon()) return;
   warn(fmt::format("CUPTI has failed ({}); the recording ends here", message));
-  end_recording(cupti_failed);
+  end_recording(recording::stop_reason::cupti_failed);
 }
 
 void GpuSource::give_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {

@@ -182,7 +182,9 @@ void Session::finish(std::string_view reason) {
 void Session::finish_locked(std::string_view reason) {
   if (!abandon()) return;
   if (link_.is_started() && (has_opened_ || !missed_work_)) {
-    link_.finish(is_past_window_ && reason != cupti_failed ? recording::stop_reason::window : reason);
+    link_.finish(is_past_window_ && reason != recording::stop_reason::cupti_failed
+                     ? recording::stop_reason::window
+                     : reason);
   } else if (missed_work_) {
     if (link_.is_started()) link_.discard();  // it holds captures, and none of their replays
     warn(fmt::format("nothing was recorded: the window never opened (the run reached step {})",

@@ -84,7 +84,8 @@ void RecordingWriter::finish() {
   const bool was_killed = stop_reason_.empty();
   if (was_killed) stop_reason_ = recording::stop_reason::killed;
   set_property(recording::property::stop_reason, stop_reason_);
-  if (!was_killed && stop_reason_ != recording::stop_reason::takeover && stop_reason_ != cupti_failed)
+  if (!was_killed && stop_reason_ != recording::stop_reason::takeover &&
+      stop_reason_ != recording::stop_reason::cupti_failed)
     set_property(recording::property::status, recording::status::complete);
 }
 
