@@ -122,6 +122,7 @@ void Summary::add_device(const LaunchRef& ref) {
 
 std::string Summary::title() const {
   std::vector<std::string> devices;
+  devices.reserve(devices_.size());
   for (const auto& [label, count] : devices_)
     devices.push_back(count == 1 ? label : fmt::format("{} × {}", count, label));
   return fmt::format("{}{}: {}, {}", is_synthetic_ ? "SYNTHETIC " : "",

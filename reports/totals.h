@@ -8,7 +8,7 @@
 namespace kprof {
 
 /// The sums over some launches.
-struct Totals {
+struct Totals {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by meaning
   Total launches = 0;
   Total calls = 0;
   Total duration = 0;

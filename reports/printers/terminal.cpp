@@ -44,7 +44,7 @@ class Layout {
  private:
   bool is_text(std::size_t column) const { return table_.headings[column]->unit == Unit::text; }
   std::string text(std::size_t row, std::size_t column) const {
-    const std::string whole = human_text(table_.cell(row, column), *table_.headings[column]);
+    std::string whole = human_text(table_.cell(row, column), *table_.headings[column]);
     if (table_.headings[column] != table_.tree_heading || table_.depths[row] == 0) return whole;
     return std::string(2 * table_.depths[row], ' ') + whole.substr(whole.rfind('.') + 1);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "core/autograd.h"
@@ -25,7 +26,7 @@ std::vector<Index> recomputed_in(const OpTree& ops, Index node) {
     const Index module = ops.innermost(Span::Kind::module, place_of(ops[op]));
     return module != absent && ops[module].start >= ops[node].start;
   };
-  const auto last = std::find_if(inner.rbegin(), inner.rend(), is_numbered).base();
+  const auto last = std::ranges::find_if(inner.rbegin(), inner.rend(), is_numbered).base();
   if (last == inner.begin() || !(runs_backward || last != inner.end() || runs_in_module(*std::prev(last))))
     return {};
   return {std::find_if(inner.begin(), last, [&](Index op) { return is_numbered(op) || runs_in_module(op); }),
@@ -44,13 +45,13 @@ class Originals {
       for (const Index op : ops_.in_order(Span::Kind::op, thread)) calls_[key_of(op, thread)].push_back(op);
     }
     std::map<Key, std::ptrdiff_t> seen;
-    for (auto repeat = repeats.rbegin(); repeat != repeats.rend(); ++repeat) {
-      const Key key = key_of(*repeat, thread);
+    for (const Index repeat : std::views::reverse(repeats)) {
+      const Key key = key_of(repeat, thread);
       const std::vector<Index>& same = calls_[key];
       const auto end =
           std::ranges::upper_bound(same, ops_[anchor].end, {}, [&](Index op) { return ops_[op].start; });
       const std::ptrdiff_t back = ++seen[key];
-      if (back <= end - same.begin()) originals[*repeat] = *(end - back);
+      if (back <= end - same.begin()) originals[repeat] = *(end - back);
     }
   }
 

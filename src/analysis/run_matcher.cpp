@@ -30,7 +30,8 @@ RunMatcher::Match RunMatcher::longest_match(std::size_t begin, std::size_t end) 
       const Item& item = items_[place + match.length];
       return !item.is_known || item.token != items_[begin + match.length].token;
     };
-    if ((steps_left_ -= std::ssize(match.places)) < 0) return {};
+    steps_left_ -= std::ssize(match.places);
+    if (steps_left_ < 0) return {};
     if (std::ranges::all_of(match.places, breaks_off)) break;
     for (const std::size_t place : match.places) {
       if (!items_[place + match.length].is_known) match.rivals.emplace_back(place, match.length);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <vector>
 
 #include "analysis/passes.h"
@@ -101,7 +102,7 @@ Markers markers_around(const OpTree& spans, Place place) {
   for (Index span = spans.innermost(Span::Kind::range, place); span != absent; span = spans.parent(span))
     nest.push_back(span);
   Markers markers;
-  for (auto span = nest.rbegin(); span != nest.rend(); ++span) markers.add(spans.name_of(*span), *span);
+  for (const Index span : std::views::reverse(nest)) markers.add(spans.name_of(span), span);
   markers.name_without_arguments();
   return markers;
 }

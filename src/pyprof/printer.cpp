@@ -73,7 +73,7 @@ Printer::Printer(std::string_view names, bool as_csv, std::size_t width)
 std::string Printer::field(const Column& column, std::string_view text, bool is_header) const {
   if (as_csv_)
     return csv_quoted(text == "-" || column.is_number ? std::string(text) : spreadsheet_safe(text));
-  const std::string shown = printable(text.empty() ? "-" : text);
+  std::string shown = printable(text.empty() ? "-" : text);
   if (!is_fixed_) return shown;
   const std::size_t width = column.width > 0 ? column.width : shared_width_;
   if (column.is_number && !is_header) return fmt::format("{:>{}}", shown, width);

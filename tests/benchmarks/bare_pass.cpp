@@ -3,6 +3,8 @@
 
 #include <simdjson.h>
 
+#include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <span>
 #include <string_view>
@@ -13,7 +15,8 @@ int main(int argc, char** argv) try {
     std::cerr << "usage: bare_pass TRACE.json\n";
     return 2;
   }
-  const simdjson::padded_string text = simdjson::padded_string::load(arguments[1]);
+  simdjson::padded_string text(std::filesystem::file_size(arguments[1]));
+  std::ifstream(arguments[1], std::ios::binary).read(text.data(), static_cast<std::streamsize>(text.size()));
   simdjson::ondemand::parser parser;
   simdjson::ondemand::document document = parser.iterate(text);
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 class Run(NamedTuple):
     seconds: float
-    cpu_seconds: float
+    user_seconds: float
     mib: float
 
 
@@ -22,7 +22,7 @@ def measure(command: list[str]) -> Run:
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status != 0:
         sys.exit(f"failed: {' '.join(command)}")
-    return Run(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Run(time.perf_counter() - start, usage.ru_utime, usage.ru_maxrss / 1024)
 
 
 def main() -> None:
@@ -32,7 +32,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
 
-    print(f"{'':14}{'seconds':>9}{'CPU s':>8}{'MiB':>7}{'ratio':>7}  (medians; the ratio is paired by round)")
+    print(
+        f"{'':14}{'seconds':>9}{'user s':>8}{'MiB':>7}{'ratio':>7}  (medians; the ratio is paired by round)"
+    )
     for trace in options.traces:
         report = [str(options.build / "kprof"), "report", str(trace)]
         commands = {
@@ -46,11 +48,11 @@ def main() -> None:
         ]
         print(f"{trace.name}, {trace.stat().st_size / 1e6:.0f} MB")
         for name in commands:
-            seconds, cpu_seconds, mib = (
+            seconds, user_seconds, mib = (
                 statistics.median(column) for column in zip(*(r[name] for r in rounds), strict=True)
             )
             ratio = statistics.median(r[name].seconds / r["bare pass"].seconds for r in rounds)
-            print(f"  {name:12}{seconds:9.3f}{cpu_seconds:8.2f}{mib:7.0f}{ratio:7.2f}")
+            print(f"  {name:12}{seconds:9.3f}{user_seconds:8.2f}{mib:7.0f}{ratio:7.2f}")
 
 
 if __name__ == "__main__":

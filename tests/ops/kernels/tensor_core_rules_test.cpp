@@ -28,8 +28,7 @@ TEST(TensorCores, VendorKernelsThatNameTheirInstructionUseThem) {
                  "turing_fp16_s1688cudnn_fp16_256x128_ldg8_relu_f2f_exp_small_nhwc_tn_v1",
                  "ampere_int32_i16832gemm_int8_128x64_ldg16_tn",
                  "sm80_xmma_gemm_f64f64_f64f64_f64_nn_n_tilesize64x64x16_tensor8x8x4_execute_kernel",
-                 "sm90_xmma_fprop_implicit_gemm_bf16bf16_bf16f32_f32_warpgroupsize1x1x1_execute_segment_k_"
-                 "off_kernel",
+                 "sm90_xmma_fprop_implicit_gemm_bf16bf16_bf16f32_f32_warpgroupsize1x1x1_kernel",
                  "nvjet_tst_128x128_64x4_1x2_h_bz_coopA",
                  "nvjet_sm100_hsh_64x8_64x16_4x1_v_bz_splitK_TNT",
                  "void cutlass::Kernel2<cutlass_80_tensorop_s1688gemm_64x64_16x6_nn_align4>(T1::Params)",
@@ -78,21 +77,19 @@ TEST(TensorCores, CutlassTemplatesAreJudgedByTheirArgumentsMangledOrNot) {
 }
 
 TEST(TensorCores, AttentionAndInferenceLibrariesUseThem) {
-  expect_all(
-      "yes", blackwell,
-      {
-          "void pytorch_flash::flash_fwd_kernel<Flash_fwd_kernel_traits<(int)64>>(Params)",
-          "void flash_bwd_dq_dk_dv_loop_seqk_parallel_kernel<Traits>(Params)",
-          "void "
-          "cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<Mainloop>>>(Params)",
-          "kernel_cutlass_kernel_flash_attncuteflash_fwd_sm100FlashAttentionForwardSm100_object_at_",
-          "cudnn_generated_fort_native_sdpa_sm100_flash_fprop_f16_knob_1",
-          "fmhaSm100fKernel_QkvBfloat16OBfloat16H64DenseVarSeqQ128Kv128",
-          "void flashinfer::BatchPrefillWithPagedKVCacheKernel<Traits>(Params)",
-          "bmm_Bfloat16_E2m1E2m1_Fp32_t128x8x256_s4_TN_sm100a",
-          "void marlin::Marlin<__half, 256>(int4 const*)",
-          "void deep_gemm::sm90_fp8_gemm_1d2d_impl<128u>(float*)",
-      });
+  expect_all("yes", blackwell,
+             {
+                 "void pytorch_flash::flash_fwd_kernel<Flash_fwd_kernel_traits<(int)64>>(Params)",
+                 "void flash_bwd_dq_dk_dv_loop_seqk_parallel_kernel<Traits>(Params)",
+                 "void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<Loop>>>(P)",
+                 "kernel_cutlass_kernel_flash_attncuteflash_fwd_sm100FlashAttentionForwardSm100_object_at_",
+                 "cudnn_generated_fort_native_sdpa_sm100_flash_fprop_f16_knob_1",
+                 "fmhaSm100fKernel_QkvBfloat16OBfloat16H64DenseVarSeqQ128Kv128",
+                 "void flashinfer::BatchPrefillWithPagedKVCacheKernel<Traits>(Params)",
+                 "bmm_Bfloat16_E2m1E2m1_Fp32_t128x8x256_s4_TN_sm100a",
+                 "void marlin::Marlin<__half, 256>(int4 const*)",
+                 "void deep_gemm::sm90_fp8_gemm_1d2d_impl<128u>(float*)",
+             });
 }
 
 TEST(TensorCores, FloatAttentionNeedsAmpere) {
