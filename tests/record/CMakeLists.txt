@@ -9,8 +9,10 @@ endforeach()
 set(record ${PROJECT_SOURCE_DIR}/src/record)
 kprof_test(record
   SOURCES channel_test.cpp cubin_scan_test.cpp launch_ledger_test.cpp settings_test.cpp window_test.cpp
-          "$<$<BOOL:${KPROF_SANITIZE}>:${record}/cupti/cubin_scan.cpp;${record}/common/channel.cpp>"
   LINKS kprof::record kprof::core)
+if(KPROF_SANITIZE)
+  target_sources(record_test PRIVATE ${record}/cupti/cubin_scan.cpp ${record}/common/channel.cpp)
+endif()
 
 # Compiled here only for the warnings and the linter: one is built on users' machines, one without CUDA.
 add_library(record_variants OBJECT ${record}/cupti/no_gpu_source.cpp)
