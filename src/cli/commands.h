@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/error.h"
+
 namespace CLI {
 class App;
 }
@@ -7,6 +9,12 @@ class App;
 // Each adds a subcommand that runs when the command line has been parsed. It fails by throwing an Error.
 
 namespace kprof {
+
+/// A gate or a verification that did not pass. It is thrown once the results have been written.
+class CheckFailed : public Error {
+ public:
+  using Error::Error;
+};
 
 void add_pyprof_command(CLI::App& app);
 void add_record_command(CLI::App& app);

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int unusable_input = 1;
 constexpr int wrong_usage = 2;
+constexpr int failed_check = 3;
 
 int fail(int status, std::string_view message) {
   std::cerr << "kprof: " << kprof::printable(message) << '\n';
@@ -46,6 +47,8 @@ int main(int argc, char** argv) try {
   return run(argc, argv);
 } catch (const kprof::UsageError& error) {
   return fail(wrong_usage, error.what());
+} catch (const kprof::CheckFailed& error) {
+  return fail(failed_check, error.what());
 } catch (const kprof::Error& error) {
   return fail(unusable_input, error.what());
 } catch (const std::bad_alloc&) {
