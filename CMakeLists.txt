@@ -17,6 +17,7 @@ include(cmake/targets.cmake)
 
 # Each folder links only to folders above it in this list.
 add_subdirectory(src/core)
+add_subdirectory(src/os)
 add_subdirectory(src/trace)
 add_subdirectory(src/record)
 add_subdirectory(parsers)

@@ -15,3 +15,12 @@ function(kprof_embed_text target file)
   file(CONFIGURE OUTPUT embedded/${file}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 endfunction()
+
+# For code that is loaded into other programs.
+function(kprof_for_host_processes target)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${target} PRIVATE fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+  # A sanitizer's runtime must be loaded before the program, so a preloaded library cannot bring one.
+  target_compile_options(${target} PRIVATE -fno-sanitize=all -fno-semantic-interposition -ffunction-sections)
+endfunction()

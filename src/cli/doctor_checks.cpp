@@ -8,19 +8,18 @@
 #include "core/file.h"
 #include "core/scratch_folder.h"
 #include "core/text.h"
+#include "os/child_process.h"
+#include "os/libraries.h"
 #include "parsers/read_trace.h"
 #include "record/common/environment.h"
 #include "record/common/file_names.h"
-#include "record/common/libraries.h"
 #include "record/common/settings.h"
 #include "record/cupti/cupti_search.h"
-#include "record/torch/shim_cache.h"
 
 namespace kprof {
 namespace {
 
 namespace fs = std::filesystem;
-using record::find_function;
 
 constexpr const char* trial_script = R"(
 import torch
@@ -49,8 +48,8 @@ struct Trial {
 Trial try_recording(const fs::path& python) {
   const ScratchFolder folder;
   const fs::path recording = folder.path() / "trial.sqlite";
-  for (const record::Option& option : record::options()) record::set_environment(option.variable, "");
-  record::run_unnoticed(
+  for (const record::Option& option : record::options()) set_environment(option.variable, "");
+  run_unnoticed(
       {fs::canonical("/proc/self/exe"), "record", "-o", recording, "--", python, "-c", trial_script},
       folder.path() / "log");
   Trial trial{read_text_file(folder.path() / "log")};
@@ -67,7 +66,7 @@ Trial try_recording(const fs::path& python) {
 Finding check_recorder() try {
   const fs::path library = recorder_library();
   const fs::path writer = record::support_folder(library) / "kprof-writer";
-  if (!record::find_program(writer)) throw FileError("{} is missing", writer.string());
+  if (!find_program(writer)) throw FileError("{} is missing", writer.string());
   if constexpr (KPROF_RECORDS_GPU) return {"recorder", library};
   return {"recorder", library.string() + " was built without CUDA's headers, and sees CPU ops only",
           "Install the CUDA toolkit, and build again with -DKPROF_CUDA_ROOT=FOLDER."};
@@ -106,9 +105,7 @@ Finding check_cupti(const Trial& trial) try {
   return {"CUPTI", error.what(), "It comes with the CUDA toolkit, and with PyTorch's CUDA wheels."};
 }
 
-Finding check_compiler() try {
-  return {"compiler", record::find_compiler().front()};
-} catch (const Error& error) {
+Finding check_compiler() try { return {"compiler", find_compiler().front()}; } catch (const Error& error) {
   return {"compiler", error.what(), "Install g++, or set CXX. It is needed once for each PyTorch."};
 }
 
@@ -149,7 +146,7 @@ std::string verdict_of(const Trial& trial, bool can_trace_gpu) {
 }  // namespace
 
 Diagnosis diagnose(const std::string& python) {
-  const std::optional<fs::path> interpreter = record::find_program(python);
+  const std::optional<fs::path> interpreter = find_program(python);
   const Trial trial = interpreter ? try_recording(*interpreter) : Trial();
   std::vector findings{check_recorder(), check_driver(), check_cupti(trial)};
   const bool can_trace_gpu = std::ranges::all_of(findings, &std::string::empty, &Finding::remedy);

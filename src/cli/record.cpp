@@ -8,7 +8,7 @@
 #include "cli/recorder_library.h"
 #include "core/error.h"
 #include "core/file.h"
-#include "record/common/child_process.h"
+#include "os/child_process.h"
 #include "record/common/environment.h"
 #include "record/common/file_names.h"
 #include "record/common/settings.h"
@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 struct Options {
-  record::Command command;
+  Command command;
   bool print_preload = false;
 };
 
@@ -50,21 +50,21 @@ void refuse_to_overwrite(const record::Settings& settings) {
 
 /// AddressSanitizer refuses to start after a preload, lest that replace malloc. The recorder does not.
 void allow_preload_under_asan() {
-  const std::string_view others = record::environment_value("ASAN_OPTIONS");
-  record::set_environment("ASAN_OPTIONS",
-                          fmt::format("verify_asan_link_order=0{}{}", others.empty() ? "" : ":", others));
+  const std::string_view others = environment_value("ASAN_OPTIONS");
+  set_environment("ASAN_OPTIONS",
+                  fmt::format("verify_asan_link_order=0{}{}", others.empty() ? "" : ":", others));
 }
 
 /// kprof becomes the command, so that its pid, signals and exit status need no passing on.
-[[noreturn]] void become(record::Command command) {
-  const std::string_view others = record::environment_value("LD_PRELOAD");
-  record::set_environment(
-      "LD_PRELOAD", fmt::format("{}{}{}", others, others.empty() ? "" : ":", recorder_library().string()));
+[[noreturn]] void become(Command command) {
+  const std::string_view others = environment_value("LD_PRELOAD");
+  set_environment("LD_PRELOAD",
+                  fmt::format("{}{}{}", others, others.empty() ? "" : ":", recorder_library().string()));
   allow_preload_under_asan();
-  record::set_environment(record::variable::run, "");
-  record::set_environment(record::variable::command, std::to_string(getpid()));
+  set_environment(record::variable::run, "");
+  set_environment(record::variable::command, std::to_string(getpid()));
   sigaction(SIGPIPE, &inherited_sigpipe, nullptr);
-  execvp(command.front().c_str(), record::c_strings(command).data());
+  execvp(command.front().c_str(), c_strings(command).data());
   throw FileError("cannot run {}: {}", command.front(), last_system_error());
 }
 
@@ -77,7 +77,7 @@ void run(const Options& options) {
     throw UsageError("record needs a command, as in: kprof record -- python train.py");
   const record::Settings settings = record::settings_from_environment();
   refuse_to_overwrite(settings);
-  record::set_environment(record::variable::stamp, record::stamp_of_recordings(settings.output));
+  set_environment(record::variable::stamp, record::stamp_of_recordings(settings.output));
   become(options.command);
 }
 
@@ -89,7 +89,7 @@ void add_option(CLI::App& command, const record::Option& option) {
     } catch (const UsageError& error) {
       throw UsageError("{} {}: {}", option.flag.substr(option.flag.find("--")), value, error.what());
     }
-    record::set_environment(option.variable, value);
+    set_environment(option.variable, value);
   };
   const std::string flag(option.flag);
   const std::string help = fmt::format("{} [{}]", option.help, option.variable);

@@ -2,20 +2,13 @@
 # Its helpers go in the folder kprof-recorder beside it.
 set(support ${PROJECT_BINARY_DIR}/kprof-recorder)
 
-function(kprof_for_host_processes target)
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(${target} PRIVATE fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
-  # A sanitizer's runtime must be loaded before the program, so a preloaded library cannot bring one.
-  target_compile_options(${target} PRIVATE -fno-sanitize=all -fno-semantic-interposition -ffunction-sections)
-endfunction()
-
 kprof_library(record
   SOURCES
-    common/channel.cpp common/child_process.cpp common/environment.cpp common/file_names.cpp
-    common/libraries.cpp common/messages.cpp common/settings.cpp
+    common/channel.cpp common/environment.cpp common/file_names.cpp
+    common/messages.cpp common/settings.cpp
     cupti/api_role.cpp cupti/cubin_scan.cpp cupti/cupti_search.cpp cupti/launch_ledger.cpp
-    preload/step_counter.cpp preload/window.cpp torch/shim_cache.cpp)
+    preload/step_counter.cpp preload/window.cpp torch/shim_cache.cpp
+  PUBLIC kprof::os)
 kprof_for_host_processes(kprof_record)
 
 add_library(kprof_preload SHARED

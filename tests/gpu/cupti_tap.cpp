@@ -22,6 +22,7 @@
 
 namespace {
 
+using namespace kprof;
 using namespace kprof::record;
 
 const CuptiApi* cupti = nullptr;

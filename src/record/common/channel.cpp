@@ -7,7 +7,7 @@
 #include <cerrno>
 
 #include "core/error.h"
-#include "record/common/messages.h"
+#include "os/system_message.h"
 
 namespace kprof::record {
 namespace {

@@ -5,9 +5,8 @@
 
 #include <atomic>
 #include <csignal>
-#include <system_error>
 
-#include "record/common/blocked_signals.h"
+#include "os/blocked_signals.h"
 
 namespace kprof::record {
 namespace {
@@ -33,7 +32,5 @@ void warn(std::string_view message) {
 }
 
 bool has_warned() { return warned; }
-
-std::string system_message(int error) { return std::generic_category().message(error); }
 
 }  // namespace kprof::record

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 
 namespace kprof::record {
@@ -11,8 +10,5 @@ void warn(std::string_view message);
 
 /// Has this process warned yet?
 bool has_warned();
-
-/// The system's words for an `errno`.
-std::string system_message(int error);
 
 }  // namespace kprof::record

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "core/error.h"
-#include "record/common/libraries.h"
+#include "os/libraries.h"
 #include "record/cupti/cupti_search.h"
 
 namespace kprof::record {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "core/error.h"
+#include "os/libraries.h"
 #include "record/common/environment.h"
-#include "record/common/libraries.h"
 
 namespace kprof::record {
 namespace {

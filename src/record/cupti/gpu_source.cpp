@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "record/common/blocked_signals.h"
+#include "os/blocked_signals.h"
 #include "record/common/wait_for.h"
 #include "record/cupti/activity_reader.h"
 #include "record/cupti/call_tracker.h"

@@ -1,11 +1,12 @@
 // Recent versions of torch.profiler do not subscribe to CUPTI, and so are not refused. They replace the
 // buffer callbacks, and the records would silently go to them. A preloaded library sees that call first.
 
-#include "record/common/libraries.h"
+#include "os/libraries.h"
 #include "record/cupti/gpu_source.h"
 
 namespace {
 
+using namespace kprof;
 using namespace kprof::record;
 using RegisterCallbacks = int(void* request, void* complete);
 

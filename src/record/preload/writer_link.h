@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
+#include "os/child_process.h"
 #include "record/common/channel.h"
-#include "record/common/child_process.h"
 #include "record/common/events.h"
 
 namespace kprof::record {

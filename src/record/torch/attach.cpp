@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "core/error.h"
+#include "os/libraries.h"
 #include "record/common/file_names.h"
-#include "record/common/libraries.h"
 #include "record/preload/guarded.h"
 #include "record/torch/python_frames.h"
 #include "record/torch/shim_cache.h"

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "core/text.h"
-#include "record/common/libraries.h"
+#include "os/libraries.h"
 
 namespace kprof::record {
 namespace {

@@ -6,10 +6,11 @@
 
 #include "core/error.h"
 #include "core/scratch_folder.h"
+#include "os/child_process.h"
+#include "os/descriptor.h"
+#include "os/environment.h"
+#include "os/libraries.h"
 #include "record/common/clock.h"
-#include "record/common/descriptor.h"
-#include "record/common/environment.h"
-#include "record/common/libraries.h"
 
 namespace kprof::record {
 namespace {
@@ -30,15 +31,6 @@ std::string shim_name(const fs::path& libtorch, const fs::path& sources) {
                   fs::last_write_time(libtorch).time_since_epoch().count(), head_of(libtorch),
                   head_of(sources / "shim.cpp"), head_of(sources / "shim_host.h"));
   return fmt::format("torch-shim-{:016x}.so", std::hash<std::string>()(identity));
-}
-
-fs::path cache_folder() {
-  if (const fs::path chosen = environment_value(variable::cache); !chosen.empty())
-    return fs::absolute(chosen);
-  if (const fs::path caches = environment_value("XDG_CACHE_HOME"); caches.is_absolute())
-    return caches / "kprof";
-  const fs::path home = environment_value("HOME");
-  return home.is_absolute() ? home / ".cache/kprof" : fs::path();
 }
 
 /// Wheels, conda and distributions all keep PyTorch's headers in ../include or on the compiler's own path.
@@ -75,19 +67,6 @@ void* load(const fs::path& shim) {
 }
 
 }  // namespace
-
-Command find_compiler() {
-  if (Command chosen = split_list(environment_value("CXX"), " "); !chosen.empty()) {
-    const auto program = find_program(chosen.front());
-    if (!program) throw Error("there is no C++ compiler at CXX={}", chosen.front());
-    chosen.front() = *program;
-    return chosen;
-  }
-  for (const char* name : {"c++", "g++", "clang++"}) {
-    if (const auto program = find_program(name)) return {*program};
-  }
-  throw Error("there is no C++ compiler in PATH");
-}
 
 void* load_shim(const fs::path& libtorch, const fs::path& sources) {
   const fs::path real_libtorch = fs::canonical(libtorch);

@@ -8,7 +8,7 @@
 #include <array>
 
 #include "core/sqlite.h"
-#include "record/common/descriptor.h"
+#include "os/descriptor.h"
 #include "record/common/file_names.h"
 #include "record/common/messages.h"
 #include "trace/recording_schema.h"

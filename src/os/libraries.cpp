@@ -1,8 +1,8 @@
-#include "record/common/libraries.h"
+#include "os/libraries.h"
 
 #include <link.h>
 
-namespace kprof::record {
+namespace kprof {
 
 std::optional<std::filesystem::path> loaded_library(std::string_view prefix) {
   struct Search {
@@ -30,4 +30,4 @@ std::string loader_error() {
   return error ? error : "unknown error";
 }
 
-}  // namespace kprof::record
+}  // namespace kprof

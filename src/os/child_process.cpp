@@ -1,4 +1,4 @@
-#include "record/common/child_process.h"
+#include "os/child_process.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "core/error.h"
-#include "record/common/blocked_signals.h"
-#include "record/common/environment.h"
-#include "record/common/messages.h"
+#include "os/blocked_signals.h"
+#include "os/environment.h"
+#include "os/system_message.h"
 
-namespace kprof::record {
+namespace kprof {
 namespace {
 
 /// A process that calls exec always signals its parent when it ends. So the command is the child of a
@@ -98,4 +98,17 @@ std::optional<std::filesystem::path> find_program(const std::string& name) {
   return std::nullopt;
 }
 
-}  // namespace kprof::record
+Command find_compiler() {
+  if (Command chosen = split_list(environment_value("CXX"), " "); !chosen.empty()) {
+    const auto program = find_program(chosen.front());
+    if (!program) throw Error("there is no C++ compiler at CXX={}", chosen.front());
+    chosen.front() = *program;
+    return chosen;
+  }
+  for (const char* name : {"c++", "g++", "clang++"}) {
+    if (const auto program = find_program(name)) return {*program};
+  }
+  throw Error("there is no C++ compiler in PATH");
+}
+
+}  // namespace kprof

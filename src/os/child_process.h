@@ -8,7 +8,7 @@
 // Children that the host program cannot notice: it gets no SIGCHLD for them, and its wait() never sees them.
 // They are not recorded. Both functions throw Error if the program cannot be started.
 
-namespace kprof::record {
+namespace kprof {
 
 using Command = std::vector<std::string>;
 
@@ -24,4 +24,7 @@ std::vector<char*> c_strings(std::vector<std::string>& strings);
 /// Looks `name` up in PATH, as a shell would.
 std::optional<std::filesystem::path> find_program(const std::string& name);
 
-}  // namespace kprof::record
+/// $CXX, or else the first C++ compiler in PATH. Throws Error if there is none.
+Command find_compiler();
+
+}  // namespace kprof

@@ -7,9 +7,9 @@
 #include <filesystem>
 
 #include "core/error.h"
-#include "record/common/messages.h"
+#include "os/system_message.h"
 
-namespace kprof::record {
+namespace kprof {
 
 /// An open file. Throws FileError, with the file's name.
 class Descriptor {
@@ -30,4 +30,4 @@ class Descriptor {
   int number_;
 };
 
-}  // namespace kprof::record
+}  // namespace kprof

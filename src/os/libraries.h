@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace kprof::record {
+namespace kprof {
 
 /// The first library in this process whose file name starts with `prefix`.
 std::optional<std::filesystem::path> loaded_library(std::string_view prefix);
@@ -24,4 +24,4 @@ Function* find_function(void* library, const char* name) {
   return reinterpret_cast<Function*>(dlsym(library, name));
 }
 
-}  // namespace kprof::record
+}  // namespace kprof

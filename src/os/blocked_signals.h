@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-namespace kprof::record {
+namespace kprof {
 
 /// Keeps every signal from this thread for a while, and from the threads that it starts meanwhile.
 class BlockedSignals {
@@ -20,4 +20,4 @@ class BlockedSignals {
   sigset_t before_{};
 };
 
-}  // namespace kprof::record
+}  // namespace kprof

@@ -1,0 +1,2 @@
+kprof_library(os SOURCES child_process.cpp environment.cpp libraries.cpp)
+kprof_for_host_processes(kprof_os)
