@@ -25,7 +25,7 @@ struct Dimensions {
 
 Dimensions dimensions_of(const Tensor& tensor, Layout layout) {
   const std::size_t rank = tensor.rank();
-  require(rank >= (layout == Layout::heads_first ? 2 : 3), "an operand has too few dimensions");
+  require(rank >= (layout == Layout::heads_first ? 2U : 3U), "an operand has too few dimensions");
   const std::size_t length_axis = layout == Layout::heads_first ? rank - 2 : rank - 3;
   const std::size_t head_axis = layout == Layout::heads_first ? rank - 3 : rank - 2;
   return {.batch = element_count(Dims(tensor.shape).first(std::max<std::size_t>(rank, 3) - 3)),

@@ -98,7 +98,7 @@ class Json {
     if (std::isnan(number)) return raw(R"({"float":"nan"})");
     if (std::isinf(number)) return raw(number < 0 ? R"({"float":"-inf"})" : R"({"float":"inf"})");
     std::array<char, 32> buffer;
-#if defined(__cpp_lib_to_chars)
+#ifdef __cpp_lib_to_chars
     const std::size_t size =
         std::to_chars(buffer.data(), buffer.data() + buffer.size(), number).ptr - buffer.data();
 #else

@@ -54,6 +54,7 @@ const char* setting(const char* name, const char* otherwise) {
 }
 
 void* real_cupti() {
+  // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the test names the library
   static void* const library = dlopen(setting("FAKE_CUPTI_REAL", "unset"), RTLD_LAZY | RTLD_LOCAL);
   require(library != nullptr, "FAKE_CUPTI_REAL must name a libcupti");
   return library;

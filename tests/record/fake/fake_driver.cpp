@@ -66,6 +66,7 @@ extern "C" {
 void fake_inject() {
   const char* path =
       std::getenv("CUDA_INJECTION64_PATH");  // NOLINT(concurrency-mt-unsafe): as the driver does
+  // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): as the driver does
   void* tool = path ? dlopen(path, RTLD_NOW) : nullptr;
   if (tool) reinterpret_cast<int (*)()>(dlsym(tool, "InitializeInjection"))();
 }
