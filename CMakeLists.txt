@@ -25,6 +25,7 @@ add_subdirectory(ops)
 add_subdirectory(src/analysis)
 add_subdirectory(reports)
 add_subdirectory(src/pyprof)
+add_subdirectory(src/gen)
 add_subdirectory(src/cli)
 
 if(KPROF_TESTS)

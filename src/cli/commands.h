@@ -19,6 +19,8 @@ class CheckFailed : public Error {
 void add_pyprof_command(CLI::App& app);
 void add_record_command(CLI::App& app);
 void add_report_command(CLI::App& app);
+void add_gen_command(CLI::App& app);
+void add_eval_command(CLI::App& app);
 void add_doctor_command(CLI::App& app);
 
 }  // namespace kprof

@@ -26,6 +26,8 @@ int run(int argc, char** argv) {
   kprof::add_record_command(app);
   kprof::add_report_command(app);
   kprof::add_pyprof_command(app);
+  kprof::add_gen_command(app);
+  kprof::add_eval_command(app);
   kprof::add_doctor_command(app);
   try {
     app.parse(argc, argv);

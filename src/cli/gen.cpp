@@ -1,0 +1,68 @@
+#include <CLI/CLI.hpp>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/kernel_options.h"
+#include "cli/output.h"
+#include "gen/ops/library.h"
+#include "gen/run/compilers.h"
+#include "gen/run/device.h"
+
+namespace kprof {
+namespace {
+
+struct Options {
+  KernelOptions kernel;
+  std::string emit = "source";
+  std::string output;
+};
+
+std::string product(const Options& options, const gen::Source& op) {
+  if (options.emit == "op") return op.text;
+  const gen::Program program = gen::instantiate(op, options.kernel.arguments());
+  const gen::Target target = options.kernel.target == "gpu"
+                                 ? gen::open_gpu()->facts().target
+                                 : gen::parse_target(options.kernel.target, options.kernel.threads);
+  const gen::Kernel kernel = options.kernel.generate(program, target);
+  if (options.emit == "source") return kernel.source();
+  if (options.emit == "ir") {
+    return fmt::format("{}\n# For {}, with the schedule {}\n{}", to_text(program), target.name(),
+                       to_text(kernel.schedule), to_text(kernel.lowered));
+  }
+  if (!target.is_gpu())
+    throw UsageError("--emit {} needs a CUDA target, such as --target sm_80", options.emit);
+  if (options.emit == "ptx") return gen::compile_for_gpu(kernel.source(), target).ptx;
+  return gen::cached_cubin(kernel.source(), target);
+}
+
+void run(const Options& options) {
+  const gen::Source op = gen::find_op(options.kernel.op);
+  const Output output(options.output, {op.is_built_in ? "" : op.name});
+  if (options.emit == "cubin" && !output.is_file() && isatty(STDOUT_FILENO) != 0)
+    throw UsageError("a cubin is not text; give -o FILE");
+  const std::string text = product(options, op);
+  output.write([&](std::ostream& out) { out << text; });
+}
+
+}  // namespace
+
+void add_gen_command(CLI::App& app) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* command = app.add_subcommand("gen", "Generate a kernel for an op");
+  options->kernel.add_options(*command, true);
+  command
+      ->add_option("--emit", options->emit,
+                   "source (the default), ir, ptx, cubin, or op for the op's own text")
+      ->type_name("WHAT")
+      ->check(CLI::IsMember({"source", "ir", "ptx", "cubin", "op"}).description(""));
+  command->add_option("-o,--output", options->output, "Write to a file")->type_name("FILE");
+  command->footer([] {
+    return kernel_reference() +
+           "\nExamples:\n"
+           "  kprof gen matmul m=4096 n=4096 k=4096 dtype=bf16 --target sm_90a -o matmul.cu\n"
+           "  kprof gen conv n=1,h=56,w=56,c=64,f=64,kh=3,kw=3,pad=1 bias=1 act=relu --emit ir";
+  });
+  command->callback([options] { run(*options); });
+}
+
+}  // namespace kprof

@@ -1,0 +1,45 @@
+#include "cli/kernel_options.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include "gen/ops/library.h"
+
+namespace kprof {
+
+void KernelOptions::add_options(CLI::App& command, bool needs_op) {
+  command.add_option("OP", op, "A built-in op, or a file in the op language")
+      ->required(needs_op)
+      ->type_name("");
+  command.add_option("PARAMS", assignments, "NAME=VALUE, or several joined by commas, as in a report")
+      ->type_name("");
+  command
+      .add_option("--target", target,
+                  "cpu (the default), gpu for the one at hand, or sm_75, sm_80, sm_90a...")
+      ->type_name("T");
+  command.add_option("--threads", threads, "For a CPU target (default: all)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 4096).description(""));
+  command.add_option("--schedule", schedule, "Only schedules with these values: tile_m=128,stages=4")
+      ->type_name("NAME=VALUE,...");
+}
+
+gen::Assignments KernelOptions::arguments() const {
+  return gen::parse_assignments(fmt::to_string(fmt::join(assignments, " ")));
+}
+
+gen::Kernel KernelOptions::generate(const gen::Program& program, const gen::Target& chosen) const {
+  return gen::generate(program, chosen, gen::choose_schedule(gen::list_schedules(program, chosen), schedule));
+}
+
+std::string kernel_reference() {
+  std::string text = "Ops and their parameters (kprof gen OP --emit op shows what they mean):\n";
+  for (const gen::Source& op : gen::built_in_ops())
+    text += fmt::format("  {:<18}{}\n", op.name, gen::parameter_names(op));
+  text += "\nA schedule:\n";
+  for (const gen::ScheduleField& field : gen::schedule_fields())
+    text += fmt::format("  {:<18}{}\n", field.name, field.help);
+  return text;
+}
+
+}  // namespace kprof

@@ -1,0 +1,35 @@
+kprof_library(gen
+  SOURCES
+    kernel.cpp schedule.cpp target.cpp texts.cpp
+    cpu/emit.cpp cpu/schedules.cpp
+    cuda/emit.cpp cuda/launcher.cpp cuda/loaders.cpp cuda/schedules.cpp
+    emit/code.cpp emit/cpp_printer.cpp emit/functions.cpp emit/interface.cpp
+    emulator/block.cpp emulator/emulator.cpp emulator/matrices.cpp emulator/memory.cpp emulator/threads.cpp
+    ir/build.cpp ir/expr.cpp ir/facts.cpp ir/linear.cpp ir/program.cpp ir/type.cpp
+    lower/axes.cpp lower/classify.cpp lower/lower.cpp lower/nest.cpp lower/transforms.cpp
+    ops/library.cpp
+    reference/array.cpp reference/interpreter.cpp reference/npy.cpp reference/rounding.cpp reference/verify.cpp
+    run/cache.cpp run/compilers.cpp run/device.cpp run/host_device.cpp run/operands.cpp
+    syntax/elaborate.cpp syntax/evaluator.cpp syntax/functions.cpp syntax/inputs.cpp syntax/lexer.cpp
+    syntax/parameters.cpp syntax/parser.cpp syntax/value.cpp
+  PUBLIC kprof::core kprof::os
+  PRIVATE Boost::context PkgConfig::re2 PkgConfig::xxhash)
+
+if(TARGET kprof::cuda_headers)
+  target_sources(kprof_gen PRIVATE run/gpu_device.cpp)
+  target_link_libraries(kprof_gen PRIVATE kprof::cuda_headers)
+else()
+  target_sources(kprof_gen PRIVATE run/no_gpu_device.cpp)
+endif()
+
+# The ops, and the runtime that goes into generated source, are built into the program as text.
+file(GLOB texts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
+  ops/*.op runtime/* cpu/runtime/* cuda/runtime/* emulator/machine.h emulator/prelude.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${texts})
+set(entries "")
+foreach(file ${texts})
+  file(READ ${file} text)
+  string(APPEND entries "{\"${file}\", R\"embedded(${text})embedded\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT embedded/texts.inc CONTENT "@entries@" @ONLY)
+target_include_directories(kprof_gen PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "gen/backend.h"
+
+namespace kprof::gen {
+
+extern const Backend cpu_backend;
+
+Candidates cpu_schedules(const Lowered& lowered, const Nest& nest, const Target& target);
+
+/// The compiler's options for a CPU target's source.
+std::vector<std::string> cpu_flags(const Target& target);
+
+/// The length of a nest's runs of results.
+int cpu_run_width(const Lowered& lowered, const Nest& nest, const Target& target);
+
+/// How much of A's depth lies side by side in memory, ready to be multiplied. 0 if A must be packed.
+std::int64_t contiguous_depth(const Operand& a);
+
+/// Whether B depends on constant inputs alone, so that it can be packed ahead of all runs.
+bool is_preparable(const Lowered& lowered, const Operand& b);
+
+}  // namespace kprof::gen

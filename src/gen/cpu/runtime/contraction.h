@@ -1,0 +1,207 @@
+#pragma once
+
+#include "gen/cpu/runtime/packing.h"
+
+// ---- Contractions on a CPU ----
+// A task is a tile of the result. It goes through the depth in steps that fit the L2 cache, and within a step
+// through register tiles. B is always packed. A is reached through a pointer for each row and each `piece` of
+// depth, so that it can stay where it is: a convolution has a piece for each tap, and padding points to
+// zeros.
+
+/// One thread's memory.
+template <class P>
+struct Scratch {
+  using Sum = typename P::Sum;
+  static constexpr Index pieces = ceil_divide(P::tile_k, P::piece);
+  static constexpr Index panel_stride = ceil_divide(P::tile_k, lanes) * lanes * P::micro_n;
+
+  alignas(64) Sum sums[P::tile_k < P::depth ? P::tile_m * P::tile_n : 1];
+  alignas(64) Sum a[P::packs_a ? (P::tile_m + lanes) * P::a_stride : P::piece];
+  alignas(64) Sum b[P::is_b_prepared ? 1 : P::tile_n / P::micro_n * panel_stride];
+  const Sum* rows[P::tile_m / P::micro_m][pieces][P::micro_m];
+};
+
+/// One step of one task.
+struct Step {
+  Index batch, top, left, front;
+  Index rows, columns, depth;
+};
+
+template <class P>
+INLINE void point_at_rows(Scratch<P>& scratch, const Tensors& t, const Step& step) {
+  for (Index row = 0; row < step.rows; ++row) {
+    auto& pointers = scratch.rows[row / P::micro_m];
+    if constexpr (P::packs_a) {
+      pointers[0][row % P::micro_m] = scratch.a + row * P::a_stride;
+    } else {
+      _Pragma("GCC unroll 9") for (Index piece = 0; piece < Scratch<P>::pieces; ++piece) {
+        const Index k = (P::tile_k < P::depth ? step.front : 0) + piece * P::piece;
+        const bool is_inside = k < P::depth && P::A::inside(t, step.batch, step.top + row, k);
+        pointers[piece][row % P::micro_m] =
+            is_inside ? P::A::address(t, step.batch, step.top + row, k) : scratch.a;
+      }
+    }
+  }
+}
+
+/// One register tile for one step. `ahead` is fetched into the L2 cache meanwhile.
+template <class P, int Rows, int Columns>
+__attribute__((noinline)) void multiply(Scratch<P>& scratch, const Tensors& t, const Step& step, Index row,
+                                        Index column, const typename P::Sum* b, const char* ahead) {
+  using Sum = typename P::Sum;
+  constexpr int vectors = (Columns + lanes - 1) / lanes;
+  constexpr bool has_steps = P::tile_k < P::depth;
+  const Index depth = has_steps ? step.depth : P::depth;
+  const Index place =
+      P::walks_along_rows ? row * P::tile_n + column * P::micro_m : column * P::tile_m + row * P::micro_n;
+  auto* const kept = reinterpret_cast<Vector<Sum>*>(scratch.sums + (has_steps ? place : 0));
+
+  Vector<Sum> sums[Rows][vectors] = {};
+  if (has_steps && step.front > 0) {
+    UNROLL for (int i = 0; i < Rows; ++i) {
+      UNROLL for (int j = 0; j < vectors; ++j)
+        sums[i][j] = kept[i * vectors + j];
+    }
+  }
+  const auto* pointers = scratch.rows[row / P::micro_m];
+  for (Index start = 0; start < depth; start += P::piece, ++pointers) {
+    const Sum* a[Rows];
+    UNROLL for (int i = 0; i < Rows; ++i)
+      a[i] = (*pointers)[i];
+    const auto add_product = [&](Index k) __attribute__((always_inline)) {
+      Vector<Sum> across[vectors];
+      UNROLL for (int j = 0; j < vectors; ++j)
+        across[j] = *reinterpret_cast<const Vector<Sum>*>(b + j * lanes);
+      UNROLL for (int i = 0; i < Rows; ++i) {
+        UNROLL for (int j = 0; j < vectors; ++j)
+          sums[i][j] += across[j] * a[i][k];
+      }
+      b += P::micro_n;
+    };
+    constexpr int group = 4;
+    const Index length = P::depth % P::piece == 0 ? P::piece : minimum(P::piece, depth - start);
+    Index k = 0;
+    _Pragma("GCC unroll 1") for (; k + group <= length; k += group, ahead += P::ahead_bytes) {
+      UNROLL for (int line = 0; line < P::ahead_bytes; line += 64)
+        __builtin_prefetch(ahead + line, 0, 2);
+      UNROLL for (int i = 0; i < group; ++i)
+        add_product(k + i);
+    }
+    for (; k < length; ++k) add_product(k);
+  }
+
+  if (has_steps && step.front + depth < P::depth) {
+    UNROLL for (int i = 0; i < Rows; ++i) {
+      UNROLL for (int j = 0; j < vectors; ++j)
+        kept[i * vectors + j] = sums[i][j];
+    }
+    return;
+  }
+  alignas(64) Sum totals[Rows][vectors][lanes];
+  UNROLL for (int i = 0; i < Rows; ++i) {
+    UNROLL for (int j = 0; j < vectors; ++j)
+      *reinterpret_cast<Vector<Sum>*>(totals[i][j]) = sums[i][j];
+  }
+  const Tensors tensors = t;
+  const Index batch = step.batch;
+  const Index top = step.top + row;
+  const Index left = step.left + column;
+  for (int i = 0; i < Rows; ++i) {
+    UNROLL for (int j = 0; j < vectors; ++j)
+      finish<P>(tensors, batch, top + i, left + j * lanes, minimum(Columns - j * lanes, lanes), totals[i][j]);
+  }
+}
+
+/// The edges of the result get register tiles of their own.
+template <class P, class... Arguments>
+INLINE void multiply_any(Index rows_left, Index columns_left, Arguments&&... arguments) {
+  constexpr int full_rows = minimum<Index>(P::micro_m, P::rows);
+  constexpr int full_columns = minimum<Index>(P::micro_n, P::columns);
+  constexpr int last_rows = (P::rows - 1) % P::micro_m + 1;
+  constexpr int last_columns = (P::columns - 1) % P::micro_n + 1;
+  if (rows_left >= full_rows && columns_left >= full_columns) {
+    multiply<P, full_rows, full_columns>(arguments...);
+  } else if (rows_left >= full_rows) {
+    multiply<P, full_rows, last_columns>(arguments...);
+  } else if (columns_left >= full_columns) {
+    multiply<P, last_rows, full_columns>(arguments...);
+  } else {
+    multiply<P, last_rows, last_columns>(arguments...);
+  }
+}
+
+/// Where a step's panels lie in a prepared B: in the order in which a task needs them.
+template <class P>
+constexpr Index prepared_offset(const Step& step) {
+  constexpr Index steps = ceil_divide(P::depth, P::tile_k);
+  const Index panels_before = step.batch * ceil_divide(P::columns, P::micro_n) + step.left / P::micro_n;
+  return (panels_before * steps + step.front / P::tile_k * ceil_divide(step.columns, P::micro_n)) *
+         Scratch<P>::panel_stride;
+}
+
+/// Calls `work(step)` for each step of the tile with this number. Neighbouring tiles share their columns.
+template <class P, class Work>
+INLINE void for_each_step(Index tile, Index down, const Work& work) {
+  constexpr Index across = ceil_divide(P::columns, P::tile_n);
+  Step step{tile / down / across, tile % down * P::tile_m, tile / down % across * P::tile_n};
+  step.rows = minimum<Index>(P::tile_m, P::rows - step.top);
+  step.columns = minimum<Index>(P::tile_n, P::columns - step.left);
+  for (; step.front < P::depth; step.front += P::tile_k) {
+    step.depth = minimum<Index>(P::tile_k, P::depth - step.front);
+    work(step);
+  }
+}
+
+template <class P>
+void multiply_step(Scratch<P>& scratch, const Tensors t, const Step& step) {
+  constexpr Index panel_stride = Scratch<P>::panel_stride;
+  const typename P::Sum* b = scratch.b;
+  if constexpr (P::is_b_prepared) {
+    b = P::prepared_b(t) + prepared_offset<P>(step);
+  } else {
+    pack_b<P>(scratch.b, panel_stride, t, step.batch, step.left, step.columns, step.front, step.depth);
+  }
+  if constexpr (P::packs_a) pack_a<P>(scratch.a, t, step.batch, step.top, step.rows, step.front, step.depth);
+  point_at_rows(scratch, t, step);
+
+  // While one panel or one step is in use, its register tiles share out the fetching of the next.
+  const Index down = ceil_divide(step.rows, P::micro_m);
+  const Index across = ceil_divide(step.columns, P::micro_n);
+  const Index share = step.depth / 4 * P::ahead_bytes;
+  for (Index outer = 0; outer < (P::walks_along_rows ? down : across); ++outer) {
+    for (Index inner = 0; inner < (P::walks_along_rows ? across : down); ++inner) {
+      const Index i = P::walks_along_rows ? outer : inner;
+      const Index j = P::walks_along_rows ? inner : outer;
+      const char* ahead =
+          P::walks_along_rows
+              ? reinterpret_cast<const char*>(b + across * panel_stride) + (i * across + j) * share
+              : reinterpret_cast<const char*>(b + (j + 1) * panel_stride) + i * share;
+      multiply_any<P>(step.rows - i * P::micro_m, step.columns - j * P::micro_n, scratch, t, step,
+                      i * P::micro_m, j * P::micro_n, b + j * panel_stride, ahead);
+    }
+  }
+}
+
+template <class P>
+void prepare_contraction(const Tensors& t) {
+  for_each_task<P::threads>(P::batches * ceil_divide(P::columns, P::tile_n), [&](Index tile) {
+    for_each_step<P>(tile, 1, [&](const Step& step) {
+      pack_b<P>(P::prepared_b(t) + prepared_offset<P>(step), Scratch<P>::panel_stride, t, step.batch,
+                step.left, step.columns, step.front, step.depth);
+    });
+  });
+}
+
+template <class P>
+void run_contraction(const Tensors& t) {
+  static_assert(sizeof(Scratch<P>) <= P::scratch_bytes);
+  constexpr Index down = ceil_divide(P::rows, P::tile_m);
+  constexpr Index tiles = P::batches * down * ceil_divide(P::columns, P::tile_n);
+  Index next = P::threads;
+  on_threads<P::threads>([&](int thread) {
+    auto& scratch = *reinterpret_cast<Scratch<P>*>(P::scratch(t) + thread * P::scratch_bytes);
+    if constexpr (!P::packs_a) __builtin_memset(scratch.a, 0, sizeof scratch.a);
+    for (Index tile = thread; tile < tiles; tile = __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED))
+      for_each_step<P>(tile, down, [&](const Step& step) { multiply_step(scratch, t, step); });
+  });
+}

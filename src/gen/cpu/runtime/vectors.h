@@ -1,0 +1,126 @@
+#pragma once
+
+#include "gen/runtime/host_math.h"
+
+// ---- Memory, vectors and threads on a CPU ----
+
+#define UNROLL _Pragma("GCC unroll 64")
+#define VECTOR _Pragma("omp simd")
+
+template <class T, int Bytes>
+struct VectorOf {
+  using Type [[gnu::vector_size(Bytes), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
+};
+/// It may lie at any element.
+template <class T, int Bytes = vector_bytes>
+using Vector = typename VectorOf<T, Bytes>::Type;
+
+constexpr int lanes = vector_bytes / 4;
+
+template <class T>
+INLINE T load(const T* source) {
+  return *source;
+}
+template <class T>
+INLINE void store(T* target, T value) {
+  *target = value;
+}
+
+/// A whole run, of one type or widened.
+template <class To, int Width, class From>
+INLINE void convert_run(To (&values)[Width], const From* source) {
+  if constexpr (is_same<To, From>) {
+    constexpr int bytes = Width * sizeof(To);
+    constexpr int step = bytes % vector_bytes == 0 ? vector_bytes : sizeof(To);
+    UNROLL for (int at = 0; at < bytes; at += step) {
+      *reinterpret_cast<Vector<char, step>*>(reinterpret_cast<char*>(values) + at) =
+          *reinterpret_cast<const Vector<char, step>*>(reinterpret_cast<const char*>(source) + at);
+    }
+#ifdef __F16C__
+  } else if constexpr (is_same<From, f16> && Width % lanes == 0 && vector_bytes > 16) {
+    UNROLL for (int lane = 0; lane < Width; lane += lanes) {
+      asm("vcvtph2ps %1, %0"
+          : "=v"(*reinterpret_cast<Vector<float>*>(values + lane))
+          : "v"(*reinterpret_cast<const Vector<short, vector_bytes / 2>*>(source + lane)));
+    }
+#endif
+  } else {
+    VECTOR for (int lane = 0; lane < Width; ++lane)
+      values[lane] = widen(source[lane]);
+  }
+}
+
+/// Lanes from `count` on become 0.
+template <int Alignment, class To, int Width, class From>
+INLINE void load_run(To (&values)[Width], const From* source, int count) {
+  if (count == Width) return convert_run(values, source);
+  From padded[Width] = {};
+  for (int lane = 0; lane < count && lane < Width; ++lane) padded[lane] = source[lane];
+  convert_run(values, padded);
+}
+
+template <class To, int Width, class From>
+INLINE void narrow_run(To (&values)[Width], const From (&wide)[Width]) {
+#ifdef __F16C__
+  if constexpr (is_same<To, f16> && Width % lanes == 0 && vector_bytes > 16) {
+    UNROLL for (int lane = 0; lane < Width; lane += lanes) {
+      asm("vcvtps2ph $0, %1, %0"
+          : "=v"(*reinterpret_cast<Vector<short, vector_bytes / 2>*>(values + lane))
+          : "v"(*reinterpret_cast<const Vector<float>*>(wide + lane)));
+    }
+    return;
+  }
+#endif
+  VECTOR for (int lane = 0; lane < Width; ++lane)
+    values[lane] = narrow<To>(wide[lane]);
+}
+
+template <int Alignment, class T, int Width>
+INLINE void store_run(T* target, const T (&values)[Width], int count) {
+  if (count == Width) return convert_run(*reinterpret_cast<T(*)[Width]>(target), values);
+  for (int lane = 0; lane < count && lane < Width; ++lane) target[lane] = values[lane];
+}
+
+/// Writes past the caches, which spares reading the old contents. Threads end with finish_streams().
+template <int Alignment, class T, int Width>
+INLINE void stream_run(T* target, const T (&values)[Width], int count) {
+#ifdef __AVX__
+  using Chunk = Vector<float>;
+  if (count == Width && sizeof values % sizeof(Chunk) == 0 &&
+      reinterpret_cast<u64>(target) % sizeof(Chunk) == 0) {
+    UNROLL for (u64 i = 0; i < sizeof values / sizeof(Chunk); ++i) {
+      asm("vmovntps %1, %0"
+          : "=m"(reinterpret_cast<Chunk*>(target)[i])
+          : "v"(reinterpret_cast<const Chunk*>(values)[i]));
+    }
+    return;
+  }
+#endif
+  store_run<Alignment>(target, values, count);
+}
+
+INLINE void finish_streams() {
+#ifdef __AVX__
+  asm volatile("sfence" ::: "memory");
+#endif
+}
+
+/// Runs `work(thread)` for each thread. Without OpenMP they run one after another.
+template <int Threads, class Work>
+INLINE void on_threads(const Work& work) {
+  if constexpr (Threads == 1) {
+    work(0);
+  } else {
+#pragma omp parallel for num_threads(Threads) schedule(static, 1)
+    for (int thread = 0; thread < Threads; ++thread) work(thread);
+  }
+}
+
+/// Gives each thread a stretch of neighbouring tasks.
+template <int Threads, class Work>
+INLINE void for_each_task(Index tasks, const Work& work) {
+  on_threads<Threads>([&](int thread) {
+    for (Index task = tasks * thread / Threads; task < tasks * (thread + 1) / Threads; ++task) work(task);
+    finish_streams();
+  });
+}

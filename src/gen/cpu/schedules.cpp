@@ -1,0 +1,198 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "gen/cpu/backend.h"
+#include "gen/lower/classify.h"
+
+// The model only ranks schedules, so its figures are those of an ordinary server core.
+
+namespace kprof::gen {
+namespace {
+
+constexpr double cycles_per_ns = 3;
+constexpr double l1_bytes = 32 << 10;
+constexpr double l2_bytes = 512 << 10;
+constexpr double memory_bytes_per_cycle = 4;
+constexpr double worth_streaming = 1 << 20;
+
+double real(std::int64_t number) { return static_cast<double>(number); }
+
+/// The time of the busiest thread, over a fair share.
+double imbalance(std::int64_t tasks, const Target& target) {
+  return real(round_up(tasks, target.processors)) / real(tasks);
+}
+
+/// Sizes near `wishes` that are multiples of `unit`, and cut `extent` evenly.
+std::set<int> even_tiles(std::int64_t extent, int unit, std::initializer_list<int> wishes) {
+  std::set<int> tiles;
+  for (const int wish : wishes)
+    tiles.insert(static_cast<int>(round_up(ceil_divide(extent, ceil_divide(extent, wish)), unit)));
+  return tiles;
+}
+
+/// If A stays in place, a step holds whole contiguous runs or a divisor of one.
+std::set<int> steps_of(const Nest& nest, bool packs, int lanes) {
+  const std::int64_t depth = extent_of(nest.depth);
+  const std::int64_t run = contiguous_depth(nest.a);
+  const std::initializer_list<int> wishes{128, 192, 256, 384, 512, 768, 1152};
+  if (packs || run == depth) return even_tiles(depth, lanes, wishes);
+  std::set<int> steps;
+  for (const int wish : wishes) {
+    std::int64_t step =
+        run * ceil_divide(depth / run, ceil_divide(depth / run, std::max<std::int64_t>(wish / run, 1)));
+    for (std::int64_t parts = ceil_divide(run, wish); parts > 1 && parts <= 16 && step == run; ++parts) {
+      if (run % (parts * lanes) == 0) step = run / parts;
+    }
+    if (step % lanes == 0 || step == depth) steps.insert(static_cast<int>(step));
+  }
+  return steps;
+}
+
+/// Cycles for one k of a register tile: two multiply-adds and two loads a cycle, and four cycles of latency.
+double turn_cycles(std::int64_t rows, std::int64_t vectors) {
+  if (rows == 0 || vectors == 0) return 0;
+  return std::max({real(rows * vectors) / 2, real(rows + vectors) / 2, 4.0}) + 0.05 * real(rows + vectors);
+}
+
+double contraction_cost(const Nest& nest, const Schedule& s, bool is_prepared, const Target& target) {
+  const int lanes = target.vector_bytes() / 4;
+  const std::int64_t m = extent_of(nest.rows);
+  const std::int64_t n = extent_of(nest.columns);
+  const double k = real(extent_of(nest.depth));
+  const double down = real(ceil_divide(m, s.tile_m));
+  const double across = real(ceil_divide(n, s.tile_n));
+  const double steps = std::ceil(k / s.tile_k);
+  const auto strip = [&](std::int64_t rows) {
+    return real(n / s.micro_n) * turn_cycles(rows, s.micro_n / lanes) +
+           turn_cycles(rows, ceil_divide(n % s.micro_n, lanes));
+  };
+  const double multiplying = k * (real(m / s.micro_m) * strip(s.micro_m) + strip(m % s.micro_m));
+
+  const double run = s.pack ? s.tile_k : std::min<double>(real(contiguous_depth(nest.a)), s.tile_k);
+  const double register_tiles = real(ceil_divide(m, s.micro_m) * ceil_divide(n, s.micro_n));
+  const double overhead = register_tiles * (steps * 40 + k / run * 4) + across * real(m) * k / run * 4;
+  const auto packing = [&](const Operand& side, bool turns) {
+    return real(extent_of(side.rows)) * k / lanes * (turns ? 6 : 2);
+  };
+  const double packing_a = s.pack ? across * packing(nest.a, !is_depth_major(nest.a)) : 0;
+  const double packing_b = is_prepared ? 0 : down * packing(nest.b, is_depth_major(nest.b));
+  const double traffic = 4 * k * (across * real(m) + down * real(n)) / memory_bytes_per_cycle;
+
+  const double held = 4.0 * (s.tile_m * s.tile_k + (steps > 1 ? s.tile_m * s.tile_n : 0) +
+                             (s.order || !is_prepared ? s.tile_n * s.tile_k : 0));
+  const double in_l1 = 4.0 * s.tile_k * (s.order ? s.micro_m : s.micro_n);
+  const double misses = 1 + 0.05 * std::clamp(held / l2_bytes - 0.6, 0.0, 3.0) +
+                        (in_l1 > 0.6 * l1_bytes ? 0.02 : 0) + 0.01 * s.order;
+  const auto tiles = static_cast<std::int64_t>(down * across) * extent_of(nest.batch);
+  return real(extent_of(nest.batch)) *
+         (multiplying * misses + overhead + packing_a + packing_b + 0.1 * traffic) *
+         imbalance(tiles, target) / target.processors / cycles_per_ns;
+}
+
+/// Each leaves registers for a row of B and an element of A.
+std::set<std::pair<int, int>> register_tiles(const Nest& nest, const Target& target) {
+  using Shapes = std::vector<std::pair<int, int>>;  // rows and vectors
+  const Shapes shapes = target.isa == Isa::avx512
+                            ? Shapes{{6, 4}, {8, 3}, {8, 2}, {5, 5}, {4, 6}, {3, 7}, {2, 8}}
+                            : Shapes{{6, 2}, {4, 3}, {5, 2}, {3, 4}, {8, 1}, {2, 4}, {1, 8}};
+  const int lanes = target.vector_bytes() / 4;
+  std::set<std::pair<int, int>> tiles;
+  for (const auto& [rows, vectors] : shapes) {
+    tiles.emplace(
+        std::min<std::int64_t>(rows, extent_of(nest.rows)),
+        std::min<std::int64_t>(std::int64_t{vectors} * lanes, round_up(extent_of(nest.columns), lanes)));
+  }
+  return tiles;
+}
+
+Candidates contraction_schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
+  const bool is_prepared = is_preparable(lowered, nest.b);
+  Candidates candidates;
+  for (const int pack : {0, 1}) {
+    if (!pack && contiguous_depth(nest.a) == 0) continue;
+    for (const auto& [micro_m, micro_n] : register_tiles(nest, target)) {
+      for (const int tile_m : even_tiles(extent_of(nest.rows), micro_m, {24, 48, 96, 144, 192, 288, 576})) {
+        for (const int tile_n : even_tiles(extent_of(nest.columns), micro_n, {32, 64, 128, 256, 512, 1024})) {
+          for (const int tile_k : steps_of(nest, pack != 0, target.vector_bytes() / 4)) {
+            Schedule s{.tile_m = tile_m,
+                       .tile_n = tile_n,
+                       .tile_k = tile_k,
+                       .micro_m = micro_m,
+                       .micro_n = micro_n,
+                       .pack = pack};
+            for (; s.order < (tile_m > micro_m && tile_n > micro_n ? 2 : 1); ++s.order)
+              candidates.push_back({s, contraction_cost(nest, s, is_prepared, target)});
+          }
+        }
+      }
+    }
+  }
+  return candidates;
+}
+
+Candidates streaming_schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
+  const int width = cpu_run_width(lowered, nest, target);
+  const double written = real(nest.outputs()) * size_of(lowered.buffers[nest.buffer].type);
+  const double cost =
+      (written + 4 * nest.work()) / memory_bytes_per_cycle / cycles_per_ns / target.processors;
+  const std::int64_t rows = extent_of(nest.rows);
+  const std::int64_t columns = extent_of(nest.columns);
+  const bool turns = nest.pattern == Pattern::transpose;
+  const bool has_whole_lines = columns % width == 0 || rows == 1;
+
+  Candidates candidates;
+  for (const int tile_m : turns ? even_tiles(rows, width, {16, 64, 256}) : std::set{0}) {
+    for (const int tile_n : turns ? even_tiles(columns, width, {16, 32, 64, 256})
+                                  : even_tiles(columns, width, {256, 2048, 16384})) {
+      const std::int64_t tasks =
+          extent_of(nest.batch) * ceil_divide(rows, std::max(tile_m, 1)) * ceil_divide(columns, tile_n);
+      const double shape =
+          turns ? 1 + 4.0 / tile_m + 0.02 * std::abs(std::log2(tile_n / 32.0)) : 1 + 8.0 / tile_n;
+      Schedule s{.tile_m = tile_m, .tile_n = tile_n};
+      candidates.push_back({s, cost * shape * imbalance(tasks, target)});
+      if (nest.term && extent_of(nest.depth) > 1024 && tasks < std::int64_t{4} * target.processors) {
+        s.tile_k = target.vector_bytes();
+        s.split = target.processors;
+        if (s.split > 1 && is_even_split(nest, s)) candidates.push_back({s, cost * shape + 1000});
+      } else if (!nest.term && target.isa != Isa::portable) {
+        const bool pays = written >= worth_streaming && has_whole_lines &&
+                          lowered.buffers[nest.buffer].use == Buffer::Use::output;
+        s.stream = 1;
+        candidates.push_back({s, candidates.back().cost * (pays ? 0.7 : 1.3)});
+      }
+    }
+  }
+  return candidates;
+}
+
+}  // namespace
+
+Candidates cpu_schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
+  return (nest.pattern == Pattern::contraction ? contraction_schedules : streaming_schedules)(lowered, nest,
+                                                                                              target);
+}
+
+int cpu_run_width(const Lowered& lowered, const Nest& nest, const Target& target) {
+  switch (nest.pattern) {
+    case Pattern::contraction: return target.vector_bytes() / 4;
+    case Pattern::reduction: return runs_along_depth(nest) ? 1 : target.vector_bytes();
+    default: return 64 / size_of(lowered.buffers[nest.buffer].type);  // a cache line
+  }
+}
+
+std::int64_t contiguous_depth(const Operand& a) {
+  const auto read = plain_read(a.value);
+  if (!read || size_of(a.value->type) != 4) return 0;
+  const bool is_run =
+      stride_along(read->offset(), a.depth.back()) == 1 && !uses(read->inside, a.depth.back());
+  return is_run ? extent_of(a.depth.back()) : 0;
+}
+
+bool is_preparable(const Lowered& lowered, const Operand& b) {
+  return find_all(b.value, Op::checked).empty() &&
+         std::ranges::all_of(find_all(b.value, Op::load),
+                             [&](const Expr& read) { return lowered.buffers[read->id].is_constant; });
+}
+
+}  // namespace kprof::gen

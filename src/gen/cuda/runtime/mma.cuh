@@ -1,0 +1,67 @@
+#pragma once
+
+#include "gen/cuda/runtime/tensor_tiles.cuh"
+
+// ---- Contractions by mma.sync, from a ring of steps that cp.async keeps full ----
+
+/// 16 rows and the `quarter`th 32 bytes of depth: rows 0-7 and 8-15 of the first 16 bytes, then of the
+/// second.
+template <class X>
+INLINE void load_fragment(u32 (&fragment)[4], u32 step, int row, int quarter) {
+  const int lane = thread_index() % 32;
+  if constexpr (X::is_depth_major) {
+    ldmatrix<false>(fragment, step + swizzled(row + lane % 16, 2 * quarter + lane / 16));
+  } else {
+    const int line = row / 64 * 64 + 16 * quarter + lane / 16 * 8 + lane % 8;
+    ldmatrix<true>(fragment, step + swizzled(line, row % 64 / 8 + lane / 8 % 2));
+  }
+}
+
+template <class P>
+INLINE void run_mma(const Tensors& t) {
+  using A = typename P::A;
+  using B = typename P::B;
+  constexpr int down = P::tile_m / P::warps_m / 16;
+  constexpr int across = P::tile_n / P::warps_n / 16;
+  constexpr int a_bytes = P::tile_m * line_bytes;
+  constexpr int stage_bytes = a_bytes + P::tile_n * line_bytes;
+  const int warp = thread_index() / 32;
+  const int row = warp / P::warps_n * down * 16;
+  const int column = warp % P::warps_n * across * 16;
+  const Tile tile = tile_at<P>(block_index());
+
+  // Every step commits a group, even past the end, so that the count to wait for is always the same.
+  const auto fetch = [&](int step) {
+    const u32 stage = step % P::stages * stage_bytes;
+    const Index front = tile.front + static_cast<Index>(step) * P::tile_k;
+    if (step < tile.steps) {
+      copy_step<P, A, P::threads>(t, stage, thread_index(), tile.batch, tile.top, front);
+      copy_step<P, B, P::threads>(t, stage + a_bytes, thread_index(), tile.batch, tile.left, front);
+    }
+    cp_async_commit();
+  };
+  ROLLED for (int step = 0; step < P::stages - 1; ++step)
+    fetch(step);
+
+  typename P::Sum sums[down][2 * across][4] = {};
+  ROLLED for (int step = 0; step < tile.steps; ++step) {
+    cp_async_wait<P::stages - 2>();
+    sync_threads();  // this step has arrived for all, and all have left the one before
+    fetch(step + P::stages - 1);
+    const u32 stage = step % P::stages * stage_bytes;
+    UNROLL for (int quarter = 0; quarter < 4; ++quarter) {
+      u32 a[down][4];
+      u32 b[across][4];
+      UNROLL for (int i = 0; i < down; ++i)
+        load_fragment<A>(a[i], stage, row + 16 * i, quarter);
+      UNROLL for (int j = 0; j < across; ++j)
+        load_fragment<B>(b[j], stage + a_bytes, column + 16 * j, quarter);
+      UNROLL for (int i = 0; i < down; ++i) {
+        UNROLL for (int j = 0; j < 2 * across; ++j)
+          mma<typename P::Element>(sums[i][j], a[i], b[j / 2][j % 2], b[j / 2][j % 2 + 2]);
+      }
+    }
+  }
+  UNROLL for (int i = 0; i < down; ++i)
+    finish_rows<P>(t, tile, row + 16 * i, column, sums[i]);
+}

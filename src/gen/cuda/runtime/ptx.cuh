@@ -1,0 +1,78 @@
+#pragma once
+
+#include "gen/runtime/types.h"
+
+// ---- The GPU's instructions. Shared memory is addressed by its offset in bytes. ----
+
+#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+#define GRID_CONSTANT const __grid_constant__
+#define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+#define VECTOR UNROLL
+
+extern __shared__ __align__(1024) char shared_memory[];
+
+struct alignas(128) TensorMap {
+  u64 opaque[16];
+};
+
+INLINE int thread_index() { return threadIdx.x; }
+INLINE int block_index() { return blockIdx.x; }
+INLINE int block_count() { return gridDim.x; }
+INLINE void sync_threads() { __syncthreads(); }
+INLINE void sync_warp() { __syncwarp(); }
+INLINE u32 shared_address(u32 offset) {
+  return static_cast<u32>(__cvta_generic_to_shared(shared_memory)) + offset;
+}
+
+template <class T>
+INLINE T shuffle_xor(T value, int mask) {
+  return __shfl_xor_sync(0xFFFFFFFF, value, mask);
+}
+
+template <class T>
+INLINE T load(const T* source) {
+  return *source;
+}
+template <class T>
+INLINE void store(T* target, T value) {
+  *target = value;
+}
+template <class T>
+INLINE T load_shared(u32 offset) {
+  return *reinterpret_cast<const T*>(shared_memory + offset);
+}
+template <class T>
+INLINE void store_shared(u32 offset, T value) {
+  *reinterpret_cast<T*>(shared_memory + offset) = value;
+}
+
+INLINE float widen(f16 x) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
+  return wide;
+}
+
+template <class T, class Wide>
+INLINE T narrow(Wide x) {
+  T result;
+  if constexpr (is_same<T, f16>) {
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(x));
+  } else if constexpr (is_same<T, bf16>) {
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(x));
+#else
+    result = round_to_bf16(x);
+#endif
+  } else {
+    result = static_cast<T>(x);
+  }
+  return result;
+}
+
+INLINE int to_int(float x) { return __float2int_rz(x); }
+INLINE float exp_of(float x) { return expf(x); }
+INLINE float log_of(float x) { return logf(x); }
+INLINE float sqrt_of(float x) { return sqrtf(x); }
+INLINE float tanh_of(float x) { return tanhf(x); }
+INLINE float erf_of(float x) { return erff(x); }

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "gen/cuda/runtime/tiles.cuh"
+
+// ---- What the two tensor-core loops share ----
+// One step of an operand lies in shared memory as `tile_rows` lines of 128 bytes. If it is depth-major, a
+// line is one row. Otherwise a line is one k of 64 rows, and each 64 rows form a panel of 64 lines.
+
+enum class Loader { threads, cp_async, tma };
+
+constexpr int line_bytes = 128;
+constexpr int panel_bytes = 64 * line_bytes;
+
+/// Where a 16-byte chunk of a line lies. The swizzle puts that chunk of any 8 neighbouring lines in other
+/// banks.
+INLINE u32 swizzled(int line, int chunk) { return line * line_bytes + ((chunk ^ (line & 7)) << 4); }
+
+/// This thread's share, as one of `Threads`, in copying a step of operand X.
+template <class P, class X, int Threads>
+INLINE void copy_step(const Tensors& t, u32 target, int thread, Index batch, Index top, Index front) {
+  using Element = typename P::Element;
+  constexpr int items = 16 / sizeof(Element);
+  constexpr int lines_per_turn = Threads / 8;
+  const int chunk = thread % 8;
+  const auto copy_line = [&](int line) {
+    const Index row = top + (X::is_depth_major ? line : line / 64 * 64 + chunk * items);
+    const Index k = front + (X::is_depth_major ? chunk * items : line % 64);
+    if constexpr (X::loader == Loader::cp_async) {
+      const bool is_inside = is_in_operand<P, X>(row, k) && X::inside(t, batch, row, k);
+      cp_async(target + swizzled(line, chunk), is_inside ? X::address(t, batch, row, k) : X::start(t),
+               is_inside);
+    } else {
+      Element values[items];
+      read_run<P, X>(values, t, batch, row, k);
+      store_shared(target + swizzled(line, chunk), bit_cast<Chunk<16>>(values));
+    }
+  };
+  // Unrolled, the addresses of single elements would take more registers than there are.
+  if constexpr (X::loader == Loader::cp_async) {
+    UNROLL for (int first = 0; first < X::tile_rows; first += lines_per_turn) {
+      if (X::tile_rows % lines_per_turn == 0 || first + thread / 8 < X::tile_rows)
+        copy_line(first + thread / 8);
+    }
+  } else {
+    ROLLED for (int line = thread / 8; line < X::tile_rows; line += lines_per_turn)
+      copy_line(line);
+  }
+}
+
+/// Finishes a warp's 16 rows. In `sums`, each 4 lanes share two rows, and hold 2 of each 8 columns. They
+/// trade those, so that each lane has 8 neighbours to write at once.
+template <class P, int Blocks>
+INLINE void finish_rows(const Tensors& t, const Tile& tile, int row, int column,
+                        const typename P::Sum (&sums)[Blocks][4]) {
+  using Sum = typename P::Sum;
+  const int lane = thread_index() % 32;
+  UNROLL for (int half = 0; half < 2; ++half) {
+    UNROLL for (int block = 0; block < Blocks; block += 4) {
+      Sum run[8];
+      UNROLL for (int i = 0; i < 8; ++i)
+        run[i] = sums[block + i / 2][2 * half + i % 2];
+      UNROLL for (int bit = 1; bit <= 2; bit *= 2) {
+        UNROLL for (int i = 0; i < 8; ++i) {
+          if ((i & 2 * bit) != 0) continue;
+          const bool is_upper = (lane & bit) != 0;
+          const Sum received = shuffle_xor(is_upper ? run[i] : run[i + 2 * bit], bit);
+          run[i] = is_upper ? received : run[i];
+          run[i + 2 * bit] = is_upper ? run[i + 2 * bit] : received;
+        }
+      }
+      finish_run<P>(t, tile, row + 8 * half + lane / 4, column + 8 * (block + lane % 4), run);
+    }
+  }
+}

@@ -1,0 +1,166 @@
+#include "gen/emit/cpp_printer.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "gen/ir/linear.h"
+
+namespace kprof::gen {
+namespace {
+
+constexpr int tightest = 8;
+
+bool has(const Exprs& list, const Expr& e) {
+  return std::ranges::any_of(list, [&](const Expr& item) { return same(item, e); });
+}
+
+std::string bracketed(int own, int context, const std::string& text) {
+  return own < context ? "(" + text + ")" : text;
+}
+
+std::string literal(const Expr& e) {
+  if (e->type == Type::boolean) return e->value != 0 ? "true" : "false";
+  if (!is_float(e->type)) return e->value == INT32_MIN ? "(-2147483647 - 1)" : std::to_string(integer_of(e));
+  const auto single = static_cast<float>(e->value);
+  if (std::isnan(single)) return "from_bits(0x7FC00000)";
+  if (std::isinf(single)) return single > 0 ? "infinity()" : "-infinity()";
+  const std::string digits = fmt::format("{}", single);
+  return digits + (digits.find_first_of(".e") == std::string::npos ? ".0f" : "f");
+}
+
+}  // namespace
+
+std::string_view cpp_type(Type type) {
+  return std::array{
+      "bool", "Index", "i8", "int", "f16", "bf16", "float", "float"}[static_cast<std::size_t>(type)];
+}
+
+std::string CppPrinter::value(const Expr& e) {
+  Exprs seen;
+  repeats_.clear();
+  find_repeats(e, seen);
+  return print(e, 0);
+}
+
+std::string CppPrinter::address(const Expr& load) {
+  const std::string start = "t." + lowered_.buffers[load->id].name;
+  return is_constant(load->operands[0], 0) ? start
+                                           : fmt::format("{} + {}", start, print(load->operands[0], 6));
+}
+
+void CppPrinter::scoped(const std::function<void()>& work) {
+  const std::size_t outer_names = names_.size();
+  work();
+  names_.resize(outer_names);
+}
+
+const std::string* CppPrinter::find(const Expr& e) const {
+  const auto found = std::ranges::find_if(names_, [&](const auto& name) { return same(name.first, e); });
+  return found == names_.end() ? nullptr : &found->second;
+}
+
+bool CppPrinter::touches_memory(const Expr& e) const {
+  return !is_bound(e) &&
+         (e->op == Op::load || e->op == Op::checked ||
+          std::ranges::any_of(e->operands, [&](const Expr& operand) { return touches_memory(operand); }));
+}
+
+void CppPrinter::find_repeats(const Expr& e, Exprs& seen) {
+  if (e->operands.empty() || is_bound(e)) return;
+  if (has(seen, e)) return repeats_.push_back(e);
+  seen.push_back(e);
+  for (const Expr& operand : e->operands) find_repeats(operand, seen);
+}
+
+std::string CppPrinter::declare(const Expr& e, const std::string& text) {
+  std::string name = new_name();
+  code_->line("const {} {} = {};", cpp_type(arithmetic_type(e->type)), name, text);
+  bind(e, name);
+  return name;
+}
+
+std::string CppPrinter::print(const Expr& e, int context) {
+  if (const std::string* name = find(e)) return *name;
+  return has(repeats_, e) ? declare(e, spelled_out(e, 0)) : spelled_out(e, context);
+}
+
+std::string CppPrinter::spelled_out(const Expr& e, int context) {
+  switch (e->op) {
+    case Op::constant: return bracketed(std::signbit(e->value) ? 6 : tightest, context, literal(e));
+    case Op::axis: return fmt::format("{}_{}", e->name, e->id);
+    case Op::affine:
+      return bracketed(5, context, Linear(e).text([&](const Expr& atom) { return print(atom, tightest); }));
+    case Op::load:
+      return size_of(e->type) == 4 ? fmt::format("load({})", address(e))
+                                   : fmt::format("widen(load({}))", address(e));
+    case Op::checked:
+      return fmt::format("checked({}, {}, {}, t.fault)", print(e->operands[0], 0), extent_of(e), e->id);
+    case Op::cast: return cast(e);
+    case Op::select:
+    case Op::both:
+    case Op::either: return branch(e, context);
+    default: return operation(e, context);
+  }
+}
+
+std::string CppPrinter::operation(const Expr& e, int context) {
+  const auto [in_language, word, precedence] = spelling_of(e->op);
+  const Expr& a = e->operands.front();
+  const Expr& b = e->operands.back();
+  if (e->operands.size() == 1) {
+    if (precedence == 0) return fmt::format("{}({})", word, print(a, 0));
+    return bracketed(7, context, fmt::format("{}{}", word, print(a, tightest)));
+  }
+  const bool is_division = e->op == Op::floor_divide || e->op == Op::modulo;
+  if (precedence == 0 || (is_division && (e->type != Type::index || a->range.low < 0))) {
+    const std::string left = print(a, 0);
+    return fmt::format("{}<{}>({}, {})",
+                       !is_division ? word : (e->op == Op::modulo ? "modulo" : "floor_divide"),
+                       cpp_type(e->type), left, print(b, 0));
+  }
+  const std::string left = print(a, precedence);
+  return bracketed(precedence, context, fmt::format("{} {} {}", left, word, print(b, precedence + 1)));
+}
+
+std::string CppPrinter::cast(const Expr& e) {
+  const Type from = arithmetic_type(e->operands[0]->type);
+  const Type wide = arithmetic_type(e->type);
+  const bool is_narrow = e->type >= Type::i8 && size_of(e->type) < 4;
+  std::string text = print(e->operands[0], from == wide && !is_narrow ? tightest : 0);
+  if (from != wide)
+    text = fmt::format("{}({})", from == Type::f32 && wide == Type::i32 ? "to_int" : cpp_type(wide), text);
+  return is_narrow ? fmt::format("widen(narrow<{}>({}))", cpp_type(e->type), text) : text;
+}
+
+/// An arm that reads memory, and needs statements for that, turns the expression into an `if`.
+std::string CppPrinter::branch(const Expr& e, int context) {
+  const int precedence = spelling_of(e->op).precedence;
+  const std::string condition = print(e->operands[0], std::max(precedence, 1));
+  const auto arm = [&](const Expr& operand) {
+    if (!touches_memory(operand)) return std::pair(std::string(), print(operand, precedence + 1));
+    Code statements;
+    Code* const outer = std::exchange(code_, &statements);
+    std::string text;
+    scoped([&] { text = print(operand, precedence + 1); });
+    code_ = outer;
+    return std::pair(statements.take(), text);
+  };
+  const std::pair<std::string, std::string> decided{"", e->op == Op::either ? "true" : "false"};
+  const auto [before_true, if_true] = e->op == Op::either ? decided : arm(e->operands[1]);
+  const auto [before_false, if_false] = e->op == Op::both ? decided : arm(e->operands.back());
+  if (before_true.empty() && before_false.empty()) {
+    if (e->op == Op::select)
+      return bracketed(0, context, fmt::format("{} ? {} : {}", condition, if_true, if_false));
+    return bracketed(precedence, context,
+                     fmt::format("{} {} {}", condition, spelling_of(e->op).in_cpp,
+                                 e->op == Op::both ? if_true : if_false));
+  }
+  std::string name = new_name();
+  code_->line("{0} {1};\nif ({2}) {{\n{3}{1} = {4};\n}} else {{\n{5}{1} = {6};\n}}",
+              cpp_type(arithmetic_type(e->type)), name, condition, before_true, if_true, before_false,
+              if_false);
+  return name;
+}
+
+}  // namespace kprof::gen

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "gen/emit/code.h"
+#include "gen/lower/nest.h"
+
+// The generated half of a kernel: static functions that say what one nest reads, computes and writes. The
+// other half, a loop of the runtime, calls them with plain coordinates. Most work on a run of `width`
+// neighbours, of which the first `count` exist.
+
+namespace kprof::gen {
+
+struct Coordinate {
+  std::string_view name;
+  Exprs axes;
+};
+using Coordinates = std::vector<Coordinate>;
+
+struct Run {
+  std::string_view along;  ///< A coordinate's name.
+  int width = 1;
+  bool starts_aligned = true;  ///< At a multiple of `width`.
+};
+
+Coordinates coordinates_of(const Operand& operand);
+
+/// `name(values, t, coordinates..., count)`, which gives `value` as `type`.
+void emit_run(Lowered& lowered, Code& code, std::string_view name, Coordinates coordinates, Run run,
+              Expr value, Type type, std::string_view more_parameters = "");
+
+/// `address(t, batch, row, k)` and `inside(t, batch, row, k)`, for an operand that is a plain read.
+void emit_address(Lowered& lowered, Code& code, const Operand& operand);
+
+/// What every nest has: its extents and types, `evaluate` and `write`, and for a reduction `terms`,
+/// `identity` and `combine`. Runs of results are `width` long, and runs of terms `term_width`. `store` is the
+/// runtime's function for a contiguous run.
+void emit_nest(Lowered& lowered, Code& code, const Nest& nest, int width, int term_width,
+               std::string_view store);
+
+}  // namespace kprof::gen

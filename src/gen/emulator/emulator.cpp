@@ -1,0 +1,89 @@
+#include "gen/emulator/emulator.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "gen/emit/code.h"
+#include "gen/run/compilers.h"
+
+namespace kprof::gen {
+namespace {
+
+/// So few that a persistent block takes several tiles of even a small problem.
+constexpr std::int64_t multiprocessors = 2;
+
+using Entry = void(Machine*, void* const*);
+
+std::string host_source(const Kernel& kernel) {
+  Code prelude;
+  prelude.paste("emulator/prelude.h");
+  Code entries;
+  entries.line("#pragma GCC visibility push(default)");
+  for (const Launch& launch : kernel.launches)
+    entries.line("extern \"C\" void emulate_{0}(Machine* m, void* const* a) {{ call_kernel({0}, m, a); }}",
+                 launch.kernel);
+  return prelude.text() + kernel.body + entries.text();
+}
+
+/// With the checks of cuTensorMapEncodeTiled.
+EmulatedMap encode(const TensorMap& map, const void* buffer) {
+  const EmulatedMap encoded{map, static_cast<const std::byte*>(buffer) + map.byte_offset};
+  const bool is_aligned =
+      (reinterpret_cast<std::int64_t>(encoded.start) | map.byte_strides[0] | map.byte_strides[1]) % 16 == 0;
+  if (map.element_bytes != 0 && (!is_aligned || map.box[0] * map.element_bytes != 128 || map.box[1] > 256))
+    throw Error("a tensor map is beyond what TMA can do");
+  return encoded;
+}
+
+void run(Emulator& emulator, const Kernel& kernel, const Launch& launch, Entry* entry,
+         std::vector<void*> buffers) {
+  if (launch.shared_bytes > kernel.target.shared_bytes())
+    throw Error("it asks for more shared memory than there is");
+  std::vector<Region> regions;
+  std::vector<void*> arguments;
+  for (const Buffer& buffer : kernel.lowered.buffers) {
+    void*& address = buffers[regions.size()];
+    regions.push_back(
+        {buffer.name, static_cast<std::byte*>(address), buffer.bytes(), buffer.use != Buffer::Use::input});
+    arguments.push_back(static_cast<void*>(&address));
+  }
+  std::deque<EmulatedMap> maps;
+  for (const TensorMap& map : launch.maps)
+    arguments.push_back(&maps.emplace_back(encode(map, buffers[map.buffer])));
+
+  Threads threads(launch.threads, emulator.reverses_warps);
+  const auto blocks =
+      static_cast<int>(launch.is_persistent ? std::min(launch.blocks, multiprocessors) : launch.blocks);
+  for (int block = 0; block < blocks; ++block) {
+    run_block(threads, {regions, emulator.timing, launch.shared_bytes, block, blocks}, emulator.banks,
+              [&](Machine& machine) { entry(&machine, arguments.data()); });
+  }
+}
+
+}  // namespace
+
+Runner Emulator::load(const Kernel& kernel) {
+  const std::filesystem::path library = compile_for_host(
+      host_source(kernel), {"-std=c++17", "-Og", "-fwrapv", "-fno-strict-aliasing", "-fvisibility=hidden"});
+  return [this, kernel, library](std::span<void* const> arguments) -> Work {
+    const Memory workspace = allocate(kernel.workspace_bytes());
+    fill(workspace.get(), std::byte{0xFF}, kernel.workspace_bytes());
+    return
+        [this, kernel, library, workspace, buffers = buffer_addresses(kernel, arguments, workspace.get())] {
+          for (const Launch& launch : kernel.launches) {
+            auto* entry = reinterpret_cast<Entry*>(load_function(library, "emulate_" + launch.kernel));
+            try {
+              run(*this, kernel, launch, entry, buffers);
+            } catch (const Error& error) {
+              throw Error("the emulator stopped {}, in {}", launch.kernel, error.what());
+            }
+          }
+        };
+  };
+}
+
+std::function<double()> Emulator::stopwatch(const Work& /*work*/) {
+  throw UsageError("emulated runs are never timed");
+}
+
+}  // namespace kprof::gen

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "gen/emulator/block.h"
+#include "gen/run/host_device.h"
+
+namespace kprof::gen {
+
+/// Runs a CUDA kernel's own text on the host, block after block. A deadlock or a wrong access throws Error.
+class Emulator : public HostDevice {
+ public:
+  Emulator() : HostDevice({}) {}
+
+  Runner load(const Kernel& kernel) override;
+  /// Its times would say nothing about a GPU.
+  std::function<double()> stopwatch(const Work& work) override;
+
+  // These apply to the runs that follow.
+  Timing timing = Timing::early;
+  bool reverses_warps = false;
+
+  BankCounts banks;  ///< Of all runs so far.
+};
+
+}  // namespace kprof::gen

@@ -1,0 +1,119 @@
+#pragma once
+
+#include "gen/emulator/machine.h"
+#include "gen/runtime/host_math.h"
+
+// ---- Stands in for the ptx*.cuh files: the same functions, on the emulator ----
+
+#define KERNEL(threads) extern "C" void
+#define GRID_CONSTANT const
+#define UNROLL
+#define ROLLED
+#define VECTOR
+
+using kprof::gen::Machine;
+using kprof::gen::MatrixType;
+
+inline Machine* machine;
+
+struct alignas(128) TensorMap {
+  u64 opaque[16];
+};
+
+inline int thread_index() { return machine->thread; }
+inline int block_index() { return machine->block; }
+inline int block_count() { return machine->blocks; }
+inline void sync_threads() { machine->sync_threads(); }
+inline void sync_warp() { machine->shuffle_xor(0, 0); }
+inline u32 shared_address(u32 offset) { return Machine::shared_base + offset; }
+
+template <class T>
+T shuffle_xor(T value, int mask) {
+  return bit_cast<T>(machine->shuffle_xor(bit_cast<u32>(value), mask));
+}
+
+template <class T>
+T load(const T* source) {
+  machine->touch_global(source, sizeof(T), false);
+  return *source;
+}
+template <class T>
+void store(T* target, T value) {
+  machine->touch_global(target, sizeof(T), true);
+  *target = value;
+}
+template <class T>
+T load_shared(u32 offset, int site = __builtin_LINE()) {
+  return *static_cast<T*>(machine->touch_shared(offset, sizeof(T), false, site));
+}
+template <class T>
+void store_shared(u32 offset, T value, int site = __builtin_LINE()) {
+  *static_cast<T*>(machine->touch_shared(offset, sizeof(T), true, site)) = value;
+}
+
+inline void cp_async(u32 offset, const void* source, bool is_inside, int site = __builtin_LINE()) {
+  machine->cp_async(offset, source, is_inside, site);
+}
+inline void cp_async_commit() { machine->cp_async_commit(); }
+template <int Pending>
+void cp_async_wait() {
+  machine->cp_async_wait(Pending);
+}
+
+template <class Element>
+constexpr MatrixType matrix_type = is_same<Element, f16>     ? MatrixType::f16
+                                   : is_same<Element, bf16>  ? MatrixType::bf16
+                                   : is_same<Element, float> ? MatrixType::tf32
+                                                             : MatrixType::i8;
+
+template <bool Transposes>
+void ldmatrix(u32 (&r)[4], u32 offset) {
+  machine->ldmatrix(r, offset, Transposes);
+}
+template <class Element, class Sum>
+void mma(Sum (&d)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+  machine->mma(matrix_type<Element>, d, a, b0, b1);
+}
+
+inline void mbarrier_init(u32 barrier, int arrivals) { machine->mbarrier_init(barrier, arrivals); }
+inline void mbarrier_arrive(u32 barrier) { machine->mbarrier_arrive(barrier, 0); }
+inline void mbarrier_arrive_expecting(u32 barrier, u32 bytes) { machine->mbarrier_arrive(barrier, bytes); }
+inline void mbarrier_track_copies(u32 barrier) { machine->mbarrier_track_copies(barrier); }
+inline void mbarrier_wait(u32 barrier, u32 parity) { machine->mbarrier_wait(barrier, parity); }
+inline void fence_proxy_async() { machine->fence_proxy_async(); }
+inline void tma_load(u32 offset, const TensorMap& map, u32 barrier, int x, int y, int z) {
+  machine->tma_load(offset, &map, barrier, x, y, z);
+}
+
+// Registers are ptxas's concern.
+template <int Count>
+void give_up_registers() {}
+template <int Count>
+void claim_registers() {}
+template <class Sum>
+void pin(Sum& /*sum*/) {}
+inline void wgmma_fence() {}
+
+inline void wgmma_commit() { machine->wgmma_commit(); }
+template <int Pending>
+void wgmma_wait() {
+  machine->wgmma_wait(Pending);
+}
+
+template <class Element, int N, bool TransposesA, bool TransposesB>
+struct Wgmma {
+  template <class Sum>
+  static void multiply(Sum (&d)[N / 8][4], u64 a, u64 b, bool adds) {
+    machine->wgmma({matrix_type<Element>, N, TransposesA, TransposesB}, d, a, b, adds);
+  }
+};
+
+/// Calls a kernel as cuLaunchKernel does, with a pointer to each argument.
+template <class... Parameters>
+void call_kernel(void (*kernel)(Parameters...), Machine* caller, void* const* arguments) {
+  machine = caller;
+  struct InOrder {
+    InOrder(void (*function)(Parameters...), Parameters... values) { function(values...); }
+  };
+  InOrder{kernel, *static_cast<Parameters*>(*arguments++)...};
+}

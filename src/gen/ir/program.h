@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/shape.h"
+#include "gen/ir/expr.h"
+
+namespace kprof::gen {
+
+enum class Role : std::uint8_t { input, stage, output };
+
+/// A dense row-major tensor. Unless it is an input, `value` defines it at `origin` + `axes`.
+struct Tensor {
+  std::string name;
+  Role role = Role::input;
+  Type type = Type::f32;
+  Shape shape;
+  std::map<std::string, std::string> attributes;
+
+  Exprs axes;
+  Shape origin;
+  Expr value;
+
+  /// For an output that lives in an input's memory, that input. Outside its axes it keeps the old values.
+  int alias = -1;
+
+  std::int64_t elements() const { return element_count(shape).value(); }
+  std::int64_t bytes() const { return elements() * size_of(type); }
+  /// Its values are the same in every run, so a kernel may rearrange them beforehand.
+  bool is_constant() const { return attributes.contains("constant"); }
+};
+
+/// An index that is checked when the kernel runs.
+struct Guard {
+  std::string tensor;
+  std::size_t dimension = 0;
+  std::int64_t extent = 0;
+
+  /// The message for an index that fails.
+  std::string failure(std::int64_t index) const;
+};
+
+/// An op with all its parameters known. A tensor's id is its place in the list; it reads only earlier ones.
+struct Program {
+  std::string name;
+  std::vector<Tensor> tensors;
+  std::vector<Guard> guards;
+  std::map<int, std::int64_t> tile_hints;  ///< By the axis's id.
+  int axis_count = 0;
+
+  /// Every parameter's value, and the cell that names those which differ from their defaults: "m=8,n=8,k=8".
+  std::map<std::string, std::string, std::less<>> parameters;
+  std::string params;
+
+  std::vector<int> ids_of(Role role) const;
+};
+
+/// "[2,3]"
+std::string shape_text(Dims shape);
+
+/// In the notation of the language. A load from tensor `id` shows `tensors[id]`.
+std::string to_text(const Expr& e, const std::vector<std::string>& tensors);
+std::string to_text(const Program& program);
+
+}  // namespace kprof::gen

@@ -1,0 +1,89 @@
+#include "gen/lower/axes.h"
+
+#include <algorithm>
+
+#include "gen/ir/build.h"
+#include "gen/ir/linear.h"
+
+namespace kprof::gen {
+namespace {
+
+void substitute_all(const ExprRefs& exprs, const Substitution& values) {
+  for (Expr* e : exprs) *e = substitute(*e, values);
+}
+
+std::optional<std::int64_t> divisor_of(const Expr& axis, const ExprRefs& exprs) {
+  for (const Expr* e : exprs) {
+    for (const Op op : {Op::floor_divide, Op::modulo}) {
+      for (const Expr& division : find_all(*e, op)) {
+        const std::int64_t divisor = integer_of(division->operands[1]);
+        if (same(division->operands[0], axis) && extent_of(axis) % divisor == 0) return divisor;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+bool walks_as_one(const Expr& e, const Expr& outer, const Expr& inner) {
+  if (e->type != Type::index || (e->op != Op::affine && e->op != Op::axis))
+    return std::ranges::all_of(e->operands,
+                               [&](const Expr& operand) { return walks_as_one(operand, outer, inner); });
+  const Linear sum(e);
+  return sum.factor_of(outer) == sum.factor_of(inner) * extent_of(inner) &&
+         std::ranges::all_of(sum.terms, [&](const Linear::Term& term) {
+           return term.atom->op == Op::axis || walks_as_one(term.atom, outer, inner);
+         });
+}
+
+}  // namespace
+
+void split_divided_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs) {
+  for (auto place = group.begin(); place != group.end();) {
+    const Expr whole = *place;
+    const auto divisor = divisor_of(whole, exprs);
+    if (!divisor) {
+      ++place;
+      continue;
+    }
+    const Exprs halves{lowered.new_axis(whole->name, extent_of(whole) / *divisor),
+                       lowered.new_axis(whole->name, *divisor)};
+    substitute_all(exprs, {{whole->id, flat_index({halves})}});
+    place = group.insert(group.erase(place), halves.begin(), halves.end());
+  }
+}
+
+void merge_contiguous_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs) {
+  for (std::size_t i = group.size(); i-- > 1;) {
+    const Expr outer = group[i - 1];
+    const Expr inner = group[i];
+    if (!std::ranges::all_of(exprs, [&](const Expr* e) { return walks_as_one(*e, outer, inner); })) continue;
+    const Expr merged = lowered.new_axis(inner->name, extent_of(outer) * extent_of(inner));
+    substitute_all(exprs, {{outer->id, index_constant(0)}, {inner->id, merged}});
+    auto& hints = lowered.tile_hints;
+    if (hints.contains(outer->id)) hints[merged->id] = hints[outer->id] * extent_of(inner);
+    if (hints.contains(inner->id)) hints.emplace(merged->id, hints[inner->id]);
+    group[i - 1] = merged;
+    group.erase(group.begin() + static_cast<std::ptrdiff_t>(i));
+  }
+}
+
+void flatten_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs, std::int64_t extent) {
+  const Expr flat = lowered.new_axis(group.back()->name, extent);
+  Substitution values;
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    const Expr quotient = floor_divide(flat, extent_of(std::span(group).subspan(i + 1)));
+    values[group[i]->id] = i == 0 ? quotient : modulo(quotient, extent_of(group[i]));
+  }
+  substitute_all(exprs, values);
+  group = {flat};
+}
+
+Expr flat_index(std::initializer_list<Exprs> groups) {
+  Linear index;
+  for (const Exprs& group : groups) {
+    for (const Expr& axis : group) index = Linear().add(index, extent_of(axis)).add(Linear(axis));
+  }
+  return index.expr();
+}
+
+}  // namespace kprof::gen

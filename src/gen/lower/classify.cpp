@@ -1,0 +1,112 @@
+#include "gen/lower/classify.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "gen/ir/build.h"
+#include "gen/lower/axes.h"
+
+namespace kprof::gen {
+namespace {
+
+constexpr std::int64_t least_useful_run = 8;
+
+void separate_reduction(Nest& nest) {
+  nest.value = rewrite(nest.value, [&](const Expr& e) -> Expr {
+    if (e->op != Op::reduce) return nullptr;
+    nest.term = e->operands[0];
+    nest.combine = e->combine;
+    nest.depth = axes_of(e);
+    return make({.op = Op::accumulator, .type = e->type});
+  });
+}
+
+/// Axes go by who uses them: `a` alone, `b` alone, or both. `b` is the side that has the output's last axis.
+bool try_contraction(Lowered& lowered, const Exprs& axes, Nest& nest) {
+  if (nest.combine != Op::add || nest.term->op != Op::multiply || axes.empty()) return false;
+  Expr a = nest.term->operands[0];
+  Expr b = nest.term->operands[1];
+  if (uses(a, axes.back())) std::swap(a, b);
+  if (uses(a, axes.back()) || !uses(b, axes.back())) return false;
+
+  Nest result = nest;
+  for (const Expr& axis : axes)
+    (!uses(b, axis) ? result.rows : uses(a, axis) ? result.batch : result.columns).push_back(axis);
+  const auto read = plain_read(b);
+  if (result.rows.empty() && !(read && lowered.buffers[read->load->id].is_constant)) return false;
+
+  for (Exprs* group : {&result.batch, &result.rows, &result.columns})
+    merge_contiguous_axes(lowered, *group, {&a, &b, &result.term, &result.value, &result.offset});
+  result.pattern = Pattern::contraction;
+  result.a = {a, result.batch, result.rows, result.depth};
+  result.b = {b, result.batch, result.columns, result.depth};
+  for (Operand* side : {&result.a, &result.b}) {
+    for (Exprs* group : {&side->batch, &side->rows, &side->depth})
+      merge_contiguous_axes(lowered, *group, {&side->value});
+  }
+  nest = std::move(result);
+  return true;
+}
+
+void try_transpose(Nest& nest) {
+  if (reads_along(nest.value, nest.columns) || extent_of(nest.columns) < least_useful_run) return;
+  const auto source = std::ranges::find_if(nest.rows, [&](const Expr& axis) {
+    const auto crosses = [&](const Expr& read) {
+      return reads_along(read, {axis}) && uses(read, nest.columns[0]);
+    };
+    return extent_of(axis) >= least_useful_run &&
+           std::ranges::any_of(find_all(nest.value, Op::load), crosses);
+  });
+  if (source == nest.rows.end()) return;
+  const Expr axis = *source;
+  nest.rows.erase(source);
+  nest.batch = std::exchange(nest.rows, {axis});
+  nest.pattern = Pattern::transpose;
+}
+
+}  // namespace
+
+Nest classify(Lowered& lowered, Exprs axes, Nest nest) {
+  std::erase_if(axes, [](const Expr& axis) { return is_constant(axis); });
+  separate_reduction(nest);
+  ExprRefs exprs{&nest.value, &nest.offset};
+  if (nest.term) exprs.push_back(&nest.term);
+  for (Exprs* group : {&axes, &nest.depth}) {
+    split_divided_axes(lowered, *group, exprs);
+    merge_contiguous_axes(lowered, *group, exprs);
+  }
+  if (nest.term && try_contraction(lowered, axes, nest)) return nest;
+
+  if (!axes.empty()) {
+    nest.columns = {axes.back()};
+    nest.rows = {axes.begin(), axes.end() - 1};
+  }
+  if (nest.term) {
+    nest.pattern = Pattern::reduction;
+  } else {
+    try_transpose(nest);
+  }
+  return nest;
+}
+
+std::optional<PlainRead> plain_read(const Expr& value) {
+  if (value->op == Op::load) return PlainRead{value, constant(1, Type::boolean)};
+  if (value->op != Op::select || !same(value->operands[2], constant(0, value->type))) return std::nullopt;
+  std::optional<PlainRead> read = plain_read(value->operands[1]);
+  if (read) read->inside = binary(Op::both, value->operands[0], read->inside);
+  return read;
+}
+
+bool reads_along(const Expr& value, const Exprs& group) {
+  return !group.empty() && std::ranges::any_of(find_all(value, Op::load), [&](const Expr& read) {
+    return stride_along(read->operands[0], group.back()) == 1;
+  });
+}
+
+bool runs_along_depth(const Nest& reduction) {
+  if (reduction.columns.empty()) return true;
+  return reads_along(reduction.term, reduction.depth) &&
+         extent_of(reduction.depth.back()) >= 2 * least_useful_run;
+}
+
+}  // namespace kprof::gen

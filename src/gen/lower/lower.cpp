@@ -1,0 +1,124 @@
+#include "gen/lower/lower.h"
+
+#include <algorithm>
+
+#include "gen/ir/build.h"
+#include "gen/ir/linear.h"
+#include "gen/lower/classify.h"
+
+namespace kprof::gen {
+namespace {
+
+bool has_reduction(const Expr& e) { return !find_all(e, Op::reduce).empty(); }
+
+Exprs reads_of(const Expr& value, int tensor) {
+  Exprs reads = value ? find_all(value, Op::load) : Exprs();
+  std::erase_if(reads, [&](const Expr& read) { return read->id != tensor; });
+  return reads;
+}
+
+/// An epilogue is the only reader of a reduction, and reads each element at its own place.
+bool is_epilogue(const Tensor& reader, const Tensor& stage, int id) {
+  const auto is_own_place = [&](const Expr& read) {
+    return std::ranges::equal(read->operands, reader.axes, same);
+  };
+  return reader.shape == stage.shape && !has_reduction(reader.value) &&
+         std::ranges::all_of(reads_of(reader.value, id), is_own_place);
+}
+
+bool should_inline(const std::vector<Tensor>& tensors, int id, bool keep_stages) {
+  constexpr std::size_t max_inlined_size = 200;  // so that chains of stages do not grow exponentially
+  const Tensor& stage = tensors[id];
+  if (stage.role != Role::stage || stage.attributes.contains("stored")) return false;
+  const auto is_overwritten = [&](const Expr& read) {
+    return std::ranges::count(tensors, read->id, &Tensor::alias) > 0;
+  };
+  if (std::ranges::any_of(find_all(stage.value, Op::load), is_overwritten)) return false;
+
+  std::vector<const Tensor*> readers;
+  for (const Tensor& tensor : tensors) {
+    if (!reads_of(tensor.value, id).empty()) readers.push_back(&tensor);
+  }
+  if (readers.empty()) return true;
+  if (has_reduction(stage.value)) return readers.size() == 1 && is_epilogue(*readers[0], stage, id);
+  return stage.value->size <= max_inlined_size && !(keep_stages && stage.value->op != Op::load);
+}
+
+Expr with_inlined(const Expr& value, const Tensor& stage, int id) {
+  return rewrite(value, [&](const Expr& e) -> Expr {
+    if (e->op != Op::load || e->id != id) return nullptr;
+    Substitution indices;
+    for (std::size_t i = 0; i < stage.axes.size(); ++i) {
+      if (!is_constant(stage.axes[i])) indices[stage.axes[i]->id] = with_inlined(e->operands[i], stage, id);
+    }
+    return substitute(stage.value, indices);
+  });
+}
+
+Expr with_flat_loads(const Expr& value, const std::vector<Tensor>& tensors,
+                     const std::vector<int>& buffer_of) {
+  return rewrite(value, [&](const Expr& e) -> Expr {
+    if (e->op != Op::load) return nullptr;
+    Exprs indices;
+    for (const Expr& index : e->operands) indices.push_back(with_flat_loads(index, tensors, buffer_of));
+    return load(buffer_of[e->id], e->type, {flat_offset(indices, tensors[e->id].shape)});
+  });
+}
+
+/// Returns each tensor's buffer.
+std::vector<int> add_buffers(const Program& program, Lowered& lowered) {
+  using enum Buffer::Use;
+  std::vector<int> buffer_of(program.tensors.size());
+  const auto add = [&](int id, Buffer::Use use, const char* suffix) {
+    const Tensor& tensor = program.tensors[id];
+    buffer_of[id] = static_cast<int>(lowered.buffers.size());
+    lowered.buffers.push_back(
+        {tensor.name + suffix, use, tensor.type, tensor.elements(), tensor.is_constant()});
+  };
+  for (const int id : program.ids_of(Role::input)) {
+    const bool is_overwritten = std::ranges::count(program.tensors, id, &Tensor::alias) > 0;
+    add(id, is_overwritten ? in_place : input, is_overwritten ? "_inout" : "_in");
+  }
+  for (const int id : program.ids_of(Role::output)) {
+    if (const int alias = program.tensors[id].alias; alias >= 0) {
+      buffer_of[id] = buffer_of[alias];
+    } else {
+      add(id, output, "_out");
+    }
+  }
+  if (!program.guards.empty()) lowered.buffers.push_back({"fault", fault, Type::index, 1});
+  return buffer_of;
+}
+
+}  // namespace
+
+Lowered lower(const Program& program, bool keep_stages) {
+  Lowered lowered{.tile_hints = program.tile_hints, .axis_count = program.axis_count};
+  std::vector<int> buffer_of = add_buffers(program, lowered);
+  std::vector<Tensor> tensors = program.tensors;
+  for (int id = 0; id < std::ssize(tensors); ++id) {
+    const Tensor& tensor = tensors[id];
+    if (tensor.role == Role::input) continue;
+    if (should_inline(tensors, id, keep_stages)) {
+      for (Tensor& reader : std::span(tensors).subspan(id + 1)) {
+        if (reader.value) reader.value = with_inlined(reader.value, tensor, id);
+      }
+      continue;
+    }
+    if (tensor.role == Role::stage)
+      buffer_of[id] = lowered.add_scratch(tensor.name, tensor.type, tensor.elements());
+    if (extent_of(tensor.axes) == 0) continue;
+
+    Exprs place;
+    for (std::size_t i = 0; i < tensor.axes.size(); ++i)
+      place.push_back(Linear(tensor.axes[i]).add(Linear(tensor.origin[i])).expr());
+    lowered.nests.push_back(classify(lowered, tensor.axes,
+                                     {.name = tensor.name,
+                                      .value = with_flat_loads(tensor.value, tensors, buffer_of),
+                                      .buffer = buffer_of[id],
+                                      .offset = flat_offset(place, tensor.shape)}));
+  }
+  return lowered;
+}
+
+}  // namespace kprof::gen

@@ -1,0 +1,51 @@
+#include "gen/ops/library.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/file.h"
+#include "core/text.h"
+#include "gen/texts.h"
+
+namespace kprof::gen {
+namespace {
+
+Source built_in(std::string name) {
+  return {name, std::string(embedded_text(fmt::format("ops/{}.op", name))), true};
+}
+
+constexpr auto other_names = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"mm", "matmul"}, {"bmm", "matmul"}, {"conv", "conv2d"}});
+
+}  // namespace
+
+std::span<const Source> built_in_ops() {
+  static const std::array ops{built_in("matmul"),          built_in("addmm"),  built_in("sliced_matmul"),
+                              built_in("conv2d"),          built_in("gather"), built_in("elemany"),
+                              built_in("nc1hwc0_to_nchw"), built_in("add"),    built_in("mul")};
+  return ops;
+}
+
+Source find_op(std::string_view name) {
+  std::string names;
+  for (const Source& op : built_in_ops()) {
+    if (op.name == name) return op;
+    names += op.name + ", ";
+    for (const auto& [other, usual] : other_names) {
+      if (usual == op.name && other == name) return op;
+      if (usual == op.name) names += fmt::format("{}, ", other);
+    }
+  }
+  std::error_code missing;
+  if (name == "-" || contains(name, "/") || contains(name, ".") || std::filesystem::exists(name, missing))
+    return {std::string(name), read_text_file(name)};
+  throw UsageError("there is no op {}; give one of {}or a file", name, names);
+}
+
+Program instantiate(const Source& op, const Assignments& arguments,
+                    const std::optional<std::vector<Offer>>& offers) {
+  static const Source common{"in a built-in function", built_in("common").text, true};
+  return elaborate(op, common, arguments, offers);
+}
+
+}  // namespace kprof::gen

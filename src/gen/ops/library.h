@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "gen/syntax/elaborate.h"
+
+namespace kprof::gen {
+
+std::span<const Source> built_in_ops();
+
+/// A built-in op, or else a user's file. Throws UsageError, with the valid names, or FileError.
+Source find_op(std::string_view name);
+
+/// The op for these parameters and, if there are any, this data. See elaborate().
+Program instantiate(const Source& op, const Assignments& arguments,
+                    const std::optional<std::vector<Offer>>& offers = std::nullopt);
+
+}  // namespace kprof::gen

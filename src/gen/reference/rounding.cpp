@@ -1,0 +1,102 @@
+#include "gen/reference/rounding.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "gen/ir/build.h"
+
+namespace kprof::gen {
+namespace {
+
+constexpr double unit = 0x1p-24;  // of f32
+constexpr double least_normal = 0x1p-126;
+constexpr double function_units = 16;  // exp, log, tanh and erf are approximations
+constexpr double sum_units = 4;        // covers the truncation in tensor cores
+
+/// The most that the operands' errors can move `result`.
+double passed_on(Op op, double result, Bounded a, Bounded b) {
+  if (a.error == 0 && b.error == 0) return 0;
+  switch (op) {
+    case Op::add:
+    case Op::subtract: return a.error + b.error;
+    case Op::multiply: return std::abs(a.value) * b.error + (std::abs(b.value) + b.error) * a.error;
+    case Op::divide:
+      return b.error < std::abs(b.value)
+                 ? (a.error + std::abs(result) * b.error) / (std::abs(b.value) - b.error)
+                 : INFINITY;
+    case Op::minimum:
+    case Op::maximum:
+    case Op::negate:
+    case Op::abs: return std::max(a.error, b.error);
+    case Op::less:
+    case Op::less_equal:
+    case Op::equal:
+    case Op::not_equal: return std::abs(a.value - b.value) <= a.error + b.error ? 1 : 0;
+    case Op::exp:
+    case Op::log:
+    case Op::sqrt:
+    case Op::tanh:
+    case Op::erf:  // they all rise
+      return std::max(result - apply(op, Type::f32, a.value - a.error, 0),
+                      apply(op, Type::f32, a.value + a.error, 0) - result);
+    default: return INFINITY;
+  }
+}
+
+/// Near a type's limit a kernel may reach infinity.
+Bounded within(Type type, double value, double error) {
+  const bool may_overflow = std::isfinite(value) && std::isinf(convert(std::abs(value) + error, type));
+  if (std::isnan(error) || may_overflow) return {value, INFINITY};
+  return {value, std::isfinite(value) ? error : 0};
+}
+
+}  // namespace
+
+Bounded stored_constant(double value) {
+  return within(Type::f32, value, std::isfinite(value) ? std::abs(convert(value, Type::f32) - value) : 0);
+}
+
+Bounded stored_as(Type type, Bounded value) {
+  const double converted = convert(value.value, type);
+  if (value.error == 0 && (type != Type::tf32 || holds_exactly(type, value.value))) return {converted};
+  if (is_float(type)) {
+    const bool overflows = std::isinf(convert(std::max(0.0, std::abs(value.value) - value.error), type));
+    if (overflows) return {converted};
+    return within(type, value.value, value.error + rounding_error(std::abs(value.value) + value.error, type));
+  }
+  const double spread =
+      convert(value.value + value.error, Type::i32) - convert(value.value - value.error, Type::i32);
+  const bool may_wrap = type == Type::i8 && spread > 0 && std::abs(value.value) + value.error >= 128;
+  return {converted, may_wrap ? INFINITY : spread};
+}
+
+Bounded computed(Op op, Type type, Bounded a, Bounded b) {
+  const double result = apply(op, type, a.value, b.value);
+  const double error = passed_on(op, result, a, b);
+  const bool rounds = type == Type::f32 && ((op >= Op::add && op <= Op::divide) || op >= Op::exp);
+  if (!rounds) return {result, std::isnan(error) ? INFINITY : error};
+
+  const double magnitude = std::abs(result) + error;
+  if (op >= Op::exp && op != Op::sqrt)
+    return within(
+        type, result,
+        error + function_units * unit * std::max(magnitude, op == Op::exp ? least_normal / unit : 1));
+  if (error == 0 && holds_exactly(type, result)) return {result};
+  return within(type, result, error + unit * std::max(magnitude, least_normal));
+}
+
+void FloatSum::add(Bounded term) {
+  sum_ = {sum_.value + term.value, sum_.error + term.error};
+  magnitude_ += std::abs(term.value);
+  count_ += 1;
+  is_whole_ &= term.value == std::trunc(term.value);
+}
+
+Bounded FloatSum::total() const {
+  if (sum_.error == 0 && is_whole_ && magnitude_ * unit <= 1) return sum_;
+  return within(
+      Type::f32, sum_.value,
+      sum_.error + (std::isfinite(magnitude_) ? sum_units * std::sqrt(count_) * unit * magnitude_ : 0));
+}
+
+}  // namespace kprof::gen

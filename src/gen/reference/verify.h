@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "gen/ir/program.h"
+#include "gen/reference/array.h"
+
+namespace kprof::gen {
+
+enum class Data : std::uint8_t { small_integers, random };
+
+/// Seeded data for each input. Random floats lie in [-1, 1]. An input that is used as an index stays in
+/// range.
+std::vector<Array> make_inputs(const Program& program, Data data, std::uint64_t seed);
+
+struct Comparison {
+  double max_error = 0;  ///< The largest distance from the f64 value.
+  std::string mistake;   ///< The first element beyond its bound, in words. Empty if there is none.
+
+  bool passed() const { return mistake.empty(); }
+};
+
+/// What the interpreter says of a program's outputs: of every element if that takes no more than about
+/// `max_steps`, and else of an even sample.
+class Expectation {
+ public:
+  Expectation(const Program& program, std::span<const Array> inputs, std::int64_t max_steps);
+
+  /// Elements outside the sample are only checked for still being `unwritten`.
+  Comparison compare(std::span<const Array> outputs) const;
+
+ private:
+  struct Element {
+    std::int64_t offset;
+    double value;
+    double error;
+  };
+  std::vector<std::string> names_;
+  std::vector<std::vector<Element>> elements_;
+};
+
+/// Outputs are filled with this byte before a run. In every float type it makes a NaN that no op computes.
+inline constexpr std::byte unwritten{0xFF};
+
+}  // namespace kprof::gen

@@ -1,0 +1,126 @@
+#include "gen/run/compilers.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <fstream>
+#include <memory>
+
+#include "core/file.h"
+#include "core/text.h"
+#include "gen/run/cache.h"
+#include "os/child_process.h"
+#include "os/vendor_library.h"
+
+namespace kprof::gen {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Its few functions are declared here, so that a build without CUDA's headers can use it. They return 0.
+struct Nvrtc {
+  using Program = void*;
+  template <typename... Arguments>
+  using Function = int(Arguments...);
+
+  VendorLibrary library{"NVRTC",
+                        {"libnvrtc.so.13", "libnvrtc.so.12"},
+                        "KPROF_NVRTC",
+                        "It comes with the CUDA toolkit, or with: pip install nvidia-cuda-nvrtc."};
+
+  template <typename... Arguments>
+  int call(const std::string& name, Arguments... arguments) const {
+    return library.require<Function<Arguments...>>(("nvrtc" + name).c_str())(arguments...);
+  }
+
+  std::string result(Program program, const std::string& kind) const {
+    std::size_t size = 0;
+    call(fmt::format("Get{}Size", kind), program, &size);
+    std::string bytes(size, '\0');
+    if (size > 0) call("Get" + kind, program, bytes.data());
+    if (kind != "CUBIN" && size > 0) bytes.pop_back();  // a text's null
+    return bytes;
+  }
+};
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc loaded;
+  return loaded;
+}
+
+Command host_compiler() try { return find_compiler(); } catch (const Error& error) {
+  throw MissingTool("{}. Install one with: apt install g++", error.what());
+}
+
+std::string first_error(std::string_view log) {
+  for (const std::string_view line : split(log, '\n')) {
+    if (contains(line, "error")) return std::string(line);
+  }
+  return std::string(trim(log.substr(0, 1000)));
+}
+
+void write_file(const fs::path& path, const std::string& contents) {
+  if (!(std::ofstream(path, std::ios::binary) << contents << std::flush))
+    throw FileError("cannot write {} (see TMPDIR): {}", path.string(), last_system_error());
+}
+
+}  // namespace
+
+fs::path compile_for_host(const std::string& source, const std::vector<std::string>& flags) {
+  Command command = host_compiler();
+  command.insert(command.end(), flags.begin(), flags.end());
+  const std::string recipe =
+      fmt::format("{}\n{}\n{}", compiler_identity({}), fmt::join(command, " "), source);
+  return cached_file(recipe, [&](const fs::path& output) {
+    const fs::path file = output.parent_path() / "kernel.cpp";
+    const fs::path log = output.parent_path() / "log";
+    write_file(file, source);
+    command.insert(command.end(), {"-w", "-pipe", "-shared", "-fPIC", file, "-o", output});
+    if (run_unnoticed(command, log)) return;
+    const std::string words = read_text_file(log);
+    if (contains(words, "-lomp") || contains(words, "-lgomp"))
+      throw MissingTool("{} has no OpenMP library. Install libomp-dev, or set CXX=g++", command.front());
+    throw Error("{} could not compile the kernel: {}", command.front(), first_error(words));
+  });
+}
+
+void* load_function(const fs::path& library, const std::string& name) {
+  // It is never unloaded: OpenMP's threads would be left without their code.
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* function = handle ? dlsym(handle, name.c_str()) : nullptr;
+  if (!function) throw Error("the compiled kernel does not load (see KPROF_CACHE_DIR): {}", loader_error());
+  return function;
+}
+
+CudaBinary compile_for_gpu(const std::string& source, const Target& target) {
+  const Nvrtc& api = nvrtc();
+  Nvrtc::Program program = nullptr;
+  const char* const* no_headers = nullptr;
+  if (api.call("CreateProgram", &program, source.c_str(), +"kernel.cu", 0, no_headers, no_headers) != 0)
+    throw Error("NVRTC could not take the kernel");
+  const std::shared_ptr<void> destroy(nullptr, [&](void*) { api.call("DestroyProgram", &program); });
+
+  const std::string architecture = "--gpu-architecture=" + target.name();
+  const std::array options{architecture.c_str(), "--std=c++17", "--device-as-default-execution-space",
+                           "--ptxas-options=-v", "-w"};
+  const int status = api.call("CompileProgram", program, static_cast<int>(options.size()), options.data());
+  std::string log = api.result(program, "ProgramLog");
+  if (status != 0)
+    throw Error("NVRTC could not compile the kernel for {}: {}", target.name(), first_error(log));
+  return {api.result(program, "CUBIN"), api.result(program, "PTX"), std::move(log)};
+}
+
+std::string cached_cubin(const std::string& source, const Target& target) {
+  return read_cached_file(cached_file(
+      fmt::format("{}\n{}\n{}", compiler_identity(target), target.name(), source),
+      [&](const fs::path& output) { write_file(output, compile_for_gpu(source, target).cubin); }));
+}
+
+std::string compiler_identity(const Target& target) {
+  const fs::path path =
+      fs::canonical(target.is_gpu() ? nvrtc().library.path() : fs::path(host_compiler().front()));
+  return fmt::format("{} {} {}", path.string(), fs::file_size(path),
+                     fs::last_write_time(path).time_since_epoch().count());
+}
+
+}  // namespace kprof::gen

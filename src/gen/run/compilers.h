@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "gen/target.h"
+
+// These throw MissingTool, or Error with the compiler's words. They can run on several threads at once.
+
+namespace kprof::gen {
+
+/// A shared library, built by the system's compiler or found in the cache.
+std::filesystem::path compile_for_host(const std::string& source, const std::vector<std::string>& flags);
+
+/// Loads such a library for good, and finds one of its functions.
+void* load_function(const std::filesystem::path& library, const std::string& name);
+
+struct CudaBinary {
+  std::string cubin;
+  std::string ptx;
+  std::string log;  ///< With what ptxas says of registers and spills.
+};
+
+/// By NVRTC, which needs no GPU.
+CudaBinary compile_for_gpu(const std::string& source, const Target& target);
+
+/// The same cubin, through the cache.
+std::string cached_cubin(const std::string& source, const Target& target);
+
+/// Changes when the compiler for this target does.
+std::string compiler_identity(const Target& target);
+
+}  // namespace kprof::gen

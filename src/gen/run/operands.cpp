@@ -1,0 +1,111 @@
+#include "gen/run/operands.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/error.h"
+#include "gen/ir/linear.h"
+#include "gen/reference/verify.h"
+#include "gen/run/host_device.h"
+
+namespace kprof::gen {
+namespace {
+
+constexpr std::int64_t band_bytes = 1280;  // also keeps equal tensors out of each other's cache sets
+
+std::vector<int> tensors_with_memory(const Program& program) {
+  std::vector<int> ids = program.ids_of(Role::input);
+  for (const int id : program.ids_of(Role::output)) {
+    if (program.tensors[id].alias < 0) ids.push_back(id);
+  }
+  return ids;
+}
+
+std::int64_t with_band(std::int64_t bytes) { return round_up(bytes, 256) + band_bytes; }
+
+}  // namespace
+
+Operands::Operands(Device& device, const Program& program)
+    : device_(device), program_(program), tensors_(tensors_with_memory(program)) {
+  std::vector<std::int64_t> offsets{band_bytes};
+  for (const int id : tensors_) offsets.push_back(offsets.back() + with_band(program.tensors[id].bytes()));
+  bytes_ = offsets.back() + std::int64_t{sizeof(std::int64_t)};
+  memory_ = device.allocate(bytes_);
+  if (program.guards.empty()) offsets.pop_back();
+  for (const std::int64_t offset : offsets) arguments_.push_back(memory_.get() + offset);
+}
+
+void Operands::reset(std::span<const Array> inputs) {
+  device_.fill(memory_.get(), unwritten, bytes_);
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    device_.copy(arguments_[i], inputs[i].bytes.data(), std::ssize(inputs[i].bytes));
+  if (!program_.guards.empty()) device_.fill(arguments_.back(), std::byte{0}, sizeof(std::int64_t));
+}
+
+void* Operands::address_of(int tensor) const {
+  const int alias = program_.tensors[tensor].alias;
+  return arguments_[std::ranges::find(tensors_, alias < 0 ? tensor : alias) - tensors_.begin()];
+}
+
+std::vector<Array> Operands::outputs() const {
+  std::int64_t fault = 0;
+  if (!program_.guards.empty()) device_.copy(&fault, arguments_.back(), sizeof fault);
+  if (fault != 0) throw Error("{}", program_.guards.at((fault >> 32) - 1).failure(wrap_to_i32(fault)));
+
+  std::vector<Array> arrays;
+  for (const int id : program_.ids_of(Role::output)) {
+    Array& array = arrays.emplace_back(program_.tensors[id].type, program_.tensors[id].shape);
+    device_.copy(array.bytes.data(), address_of(id), std::ssize(array.bytes));
+  }
+  return arrays;
+}
+
+std::string Operands::damage(std::span<const Array> inputs) const {
+  const auto read = [&](const std::byte* start, std::int64_t count) {
+    std::vector<std::byte> bytes(count);
+    device_.copy(bytes.data(), start, count);
+    return bytes;
+  };
+  for (std::size_t i = 0; i < tensors_.size(); ++i) {
+    const Tensor& tensor = program_.tensors[tensors_[i]];
+    const auto* start = static_cast<const std::byte*>(arguments_[i]);
+    for (const std::byte* band : {start - band_bytes, start + tensor.bytes()}) {
+      if (read(band, band_bytes) != std::vector(band_bytes, unwritten))
+        return fmt::format("memory beside {} was overwritten", tensor.name);
+    }
+    const bool is_read_only =
+        i < inputs.size() && std::ranges::count(program_.tensors, tensors_[i], &Tensor::alias) == 0;
+    if (is_read_only && tensor.bytes() > 0 &&
+        std::memcmp(read(start, tensor.bytes()).data(), inputs[i].bytes.data(), tensor.bytes()) != 0)
+      return fmt::format("the input {} was changed", tensor.name);
+  }
+  return {};
+}
+
+std::int64_t operand_bytes(const Program& program) {
+  std::int64_t bytes = 0;
+  for (const int id : tensors_with_memory(program)) bytes += program.tensors[id].bytes();
+  return bytes;
+}
+
+void check_memory(double needed, std::int64_t free, std::string_view where) {
+  if (needed > static_cast<double>(free))
+    throw Error("it needs {:.1f} GB, and {} has {:.1f} GB free", needed / 1e9, where,
+                static_cast<double>(free) / 1e9);
+}
+
+std::vector<Array> evaluate(Device& device, const Kernel& kernel, std::span<const Array> inputs) {
+  const DeviceFacts facts = device.facts();
+  const auto bytes = static_cast<double>(operand_bytes(kernel.program));
+  check_memory(bytes + static_cast<double>(kernel.workspace_bytes()), facts.free_bytes, facts.name);
+  check_memory(2 * bytes, free_host_bytes(), "this machine");
+  const Runner runner = device.load(kernel);
+  Operands operands(device, kernel.program);
+  operands.reset(inputs);
+  const Work work = runner(operands.arguments());
+  work();
+  if (const std::string damage = operands.damage(inputs); !damage.empty()) throw std::logic_error(damage);
+  return operands.outputs();
+}
+
+}  // namespace kprof::gen

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "gen/runtime/types.h"
+
+// ---- Conversions and functions on a CPU. They have no branches or calls, so that loops over them vectorise.
+// ----
+
+INLINE float widen(f16 x) {
+  const u32 size = x.bits & 0x7FFFU;
+  const u32 normal = (size << 13) + (size >= 0x7C00 ? 224U << 23 : 112U << 23);
+  const u32 tiny = bit_cast<u32>(static_cast<float>(static_cast<int>(size)) * 0x1p-24F);
+  return from_bits((size < 0x400 ? tiny : normal) | (x.bits & 0x8000U) << 16);
+}
+
+INLINE f16 round_to_f16(float x) {
+  const u32 size = bit_cast<u32>(magnitude(x));
+  const u32 normal = (size - (112U << 23) + 0xFFF + (size >> 13 & 1)) >> 13;
+  const u32 tiny = bit_cast<u32>(magnitude(x) + 0.5F) & 0xFFFF;  // the addition rounds to steps of 2^-24
+  const u32 finite = size < 113U << 23 ? tiny : minimum(normal, 0x7C00U);
+  return {static_cast<unsigned short>((x != x ? 0x7E00 : finite) | (bit_cast<u32>(x) >> 16 & 0x8000))};
+}
+
+template <class T, class Wide>
+INLINE T narrow(Wide x) {
+  if constexpr (is_same<T, f16>) {
+    return round_to_f16(x);
+  } else if constexpr (is_same<T, bf16>) {
+    return round_to_bf16(x);
+  } else {
+    return static_cast<T>(x);
+  }
+}
+
+/// Cuts the fraction off, and saturates. NaN is 0.
+INLINE int to_int(float x) {
+  const int inside = static_cast<int>(x > -0x1p31F && x < 0x1p31F ? x : 0);
+  return x >= 0x1p31F ? 0x7FFFFFFF : (x <= -0x1p31F ? -0x7FFFFFFF - 1 : inside);
+}
+
+/// The factors run from the highest power down.
+template <class... Factors>
+INLINE float polynomial(float x, float highest, Factors... rest) {
+  ((highest = highest * x + rest), ...);
+  return highest;
+}
+
+/// 2^n e^r, with r at most ln(2) / 2. The power is applied in halves, so that both ends of the range come
+/// out.
+INLINE float exp_of(float x) {
+  constexpr float rounder = 0x1.8p23F;  // leaves a whole number in the low bits
+  const float floored = -104.0F > x ? -104.0F : x;
+  const float bounded = 89.0F < floored ? 89.0F : floored;
+  const float shifted = bounded * 1.44269504F + rounder;
+  const float n = shifted - rounder;
+  const float r = bounded - n * 0x1.62e4p-1F - n * 0x1.7f7d1cp-20F;
+  const int whole = static_cast<int>(bit_cast<u32>(shifted) - bit_cast<u32>(rounder));
+  const auto power = [](int exponent) { return from_bits(static_cast<u32>(exponent + 127) << 23); };
+  return polynomial(r, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F) * power(whole >> 1) *
+         power(whole - (whole >> 1));
+}
+
+INLINE float with_sign_of(float sign, float x) {
+  return from_bits(bit_cast<u32>(x) | (bit_cast<u32>(sign) & 1U << 31));
+}
+
+INLINE float tanh_of(float x) {
+  const float near_zero = x * polynomial(x * x, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
+  const float elsewhere = with_sign_of(x, 1 - 2 / (exp_of(2 * magnitude(x)) + 1));
+  return magnitude(x) < 0.3F ? near_zero : elsewhere;
+}
+
+/// A rational function, fitted for the least relative error up to where erf rounds to 1.
+INLINE float erf_of(float x) {
+  const float above = polynomial(x * x, 2.05009419e-06F, 0.000284882227F, 0.00376558886F, 0.0527486372F,
+                                 0.190405794F, 1.12837915F);
+  const float below =
+      polynomial(x * x, 3.80917606e-05F, 0.00116252894F, 0.0149691604F, 0.114108836F, 0.502075483F, 1.0F);
+  const float fitted = x * above / below;
+  return magnitude(x) > 3.92F ? with_sign_of(x, 1) : fitted;
+}
+
+INLINE float log_of(float x) { return __builtin_logf(x); }
+INLINE float sqrt_of(float x) { return __builtin_sqrtf(x); }

@@ -1,0 +1,76 @@
+#pragma once
+
+// ---- What the loops of every target share ----
+// A loop takes a struct P that describes one nest: its extents, and functions that work on runs of
+// neighbours.
+
+struct Tensors;
+
+INLINE constexpr Index ceil_divide(Index a, Index b) { return (a + b - 1) / b; }
+
+/// How many of the `Width` elements from `start` on lie below `End`.
+template <Index End, int Width>
+INLINE int count_at(Index start) {
+  return End % Width == 0 ? Width : static_cast<int>(minimum<Index>(End - start, Width));
+}
+
+template <class T, int Width>
+INLINE void clear(T (&values)[Width]) {
+  UNROLL for (int lane = 0; lane < Width; ++lane)
+    values[lane] = T{};
+}
+
+/// An index that is out of range is reported in `fault`, and becomes 0.
+INLINE Index checked(long long index, Index extent, int guard, long long* fault) {
+  if (index >= 0 && index < extent) return static_cast<Index>(index);
+  store(fault, (guard + 1LL) << 32 | static_cast<u32>(index));
+  return 0;
+}
+
+/// Computes and writes a run of results, from the run of sums if the nest has a reduction.
+template <class P, class... Sums>
+INLINE void finish(const Tensors& t, Index batch, Index row, Index column, int count, const Sums&... sums) {
+  typename P::Result values[P::width] = {};
+  P::evaluate(values, t, batch, row, column, count, sums...);
+  P::write(values, t, batch, row, column, count);
+}
+
+/// Combines a run of terms into `sums`.
+template <class P>
+INLINE void accumulate(typename P::Sum (&sums)[P::term_width], const Tensors& t, Index row, Index column,
+                       Index k, int count) {
+  typename P::Sum terms[P::term_width] = {};
+  P::terms(terms, t, row, column, k, count);
+  VECTOR for (int lane = 0; lane < P::term_width; ++lane) {
+    sums[lane] = P::combine(sums[lane], lane < count ? terms[lane] : P::identity());
+  }
+}
+
+/// A part of the reduction, for a run of neighbouring results.
+template <class P>
+INLINE void reduce_run(const Tensors& t, Index part, Index row, Index column, int count) {
+  typename P::Sum sums[P::width];
+  VECTOR for (int lane = 0; lane < P::width; ++lane)
+    sums[lane] = P::identity();
+  const Index end = P::parts == 1 ? P::depth : minimum(P::depth, (part + 1) * P::part_depth);
+  for (Index k = P::parts == 1 ? 0 : part * P::part_depth; k < end; ++k)
+    accumulate<P>(sums, t, row, column, k, count);
+  finish<P>(t, part, row, column, count, sums);
+}
+
+/// Runs of terms from `first` on, `step` apart, up to the end of a part.
+template <class P>
+INLINE typename P::Sum reduce_terms(const Tensors& t, Index part, Index row, Index column, Index first,
+                                    Index step) {
+  constexpr int width = P::term_width;
+  typename P::Sum sums[width];
+  VECTOR for (int lane = 0; lane < width; ++lane)
+    sums[lane] = P::identity();
+  const Index end = minimum(P::depth, (part + 1) * P::part_depth);
+  Index k = part * P::part_depth + first;
+  for (; k + width <= end; k += step) accumulate<P>(sums, t, row, column, k, width);
+  if (P::depth % width != 0 && k < end) accumulate<P>(sums, t, row, column, k, P::depth % width);
+  UNROLL for (int lane = 1; lane < width; ++lane)
+    sums[0] = P::combine(sums[0], sums[lane]);
+  return sums[0];
+}

@@ -1,0 +1,70 @@
+#include "gen/schedule.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "gen/syntax/parameters.h"
+
+namespace kprof::gen {
+namespace {
+
+constexpr auto fields = std::to_array<ScheduleField>({
+    {"loop", &Schedule::loop, "A GPU's main loop: fma, mma or wgmma"},
+    {"tile_m", &Schedule::tile_m, "Rows of one task or block"},
+    {"tile_n", &Schedule::tile_n, "Columns of one task or block"},
+    {"tile_k", &Schedule::tile_k, "Depth of one step"},
+    {"micro_m", &Schedule::micro_m, "Rows of a CPU's register tile"},
+    {"micro_n", &Schedule::micro_n, "Columns of a CPU's register tile"},
+    {"warps_m", &Schedule::warps_m, "Warps down a tile"},
+    {"warps_n", &Schedule::warps_n, "Warps across a tile"},
+    {"stages", &Schedule::stages, "Steps held in shared memory"},
+    {"split", &Schedule::split, "Parts of the sum, which a second kernel adds up"},
+    {"order", &Schedule::order, "GPU: rows of tiles that are walked together. CPU: 1 walks along rows"},
+    {"pack", &Schedule::pack, "1 first copies operands to the layout that the loop likes best"},
+    {"keep_stages", &Schedule::keep_stages, "1 stores stages, such as padding, instead of inlining them"},
+    {"stream", &Schedule::stream, "1 writes past a CPU's caches"},
+});
+
+std::string value_text(const ScheduleField& field, int value) {
+  return field.member == &Schedule::loop ? std::array{"none", "fma", "mma", "wgmma"}[value]
+                                         : std::to_string(value);
+}
+
+}  // namespace
+
+std::span<const ScheduleField> schedule_fields() { return fields; }
+
+std::string to_text(const Schedule& schedule) {
+  std::vector<std::string> items;
+  for (const ScheduleField& field : fields) {
+    if (const int value = schedule.*field.member)
+      items.push_back(fmt::format("{}={}", field.name, value_text(field, value)));
+  }
+  return fmt::to_string(fmt::join(items, ","));
+}
+
+Schedule choose_schedule(Candidates candidates, std::string_view wanted) {
+  for (const auto& [name, value] : parse_assignments(wanted)) {
+    const auto* field = std::ranges::find(fields, name, &ScheduleField::name);
+    std::vector<std::string> valid;
+    if (field == fields.end()) {
+      for (const ScheduleField& each : fields) valid.emplace_back(each.name);
+      throw UsageError("a schedule has no {}; it has: {}", name, fmt::join(valid, ", "));
+    }
+    std::set<int> legal;
+    for (const Candidate& candidate : candidates) legal.insert(candidate.schedule.*field->member);
+    for (const int each : legal) valid.push_back(value_text(*field, each));
+    std::erase_if(candidates, [&, &value = value](const Candidate& candidate) {
+      return value_text(*field, candidate.schedule.*field->member) != value;
+    });
+    if (candidates.empty())
+      throw UsageError("no legal schedule has {}={}; here it can be: {}", name, value,
+                       fmt::join(valid, ", "));
+  }
+  return candidates.front().schedule;
+}
+
+}  // namespace kprof::gen

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kprof::gen {
+
+/// The main loop of a contraction on a GPU.
+enum class Loop : std::uint8_t { none, fma, mma, wgmma };
+
+/// How the costliest nest of an op is computed. What does not apply is 0. See schedule_fields().
+struct Schedule {
+  int loop = 0;
+  int tile_m = 0, tile_n = 0, tile_k = 0;
+  int micro_m = 0, micro_n = 0;
+  int warps_m = 0, warps_n = 0;
+  int stages = 0;
+  int split = 0;
+  int order = 0;
+  int pack = 0;
+  int keep_stages = 0;
+  int stream = 0;
+
+  Loop main_loop() const { return static_cast<Loop>(loop); }
+  bool operator==(const Schedule&) const = default;
+};
+
+struct ScheduleField {
+  std::string_view name;
+  int Schedule::* member;
+  std::string_view help;
+};
+std::span<const ScheduleField> schedule_fields();
+
+/// "loop=mma,tile_m=128,..."
+std::string to_text(const Schedule& schedule);
+
+/// A legal schedule, and the nanoseconds that a rough model expects of it.
+struct Candidate {
+  Schedule schedule;
+  double cost = 0;
+};
+using Candidates = std::vector<Candidate>;
+
+/// The first that has the values that `wanted` names. Throws UsageError, with the legal values.
+Schedule choose_schedule(Candidates candidates, std::string_view wanted);
+
+}  // namespace kprof::gen

@@ -1,0 +1,79 @@
+#include "gen/target.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace kprof::gen {
+namespace {
+
+constexpr std::array isa_names{"cpu-portable", "cpu-avx2", "cpu-avx512"};
+
+struct Gpu {
+  int sm;
+  int shared_kib;
+  int multiprocessors;  // of a typical card, for ranking schedules where the real one is not at hand
+};
+
+constexpr auto gpus = std::to_array<Gpu>({
+    {75, 64, 40},
+    {80, 163, 108},
+    {86, 99, 84},
+    {87, 163, 16},
+    {89, 99, 128},
+    {90, 227, 132},
+    {100, 227, 148},
+    {103, 227, 148},
+    {110, 227, 20},
+    {120, 99, 170},
+    {121, 99, 48},
+});
+
+}  // namespace
+
+std::string Target::name() const {
+  return is_gpu() ? fmt::format("sm_{}{}", sm, has_wgmma ? "a" : "")
+                  : isa_names[static_cast<std::size_t>(isa)];
+}
+
+int Target::shared_bytes() const { return std::ranges::find(gpus, sm, &Gpu::sm)->shared_kib << 10; }
+
+Target parse_target(std::string_view name, int threads) {
+  const std::string lower = to_lower(name);
+  const int processors = threads > 0 ? threads : available_threads();
+  if (lower == "cpu") return {.isa = native_isa(), .processors = processors};
+  if (const auto* found = std::ranges::find(isa_names, lower); found != isa_names.end())
+    return {.isa = static_cast<Isa>(found - isa_names.begin()), .processors = processors};
+
+  std::string known;
+  for (const Gpu& gpu : gpus) {
+    const std::string plain = fmt::format("sm_{}", gpu.sm);
+    const bool is_specific = gpu.sm >= 90 && lower == plain + "a";
+    if (lower == plain || is_specific)
+      return {.sm = gpu.sm, .has_wgmma = is_specific && gpu.sm == 90, .processors = gpu.multiprocessors};
+    known += ", " + plain + (gpu.sm == 90 ? ", sm_90a" : "");
+  }
+  throw UsageError("there is no target {}; give one of gpu, cpu, cpu-avx512, cpu-avx2, cpu-portable{}", name,
+                   known);
+}
+
+Isa native_isa() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl"))
+    return Isa::avx512;
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return Isa::avx2;
+#endif
+  return Isa::portable;
+}
+
+int available_threads() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+}  // namespace kprof::gen

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace kprof::gen {
+
+enum class Isa : std::uint8_t { portable, avx2, avx512 };
+
+/// What code is generated for: a CPU's instruction set, or a CUDA architecture.
+struct Target {
+  Isa isa = Isa::portable;
+  int sm = 0;  ///< 90 for sm_90, and 0 for a CPU.
+  bool has_wgmma = false;
+  int processors = 1;  ///< Threads on a CPU; multiprocessors on a GPU.
+
+  bool is_gpu() const { return sm != 0; }
+  /// "cpu-avx2", "sm_90a"
+  std::string name() const;
+  int vector_bytes() const { return 16 << static_cast<int>(isa); }
+  /// The most that a block can have.
+  int shared_bytes() const;
+};
+
+/// "cpu" is the best that this machine runs. `threads` is 0 for all that it has. Throws UsageError.
+Target parse_target(std::string_view name, int threads = 0);
+
+/// The widest instruction set of this machine.
+Isa native_isa();
+
+/// The processors that this process may use.
+int available_threads();
+
+}  // namespace kprof::gen

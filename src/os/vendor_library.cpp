@@ -1,0 +1,59 @@
+#include "os/vendor_library.h"
+
+#include <link.h>
+
+#include "os/environment.h"
+
+namespace kprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> children_of(const fs::path& folder) {
+  std::error_code missing;
+  return {fs::directory_iterator(folder, missing), fs::directory_iterator()};
+}
+
+/// An empty path leaves the search to the loader.
+std::vector<fs::path> likely_folders() {
+  std::vector<fs::path> folders;
+  for (const fs::path prefix : {environment_value("VIRTUAL_ENV"), environment_value("CONDA_PREFIX")}) {
+    if (!prefix.is_absolute()) continue;
+    folders.push_back(prefix / "lib");
+    for (const fs::path& python : children_of(prefix / "lib")) {
+      for (const fs::path& package : children_of(python / "site-packages/nvidia"))
+        folders.push_back(package / "lib");
+    }
+  }
+  for (const fs::path toolkit : {environment_value("CUDA_HOME"), environment_value("CUDA_PATH")}) {
+    if (toolkit.is_absolute()) folders.insert(folders.end(), {toolkit / "lib64", toolkit / "lib"});
+  }
+  folders.insert(folders.end(), {"", "/usr/local/cuda/lib64"});
+  return folders;
+}
+
+}  // namespace
+
+VendorLibrary::VendorLibrary(std::string name, std::initializer_list<const char*> files, const char* variable,
+                             std::string_view remedy)
+    : name_(std::move(name)) {
+  const auto load = [&](const fs::path& path) {
+    if (!handle_) handle_ = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  };
+  if (const fs::path chosen = environment_value(variable); !chosen.empty()) {
+    load(chosen);
+    if (!handle_)
+      throw MissingTool("{} does not load from {}: {}. {}", name_, variable, loader_error(), remedy);
+  }
+  for (const char* file : files) {
+    for (const fs::path& folder : likely_folders()) load(folder / file);
+  }
+  if (!handle_) {
+    throw MissingTool("{} ({}) was not found. {} If you have it elsewhere, set {} to its path.", name_,
+                      *files.begin(), remedy, variable);
+  }
+  link_map* map = nullptr;
+  if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0) path_ = map->l_name;
+}
+
+}  // namespace kprof

@@ -1,0 +1,16 @@
+kprof_test(gen
+  SOURCES
+    cache_test.cpp cases.cpp compiled_test.cpp emulator_test.cpp gpu_test.cpp index_test.cpp language_test.cpp
+    reference_test.cpp targets_test.cpp
+  LINKS kprof::gen kprof::record)
+target_compile_definitions(gen_test PRIVATE KPROF_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/cache")
+kprof_embed_text(gen_test intrinsic_probes.cuh)
+
+# Compiled here only for the warnings and the linter: their text is compiled on users' machines.
+add_library(gen_variants OBJECT cpu_runtime.cpp cuda_runtime.cpp ${PROJECT_SOURCE_DIR}/src/gen/run/no_gpu_device.cpp)
+target_link_libraries(gen_variants PRIVATE kprof::gen)
+target_compile_options(gen_variants PRIVATE -fopenmp)
+
+foreach(file test_eval_command.py test_gen_command.py)
+  kprof_python_test(${file})
+endforeach()

@@ -1,0 +1,193 @@
+#include "tests/gen/cases.h"
+
+#include <fmt/format.h>
+
+#include "gen/reference/verify.h"
+#include "gen/run/operands.h"
+#include "os/environment.h"
+
+namespace kprof::gen {
+namespace {
+
+const bool has_own_cache = [] {
+  if (environment_value("KPROF_CACHE_DIR").empty()) set_environment("KPROF_CACHE_DIR", KPROF_TEST_CACHE);
+  return true;
+}();
+
+std::string mistake_on(Device& device, const Kernel& kernel, Data data,
+                       const std::vector<std::function<void()>>& settings) {
+  const std::vector<Array> inputs = make_inputs(kernel.program, data, 1);
+  const Expectation expectation(kernel.program, inputs, 20'000'000);
+  for (const auto& set : settings) {
+    set();
+    const Comparison comparison = expectation.compare(evaluate(device, kernel, inputs));
+    if (!comparison.passed()) return comparison.mistake;
+  }
+  return {};
+}
+
+std::string draw_text(std::mt19937& random) {
+  const auto between = [&](int low, int high) { return low + static_cast<int>(random() % (high - low + 1)); };
+  const auto one_of = [&](std::initializer_list<const char*> words) {
+    return words.begin()[random() % words.size()];
+  };
+  // Half of the sizes suit the vector loaders.
+  const auto size = [&](int most) {
+    return random() % 2 == 0 ? between(1, most) : 16 * between(1, std::max(most / 16, 1));
+  };
+  std::vector<std::string> parts;
+  const auto add = [&](const char* name, const auto& value) {
+    parts.push_back(fmt::format("{}={}", name, value));
+  };
+  const std::string op = one_of({"matmul", "matmul", "addmm", "conv2d", "conv2d", "sliced_matmul", "add",
+                                 "gather", "nc1hwc0_to_nchw", "elemany"});
+  const std::string dtype = one_of({"f32", "tf32", "f16", "f16", "bf16", "bf16", "i8"});
+  add("dtype", dtype);
+  if (op == "matmul" || op == "addmm") {
+    for (const char* name : {"m", "n"}) add(name, size(150));
+    add("k", size(280));
+    for (const char* name : {"ta", "tb"}) add(name, between(0, 1));
+    if (op == "matmul") add("batch", one_of({"", "", "2"}));
+  } else if (op == "conv2d") {
+    const int groups = between(0, 3) == 0 ? 2 : 1;
+    for (const char* name : {"h", "w"}) add(name, between(5, 11));
+    for (const char* name : {"c", "f"}) add(name, groups * size(40));
+    for (const char* name : {"kh", "kw"}) add(name, between(1, 3));
+    for (const char* name : {"n", "stride", "dilation"}) add(name, between(1, 2));
+    add("pad", one_of({"0", "1", "2,0"}));
+    add("groups", groups);
+    add("weights", one_of({"ohwi", "hwio"}));
+  } else if (op == "sliced_matmul") {
+    parts.emplace_back("m=96,n=96,k=96,box=");
+    for (int i = 0; i < 6; ++i) parts.push_back(std::to_string(size(48) + i % 2 * 48));
+  } else if (op == "nc1hwc0_to_nchw") {
+    for (const char* name : {"n", "c1", "h"}) add(name, between(1, 3));
+    for (const char* name : {"w", "c0"}) add(name, size(70));
+  } else {
+    const int rows = size(40);
+    const int columns = size(200);
+    add("shape", fmt::format("3,{},{}", rows, columns));
+    if (op == "add")
+      add("other", fmt::format("{},{}", random() % 2 == 0 ? rows : 1, random() % 2 == 0 ? columns : 1));
+    if (op == "add") add("inplace", between(0, 1));
+    if (op == "gather") add("axis", between(-3, 2));
+    if (op == "gather") add("count", size(40));
+  }
+  if (op == "matmul" || op == "conv2d") {
+    for (const char* name : {"bias", "residual"}) add(name, between(0, 1));
+    add("act", dtype == "i8" ? one_of({"none", "relu"}) : one_of({"none", "relu", "gelu", "silu"}));
+  }
+  return fmt::format("{} {}", op, fmt::join(parts, ","));
+}
+
+}  // namespace
+
+Program program_of(const std::string& text) {
+  const std::size_t last_line = text.rfind('\n');
+  if (last_line != std::string::npos)
+    return instantiate({"my.op", text.substr(0, last_line)}, parse_assignments(text.substr(last_line)));
+  return instantiate(find_op(text.substr(0, text.find(' '))),
+                     parse_assignments(text.substr(std::min(text.find(' '), text.size()))));
+}
+
+Kernel kernel_of(const std::string& text, std::string_view target, std::string_view schedule) {
+  const Program program = program_of(text);
+  const Target chosen = parse_target(target, 2);
+  return generate(program, chosen, choose_schedule(list_schedules(program, chosen), schedule));
+}
+
+std::string error_of(const std::function<void()>& work) try {
+  work();
+  return "no error";
+} catch (const Error& error) {
+  return error.what();
+}
+
+std::string mistake_of(Device& device, const Kernel& kernel) {
+  return mistake_on(device, kernel, Data::small_integers, {[] {}}) +
+         mistake_on(device, kernel, Data::random, {[] {}});
+}
+
+std::string mistake_of(const Kernel& kernel) {
+  if (!kernel.target.is_gpu()) return mistake_of(*open_device(kernel.target), kernel);
+  Emulator emulator;
+  const auto with = [&](Timing timing, bool reverses) {
+    return [&emulator, timing, reverses] {
+      std::tie(emulator.timing, emulator.reverses_warps) = std::pair(timing, reverses);
+    };
+  };
+  std::string mistake = mistake_on(emulator, kernel, Data::small_integers,
+                                   {with(Timing::early, false), with(Timing::late, true)});
+  mistake += mistake_on(emulator, kernel, Data::random, {with(Timing::mixed, false)});
+  return emulator.banks.conflicts() == 0 ? mistake : mistake + "bank conflicts";
+}
+
+std::vector<Case> all_cases() {
+  return {
+      {"matmul_f32", "matmul m=67,n=45,k=91"},
+      {"matmul_tf32_transposed", "matmul m=70,n=72,k=100,ta=1,tb=1,dtype=tf32"},
+      {"matmul_f16", "matmul m=150,n=136,k=200,dtype=f16"},
+      {"matmul_bf16_gelu_residual", "matmul m=136,n=67,k=72,ta=1,tb=1,bias=1,act=gelu,residual=1,dtype=bf16"},
+      {"matmul_i8", "matmul m=33,n=40,k=272,tb=1,dtype=i8"},
+      {"matmul_broadcast_batches", "matmul batch_a=2,1,batch_b=3,m=9,n=24,k=17,dtype=f16"},
+      {"matmul_skinny", "matmul m=1,n=72,k=2056,tb=1,act=silu,dtype=bf16"},
+      {"matmul_by_a_vector", "matmul m=70,n=1,k=333"},
+      {"matmul_without_depth", "matmul m=3,n=5,k=0,bias=1"},
+      {"addmm", "addmm m=37,n=48,k=64,c_shape=37,1,alpha=0.5,beta=-2,act=relu,dtype=f16"},
+      {"sliced_matmul", "sliced_matmul m=16,n=16,k=16,box=0,8,0,8,0,8"},
+      {"sliced_matmul_inside", "sliced_matmul m=40,n=48,k=96,box=8,45,3,29,16,83,dtype=bf16"},
+      {"conv_ohwi", "conv2d n=2,h=9,w=10,c=32,f=40,kh=3,kw=3,pad=1,bias=1,act=relu,dtype=f16"},
+      {"conv_hwio",
+       "conv2d n=1,h=12,w=11,c=16,f=24,kh=3,kw=2,stride=2,pad=2,dilation=2,weights=hwio,out=f32,dtype=bf16"},
+      {"conv_f32", "conv2d n=2,h=8,w=7,c=20,f=19,kh=3,kw=3,pad=1,0,stride=1,2"},
+      {"conv_stem", "conv2d n=1,h=18,w=18,c=3,f=16,kh=7,kw=7,stride=2,pad=3,accum=f16,out=f32,dtype=f16"},
+      {"conv_i8_grouped", "conv2d n=1,h=6,w=6,c=32,f=16,kh=3,kw=3,pad=1,groups=2,dtype=i8"},
+      {"conv_depthwise", "conv2d n=2,h=7,w=7,c=24,f=24,kh=3,kw=3,pad=1,groups=24,dtype=f16"},
+      {"gather_rows", "gather shape=5,30,72,count=11,axis=1,dtype=f16"},
+      {"gather_last_axis", "gather shape=7,33,count=50,axis=-1,dtype=i8"},
+      {"elemany", "elemany shape=1024,512"},
+      {"nc1hwc0_to_nchw", "nc1hwc0_to_nchw n=2,c1=3,h=5,w=15,c0=20"},
+      {"nc1hwc0_to_nchw_f16", "nc1hwc0_to_nchw n=1,c1=2,h=8,w=9,c0=16,dtype=f16"},
+      {"add_broadcast", "add shape=5,1,67,other=9,1,other_dtype=f16"},
+      {"mul_in_place", "mul shape=40,other=13,40,inplace=2,dtype=bf16"},
+      {"add_empty", "add shape=0,3,other=1,3"},
+      {"softmax", R"(
+         input X: f16[37, 300]
+         stage Most[i in 37]: f32 = max(X[i, j] for j in 300)
+         stage Total[i in 37]: f32 = sum(exp(X[i, j] - Most[i]) for j in 300)
+         output Y[i in 37, j in 300]: f16 = exp(X[i, j] - Most[i]) / Total[i]
+         )"},
+      {"several_updates", R"(
+         input P: f32[100]  input M: f32[100]  input G: bf16[100]
+         update M[i in 100] = 0.9 * M[i] + 0.1 * G[i]
+         update P[i in 10..90] = P[i] - tanh(M[i]) / sqrt(abs(G[i]) + 1) + log(2 + G[i] * G[i])
+         )"},
+      {"transposed_in_place", R"(
+         input X: i32[33, 33]
+         stage T[i in 33, j in 33]: i32 = X[j, i] // 3 + X[j, i] % 5 * (i - j)
+         update X[i in 33, j in 33] = T[i, j]
+         )"},
+      {"quantised_weights", R"(
+         input X: f16[20, 96]  input W: i8[40, 96] @constant  input Scale: f32[40] @constant  input Rows: i32[24]
+         stage Real[j in 40, l in 96]: f16 = W[j, l] * Scale[j] / 16
+         output Y[i in 24, j in 40]: f32 = sum(X[Rows[i], l] * Real[j, l] for l in 96)
+         )"},
+      {"pooling", R"(
+         input X: bf16[9, 9, 24]
+         output Y[y in 5, x in 5, c in 24]: i8 = i8(40 * min(
+             X[2 * y + r, 2 * x + s, c] if 0 <= 2 * y + r < 9 and not (2 * x + s < 0 or 2 * x + s > 8) else inf
+             for r in -1..2, s in -1..2))
+         )"},
+  };
+}
+
+Kernel draw_kernel(std::mt19937& random, std::string_view target) {
+  const Program program = program_of(draw_text(random));
+  const Target chosen = parse_target(target, 1 + static_cast<int>(random() % 3));
+  Candidates candidates = list_schedules(program, chosen);
+  const auto is_mma = [](const Candidate& each) { return each.schedule.main_loop() == Loop::mma; };
+  if (chosen.has_wgmma) std::erase_if(candidates, is_mma);
+  return generate(program, chosen, candidates[random() % candidates.size()].schedule);
+}
+
+}  // namespace kprof::gen

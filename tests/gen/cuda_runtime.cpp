@@ -1,0 +1,8 @@
+#include "gen/emulator/prelude.h"
+
+using Index = int;
+
+#include "gen/cuda/runtime/fma.cuh"
+#include "gen/cuda/runtime/loops.cuh"
+#include "gen/cuda/runtime/mma.cuh"
+#include "gen/cuda/runtime/wgmma.cuh"
