@@ -26,6 +26,7 @@ add_subdirectory(src/analysis)
 add_subdirectory(reports)
 add_subdirectory(src/pyprof)
 add_subdirectory(src/gen)
+add_subdirectory(src/bench)
 add_subdirectory(src/cli)
 
 if(KPROF_TESTS)

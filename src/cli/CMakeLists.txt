@@ -1,8 +1,8 @@
 add_executable(kprof
   doctor.cpp doctor_checks.cpp inputs.cpp knowledge_files.cpp main.cpp output.cpp pyprof.cpp record.cpp
   recorder_library.cpp report.cpp terminal.cpp)
-target_sources(kprof PRIVATE eval.cpp gen.cpp kernel_options.cpp)
-target_link_libraries(kprof PRIVATE kprof::gen)
+target_sources(kprof PRIVATE bench.cpp eval.cpp gen.cpp kernel_options.cpp)
+target_link_libraries(kprof PRIVATE kprof::bench)
 target_link_libraries(kprof PRIVATE kprof::parsers kprof::pyprof kprof::record kprof::reports CLI11::CLI11)
 target_compile_definitions(kprof PRIVATE KPROF_VERSION="${PROJECT_VERSION}")
 set_target_properties(kprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

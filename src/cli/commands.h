@@ -21,6 +21,7 @@ void add_record_command(CLI::App& app);
 void add_report_command(CLI::App& app);
 void add_gen_command(CLI::App& app);
 void add_eval_command(CLI::App& app);
+void add_bench_command(CLI::App& app);
 void add_doctor_command(CLI::App& app);
 
 }  // namespace kprof

@@ -61,14 +61,13 @@ std::vector<Array> compute(const Options& options, const gen::Program& program,
   if (name == "interpreter" && !options.emulates) return interpret(program, inputs);
   if (options.emulates && !name.starts_with("sm_"))
     throw UsageError("--emulate needs a CUDA target, such as --target sm_90a");
-  if (name == "gpu") {
-    const auto gpu = gen::open_gpu();
-    return gen::evaluate(*gpu, options.kernel.generate(program, gpu->facts().target), inputs);
-  }
-  const gen::Kernel kernel =
-      options.kernel.generate(program, gen::parse_target(name, options.kernel.threads));
-  return options.emulates ? emulate(kernel, inputs)
-                          : gen::evaluate(*gen::open_device(kernel.target), kernel, inputs);
+  if (options.emulates) return emulate(options.kernel.generate(program, gen::parse_target(name), ""), inputs);
+  const std::optional<gen::Target> named =
+      name == "gpu" ? std::nullopt : std::optional(gen::parse_target(name, options.kernel.threads));
+  const auto device = named ? gen::open_device(*named) : gen::open_gpu();
+  const gen::DeviceFacts facts = device->facts();
+  return gen::evaluate(*device, options.kernel.generate(program, named.value_or(facts.target), facts.name),
+                       inputs);
 }
 
 void run(const Options& options) {

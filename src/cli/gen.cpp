@@ -6,7 +6,7 @@
 #include "cli/output.h"
 #include "gen/ops/library.h"
 #include "gen/run/compilers.h"
-#include "gen/run/device.h"
+#include "gen/run/host_device.h"
 
 namespace kprof {
 namespace {
@@ -20,10 +20,12 @@ struct Options {
 std::string product(const Options& options, const gen::Source& op) {
   if (options.emit == "op") return op.text;
   const gen::Program program = gen::instantiate(op, options.kernel.arguments());
-  const gen::Target target = options.kernel.target == "gpu"
-                                 ? gen::open_gpu()->facts().target
-                                 : gen::parse_target(options.kernel.target, options.kernel.threads);
-  const gen::Kernel kernel = options.kernel.generate(program, target);
+  const gen::DeviceFacts device =
+      options.kernel.target == "gpu"
+          ? gen::open_gpu()->facts()
+          : gen::HostDevice(gen::parse_target(options.kernel.target, options.kernel.threads)).facts();
+  const gen::Target& target = device.target;
+  const gen::Kernel kernel = options.kernel.generate(program, target, device.name);
   if (options.emit == "source") return kernel.source();
   if (options.emit == "ir") {
     return fmt::format("{}\n# For {}, with the schedule {}\n{}", to_text(program), target.name(),

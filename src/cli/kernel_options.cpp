@@ -3,6 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
+#include "bench/tuning_table.h"
+#include "core/text.h"
 #include "gen/ops/library.h"
 
 namespace kprof {
@@ -28,8 +30,15 @@ gen::Assignments KernelOptions::arguments() const {
   return gen::parse_assignments(fmt::to_string(fmt::join(assignments, " ")));
 }
 
-gen::Kernel KernelOptions::generate(const gen::Program& program, const gen::Target& chosen) const {
-  return gen::generate(program, chosen, gen::choose_schedule(gen::list_schedules(program, chosen), schedule));
+gen::Kernel KernelOptions::generate(const gen::Program& program, const gen::Target& chosen,
+                                    const std::string& device) const {
+  const gen::Candidates candidates = matching_schedules(list_schedules(program, chosen), schedule);
+  bench::TuningTable table(
+      [](const std::string& message) { std::cerr << "kprof: warning: " << printable(message) << '\n'; });
+  std::optional<bench::Tuned> tuned = table.find({program, chosen, device});
+  if (!tuned) tuned = table.find({program, chosen, ""});
+  return gen::generate(program, chosen,
+                       candidates[tuned ? tuned->find_in(candidates).value_or(0) : 0].schedule);
 }
 
 std::string kernel_reference() {

@@ -24,8 +24,9 @@ struct KernelOptions {
 
   gen::Assignments arguments() const;
 
-  /// With the schedule that was asked for, or else the tuned one, or else the model's first.
-  gen::Kernel generate(const gen::Program& program, const gen::Target& chosen) const;
+  /// With the schedule that was tuned on this device or on another of its target, or else the model's first.
+  gen::Kernel generate(const gen::Program& program, const gen::Target& chosen,
+                       const std::string& device) const;
 };
 
 /// The built-in ops with their parameters, and the fields of a schedule.

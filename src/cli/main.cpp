@@ -28,11 +28,14 @@ int run(int argc, char** argv) {
   kprof::add_pyprof_command(app);
   kprof::add_gen_command(app);
   kprof::add_eval_command(app);
+  kprof::add_bench_command(app);
   kprof::add_doctor_command(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
+  } catch (const CLI::RuntimeError& ending) {
+    return ending.get_exit_code();
   } catch (const CLI::ParseError& error) {
     return fail(wrong_usage, std::string(error.what()) + "; see --help");
   }

@@ -46,7 +46,7 @@ std::string to_text(const Schedule& schedule) {
   return fmt::to_string(fmt::join(items, ","));
 }
 
-Schedule choose_schedule(Candidates candidates, std::string_view wanted) {
+Candidates matching_schedules(Candidates candidates, std::string_view wanted) {
   for (const auto& [name, value] : parse_assignments(wanted)) {
     const auto* field = std::ranges::find(fields, name, &ScheduleField::name);
     std::vector<std::string> valid;
@@ -64,7 +64,7 @@ Schedule choose_schedule(Candidates candidates, std::string_view wanted) {
       throw UsageError("no legal schedule has {}={}; here it can be: {}", name, value,
                        fmt::join(valid, ", "));
   }
-  return candidates.front().schedule;
+  return candidates;
 }
 
 }  // namespace kprof::gen

@@ -45,7 +45,7 @@ struct Candidate {
 };
 using Candidates = std::vector<Candidate>;
 
-/// The first that has the values that `wanted` names. Throws UsageError, with the legal values.
-Schedule choose_schedule(Candidates candidates, std::string_view wanted);
+/// Those that have the values that `wanted` names. If none has, this throws UsageError with the legal values.
+Candidates matching_schedules(Candidates candidates, std::string_view wanted);
 
 }  // namespace kprof::gen

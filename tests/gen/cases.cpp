@@ -93,7 +93,8 @@ Program program_of(const std::string& text) {
 Kernel kernel_of(const std::string& text, std::string_view target, std::string_view schedule) {
   const Program program = program_of(text);
   const Target chosen = parse_target(target, 2);
-  return generate(program, chosen, choose_schedule(list_schedules(program, chosen), schedule));
+  return generate(program, chosen,
+                  matching_schedules(list_schedules(program, chosen), schedule).front().schedule);
 }
 
 std::string error_of(const std::function<void()>& work) try {

@@ -64,7 +64,7 @@ TEST_P(Nvrtc, CompilesDefaultSchedulesCleanlyWithTheirMatrixInstructions) {
 
 INSTANTIATE_TEST_SUITE_P(, Nvrtc, testing::Values("sm_75", "sm_80", "sm_90a", "sm_120"));
 
-TEST(Nvrtc, TakesEveryOp) {
+TEST(Ptxas, TakesEveryOp) {
   for (const Case& each : all_cases()) {
     const Kernel kernel = kernel_of(each.text, "sm_90a");
     EXPECT_TRUE(cached_cubin(kernel.source(), kernel.target).starts_with("\177ELF")) << each;

@@ -13,7 +13,7 @@ namespace kprof::gen {
 namespace {
 
 constexpr double cycles_per_ns = 1.5;
-constexpr double l2_bytes_per_cycle = 32;
+constexpr double l2_bytes_per_cycle = 48;
 constexpr double memory_bytes_per_cycle = 12;
 constexpr double memory_latency_cycles = 800;
 constexpr double launch_cycles = 4000;
@@ -54,9 +54,9 @@ double step_cycles(const Problem& problem, const Schedule& s, double blocks_per_
   const double warp_n = 1.0 * s.tile_n / s.warps_n;
   double computing = volume / 128 * (1 + 8 / warp_m + 8 / warp_n);
   if (s.main_loop() == Loop::mma)
-    computing = volume * size / (problem.target.sm == 90 ? 4096 : 2048) * (1 + 12 / warp_m + 12 / warp_n);
+    computing = volume * size / (problem.target.sm == 90 ? 2560 : 2048) * (1 + 12 / warp_m + 12 / warp_n);
   if (s.main_loop() == Loop::wgmma)
-    computing = volume * size / 8192 * (1 + 16 / warp_n + (s.warps_m == 4 ? 0.15 : 0));
+    computing = volume * size / 4096 * (1 + 16 / warp_n + (s.warps_m == 4 ? 0.15 : 0));
 
   double loading = 0;
   for (const auto& [side, rows] : {std::pair(&problem.a, s.tile_m), std::pair(&problem.b, s.tile_n)}) {

@@ -105,6 +105,12 @@ Expectation::Expectation(const Program& program, std::span<const Array> inputs, 
   }
 }
 
+bool Expectation::is_exact() const {
+  return std::ranges::all_of(elements_, [](const std::vector<Element>& each) {
+    return std::ranges::count(each, 0, &Element::error) == std::ssize(each);
+  });
+}
+
 Comparison Expectation::compare(std::span<const Array> outputs) const {
   Comparison result;
   for (std::size_t i = 0; i < outputs.size(); ++i) {

@@ -30,6 +30,9 @@ class Expectation {
   /// Elements outside the sample are only checked for still being `unwritten`.
   Comparison compare(std::span<const Array> outputs) const;
 
+  /// Whether it allows no error at all.
+  bool is_exact() const;
+
  private:
   struct Element {
     std::int64_t offset;

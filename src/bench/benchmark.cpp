@@ -1,0 +1,81 @@
+#include "bench/benchmark.h"
+
+#include <algorithm>
+
+#include "bench/tuner.h"
+#include "os/vendor_library.h"
+
+namespace kprof::bench {
+namespace {
+
+/// Where oneDNN lacks a type on this CPU, both sides run f32.
+std::optional<Job> in_f32(const Job& job, const gen::Target& target) {
+  const gen::Program program = job.program();
+  if (target.is_gpu() || !job.op.is_built_in || !problem_of(program)) return std::nullopt;
+  const auto is_supported = [&](const Job& asked) {
+    return Trials(asked, target, {}).refusal_of_vendor().empty();
+  };
+  if (is_supported(job)) return std::nullopt;
+  const Job wide = job.without("out").without("accum").without("c_dtype").with("dtype", "f32");
+  return wide.program().params != program.params && is_supported(wide) ? std::optional(wide) : std::nullopt;
+}
+
+}  // namespace
+
+void Result::add_note(const std::string& note) {
+  if (!note.empty()) race.note += (race.note.empty() ? "" : "; ") + note;
+}
+
+Result benchmark(Job job, const Settings& settings, TuningTable& table) {
+  const gen::Target& target = settings.device.target;
+  std::string note;
+  check_room(job.program(), settings.device);
+  if (std::ranges::count(job.program().tensors, 0, &gen::Tensor::elements) > 0 ||
+      effort_of(job.program()).bytes == 0)
+    throw Error("a tensor is empty, so there is nothing to time");
+  if (const std::optional<Job> wide = in_f32(job, target)) {
+    note = fmt::format("oneDNN lacks {} on this CPU, so both sides run f32",
+                       job.program().parameters.at("dtype"));
+    job = *wide;
+  }
+  const gen::Program program = job.program();
+  check_room(program, settings.device);
+  Trials trials(job, target, matching_schedules(list_schedules(program, target), settings.schedule));
+  if (target.is_gpu()) trials.refusal_of_vendor();  // a missing library is told before any time is spent
+
+  const TuningKey key(program, target, settings.device.name);
+  const std::optional<Tuned> known = settings.schedule.empty() ? table.find(key) : std::nullopt;
+  const std::optional<std::size_t> start = known ? known->find_in(trials.candidates()) : std::nullopt;
+  const double seconds = start && known->is_complete && !settings.retunes ? 0 : settings.budget_seconds;
+  const Tuning tuning = tune(trials, start.value_or(0), seconds, [&](const Tuning& state) {
+    settings.tell_progress(fmt::format("{} of {} schedules tried, best {:.4g} ms", state.tried,
+                                       trials.candidates().size(), state.best_ns / 1e6));
+  });
+  const std::string schedule = tuning.best ? to_text(trials.candidates()[*tuning.best].schedule) : "";
+  if (tuning.best && seconds > 0 && settings.schedule.empty())
+    table.store(key, {schedule, tuning.best_ns, tuning.tried, !tuning.was_interrupted});
+  check_interruption();
+
+  Result result{program.name, program.params, {},          effort_of(program), schedule,
+                tuning.tried, tuning.dropped, !tuning.best};
+  settings.tell_progress("racing");
+  try {
+    if (tuning.best || tuning.wrong == 0) result.race = trials.race(tuning.best);
+  } catch (const MissingTool&) {
+    throw;
+  } catch (const Error& error) {
+    check_interruption();
+    result.race.mistake = fmt::format("the race failed: {}", error.what());
+  }
+  if (!tuning.best && tuning.wrong > 0) {
+    result.race.mistake = tuning.first_failure;
+  } else if (tuning.dropped > 0) {
+    result.add_note(fmt::format("{} of {} schedules dropped, the first because {}", tuning.dropped,
+                                tuning.tried, tuning.first_failure));
+  }
+  result.add_note(result.race.mistake);
+  result.add_note(note);
+  return result;
+}
+
+}  // namespace kprof::bench

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "bench/problem.h"
+#include "bench/race.h"
+#include "bench/tuning_table.h"
+
+namespace kprof::bench {
+
+struct Settings {
+  gen::DeviceFacts device;
+  double budget_seconds = 15;
+  bool retunes = false;
+  std::string schedule;  ///< Only schedules with these values are tried, and the table is left alone.
+  std::function<void(const std::string&)> tell_progress;
+};
+
+/// One row of results. A figure that was not measured is 0.
+struct Result {
+  std::string op;
+  std::string params;
+  RaceResult race;
+  Effort effort;
+  std::string schedule;
+  int candidates = 0;
+  int dropped = 0;
+  bool has_no_kernel = false;
+
+  // From a trace.
+  std::int64_t calls = 0;
+  double traced_ns = 0;
+  std::optional<double> saving_ns;
+
+  bool is_verified() const { return race.mistake.empty() && race.generated_ns > 0; }
+  void add_note(const std::string& note);
+};
+
+/// Tunes the job unless the table has it, and races the winner. Throws Error if the job does not fit or has
+/// nothing to compute, MissingTool, or Interrupted once what was found is in the table.
+Result benchmark(Job job, const Settings& settings, TuningTable& table);
+
+}  // namespace kprof::bench

@@ -1,0 +1,144 @@
+#include "bench/problem.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "gen/lower/lower.h"
+
+namespace kprof::bench {
+namespace {
+
+class Describer {
+ public:
+  explicit Describer(const gen::Program& program) : program_(program) {}
+
+  Matmul matmul() const {
+    const std::size_t rank = program_.tensors.back().shape.size();
+    Matmul problem{*view("A", rank), *view("B", rank), *view("Y", rank), tensor("B")->is_constant(),
+                   epilogue(rank)};
+    for (const auto& [side, flag] : {std::pair(&problem.a, "ta"), std::pair(&problem.b, "tb")}) {
+      if (text(flag) != "1") continue;
+      std::swap(side->shape[rank - 1], side->shape[rank - 2]);
+      std::swap(side->strides[rank - 1], side->strides[rank - 2]);
+    }
+    return problem;
+  }
+
+  Matmul sliced_matmul() const {
+    const Shape box = numbers("box");
+    const auto part = [&](std::string_view name, std::size_t rows, std::size_t columns) {
+      View whole = *view(name, 2);
+      whole.shape = {box[rows + 1] - box[rows], box[columns + 1] - box[columns]};
+      whole.offset = box[rows] * whole.strides[0] + box[columns];
+      return whole;
+    };
+    return {part("W", 2, 4), part("I", 4, 0), part("O", 2, 0), false, {.addend = part("O", 2, 0)}};
+  }
+
+  Convolution convolution() const {
+    constexpr std::array from_nhwc{0, 3, 1, 2};
+    constexpr std::array from_hwio{3, 2, 0, 1};
+    const auto permuted = [](const View& stored, const std::array<int, 4>& order) {
+      View result = stored;
+      for (std::size_t i = 0; i < order.size(); ++i) {
+        result.shape[i] = stored.shape[order[i]];
+        result.strides[i] = stored.strides[order[i]];
+      }
+      return result;
+    };
+    const auto pair = [&](std::string_view name) {
+      return std::array{numbers(name).front(), numbers(name).back()};
+    };
+    Epilogue after = epilogue(4);
+    for (std::optional<View>* each : {&after.addend, &after.residual}) {
+      if (*each) *each = permuted(**each, from_nhwc);
+    }
+    return {permuted(*view("X", 4), from_nhwc),
+            permuted(*view("W", 4), text("weights") == "hwio" ? from_hwio : from_nhwc),
+            permuted(*view("Y", 4), from_nhwc),
+            pair("stride"),
+            pair("pad"),
+            pair("dilation"),
+            numbers("groups").front(),
+            after};
+  }
+
+ private:
+  std::string text(std::string_view name) const {
+    const auto found = program_.parameters.find(name);
+    return found == program_.parameters.end() ? "" : found->second;
+  }
+
+  Shape numbers(std::string_view name) const {
+    const std::string list = text(name);
+    Shape values;
+    for (const std::string_view item : split(list, ','))
+      values.push_back(parse_number<std::int64_t>(item).value());
+    return values;
+  }
+
+  const gen::Tensor* tensor(std::string_view name) const {
+    const auto found = std::ranges::find(program_.tensors, name, &gen::Tensor::name);
+    return found == program_.tensors.end() ? nullptr : &*found;
+  }
+
+  /// Axes of size 1 are put in front, up to `rank`. In a built-in op the inputs come before the one output.
+  std::optional<View> view(std::string_view name, std::size_t rank) const {
+    const gen::Tensor* found = tensor(name);
+    if (!found) return std::nullopt;
+    const auto inputs_before =
+        std::ranges::count(program_.tensors.data(), found, gen::Role::input, &gen::Tensor::role);
+    View result{static_cast<int>(inputs_before), found->type, found->shape, Shape(rank, 1)};
+    result.shape.insert(result.shape.begin(), rank - found->shape.size(), 1);
+    for (std::size_t i = rank - 1; i-- > 0;) result.strides[i] = result.strides[i + 1] * result.shape[i + 1];
+    return result;
+  }
+
+  Epilogue epilogue(std::size_t rank) const {
+    const auto factor = [&](std::string_view name) { return parse_number<double>(text(name)).value_or(1); };
+    return {factor("alpha"), factor("beta"),
+            factor("beta") == 0 ? std::nullopt : view(tensor("C") ? "C" : "Bias", rank), text("act"),
+            view("Residual", rank)};
+  }
+
+  const gen::Program& program_;
+};
+
+}  // namespace
+
+bool Epilogue::has_bias(const View& y, std::size_t axis) const {
+  return addend && beta == 1 && addend->argument != y.argument && addend->shape[axis] == y.shape[axis] &&
+         element_count(addend->shape) == y.shape[axis];
+}
+
+std::optional<Problem> problem_of(const gen::Program& built_in) {
+  const Describer describer(built_in);
+  if (built_in.name == "matmul" || built_in.name == "addmm") return describer.matmul();
+  if (built_in.name == "sliced_matmul") return describer.sliced_matmul();
+  if (built_in.name == "conv2d") return describer.convolution();
+  return std::nullopt;
+}
+
+Effort effort_of(const gen::Program& program) {
+  const gen::Lowered lowered = gen::lower(program, false);
+  Effort effort;
+  std::vector<double> read(lowered.buffers.size());
+  for (const gen::Nest& nest : lowered.nests) {
+    const bool multiplies = nest.term && nest.combine == gen::Op::add && nest.term->op == gen::Op::multiply;
+    if (multiplies) effort.flops += 2 * nest.work();
+    if (const gen::Buffer& written = lowered.buffers[nest.buffer]; written.use != gen::Buffer::Use::scratch)
+      effort.bytes += static_cast<double>(nest.outputs()) * size_of(written.type);
+    for (const gen::Expr& part : {nest.value, nest.term}) {
+      for (const gen::Expr& load : part ? find_all(part, gen::Op::load) : gen::Exprs())
+        read[load->id] +=
+            static_cast<double>(gen::extent_of(find_all(load, gen::Op::axis))) * size_of(load->type);
+    }
+  }
+  for (std::size_t i = 0; i < read.size(); ++i) {
+    if (lowered.buffers[i].use != gen::Buffer::Use::scratch)
+      effort.bytes += std::min(read[i], static_cast<double>(lowered.buffers[i].bytes()));
+  }
+  return effort;
+}
+
+}  // namespace kprof::bench

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "gen/ir/program.h"
+
+// A built-in op in the terms that vendor libraries use. Tensors are named by their places among the
+// arguments.
+
+namespace kprof::bench {
+
+/// Dense in one of its axes. Strides and the offset count elements.
+struct View {
+  int argument = 0;
+  gen::Type type = gen::Type::f32;
+  Shape shape;
+  Shape strides;
+  std::int64_t offset = 0;
+
+  void* address(std::span<void* const> arguments) const {
+    return static_cast<std::byte*>(arguments[argument]) + offset * size_of(type);
+  }
+};
+
+/// y = act(alpha * product + beta * addend) + residual. Both have the rank of y, with size 1 where they
+/// broadcast.
+struct Epilogue {
+  double alpha = 1;
+  double beta = 1;
+  std::optional<View> addend;
+  std::string act = "none";
+  std::optional<View> residual;
+
+  /// Whether the addend is one plain number for each item of this axis.
+  bool has_bias(const View& y, std::size_t axis) const;
+};
+
+/// a is [batch..., m, k], b is [batch..., k, n] and y is [batch..., m, n].
+struct Matmul {
+  View a, b, y;
+  bool is_b_constant = false;
+  Epilogue epilogue;
+};
+
+/// x is [n, c, h, w], w is [f, c / groups, kh, kw] and y is [n, f, rows, columns], whatever their order in
+/// memory.
+struct Convolution {
+  View x, w, y;
+  std::array<std::int64_t, 2> stride{}, pad{}, dilation{};
+  std::int64_t groups = 1;
+  Epilogue epilogue;
+};
+
+using Problem = std::variant<Matmul, Convolution>;
+
+/// Nothing for a built-in op that no vendor library has.
+std::optional<Problem> problem_of(const gen::Program& built_in);
+
+/// What an op must do at the least. A multiply-add is 2 FLOPs, and only those of contractions count.
+struct Effort {
+  double flops = 0;
+  double bytes = 0;
+};
+Effort effort_of(const gen::Program& program);
+
+}  // namespace kprof::bench

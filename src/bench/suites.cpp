@@ -1,0 +1,108 @@
+#include "bench/suites.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/text.h"
+
+namespace kprof::bench {
+namespace {
+
+constexpr std::string_view resnet_layers = R"(
+  conv2d h=224,w=224,c=3,f=64,kh=7,kw=7,stride=2,pad=3
+  conv2d h=56,w=56,c=64,f=64,kh=3,kw=3,pad=1
+  conv2d h=56,w=56,c=64,f=256,kh=1,kw=1
+  conv2d h=56,w=56,c=256,f=64,kh=1,kw=1
+  conv2d h=56,w=56,c=128,f=128,kh=3,kw=3,stride=2,pad=1
+  conv2d h=28,w=28,c=128,f=128,kh=3,kw=3,pad=1
+  conv2d h=28,w=28,c=512,f=1024,kh=1,kw=1,stride=2
+  conv2d h=14,w=14,c=256,f=256,kh=3,kw=3,pad=1
+  conv2d h=14,w=14,c=1024,f=256,kh=1,kw=1
+  conv2d h=7,w=7,c=512,f=512,kh=3,kw=3,pad=1
+  conv2d h=7,w=7,c=512,f=2048,kh=1,kw=1)";
+
+constexpr std::string_view memory_bound = R"(
+  elemany shape=1024,512
+  nc1hwc0_to_nchw n=2,c1=32,h=16,w=512,c0=128
+  gather shape=50257,768,count=8192
+  add shape=4096,4096
+  add shape=4096,4096,other=4096,dtype=bf16
+  mul shape=4096,4096,other=4096,1,inplace=1,dtype=f16)";
+
+constexpr auto suites = std::to_array<Suite>({
+    {"square",
+     "Square products",
+     {"", R"(
+  matmul m=256,n=256,k=256
+  matmul m=512,n=512,k=512
+  matmul m=1024,n=1024,k=1024
+  matmul m=2048,n=2048,k=2048)"},
+     {"dtype=bf16", R"(
+  matmul m=4096,n=4096,k=4096
+  matmul m=8192,n=8192,k=8192)"}},
+    {"prefill",
+     "A language model's layers on a prompt: GPT-2 on a CPU, Llama 3 8B on a GPU",
+     {"m=512,tb=1", R"(
+  matmul n=2304,k=768
+  matmul n=768,k=3072
+  matmul batch=12,n=512,k=64
+  matmul batch=12,n=64,k=512,tb=0)"},
+     {"m=4096,tb=1,dtype=bf16", R"(
+  matmul n=6144,k=4096
+  matmul n=4096,k=4096
+  matmul n=28672,k=4096
+  matmul n=4096,k=14336)"}},
+    {"decode",
+     "Such layers on a few tokens at a time",
+     {"tb=1", R"(
+  matmul m=1,n=4096,k=4096
+  matmul m=4,n=2304,k=768
+  matmul m=8,n=768,k=3072
+  matmul m=16,n=4096,k=4096
+  matmul m=32,n=3072,k=768)"},
+     {"tb=1,dtype=bf16", R"(
+  matmul m=1,n=6144,k=4096
+  matmul m=8,n=4096,k=4096
+  matmul m=32,n=28672,k=4096
+  matmul m=64,n=4096,k=14336)"}},
+    {"resnet", "Layers of ResNet-50", {"n=1", resnet_layers}, {"n=128,dtype=f16", resnet_layers}},
+    {"fused",
+     "Products with an epilogue",
+     {"bias=1", R"(
+  matmul m=512,n=3072,k=768,tb=1,act=gelu
+  matmul m=512,n=768,k=768,tb=1,residual=1
+  matmul m=128,n=2048,k=512,tb=1,act=silu
+  conv2d n=1,h=28,w=28,c=128,f=512,kh=1,kw=1,act=relu,residual=1)"},
+     {"bias=1,dtype=bf16", R"(
+  matmul m=8192,n=3072,k=768,tb=1,act=gelu_tanh
+  matmul m=8192,n=768,k=3072,tb=1,residual=1
+  matmul m=4096,n=14336,k=4096,tb=1,act=silu
+  conv2d n=128,h=28,w=28,c=128,f=512,kh=1,kw=1,act=relu,residual=1)"}},
+    {"memory", "The memory-bound ops, against a copy", {"", memory_bound}, {"", memory_bound}},
+});
+
+}  // namespace
+
+std::span<const Suite> all_suites() { return suites; }
+
+std::vector<Job> jobs_of_suite(std::string_view name, bool is_gpu, const gen::Assignments& changes) {
+  const auto* suite = std::ranges::find(suites, name, &Suite::name);
+  if (suite == suites.end()) {
+    std::string names;
+    for (const Suite& each : suites) names += fmt::format("{}{}", names.empty() ? "" : ", ", each.name);
+    throw UsageError("there is no suite {}; give one of {}", name, names);
+  }
+  const auto& [shared, lines] = is_gpu ? suite->on_gpu : suite->on_cpu;
+  std::vector<Job> jobs;
+  for (std::string_view line : split(lines, '\n')) {
+    line = trim(line);
+    Job job{gen::find_op(line.substr(0, line.find(' '))), gen::parse_assignments(shared)};
+    for (const gen::Assignments& list : {gen::parse_assignments(line.substr(line.find(' '))), changes}) {
+      for (const auto& [parameter, value] : list) job = job.with(parameter, value);
+    }
+    jobs.push_back(job);
+  }
+  return jobs;
+}
+
+}  // namespace kprof::bench

@@ -1,0 +1,123 @@
+#include "bench/track.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "bench/problem.h"
+#include "gen/ir/linear.h"
+#include "gen/run/host_device.h"
+
+namespace kprof::bench {
+namespace {
+
+constexpr double batch_ns = 4e6;
+constexpr std::int64_t interpreter_steps = 12'000'000;
+constexpr double most_sets = 128;
+
+/// The operands, and what two entrants may prepare or stage beside them.
+double bytes_per_set(const gen::Program& program) {
+  double bytes = 0;
+  for (const gen::Tensor& tensor : program.tensors) {
+    const auto elements = static_cast<double>(tensor.elements());
+    if (tensor.role != gen::Role::stage)
+      bytes += elements * (2 * size_of(tensor.type) + (tensor.is_constant() ? 8 : 0));
+  }
+  return bytes;
+}
+
+/// Two kinds of inputs, and two sides' outputs.
+double bytes_for_checks(const gen::Program& program) {
+  return 3 * static_cast<double>(operand_bytes(program));
+}
+
+}  // namespace
+
+void check_room(const gen::Program& program, const gen::DeviceFacts& device) {
+  const bool is_gpu = device.target.is_gpu();
+  gen::check_memory(bytes_per_set(program) + (is_gpu ? 0 : bytes_for_checks(program)), device.free_bytes,
+                    is_gpu ? device.name : "this machine");
+  gen::check_memory(bytes_for_checks(program), gen::free_host_bytes(), "this machine");
+}
+
+Track::Track(gen::Device& device, gen::Program program) : device_(device), program_(std::move(program)) {
+  const gen::DeviceFacts facts = device.facts();
+  check_room(program_, facts);
+  inputs_ = {make_inputs(program_, gen::Data::small_integers, 1),
+             make_inputs(program_, gen::Data::random, 2)};
+  const double wanted =
+      std::ceil(2 * static_cast<double>(facts.cache_bytes) / std::max(effort_of(program_).bytes, 1.0));
+  const double room = static_cast<double>(facts.free_bytes) / 2 / std::max(bytes_per_set(program_), 1.0);
+  const auto sets =
+      static_cast<std::size_t>(std::clamp(std::min(std::max(wanted, 2.0), room), 1.0, most_sets));
+  while (sets_.size() < sets) sets_.emplace_back(device, program_).reset(inputs(gen::Data::random));
+}
+
+bool Track::works_in_place() const {
+  return std::ranges::any_of(program_.tensors, [](const gen::Tensor& tensor) { return tensor.alias >= 0; });
+}
+
+Track::Check Track::check(const gen::Runner& runner, gen::Data data, const gen::Program& meaning) {
+  const gen::Expectation& expectation =
+      expectations_.try_emplace({meaning.params, data}, meaning, inputs(data), interpreter_steps)
+          .first->second;
+  gen::Operands& operands = sets_.front();
+  operands.reset(inputs(data));
+  const gen::Work work = runner(operands.arguments());
+  work();
+  Check result{.outputs = operands.outputs(), .is_exact = expectation.is_exact()};
+  result.comparison = expectation.compare(result.outputs);
+  if (std::string damage = operands.damage(inputs(data)); !damage.empty())
+    result.comparison.mistake = std::move(damage);
+  operands.reset(inputs(gen::Data::random));
+  return result;
+}
+
+Entrant Track::enter(const gen::Runner& runner) {
+  Entrant entrant;
+  for (const gen::Operands& operands : sets_) entrant.runs.push_back(runner(operands.arguments()));
+  entrant.rough_ns = device_.stopwatch(entrant.runs.front())();
+  // A first run pays for page faults, which matter unless it is long.
+  if (entrant.rough_ns < 50 * batch_ns) {
+    const auto all = device_.stopwatch([&] { std::ranges::for_each(entrant.runs, &gen::Work::operator()); });
+    entrant.rough_ns = std::min(entrant.rough_ns, all() / static_cast<double>(sets_.size()));
+  }
+  return entrant;
+}
+
+Pairing Track::pair(const Entrant& first, const Entrant& second, Duration duration) {
+  // Results that feed back would drift towards infinity or 0.
+  const std::size_t most_runs = works_in_place() ? 4 * sets_.size() : 1024;
+  const double slower_ns = std::max({first.rough_ns, second.rough_ns, 1.0});
+  const std::size_t runs =
+      std::clamp<std::size_t>(static_cast<std::size_t>(batch_ns / slower_ns), 1, most_runs);
+  const std::size_t batches = (sets_.size() + runs - 1) / runs;
+  const auto stopwatches_of = [&](const Entrant& entrant) {
+    std::vector<std::function<double()>> stopwatches;
+    for (std::size_t start = 0; stopwatches.size() < batches; start += runs) {
+      stopwatches.push_back(device_.stopwatch([&entrant, start, runs] {
+        for (std::size_t i = start; i < start + runs; ++i) entrant.runs[i % entrant.runs.size()]();
+      }));
+    }
+    return stopwatches;
+  };
+  const std::array stopwatches{stopwatches_of(first), stopwatches_of(second)};
+
+  std::array<std::vector<double>, 2> times;
+  std::vector<double> ratios;
+  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(duration.seconds);
+  for (int count = 0; count < duration.most_pairs &&
+                      (count < duration.least_pairs || std::chrono::steady_clock::now() < end);
+       ++count) {
+    for (const int side : {count % 2, 1 - count % 2}) {
+      const std::size_t batch = next_batch_++ % batches;
+      times[side].push_back(std::max(stopwatches[side][batch](), 1.0) / static_cast<double>(runs));
+      for (std::size_t i = 0; works_in_place() && i < std::min(runs, sets_.size()); ++i)
+        sets_[(batch * runs + i) % sets_.size()].reset(inputs(gen::Data::random));
+    }
+    ratios.push_back(times[1].back() / times[0].back());
+  }
+  return {median_of(times[0]).median, median_of(times[1]).median, median_of(ratios)};
+}
+
+}  // namespace kprof::bench

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <deque>
+
+#include "bench/statistics.h"
+#include "gen/reference/verify.h"
+#include "gen/run/operands.h"
+
+namespace kprof::bench {
+
+/// A runner, bound to each of a track's sets of buffers.
+struct Entrant {
+  std::vector<gen::Work> runs;
+  double rough_ns = 0;  ///< Of one run.
+};
+
+struct Pairing {
+  double first_ns = 0;
+  double second_ns = 0;
+  Estimate ratio;  ///< Of the second's time to the first's.
+};
+
+/// How long to time for. It goes on until both `seconds` and `least_pairs` are reached, or `most_pairs`.
+struct Duration {
+  double seconds;
+  int least_pairs;
+  int most_pairs;
+};
+
+/// Where the runners of one program are checked and timed, on the same data in the same buffers. There are
+/// enough sets of buffers for each to have left the cache before its next turn.
+class Track {
+ public:
+  /// `device` must outlive this. Throws Error if memory is short.
+  Track(gen::Device& device, gen::Program program);
+
+  struct Check {
+    gen::Comparison comparison;
+    std::vector<gen::Array> outputs;
+    bool is_exact = false;  ///< The interpreter allowed no error.
+  };
+  /// Against the interpreter's result for `meaning`, which takes the same arguments as the track's program.
+  Check check(const gen::Runner& runner, gen::Data data, const gen::Program& meaning);
+
+  Entrant enter(const gen::Runner& runner);
+
+  /// Times batches of the two in turn.
+  Pairing pair(const Entrant& first, const Entrant& second, Duration duration);
+
+  const gen::Program& program() const { return program_; }
+
+ private:
+  const std::vector<gen::Array>& inputs(gen::Data data) const {
+    return inputs_[static_cast<std::size_t>(data)];
+  }
+  bool works_in_place() const;
+
+  gen::Device& device_;
+  gen::Program program_;
+  std::array<std::vector<gen::Array>, 2> inputs_;
+  std::map<std::pair<std::string, gen::Data>, gen::Expectation> expectations_;
+  std::deque<gen::Operands> sets_;
+  std::size_t next_batch_ = 0;
+};
+
+/// Throws Error if a track for the program would not fit. It allocates nothing.
+void check_room(const gen::Program& program, const gen::DeviceFacts& device);
+
+}  // namespace kprof::bench

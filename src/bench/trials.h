@@ -1,0 +1,48 @@
+#pragma once
+
+#include "bench/race.h"
+#include "bench/worker.h"
+
+namespace kprof::bench {
+
+/// "gpu", or a target's name. The device is opened in a worker. Throws Error if it cannot run that target.
+gen::DeviceFacts find_device(const std::string& target, int threads);
+
+struct Trial {
+  double ns = 0;
+  double speedup = 1;   ///< Over the schedule that it was compared with.
+  std::string mistake;  ///< If there is one, it was not timed.
+};
+
+/// Runs one job's kernels in a worker. They must have been compiled. Its functions throw as Worker::ask does.
+class Trials {
+ public:
+  Trials(Job job, gen::Target target, gen::Candidates candidates);
+  ~Trials();
+  Trials(const Trials&) = delete;
+  Trials& operator=(const Trials&) = delete;
+
+  const gen::Candidates& candidates() const { return candidates_; }
+  gen::Kernel kernel(std::size_t candidate) const;
+
+  /// Why the job has no baseline. Empty if it has one.
+  std::string refusal_of_vendor();
+
+  /// Checks a candidate on small integers, and times it in turn with `rival`, which has passed.
+  Trial try_out(std::size_t candidate, std::optional<std::size_t> rival);
+
+  RaceResult race(std::optional<std::size_t> candidate);
+
+ private:
+  class Stage;
+  std::string ask(const std::string& question, double runs, double more_seconds = 0);
+
+  Job job_;
+  gen::Program program_;
+  gen::Target target_;
+  gen::Candidates candidates_;
+  std::unique_ptr<Stage> stage_;  // exists only in the worker
+  Worker worker_;
+};
+
+}  // namespace kprof::bench

@@ -1,0 +1,135 @@
+#include "bench/tuner.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <future>
+#include <thread>
+
+#include "os/vendor_library.h"
+
+namespace kprof::bench {
+namespace {
+
+constexpr int failures_before_giving_up = 4;
+constexpr double least_gain = 1.005;
+
+/// Chooses what to try next. The model is trusted only so far: a candidate also gains by being near the best,
+/// and loses for each trial that has already made the same change to it.
+class Search {
+ public:
+  explicit Search(const gen::Candidates& candidates)
+      : candidates_(candidates), is_taken_(candidates.size()) {}
+
+  void take(std::size_t candidate) {
+    is_taken_[candidate] = true;
+    taken_.push_back(&candidates_[candidate].schedule);
+  }
+
+  std::optional<std::size_t> take_next(std::size_t best) {
+    std::optional<std::size_t> next;
+    double least = INFINITY;
+    for (std::size_t i = 0; i < candidates_.size(); ++i) {
+      const double own = is_taken_[i] ? INFINITY : score(candidates_[i], candidates_[best].schedule);
+      if (own < least) std::tie(next, least) = std::pair(i, own);
+    }
+    if (next) take(*next);
+    return next;
+  }
+
+ private:
+  double score(const gen::Candidate& candidate, const gen::Schedule& best) const {
+    double score = std::log(candidate.cost + 1);
+    for (const gen::ScheduleField& field : gen::schedule_fields()) {
+      const int value = candidate.schedule.*field.member;
+      const int usual = best.*field.member;
+      if (value == usual) continue;
+      const auto is_same_change = [&](const gen::Schedule* tried) {
+        return is_like(tried->*field.member, value);
+      };
+      score += is_like(value, usual)
+                   ? 0.02
+                   : 0.04 + 0.12 * static_cast<double>(std::ranges::count_if(taken_, is_same_change));
+    }
+    const auto is_twin = [&](const gen::Schedule* tried) {
+      return std::ranges::all_of(gen::schedule_fields(), [&](const gen::ScheduleField& field) {
+        return is_like(tried->*field.member, candidate.schedule.*field.member);
+      });
+    };
+    return score + (std::ranges::any_of(taken_, is_twin) ? 1 : 0);
+  }
+
+  /// Sizes that were rounded to different multiples are the same choice.
+  static bool is_like(int a, int b) { return std::abs(a - b) * 8 <= std::min(a, b); }
+
+  const gen::Candidates& candidates_;
+  std::vector<bool> is_taken_;
+  std::vector<const gen::Schedule*> taken_;
+};
+
+/// All have ended on return, so that nothing disturbs the timing and the worker can fork.
+std::vector<std::future<void>> compile_together(const Trials& trials, const std::vector<std::size_t>& round) {
+  std::vector<std::future<void>> results;
+  std::vector<std::jthread> threads;
+  for (const std::size_t candidate : round) {
+    std::packaged_task<void()> task([&trials, candidate] { gen::compile(trials.kernel(candidate)); });
+    results.push_back(task.get_future());
+    threads.emplace_back(std::move(task));
+  }
+  return results;
+}
+
+void try_out(Trials& trials, std::size_t candidate, std::future<void>& compiled, Tuning& tuning) {
+  Trial trial;
+  try {
+    compiled.get();
+    trial = trials.try_out(candidate, tuning.best);
+    tuning.wrong += trial.mistake.empty() ? 0 : 1;
+  } catch (const MissingTool&) {
+    throw;
+  } catch (const Error& error) {
+    check_interruption();
+    trial.mistake = error.what();
+  }
+  ++tuning.tried;
+  if (!trial.mistake.empty()) {
+    if (tuning.dropped++ == 0) tuning.first_failure = trial.mistake;
+  } else if (!tuning.best || trial.speedup > least_gain) {
+    std::tie(tuning.best, tuning.best_ns) = std::pair(candidate, trial.ns);
+  }
+}
+
+}  // namespace
+
+Tuning tune(Trials& trials, std::size_t first, double seconds,
+            const std::function<void(const Tuning&)>& tell) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+  Tuning tuning;
+  const auto goes_on = [&] {
+    return std::chrono::steady_clock::now() < end ||
+           (!tuning.best && tuning.dropped < failures_before_giving_up);
+  };
+  const std::size_t round_size = seconds > 0 ? std::clamp(gen::available_threads(), 2, 8) : 1;
+  Search search(trials.candidates());
+  search.take(first);
+  try {
+    for (std::vector round{first}; goes_on(); round.clear()) {
+      while (round.size() < round_size) {
+        const auto next = search.take_next(tuning.best.value_or(first));
+        if (!next) break;
+        round.push_back(*next);
+      }
+      if (round.empty()) break;
+      std::vector<std::future<void>> compiled = compile_together(trials, round);
+      for (std::size_t i = 0; i < round.size() && goes_on(); ++i) {
+        try_out(trials, round[i], compiled[i], tuning);
+        tell(tuning);
+      }
+    }
+  } catch (const Interrupted&) {
+    tuning.was_interrupted = true;
+  }
+  return tuning;
+}
+
+}  // namespace kprof::bench

@@ -1,0 +1,143 @@
+#include "bench/tuning_table.h"
+
+#include <nlohmann/json.hpp>
+#include <sys/file.h>
+
+#include <fstream>
+
+#include "core/file.h"
+#include "gen/run/cache.h"
+#include "os/descriptor.h"
+#include "os/environment.h"
+
+namespace kprof::bench {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+constexpr int format_version = 1;
+constexpr const char* version_key = "kprof_tuning_table";
+
+std::pair<TuningKey, Tuned> entry_of(const Json& json) {
+  TuningKey key;
+  json.at("op").get_to(key.op);
+  json.at("params").get_to(key.params);
+  json.at("target").get_to(key.target);
+  json.at("threads").get_to(key.threads);
+  json.at("device").get_to(key.device);
+  json.at("definition").get_to(key.definition);
+  return {key, {json.at("schedule"), json.at("ns"), json.at("candidates"), json.at("complete")}};
+}
+
+Json json_of(const TuningKey& key, const Tuned& tuned) {
+  return {{"op", key.op},
+          {"params", key.params},
+          {"target", key.target},
+          {"threads", key.threads},
+          {"device", key.device},
+          {"schedule", tuned.schedule},
+          {"ns", std::llround(tuned.ns)},
+          {"candidates", tuned.candidates},
+          {"complete", tuned.is_complete},
+          {"definition", key.definition}};
+}
+
+fs::path unused_name(const fs::path& path) {
+  std::error_code missing;
+  fs::path name = path.string() + ".damaged";
+  for (int number = 2; fs::exists(name, missing); ++number)
+    name = fmt::format("{}.damaged{}", path.string(), number);
+  return name;
+}
+
+}  // namespace
+
+TuningKey::TuningKey(const gen::Program& program, const gen::Target& for_target, std::string device_name)
+    : op(program.name),
+      params(program.params),
+      definition(gen::fingerprint(to_text(program)).substr(0, 12)),
+      target(for_target.name()),
+      threads(for_target.is_gpu() ? 0 : for_target.processors),
+      device(std::move(device_name)) {}
+
+std::optional<std::size_t> Tuned::find_in(const gen::Candidates& legal) const {
+  const auto found =
+      std::ranges::find(legal, schedule, [](const gen::Candidate& each) { return to_text(each.schedule); });
+  return found == legal.end() ? std::nullopt : std::optional<std::size_t>(found - legal.begin());
+}
+
+TuningTable::TuningTable(Warn warn) : path_(environment_value("KPROF_TUNING_TABLE")), warn_(std::move(warn)) {
+  if (path_.empty() && !cache_folder().empty()) path_ = cache_folder() / "tuning.json";
+  std::error_code missing;
+  if (fs::exists(path_, missing)) path_ = fs::canonical(path_, missing);  // so that a link is not replaced
+  if (fs::exists(path_, missing) && !fs::is_regular_file(path_, missing)) give_up("it is not a file");
+}
+
+void TuningTable::give_up(const std::string& why) {
+  warn_(fmt::format("the tuning table {} is not used: {}", std::exchange(path_, {}).string(), why));
+}
+
+TuningTable::Entries TuningTable::read() try {
+  std::error_code missing;
+  if (path_.empty() || !fs::exists(path_, missing)) return {};
+  const std::string text = read_text_file(path_);
+  if (text.empty()) return {};
+  const Json json = Json::parse(text);
+  if (const int version = json.at(version_key); version != format_version)
+    throw Error("it has version {}, and this kprof reads version {}", version, format_version);
+  Entries entries;
+  for (const Json& entry : json.at("entries").get_ref<const Json::array_t&>())
+    entries.push_back(entry_of(entry));
+  return entries;
+} catch (const Json::exception& error) {
+  const fs::path aside = unused_name(path_);
+  if (std::rename(path_.c_str(), aside.c_str()) == 0) {
+    warn_(fmt::format("the tuning table {} is damaged, and was set aside as {}: {}", path_.string(),
+                      aside.string(), error.what()));
+  } else {
+    give_up(fmt::format("it is damaged, and cannot be set aside: {}", last_system_error()));
+  }
+  return {};
+} catch (const Error& error) {
+  give_up(error.what());
+  return {};
+}
+
+std::optional<Tuned> TuningTable::find(const TuningKey& key) {
+  std::optional<Tuned> latest;
+  for (auto& [own, tuned] : read()) {
+    if (key.device.empty()) own.device.clear();
+    if (own == key) latest = tuned;
+  }
+  return latest;
+}
+
+void TuningTable::store(const TuningKey& key, const Tuned& tuned) try {
+  if (path_.empty()) return;
+  std::error_code ignored;
+  fs::create_directories(path_.parent_path(), ignored);
+  const Descriptor lock(path_.string() + ".lock", O_RDWR | O_CREAT);
+  flock(lock.number(), LOCK_EX);
+  Entries entries = read();
+  if (path_.empty()) return;
+  std::erase_if(entries, [&](const auto& entry) { return entry.first == key; });
+  entries.emplace_back(key, tuned);
+
+  const fs::path draft = fmt::format("{}.{}", path_.string(), getpid());
+  std::ofstream file(draft);
+  file << fmt::format("{{\"{}\": {}, \"entries\": [", version_key, format_version);
+  for (const auto& entry : entries) {
+    file << (&entry == entries.data() ? "\n  " : ",\n  ")
+         << json_of(entry.first, entry.second).dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
+  file << "\n]}\n";
+  file.close();
+  if (!file.fail() && std::rename(draft.c_str(), path_.c_str()) == 0) return;
+  give_up("it cannot be written: " + last_system_error());
+  fs::remove(draft, ignored);
+} catch (const FileError& error) {
+  give_up(error.what());
+}
+
+}  // namespace kprof::bench

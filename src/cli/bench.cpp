@@ -1,0 +1,257 @@
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include <cmath>
+#include <csignal>
+#include <iostream>
+
+#include "bench/results_table.h"
+#include "bench/suites.h"
+#include "bench/traced_ops.h"
+#include "bench/trials.h"
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/kernel_options.h"
+#include "cli/output.h"
+#include "cli/terminal.h"
+#include "core/text.h"
+#include "os/vendor_library.h"
+
+namespace kprof {
+namespace {
+
+using bench::Result;
+
+struct Options {
+  KernelOptions kernel;
+  std::vector<std::string> suites;
+  std::vector<std::string> traces;
+  std::size_t top = 5;
+  bench::Settings settings;
+  std::string columns;
+  std::string format;
+  std::string output;
+  bool emulates = false;
+};
+
+struct StatusLine {
+  bool is_shown() { return false; }
+  void show(const std::string& s) {
+    if (environment("KPROF_TMP")) std::cerr << s << "\n";
+  }
+};
+/// Runs jobs one after another, and keeps their rows.
+class Session {
+ public:
+  explicit Session(bench::Settings settings) : settings_(std::move(settings)) {}
+
+  std::vector<Result> results;
+  std::vector<Warning> warnings;
+
+  Result& run(const bench::Job& job) {
+    const gen::Program program = job.program();
+    const std::string label = fmt::format("{} {}", program.name, program.params);
+    StatusLine status;
+    if (!status.is_shown()) std::cerr << "kprof: " << printable(label) << '\n';
+    settings_.tell_progress = [&](const std::string& state) {
+      status.show(fmt::format("{}: {}", state, label));
+    };
+    settings_.tell_progress("starting");
+    return results.emplace_back(benchmark(job, settings_, table_));
+  }
+
+  /// Among several, a job that cannot run costs only its own row.
+  Result& run_or_list(const bench::Job& job) try { return run(job); } catch (const MissingTool&) {
+    throw;
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    bench::check_interruption();
+    const gen::Program program = job.program();
+    return results.emplace_back(Result{program.name, program.params, {.note = error.what()}});
+  }
+
+  void run_traced(const bench::TracedOp& traced) {
+    const auto from_trace = [&](Result& result, double vendor_ns) {
+      result.add_note(traced.note);
+      result.calls = traced.calls;
+      result.traced_ns = traced.total_ns / static_cast<double>(traced.calls);
+      if (traced.devices == std::set{settings_.device.name} && result.is_verified() && vendor_ns > 0)
+        result.saving_ns = traced.ns_per_step * (1 - result.race.generated_ns / vendor_ns);
+    };
+    Result& own =
+        traced.job ? run_or_list(*traced.job) : results.emplace_back(Result{traced.op, traced.params});
+    const double vendor_ns = own.race.vendor_ns;
+    from_trace(own, vendor_ns);
+    if (const auto aligned = traced.job ? padded(*traced.job) : std::nullopt) {
+      Result& result = run_or_list(*aligned);
+      result.add_note("the row above, padded to multiples of 16 bytes");
+      from_trace(result, vendor_ns);
+    }
+  }
+
+ private:
+  bench::Settings settings_;
+  bench::TuningTable table_{[this](const std::string& message) {
+    warn(warnings.emplace_back(Warning{"", "tuning_table", 1, message}));
+  }};
+};
+
+std::vector<std::string> notes_on(const std::vector<Result>& results, const gen::DeviceFacts& device,
+                                  bool is_from_trace) {
+  std::set<std::string> vendors;
+  std::map<std::string, std::vector<std::size_t>> rows_by_note;
+  std::vector<double> speedups;
+  for (std::size_t row = 0; row < results.size(); ++row) {
+    const bench::RaceResult& race = results[row].race;
+    if (!race.vendor.empty())
+      vendors.insert(race.vendor == "copy" ? "a copy of the same bytes"
+                                           : race.vendor.substr(0, race.vendor.find(',')));
+    if (!race.note.empty()) rows_by_note[race.note].push_back(row + 1);
+    if (race.speedup.median > 0) speedups.push_back(race.speedup.median);
+  }
+  const gen::Target& target = device.target;
+  std::vector notes{fmt::format(
+      "{}, {}{}{}{}.", device.name, target.name(),
+      target.is_gpu() ? ""
+                      : fmt::format(", {} thread{}", target.processors, target.processors == 1 ? "" : "s"),
+      vendors.empty() ? "" : ", against ", fmt::join(vendors, " and "))};
+  if (speedups.size() > 1) {
+    double logs = 0;
+    for (const double speedup : speedups) logs += std::log(speedup);
+    notes.push_back(fmt::format("The geometric mean of {} speedups is {:.2f}, and the least is {:.2f}.",
+                                speedups.size(), std::exp(logs / static_cast<double>(speedups.size())),
+                                std::ranges::min(speedups)));
+  }
+  if (is_from_trace &&
+      std::ranges::none_of(results, [](const Result& result) { return result.saving_ns.has_value(); }))
+    notes.emplace_back("A saving is projected only on the device that was traced.");
+  for (const auto& [note, rows] : rows_by_note)
+    notes.push_back(fmt::format("Row{} {}: {}.", rows.size() == 1 ? "" : "s", fmt::join(rows, ", "), note));
+  return notes;
+}
+
+void check_usage(Options& options, const CLI::App& command) {
+  if (options.emulates)
+    throw UsageError("emulated runs are never timed; kprof eval --emulate checks a kernel");
+  KernelOptions& kernel = options.kernel;
+  if (contains(kernel.op, "="))
+    kernel.assignments.insert(kernel.assignments.begin(), std::exchange(kernel.op, {}));
+  if (std::ranges::count(std::array{kernel.op.empty(), options.suites.empty(), options.traces.empty()},
+                         false) != 1)
+    throw UsageError("give one of an op, --suite NAME and --from TRACE");
+  if (!options.traces.empty() && !kernel.assignments.empty())
+    throw UsageError("--from takes its parameters from the trace");
+  if (options.traces.empty() && command.count("--top") > 0) throw UsageError("--top goes with --from");
+}
+
+void fail_unless_sound(const std::vector<Result>& results) {
+  for (const Result& result : results) {
+    if (!result.race.mistake.empty())
+      throw CheckFailed("{} {} failed its check: {}", result.op, result.params, result.race.mistake);
+  }
+  for (const Result& result : results) {
+    if (result.has_no_kernel)
+      throw Error("no schedule of {} {} runs: {}", result.op, result.params, result.race.note);
+  }
+}
+
+void run(Options& options, const CLI::App& command) {
+  check_usage(options, command);
+  const Format& format =
+      options.format.empty() ? format_of_file(options.output) : find_format(options.format);
+  const bool is_from_trace = !options.traces.empty();
+  const std::string_view usual_columns = format.is_for_people ? bench::main_columns(is_from_trace) : "all";
+  const auto headings = bench::find_headings(options.columns.empty() ? usual_columns : options.columns);
+  std::vector<std::filesystem::path> files = list_files(options.traces);
+
+  std::vector<bench::Job> jobs;
+  if (!options.kernel.op.empty())
+    jobs.push_back({gen::find_op(options.kernel.op), options.kernel.arguments()});
+  if (!jobs.empty() && !jobs[0].op.is_built_in) files.emplace_back(jobs[0].op.name);
+  const Output output(options.output, files);
+  const gen::DeviceFacts device = options.settings.device =
+      bench::find_device(options.kernel.target, options.kernel.threads);
+  options.settings.schedule = options.kernel.schedule;
+  for (const std::string& suite : options.suites)
+    std::ranges::move(bench::jobs_of_suite(suite, device.target.is_gpu(), options.kernel.arguments()),
+                      std::back_inserter(jobs));
+  for (const bench::Job& job : jobs) job.program();  // mistakes are told before any time is spent
+
+  Session session(options.settings);
+  bench::TracedOps traced;
+  if (is_from_trace) {
+    session.warnings = analyse_files(files, {}, [&](auto source) { traced.add(source->analysis); });
+    if (traced.top(1).empty())
+      throw FileError(
+          "there is no matrix product or convolution with shapes in the trace; profile with "
+          "record_shapes=True");
+  }
+
+  bench::catch_interruptions();
+  bool was_interrupted = false;
+  try {
+    for (const bench::Job& job : jobs) options.suites.empty() ? session.run(job) : session.run_or_list(job);
+    for (const bench::TracedOp& op : traced.top(options.top)) session.run_traced(op);
+  } catch (const bench::Interrupted&) {
+    was_interrupted = true;
+    warn(session.warnings.emplace_back(
+        Warning{"", "interrupted", 1, "interrupted; the schedules found so far are in the tuning table"}));
+  }
+
+  Table table = bench::table_of(session.results, device, headings);
+  table.warnings = session.warnings;
+  for (auto& n : notes_on(session.results, device, is_from_trace)) std::cerr << n << "\n";
+  Screen screen = output.is_file() ? Screen() : standard_output_screen();
+  screen.may_drop_columns = options.columns.empty();
+  if (!session.results.empty()) output.write([&](std::ostream& out) { format.print(table, screen, out); });
+  if (was_interrupted) throw CLI::RuntimeError(128 + SIGINT);
+  fail_unless_sound(session.results);
+}
+
+std::string reference() {
+  std::string text = kernel_reference() + "\nSuites:\n";
+  for (const bench::Suite& suite : bench::all_suites())
+    text += fmt::format("  {:<18}{}\n", suite.name, suite.help);
+  text += "\nColumns:\n";
+  for (const Heading* heading : bench::all_headings())
+    text += fmt::format("  {:<18}{}\n", heading->name, heading->help);
+  return text +
+         "\nExamples:\n"
+         "  kprof bench addmm m=141,n=2048,k=512,tb=1,dtype=bf16 --target gpu\n"
+         "  kprof bench --suite resnet --threads 1 -o resnet.csv\n"
+         "  kprof bench --from trace.json.gz --top 3 --target gpu";
+}
+
+}  // namespace
+
+void add_bench_command(CLI::App& app) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* command =
+      app.add_subcommand("bench", "Tune generated kernels, and race them against the vendor's");
+  options->kernel.add_options(*command, false);
+  command->add_option("--suite", options->suites, "Named sets of ops; PARAMS change each")
+      ->type_name("NAME,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command->add_option("--from", options->traces, "The costliest products and convolutions of a trace")
+      ->type_name("TRACE");
+  command->add_option("--top", options->top, "How many of those (default: 5); 0 for all")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1000000).description(""));
+  command
+      ->add_option("--budget", options->settings.budget_seconds,
+                   "Seconds to tune each op for (default: 15); 0 for none")
+      ->type_name("S")
+      ->check(CLI::Range(0.0, 1e6).description(""));
+  command->add_flag("--retune", options->settings.retunes, "Tune also what the tuning table has");
+  command->add_option("-c,--columns", options->columns, "Columns, or all")->type_name("NAME,...")->join(',');
+  command->add_option("--format", options->format, "table, csv, json, markdown or html")->type_name("NAME");
+  command->add_option("-o,--output", options->output, "Write to a file, whose extension implies the format")
+      ->type_name("FILE");
+  command->add_flag("--emulate", options->emulates)->group("");
+  command->footer(reference);
+  command->callback([options, command] { run(*options, *command); });
+}
+
+}  // namespace kprof

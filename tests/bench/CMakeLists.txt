@@ -1,0 +1,1 @@
+kprof_python_test(test_bench_command.py)
