@@ -5,6 +5,7 @@
 #include "gen/cpu/backend.h"
 #include "gen/emit/functions.h"
 #include "gen/emit/interface.h"
+#include "gen/ir/build.h"
 #include "gen/lower/classify.h"
 
 namespace kprof::gen {
@@ -31,6 +32,27 @@ std::int64_t ahead_bytes(const Nest& nest, const Schedule& schedule) {
   return ceil_divide(std::int64_t{4} * schedule.micro_n * 4, tiles_down);
 }
 
+/// What the hardware's prefetchers cannot foresee: rows that an index picks, and the many short rows of a
+/// tile.
+Exprs worth_prefetching(const Lowered& lowered, const Nest& nest) {
+  const auto is_indirect = [](const Expr& read) { return !find_all(read->operands[0], Op::load).empty(); };
+  if (nest.pattern == Pattern::reduction) return {};
+  if (nest.pattern == Pattern::map) {
+    const bool gathers_rows =
+        nest.value->op == Op::load && is_indirect(nest.value) && reads_along(nest.value, nest.columns);
+    return gathers_rows ? Exprs{nest.value} : Exprs();
+  }
+  Exprs places = find_all(nest.value, Op::load);
+  std::erase_if(places, [&](const Expr& read) {
+    const bool is_a_tile =
+        !nest.rows.empty() && uses(read, nest.rows.back()) && uses(read, nest.columns.back());
+    return !is_a_tile || is_indirect(read) || !find_all(read, Op::checked).empty() ||
+           !find_all(read, Op::accumulator).empty();
+  });
+  if (nest.term) places.push_back(load(nest.buffer, lowered.buffers[nest.buffer].type, {nest.offset}));
+  return places;
+}
+
 void emit_operand(Lowered& lowered, Code& code, const Nest& nest, const char* name, const Operand& operand,
                   int lanes, bool stays_in_place) {
   const bool along_depth = is_depth_major(operand);
@@ -50,14 +72,22 @@ void emit_contraction(Lowered& lowered, Code& code, const Nest& nest, const Sche
                       const Target& target) {
   const int lanes = target.vector_bytes() / 4;
   const bool is_prepared = is_preparable(lowered, nest.b);
+  const bool has_strips =
+      extent_of(nest.rows) <= schedule.micro_m && schedule.micro_n % 16 == 0 && schedule.micro_n > 16;
   const std::int64_t piece = piece_of(nest, schedule);
   const std::int64_t step = round_up(schedule.tile_k, lanes);
   const std::int64_t a_stride = step + (step % 128 == 0 ? 16 : 0);  // or the rows would share cache sets
   code.line("\nstatic constexpr int micro_m = {}, micro_n = {};", schedule.micro_m, schedule.micro_n);
   code.line("static constexpr Index tile_k = {}, piece = {}, a_stride = {}, ahead_bytes = {};",
-            schedule.tile_k, piece, a_stride, is_prepared ? ahead_bytes(nest, schedule) : 0);
+            schedule.tile_k, piece, a_stride, is_prepared && !has_strips ? ahead_bytes(nest, schedule) : 0);
   code.line("static constexpr bool packs_a = {}, is_b_prepared = {}, walks_along_rows = {};",
             schedule.pack != 0, is_prepared, schedule.order != 0);
+
+  const bool has_rows_in_place = !schedule.pack && extent_of(nest.a.rows) > schedule.micro_m;
+  const auto row_stride =
+      has_rows_in_place ? stride_along(plain_read(nest.a.value)->offset(), nest.a.rows.back()) : 0;
+  code.line("static constexpr Index next_rows = {}, strip = {};", row_stride.value_or(0) * schedule.micro_m,
+            has_strips ? 16 : schedule.micro_n);
 
   // The runtime asserts that its struct fits.
   const std::int64_t tile_m = schedule.tile_m;
@@ -120,10 +150,12 @@ void emit(Kernel& kernel, const std::vector<Schedule>& schedules) {
     code.paste(nest.pattern == Pattern::contraction ? "cpu/runtime/contraction.h" : "cpu/runtime/loops.h");
     const int width = cpu_run_width(lowered, nest, kernel.target);
     nests.line("\nstruct {} {{", struct_name(kernel, i));
-    nests.line("static constexpr int threads = {};", threads_for(nest, kernel.target));
+    nests.line("static constexpr int threads = {}, streams = {};", threads_for(nest, kernel.target),
+               std::max(schedule.order, 1));
     nests.line("static constexpr Index tile_m = {}, tile_n = {};", schedule.tile_m, schedule.tile_n);
     emit_nest(lowered, nests, nest, width, width == 1 ? kernel.target.vector_bytes() : width,
               schedule.stream ? "stream_run" : "store_run");
+    emit_prefetch(lowered, nests, nest, worth_prefetching(lowered, nest));
     if (nest.pattern == Pattern::contraction) emit_contraction(lowered, nests, nest, schedule, kernel.target);
     nests.line("}};");
   }
@@ -147,10 +179,9 @@ const Backend cpu_backend{cpu_schedules, [](Lowered&, Nest&, const Schedule&) { 
                           emit};
 
 std::vector<std::string> cpu_flags(const Target& target) {
-  std::vector<std::string> flags{"-std=c++17",       "-O2",
-                                 "-ftree-vectorize", "-fopenmp",
-                                 "-fwrapv",          "-ffp-contract=fast",
-                                 "-fno-math-errno",  "-fno-trapping-math"};
+  std::vector<std::string> flags{
+      "-std=c++17",         "-O3",          "-fopenmp",        "-fwrapv",
+      "-ffp-contract=fast", "-fno-builtin", "-fno-math-errno", "-fno-trapping-math"};
   if (target.isa != Isa::portable) flags.insert(flags.end(), {"-mavx2", "-mfma", "-mf16c"});
   if (target.isa == Isa::avx512)
     flags.insert(flags.end(), {"-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"});

@@ -73,7 +73,9 @@ double contraction_cost(const Nest& nest, const Schedule& s, bool is_prepared, c
   const double register_tiles = real(ceil_divide(m, s.micro_m) * ceil_divide(n, s.micro_n));
   const double overhead = register_tiles * (steps * 40 + k / run * 4) + across * real(m) * k / run * 4;
   const auto packing = [&](const Operand& side, bool turns) {
-    return real(extent_of(side.rows)) * k / lanes * (turns ? 6 : 2);
+    const Exprs& along = is_depth_major(side) ? side.depth : side.rows;
+    const bool gathers = along.size() > 1 || !reads_along(side.value, along);
+    return real(extent_of(side.rows)) * k * (gathers ? 8 : (turns ? 6.0 : 2.0) / lanes);
   };
   const double packing_a = s.pack ? across * packing(nest.a, !is_depth_major(nest.a)) : 0;
   const double packing_b = is_prepared ? 0 : down * packing(nest.b, is_depth_major(nest.b));
@@ -94,8 +96,8 @@ double contraction_cost(const Nest& nest, const Schedule& s, bool is_prepared, c
 std::set<std::pair<int, int>> register_tiles(const Nest& nest, const Target& target) {
   using Shapes = std::vector<std::pair<int, int>>;  // rows and vectors
   const Shapes shapes = target.isa == Isa::avx512
-                            ? Shapes{{6, 4}, {8, 3}, {8, 2}, {5, 5}, {4, 6}, {3, 7}, {2, 8}}
-                            : Shapes{{6, 2}, {4, 3}, {5, 2}, {3, 4}, {8, 1}, {2, 4}, {1, 8}};
+                            ? Shapes{{6, 4}, {8, 3}, {8, 2}, {5, 5}, {4, 6}, {3, 6}, {2, 8}}
+                            : Shapes{{6, 2}, {4, 3}, {5, 2}, {8, 1}, {2, 4}, {1, 8}};
   const int lanes = target.vector_bytes() / 4;
   std::set<std::pair<int, int>> tiles;
   for (const auto& [rows, vectors] : shapes) {
@@ -131,6 +133,21 @@ Candidates contraction_schedules(const Lowered& lowered, const Nest& nest, const
   return candidates;
 }
 
+/// About four streams of reads make the most of one core's prefetchers.
+void add_streams(const Nest& nest, Candidates& candidates) {
+  const Exprs reads = find_all(nest.term ? nest.term : nest.value, Op::load);
+  const auto is_large = [&](const Expr& read) {
+    return real(extent_of(find_all(read, Op::axis))) >= nest.work() / 2;
+  };
+  const int usual = std::ranges::count_if(reads, is_large) > 1 ? 2 : 4;
+  for (const auto& [schedule, cost] : Candidates(candidates)) {
+    for (const int streams : {2, 4}) {
+      candidates.push_back({schedule, cost * (streams == usual ? 0.9 : 0.95)});
+      candidates.back().schedule.order = streams;
+    }
+  }
+}
+
 Candidates streaming_schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
   const int width = cpu_run_width(lowered, nest, target);
   const double written = real(nest.outputs()) * size_of(lowered.buffers[nest.buffer].type);
@@ -142,13 +159,13 @@ Candidates streaming_schedules(const Lowered& lowered, const Nest& nest, const T
   const bool has_whole_lines = columns % width == 0 || rows == 1;
 
   Candidates candidates;
-  for (const int tile_m : turns ? even_tiles(rows, width, {16, 64, 256}) : std::set{0}) {
-    for (const int tile_n : turns ? even_tiles(columns, width, {16, 32, 64, 256})
+  for (const int tile_m : turns ? even_tiles(rows, width, {32, 128, 256}) : std::set{0}) {
+    for (const int tile_n : turns ? even_tiles(columns, width, {16, 64, 128, 256})
                                   : even_tiles(columns, width, {256, 2048, 16384})) {
       const std::int64_t tasks =
           extent_of(nest.batch) * ceil_divide(rows, std::max(tile_m, 1)) * ceil_divide(columns, tile_n);
       const double shape =
-          turns ? 1 + 4.0 / tile_m + 0.02 * std::abs(std::log2(tile_n / 32.0)) : 1 + 8.0 / tile_n;
+          turns ? 1 + 4.0 / tile_m + 0.02 * std::abs(std::log2(tile_n / 128.0)) : 1 + 8.0 / tile_n;
       Schedule s{.tile_m = tile_m, .tile_n = tile_n};
       candidates.push_back({s, cost * shape * imbalance(tasks, target)});
       if (nest.term && extent_of(nest.depth) > 1024 && tasks < std::int64_t{4} * target.processors) {
@@ -163,6 +180,7 @@ Candidates streaming_schedules(const Lowered& lowered, const Nest& nest, const T
       }
     }
   }
+  if (!turns && nest.work() >= worth_streaming / 4) add_streams(nest, candidates);
   return candidates;
 }
 

@@ -53,8 +53,10 @@ class Function {
   void compute(Expr value, Type type) {
     const bool is_copy = cpp_type(value->type) == cpp_type(type);
     if (is_copy && load_as_run(value, "values")) return;
-    if (is_copy && value->op == Op::load)
+    if (is_copy && value->op == Op::load) {
+      code_.line("clear(values);");
       return for_each_lane(true, [&] { code_.line("values[lane] = load({});", printer_.address(value)); });
+    }
 
     const bool is_narrow = size_of(type) < 4;
     if (is_narrow && value->op == Op::cast &&
@@ -62,10 +64,11 @@ class Function {
       value = Expr(value->operands[0]);
     for (const Expr& accumulator : find_all(value, Op::accumulator)) printer_.bind(accumulator, "sums[lane]");
     hoist_reads(value);
-    if (is_narrow) code_.line("{} results[{}] = {{}};", cpp_type(arithmetic_type(type)), run_.width);
-    for_each_lane(printer_.touches_memory(value), [&] {
-      code_.line("{}[lane] = {};", is_narrow ? "results" : "values", printer_.value(value));
-    });
+    if (is_narrow) code_.line("{} results[{}];", cpp_type(arithmetic_type(type)), run_.width);
+    const char* target = is_narrow ? "results" : "values";
+    if (printer_.touches_memory(value)) code_.line("clear({});", target);
+    for_each_lane(printer_.touches_memory(value),
+                  [&] { code_.line("{}[lane] = {};", target, printer_.value(value)); });
     if (is_narrow) code_.line("narrow_run(values, results);");
   }
 
@@ -145,6 +148,13 @@ class Function {
   Expr lane_;
 };
 
+/// A part counts as the outermost batch.
+Coordinates coordinates_of_results(const Nest& nest) {
+  Coordinates results{{"batch", nest.part}, {"row", nest.rows}, {"column", nest.columns}};
+  results[0].axes.insert(results[0].axes.end(), nest.batch.begin(), nest.batch.end());
+  return results;
+}
+
 void emit_combine(Lowered& lowered, Code& code, const Nest& nest) {
   const Type type = nest.sum_type();
   const Expr a = make({.op = Op::accumulator, .type = type, .id = 0});
@@ -183,6 +193,16 @@ void emit_address(Lowered& lowered, Code& code, const Operand& operand) {
   code.line("return {};\n}}", address.printer().address(read.load));
 }
 
+void emit_prefetch(Lowered& lowered, Code& code, const Nest& nest, Exprs places) {
+  ExprRefs exprs;
+  for (Expr& place : places) exprs.push_back(&place);
+  Function function(lowered, code, coordinates_of_results(nest), {}, exprs);
+  function.open("void prefetch(", "");
+  for (const Expr& place : places)
+    code.line("__builtin_prefetch({}, 0, 2);", function.printer().address(place));
+  code.line("}}");
+}
+
 void emit_nest(Lowered& lowered, Code& code, const Nest& nest, int width, int term_width,
                std::string_view store) {
   const Type type = lowered.buffers[nest.buffer].type;
@@ -202,9 +222,7 @@ void emit_nest(Lowered& lowered, Code& code, const Nest& nest, int width, int te
              {runs_along_depth(nest) ? "k" : "column", term_width}, nest.term, nest.sum_type());
   }
 
-  // A part counts as the outermost batch.
-  Coordinates results{{"batch", nest.part}, {"row", nest.rows}, {"column", nest.columns}};
-  results[0].axes.insert(results[0].axes.end(), nest.batch.begin(), nest.batch.end());
+  const Coordinates results = coordinates_of_results(nest);
   emit_run(lowered, code, "evaluate", results, {nest.pattern == Pattern::transpose ? "row" : "column", width},
            nest.value, type, nest.term ? fmt::format(", const Sum (&sums)[{}]", width) : "");
 

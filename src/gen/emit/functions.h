@@ -30,6 +30,9 @@ void emit_run(Lowered& lowered, Code& code, std::string_view name, Coordinates c
 /// `address(t, batch, row, k)` and `inside(t, batch, row, k)`, for an operand that is a plain read.
 void emit_address(Lowered& lowered, Code& code, const Operand& operand);
 
+/// `prefetch(t, batch, row, column)`, which starts to fetch these loads into the L2 cache.
+void emit_prefetch(Lowered& lowered, Code& code, const Nest& nest, Exprs places);
+
 /// What every nest has: its extents and types, `evaluate` and `write`, and for a reduction `terms`,
 /// `identity` and `combine`. Runs of results are `width` long, and runs of terms `term_width`. `store` is the
 /// runtime's function for a contiguous run.

@@ -30,7 +30,7 @@ INLINE Index checked(long long index, Index extent, int guard, long long* fault)
 /// Computes and writes a run of results, from the run of sums if the nest has a reduction.
 template <class P, class... Sums>
 INLINE void finish(const Tensors& t, Index batch, Index row, Index column, int count, const Sums&... sums) {
-  typename P::Result values[P::width] = {};
+  typename P::Result values[P::width];
   P::evaluate(values, t, batch, row, column, count, sums...);
   P::write(values, t, batch, row, column, count);
 }
@@ -39,7 +39,7 @@ INLINE void finish(const Tensors& t, Index batch, Index row, Index column, int c
 template <class P>
 INLINE void accumulate(typename P::Sum (&sums)[P::term_width], const Tensors& t, Index row, Index column,
                        Index k, int count) {
-  typename P::Sum terms[P::term_width] = {};
+  typename P::Sum terms[P::term_width];
   P::terms(terms, t, row, column, k, count);
   VECTOR for (int lane = 0; lane < P::term_width; ++lane) {
     sums[lane] = P::combine(sums[lane], lane < count ? terms[lane] : P::identity());
@@ -58,8 +58,9 @@ INLINE void reduce_run(const Tensors& t, Index part, Index row, Index column, in
   finish<P>(t, part, row, column, count, sums);
 }
 
-/// Runs of terms from `first` on, `step` apart, up to the end of a part.
-template <class P>
+/// Runs of terms from `first` on, `step` apart, up to the end of a part. It is walked in `Streams` places at
+/// once.
+template <class P, int Streams = 1>
 INLINE typename P::Sum reduce_terms(const Tensors& t, Index part, Index row, Index column, Index first,
                                     Index step) {
   constexpr int width = P::term_width;
@@ -68,6 +69,14 @@ INLINE typename P::Sum reduce_terms(const Tensors& t, Index part, Index row, Ind
     sums[lane] = P::identity();
   const Index end = minimum(P::depth, (part + 1) * P::part_depth);
   Index k = part * P::part_depth + first;
+  if constexpr (Streams > 1) {
+    const Index share = (end - k) / (Streams * step) * step;
+    for (const Index last = k + share; k < last; k += step) {
+      UNROLL for (int i = 0; i < Streams; ++i)
+        accumulate<P>(sums, t, row, column, k + i * share, width);
+    }
+    k += (Streams - 1) * share;
+  }
   for (; k + width <= end; k += step) accumulate<P>(sums, t, row, column, k, width);
   if (P::depth % width != 0 && k < end) accumulate<P>(sums, t, row, column, k, P::depth % width);
   UNROLL for (int lane = 1; lane < width; ++lane)

@@ -46,7 +46,8 @@ INLINE float widen(bf16 x) { return from_bits(u32{x.bits} << 16); }
 /// To the nearest, ties to even.
 INLINE bf16 round_to_bf16(float x) {
   const u32 bits = bit_cast<u32>(x);
-  return {static_cast<unsigned short>(x != x ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
+  const u32 rounded = (bits + 0x7FFF + (bits >> 16 & 1)) | (x != x ? 0x7FC00000 : 0);
+  return {static_cast<unsigned short>(rounded >> 16)};
 }
 
 INLINE int magnitude(int x) { return x < 0 ? static_cast<int>(0U - static_cast<u32>(x)) : x; }

@@ -13,11 +13,10 @@ template <class P>
 struct Scratch {
   using Sum = typename P::Sum;
   static constexpr Index pieces = ceil_divide(P::tile_k, P::piece);
-  static constexpr Index panel_stride = ceil_divide(P::tile_k, lanes) * lanes * P::micro_n;
 
   alignas(64) Sum sums[P::tile_k < P::depth ? P::tile_m * P::tile_n : 1];
   alignas(64) Sum a[P::packs_a ? (P::tile_m + lanes) * P::a_stride : P::piece];
-  alignas(64) Sum b[P::is_b_prepared ? 1 : P::tile_n / P::micro_n * panel_stride];
+  alignas(64) Sum b[P::is_b_prepared ? 1 : P::tile_n / P::micro_n * panel_size<P>];
   const Sum* rows[P::tile_m / P::micro_m][pieces][P::micro_m];
 };
 
@@ -44,7 +43,20 @@ INLINE void point_at_rows(Scratch<P>& scratch, const Tensors& t, const Step& ste
   }
 }
 
-/// One register tile for one step. `ahead` is fetched into the L2 cache meanwhile.
+/// Left to choose among the forms of FMA, compilers move the sums between registers, and spill some.
+template <class V>
+INLINE void multiply_add(V& sum, V a, V b) {
+#ifdef __FMA__
+  if constexpr (is_same<decltype(+a[0]), float>) {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return;
+  }
+#endif
+  sum += a * b;
+}
+
+/// One register tile for one step. Meanwhile it fetches its results' memory, the next rows of A, and B from
+/// `ahead`.
 template <class P, int Rows, int Columns>
 __attribute__((noinline)) void multiply(Scratch<P>& scratch, const Tensors& t, const Step& step, Index row,
                                         Index column, const typename P::Sum* b, const char* ahead) {
@@ -63,6 +75,11 @@ __attribute__((noinline)) void multiply(Scratch<P>& scratch, const Tensors& t, c
         sums[i][j] = kept[i * vectors + j];
     }
   }
+  const bool is_last = !has_steps || step.front + depth == P::depth;
+  for (int i = 0; i < Rows && is_last; ++i) {
+    UNROLL for (int j = 0; j < Columns; j += 16)
+      P::prefetch(t, step.batch, step.top + row + i, step.left + column + j);
+  }
   const auto* pointers = scratch.rows[row / P::micro_m];
   for (Index start = 0; start < depth; start += P::piece, ++pointers) {
     const Sum* a[Rows];
@@ -71,26 +88,35 @@ __attribute__((noinline)) void multiply(Scratch<P>& scratch, const Tensors& t, c
     const auto add_product = [&](Index k) __attribute__((always_inline)) {
       Vector<Sum> across[vectors];
       UNROLL for (int j = 0; j < vectors; ++j)
-        across[j] = *reinterpret_cast<const Vector<Sum>*>(b + j * lanes);
+        across[j] = *reinterpret_cast<const Vector<Sum>*>(b + in_panel<P>(j * lanes, 0));
       UNROLL for (int i = 0; i < Rows; ++i) {
+        const Vector<Sum> down = a[i][k] - Vector<Sum>{};
         UNROLL for (int j = 0; j < vectors; ++j)
-          sums[i][j] += across[j] * a[i][k];
+          multiply_add(sums[i][j], across[j], down);
       }
-      b += P::micro_n;
+      b += P::strip;
     };
-    constexpr int group = 4;
-    const Index length = P::depth % P::piece == 0 ? P::piece : minimum(P::piece, depth - start);
-    Index k = 0;
-    _Pragma("GCC unroll 1") for (; k + group <= length; k += group, ahead += P::ahead_bytes) {
+    const auto add_four = [&](Index k) __attribute__((always_inline)) {
       UNROLL for (int line = 0; line < P::ahead_bytes; line += 64)
         __builtin_prefetch(ahead + line, 0, 2);
-      UNROLL for (int i = 0; i < group; ++i)
+      ahead += P::ahead_bytes;
+      UNROLL for (int i = 0; i < 4; ++i)
         add_product(k + i);
+    };
+    const Index length = P::depth % P::piece == 0 ? P::piece : minimum(P::piece, depth - start);
+    Index k = 0;
+    ROLLED for (; P::next_rows != 0 && k + 16 <= length; k += 16) {
+      UNROLL for (int i = 0; i < Rows; ++i)
+        __builtin_prefetch(a[i] + k + P::next_rows);
+      UNROLL for (int i = 0; i < 16; i += 4)
+        add_four(k + i);
     }
+    ROLLED for (; k + 4 <= length; k += 4)
+      add_four(k);
     for (; k < length; ++k) add_product(k);
   }
 
-  if (has_steps && step.front + depth < P::depth) {
+  if (!is_last) {
     UNROLL for (int i = 0; i < Rows; ++i) {
       UNROLL for (int j = 0; j < vectors; ++j)
         kept[i * vectors + j] = sums[i][j];
@@ -136,7 +162,7 @@ constexpr Index prepared_offset(const Step& step) {
   constexpr Index steps = ceil_divide(P::depth, P::tile_k);
   const Index panels_before = step.batch * ceil_divide(P::columns, P::micro_n) + step.left / P::micro_n;
   return (panels_before * steps + step.front / P::tile_k * ceil_divide(step.columns, P::micro_n)) *
-         Scratch<P>::panel_stride;
+         panel_size<P>;
 }
 
 /// Calls `work(step)` for each step of the tile with this number. Neighbouring tiles share their columns.
@@ -154,12 +180,11 @@ INLINE void for_each_step(Index tile, Index down, const Work& work) {
 
 template <class P>
 void multiply_step(Scratch<P>& scratch, const Tensors t, const Step& step) {
-  constexpr Index panel_stride = Scratch<P>::panel_stride;
   const typename P::Sum* b = scratch.b;
   if constexpr (P::is_b_prepared) {
     b = P::prepared_b(t) + prepared_offset<P>(step);
   } else {
-    pack_b<P>(scratch.b, panel_stride, t, step.batch, step.left, step.columns, step.front, step.depth);
+    pack_b<P>(scratch.b, t, step.batch, step.left, step.columns, step.front, step.depth);
   }
   if constexpr (P::packs_a) pack_a<P>(scratch.a, t, step.batch, step.top, step.rows, step.front, step.depth);
   point_at_rows(scratch, t, step);
@@ -174,10 +199,10 @@ void multiply_step(Scratch<P>& scratch, const Tensors t, const Step& step) {
       const Index j = P::walks_along_rows ? inner : outer;
       const char* ahead =
           P::walks_along_rows
-              ? reinterpret_cast<const char*>(b + across * panel_stride) + (i * across + j) * share
-              : reinterpret_cast<const char*>(b + (j + 1) * panel_stride) + i * share;
+              ? reinterpret_cast<const char*>(b + across * panel_size<P>) + (i * across + j) * share
+              : reinterpret_cast<const char*>(b + (j + 1) * panel_size<P>) + i * share;
       multiply_any<P>(step.rows - i * P::micro_m, step.columns - j * P::micro_n, scratch, t, step,
-                      i * P::micro_m, j * P::micro_n, b + j * panel_stride, ahead);
+                      i * P::micro_m, j * P::micro_n, b + j * panel_size<P>, ahead);
     }
   }
 }
@@ -186,8 +211,8 @@ template <class P>
 void prepare_contraction(const Tensors& t) {
   for_each_task<P::threads>(P::batches * ceil_divide(P::columns, P::tile_n), [&](Index tile) {
     for_each_step<P>(tile, 1, [&](const Step& step) {
-      pack_b<P>(P::prepared_b(t) + prepared_offset<P>(step), Scratch<P>::panel_stride, t, step.batch,
-                step.left, step.columns, step.front, step.depth);
+      pack_b<P>(P::prepared_b(t) + prepared_offset<P>(step), t, step.batch, step.left, step.columns,
+                step.front, step.depth);
     });
   });
 }

@@ -29,7 +29,7 @@ void pack_a(typename P::Sum* target, const Tensors t, Index batch, Index top, In
   using A = typename P::A;
   for (Index row = 0; row < rows && A::is_depth_major; ++row) {
     for (Index k = 0; k < depth; k += lanes) {
-      typename P::Sum values[lanes] = {};
+      typename P::Sum values[lanes];
       A::read(values, t, batch, top + row, front + k, count_at<P::depth, lanes>(front + k));
       store_run<1>(target + row * P::a_stride + k, values, lanes);
     }
@@ -40,23 +40,32 @@ void pack_a(typename P::Sum* target, const Tensors t, Index batch, Index top, In
   }
 }
 
-/// Panels of B, `panel_stride` apart. Each has `micro_n` columns for one k after another.
+/// B is packed in panels of `micro_n` columns, and a panel in strips that hold their columns for one k after
+/// another. Where memory is the limit, a panel has several strips, since several streams arrive faster than
+/// one.
 template <class P>
-void pack_b(typename P::Sum* target, Index panel_stride, const Tensors t, Index batch, Index left,
-            Index columns, Index front, Index depth) {
+constexpr Index strip_size = ceil_divide(P::tile_k, lanes) * lanes * P::strip;
+template <class P>
+constexpr Index panel_size = strip_size<P> * (P::micro_n / P::strip);
+
+template <class P>
+INLINE constexpr Index in_panel(Index column, Index k) {
+  return column / P::strip * strip_size<P> + k * P::strip + column % P::strip;
+}
+
+template <class P>
+void pack_b(typename P::Sum* target, const Tensors t, Index batch, Index left, Index columns, Index front,
+            Index depth) {
   using B = typename P::B;
-  const auto place = [&](Index column, Index k) {
-    return target + column / P::micro_n * panel_stride + k * P::micro_n + column % P::micro_n;
-  };
   for (Index column = 0; column < columns && B::is_depth_major; column += lanes) {
     for (Index k = 0; k < depth; k += lanes)
-      pack_turned<P, B>(place(column, k), P::micro_n, t, batch, left + column, front + k);
+      pack_turned<P, B>(target + in_panel<P>(column, k), P::strip, t, batch, left + column, front + k);
   }
   for (Index k = 0; k < depth && !B::is_depth_major; ++k) {
     for (Index column = 0; column < columns; column += lanes) {
-      typename P::Sum values[lanes] = {};
+      typename P::Sum values[lanes];
       B::read(values, t, batch, left + column, front + k, count_at<P::columns, lanes>(left + column));
-      store_run<1>(place(column, k), values, lanes);
+      store_run<1>(target + in_panel<P>(column, k), values, lanes);
     }
   }
 }

@@ -5,6 +5,7 @@
 // ---- Memory, vectors and threads on a CPU ----
 
 #define UNROLL _Pragma("GCC unroll 64")
+#define ROLLED _Pragma("GCC unroll 1")
 #define VECTOR _Pragma("omp simd")
 
 template <class T, int Bytes>
@@ -16,6 +17,10 @@ template <class T, int Bytes = vector_bytes>
 using Vector = typename VectorOf<T, Bytes>::Type;
 
 constexpr int lanes = vector_bytes / 4;
+
+/// Conversions give f16 in half vectors, and a load that spans two recent stores must wait for both.
+template <class T>
+constexpr int move_bytes = is_same<T, f16> && vector_bytes > 16 ? vector_bytes / 2 : vector_bytes;
 
 template <class T>
 INLINE T load(const T* source) {
@@ -31,7 +36,7 @@ template <class To, int Width, class From>
 INLINE void convert_run(To (&values)[Width], const From* source) {
   if constexpr (is_same<To, From>) {
     constexpr int bytes = Width * sizeof(To);
-    constexpr int step = bytes % vector_bytes == 0 ? vector_bytes : sizeof(To);
+    constexpr int step = bytes % move_bytes<To> == 0 ? move_bytes<To> : sizeof(To);
     UNROLL for (int at = 0; at < bytes; at += step) {
       *reinterpret_cast<Vector<char, step>*>(reinterpret_cast<char*>(values) + at) =
           *reinterpret_cast<const Vector<char, step>*>(reinterpret_cast<const char*>(source) + at);
@@ -85,7 +90,7 @@ INLINE void store_run(T* target, const T (&values)[Width], int count) {
 template <int Alignment, class T, int Width>
 INLINE void stream_run(T* target, const T (&values)[Width], int count) {
 #ifdef __AVX__
-  using Chunk = Vector<float>;
+  using Chunk = Vector<float, move_bytes<T>>;
   if (count == Width && sizeof values % sizeof(Chunk) == 0 &&
       reinterpret_cast<u64>(target) % sizeof(Chunk) == 0) {
     UNROLL for (u64 i = 0; i < sizeof values / sizeof(Chunk); ++i) {
