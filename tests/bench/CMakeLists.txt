@@ -1,1 +1,1 @@
-kprof_python_test(test_bench_command.py)
+kprof_test(bench SOURCES bench_test.cpp LINKS kprof::bench kprof::test_support)

@@ -10,7 +10,3 @@ kprof_embed_text(gen_test intrinsic_probes.cuh)
 add_library(gen_variants OBJECT cpu_runtime.cpp cuda_runtime.cpp ${PROJECT_SOURCE_DIR}/src/gen/run/no_gpu_device.cpp)
 target_link_libraries(gen_variants PRIVATE kprof::gen)
 target_compile_options(gen_variants PRIVATE -fopenmp)
-
-foreach(file test_eval_command.py test_gen_command.py)
-  kprof_python_test(${file})
-endforeach()

@@ -13,6 +13,7 @@ import time
 import traceback
 from pathlib import Path
 
+import generator_stages  # noqa: F401 (registers its stages)
 import recorder_stages  # noqa: F401 (registers its stages)
 from stage import STAGES, Stage
 

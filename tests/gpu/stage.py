@@ -17,6 +17,7 @@ BUILD, PACK = ROOT / "build", ROOT / "build/gpu-check/bin"
 IS_BUILT_HERE = (BUILD / "CMakeCache.txt").exists()
 KPROF = (BUILD if IS_BUILT_HERE else PACK) / "kprof"
 HELPERS = BUILD / "tests/record" if IS_BUILT_HERE else PACK
+GEN_TEST = (BUILD / "tests/gen" if IS_BUILT_HERE else PACK) / "gen_test"
 
 SECONDS_PER_STAGE = 7 * 60
 STAGES = {}

@@ -85,7 +85,7 @@ double contraction_cost(const Nest& nest, const Schedule& s, bool is_prepared, c
                              (s.order || !is_prepared ? s.tile_n * s.tile_k : 0));
   const double in_l1 = 4.0 * s.tile_k * (s.order ? s.micro_m : s.micro_n);
   const double misses = 1 + 0.05 * std::clamp(held / l2_bytes - 0.6, 0.0, 3.0) +
-                        (in_l1 > 0.6 * l1_bytes ? 0.02 : 0) + 0.01 * s.order;
+                        (in_l1 > 0.6 * l1_bytes ? 0.005 : 0) + 0.005 * s.order;
   const auto tiles = static_cast<std::int64_t>(down * across) * extent_of(nest.batch);
   return real(extent_of(nest.batch)) *
          (multiplying * misses + overhead + packing_a + packing_b + 0.1 * traffic) *

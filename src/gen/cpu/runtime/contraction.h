@@ -45,96 +45,114 @@ INLINE void point_at_rows(Scratch<P>& scratch, const Tensors& t, const Step& ste
 
 /// Left to choose among the forms of FMA, compilers move the sums between registers, and spill some.
 template <class V>
-INLINE void multiply_add(V& sum, V a, V b) {
+INLINE V multiply_add(V sum, V a, V b) {
 #ifdef __FMA__
   if constexpr (is_same<decltype(+a[0]), float>) {
     asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    return;
+    return sum;
   }
 #endif
-  sum += a * b;
+  return sum + a * b;
 }
 
-/// One register tile for one step. Meanwhile it fetches its results' memory, the next rows of A, and B from
-/// `ahead`.
+/// Calls `work(i)` for each i below Count. Unlike a loop, it is gone before arrays are given registers.
+template <int Count, class Work>
+INLINE void repeat(const Work& work) {
+  if constexpr (Count > 0) {
+    repeat<Count - 1>(work);
+    work(Count - 1);
+  }
+}
+
+/// Sums that stay in registers.
+template <class P, int Rows, int Vectors>
+struct RegisterTile {
+  using Sum = typename P::Sum;
+
+  Vector<Sum> sums[Rows * Vectors];
+  const Sum* b;
+  const char* ahead;  ///< The part of B to fetch next.
+
+  INLINE void add_product(const Sum* const (&a)[Rows], Index k) {
+    Vector<Sum> across[Vectors];
+    repeat<Vectors>(
+        [&](int j) { across[j] = *reinterpret_cast<const Vector<Sum>*>(b + in_panel<P>(j * lanes, 0)); });
+    repeat<Rows>([&](int i) {
+      const Vector<Sum> down = a[i][k] - Vector<Sum>{};
+      repeat<Vectors>(
+          [&](int j) { sums[i * Vectors + j] = multiply_add(sums[i * Vectors + j], across[j], down); });
+    });
+    b += P::strip;
+  }
+
+  template <int Count>
+  INLINE void add_products(const Sum* const (&a)[Rows], Index k) {
+    constexpr int bytes = P::ahead_bytes * Count / 4;
+    repeat<(bytes + 63) / 64>([&](int line) { __builtin_prefetch(ahead + 64 * line, 0, 2); });
+    ahead += bytes;
+    repeat<Count>([&](int i) { add_product(a, k + i); });
+  }
+
+  /// With `fetches_a`, the same piece of the next rows is on its way meanwhile.
+  INLINE void add_piece(const Sum* const* pointers, Index length, bool fetches_a) {
+    const Sum* a[Rows];
+    repeat<Rows>([&](int i) {
+      const Sum* pointer = pointers[i];
+      asm("" : "+r"(pointer));  // or the pointers would go through a vector register
+      a[i] = pointer;
+    });
+    Index k = 0;
+    ROLLED for (; k + 8 <= length; k += 8) {
+      if (P::next_rows != 0 && fetches_a && k % 16 == 0)
+        repeat<Rows>([&](int i) { __builtin_prefetch(a[i] + k + P::next_rows, 0, 2); });
+      add_products<8>(a, k);
+    }
+    if (length - k == P::piece % 8) return add_products<P::piece % 8>(a, k);
+    ROLLED for (; k < length; ++k)
+      add_product(a, k);
+  }
+};
+
+/// One register tile for one step.
 template <class P, int Rows, int Columns>
-__attribute__((noinline)) void multiply(Scratch<P>& scratch, const Tensors& t, const Step& step, Index row,
-                                        Index column, const typename P::Sum* b, const char* ahead) {
+__attribute__((noinline, flatten)) void multiply(Scratch<P>& scratch, const Tensors& t, const Step& step,
+                                                 Index row, Index column, const typename P::Sum* b,
+                                                 const char* ahead) {
   using Sum = typename P::Sum;
   constexpr int vectors = (Columns + lanes - 1) / lanes;
   constexpr bool has_steps = P::tile_k < P::depth;
   const Index depth = has_steps ? step.depth : P::depth;
+  const bool is_last = !has_steps || step.front + depth == P::depth;
   const Index place =
       P::walks_along_rows ? row * P::tile_n + column * P::micro_m : column * P::tile_m + row * P::micro_n;
   auto* const kept = reinterpret_cast<Vector<Sum>*>(scratch.sums + (has_steps ? place : 0));
+  for (int i = 0; i < Rows && is_last; ++i)
+    repeat<(Columns + 15) / 16>(
+        [&](int j) { P::prefetch(t, step.batch, step.top + row + i, step.left + column + 16 * j); });
 
-  Vector<Sum> sums[Rows][vectors] = {};
+  RegisterTile<P, Rows, vectors> tile;
+  tile.b = b;
+  tile.ahead = ahead;
   if (has_steps && step.front > 0) {
-    UNROLL for (int i = 0; i < Rows; ++i) {
-      UNROLL for (int j = 0; j < vectors; ++j)
-        sums[i][j] = kept[i * vectors + j];
-    }
-  }
-  const bool is_last = !has_steps || step.front + depth == P::depth;
-  for (int i = 0; i < Rows && is_last; ++i) {
-    UNROLL for (int j = 0; j < Columns; j += 16)
-      P::prefetch(t, step.batch, step.top + row + i, step.left + column + j);
+    repeat<Rows * vectors>([&](int i) { tile.sums[i] = kept[i]; });
+  } else {
+    repeat<Rows * vectors>([&](int i) { tile.sums[i] = Vector<Sum>{}; });
   }
   const auto* pointers = scratch.rows[row / P::micro_m];
-  for (Index start = 0; start < depth; start += P::piece, ++pointers) {
-    const Sum* a[Rows];
-    UNROLL for (int i = 0; i < Rows; ++i)
-      a[i] = (*pointers)[i];
-    const auto add_product = [&](Index k) __attribute__((always_inline)) {
-      Vector<Sum> across[vectors];
-      UNROLL for (int j = 0; j < vectors; ++j)
-        across[j] = *reinterpret_cast<const Vector<Sum>*>(b + in_panel<P>(j * lanes, 0));
-      UNROLL for (int i = 0; i < Rows; ++i) {
-        const Vector<Sum> down = a[i][k] - Vector<Sum>{};
-        UNROLL for (int j = 0; j < vectors; ++j)
-          multiply_add(sums[i][j], across[j], down);
-      }
-      b += P::strip;
-    };
-    const auto add_four = [&](Index k) __attribute__((always_inline)) {
-      UNROLL for (int line = 0; line < P::ahead_bytes; line += 64)
-        __builtin_prefetch(ahead + line, 0, 2);
-      ahead += P::ahead_bytes;
-      UNROLL for (int i = 0; i < 4; ++i)
-        add_product(k + i);
-    };
-    const Index length = P::depth % P::piece == 0 ? P::piece : minimum(P::piece, depth - start);
-    Index k = 0;
-    ROLLED for (; P::next_rows != 0 && k + 16 <= length; k += 16) {
-      UNROLL for (int i = 0; i < Rows; ++i)
-        __builtin_prefetch(a[i] + k + P::next_rows);
-      UNROLL for (int i = 0; i < 16; i += 4)
-        add_four(k + i);
-    }
-    ROLLED for (; k + 4 <= length; k += 4)
-      add_four(k);
-    for (; k < length; ++k) add_product(k);
-  }
+  ROLLED for (Index start = 0; start < depth; start += P::piece)
+    tile.add_piece(*pointers++, P::depth % P::piece == 0 ? P::piece : minimum(P::piece, depth - start),
+                   column == 0);
+  if (!is_last) return repeat<Rows * vectors>([&](int i) { kept[i] = tile.sums[i]; });
 
-  if (!is_last) {
-    UNROLL for (int i = 0; i < Rows; ++i) {
-      UNROLL for (int j = 0; j < vectors; ++j)
-        kept[i * vectors + j] = sums[i][j];
-    }
-    return;
-  }
-  alignas(64) Sum totals[Rows][vectors][lanes];
-  UNROLL for (int i = 0; i < Rows; ++i) {
-    UNROLL for (int j = 0; j < vectors; ++j)
-      *reinterpret_cast<Vector<Sum>*>(totals[i][j]) = sums[i][j];
-  }
+  alignas(64) Sum totals[Rows * vectors][lanes];
+  repeat<Rows * vectors>([&](int i) { *reinterpret_cast<Vector<Sum>*>(totals[i]) = tile.sums[i]; });
   const Tensors tensors = t;
-  const Index batch = step.batch;
-  const Index top = step.top + row;
-  const Index left = step.left + column;
+  const Step at = step;
   for (int i = 0; i < Rows; ++i) {
-    UNROLL for (int j = 0; j < vectors; ++j)
-      finish<P>(tensors, batch, top + i, left + j * lanes, minimum(Columns - j * lanes, lanes), totals[i][j]);
+    repeat<vectors>([&](int j) {
+      finish<P>(tensors, at.batch, at.top + row + i, at.left + column + j * lanes,
+                minimum(Columns - j * lanes, lanes), totals[i * vectors + j]);
+    });
   }
 }
 
