@@ -53,14 +53,17 @@ class Describer {
     for (std::optional<View>* each : {&after.addend, &after.residual}) {
       if (*each) *each = permuted(**each, from_nhwc);
     }
-    return {permuted(*view("X", 4), from_nhwc),
-            permuted(*view("W", 4), text("weights") == "hwio" ? from_hwio : from_nhwc),
-            permuted(*view("Y", 4), from_nhwc),
+    const auto either = [&](const std::string& name) { return *view(tensor(name) ? name : "D" + name, 4); };
+    using enum Convolution::Result;
+    return {permuted(either("X"), from_nhwc),
+            permuted(either("W"), text("weights") == "hwio" ? from_hwio : from_nhwc),
+            permuted(either("Y"), from_nhwc),
             pair("stride"),
             pair("pad"),
             pair("dilation"),
             numbers("groups").front(),
-            after};
+            after,
+            tensor("Y") ? y : (tensor("DX") ? x : w)};
   }
 
  private:
@@ -97,8 +100,8 @@ class Describer {
   Epilogue epilogue(std::size_t rank) const {
     const auto factor = [&](std::string_view name) { return parse_number<double>(text(name)).value_or(1); };
     return {factor("alpha"), factor("beta"),
-            factor("beta") == 0 ? std::nullopt : view(tensor("C") ? "C" : "Bias", rank), text("act"),
-            view("Residual", rank)};
+            factor("beta") == 0 ? std::nullopt : view(tensor("C") ? "C" : "Bias", rank),
+            text("act").empty() ? "none" : text("act"), view("Residual", rank)};
   }
 
   const gen::Program& program_;
@@ -115,7 +118,7 @@ std::optional<Problem> problem_of(const gen::Program& built_in) {
   const Describer describer(built_in);
   if (built_in.name == "matmul" || built_in.name == "addmm") return describer.matmul();
   if (built_in.name == "sliced_matmul") return describer.sliced_matmul();
-  if (built_in.name == "conv2d") return describer.convolution();
+  if (built_in.name.starts_with("conv2d")) return describer.convolution();
   return std::nullopt;
 }
 

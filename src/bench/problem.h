@@ -47,11 +47,15 @@ struct Matmul {
 
 /// x is [n, c, h, w], w is [f, c / groups, kh, kw] and y is [n, f, rows, columns], whatever their order in
 /// memory.
+/// For a gradient, two of them stand for their own gradients.
 struct Convolution {
+  enum class Result : std::uint8_t { y, x, w };
+
   View x, w, y;
   std::array<std::int64_t, 2> stride{}, pad{}, dilation{};
   std::int64_t groups = 1;
   Epilogue epilogue;
+  Result result = Result::y;
 };
 
 using Problem = std::variant<Matmul, Convolution>;

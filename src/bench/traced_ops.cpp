@@ -22,6 +22,9 @@ struct Sighting {
   Family family = Family::other;
   bool uses_tensor_cores = false;
   bool is_channels_first = false;
+  std::string_view gradient;  // of what, for a convolution
+  double ns = 0;
+  bool is_time_halved = false;
 };
 
 bool is_channels_first(const Trace& trace, const Call& call) {
@@ -30,16 +33,15 @@ bool is_channels_first(const Trace& trace, const Call& call) {
 }
 
 Job job_of_convolution(const Sighting& seen, std::string& note) {
-  if (contains(seen.op, "backward") || contains(seen.op, "Backward"))
-    throw Error("the gradients of a convolution cannot be generated");
   if (!param_value(seen.params, "transposed").empty())
     throw Error("a transposed convolution cannot be generated");
   if (!param_value(seen.params, "kd").empty()) throw Error("a 3-D convolution cannot be generated");
   if (seen.is_channels_first) note = "runs as channels-last";
-  Job job{gen::find_op("conv2d"), gen::parse_assignments(seen.params)};
-  if (!param_value(seen.params, "kh").empty()) return job;
-  const std::string_view pad = param_value(seen.params, "pad");
-  return job.with("h", "1").with("kh", "1").with("pad", fmt::format("0,{}", pad.empty() ? "0" : pad));
+  if (seen.is_time_halved)
+    note += fmt::format("{}its traced time is half that of both gradients", note.empty() ? "" : "; ");
+  const Job job{gen::find_op(seen.gradient.empty() ? "conv2d" : "conv2d_grad"),
+                gen::parse_assignments(seen.params)};
+  return seen.gradient.empty() ? job : job.with("of", std::string(seen.gradient));
 }
 
 Job job_of_product(const Sighting& seen, std::string& note) {
@@ -67,15 +69,44 @@ TracedOp describe(const Sighting& seen) {
   }
 }
 
-Sighting sighting_of(const Analysis& analysis, const Call& call) {
-  Sighting seen{analysis.op_of(call), call.op_class, call.cost()->params};
+/// A call that computes both gradients of a convolution is two sightings. The kernels' names share out its
+/// time.
+std::vector<Sighting> sightings_of(const Analysis& analysis, const Call& call) {
+  const Cost& cost = *call.cost();
+  Sighting seen{.op = analysis.op_of(call),
+                .op_class = call.op_class,
+                .params = cost.params,
+                .ns = static_cast<double>(call.duration)};
+  std::map<KernelRole, double> ns_by_role;
   for (const Index index : call.launches) {
     const Launch& launch = analysis.launches[index];
     if (launch.family == Family::gemm || launch.family == Family::conv) seen.family = launch.family;
     seen.uses_tensor_cores |= launch.tensor_core == TensorCoreUse::yes;
+    ns_by_role[launch.traits.role] += static_cast<double>(analysis.trace.activities[index].duration);
   }
-  seen.is_channels_first = seen.family == Family::conv && is_channels_first(analysis.trace, call);
-  return seen;
+  if (seen.family == Family::other) return {};
+  if (seen.family == Family::gemm) return {seen};
+
+  seen.is_channels_first = is_channels_first(analysis.trace, call);
+  if (!contains(to_lower(seen.op), "backward")) return {seen};
+  const auto size = [&](std::string_view name) { return param_value(cost.params, name); };
+  const bool is_of_weights =
+      contains(seen.op, "weight") || !cost.output.ends_with(fmt::format(",{}]", size("w")));
+  seen.gradient = is_of_weights ? "weights" : "input";
+  if (!cost.weight_gradient) return {seen};
+
+  const double of_input = ns_by_role[KernelRole::input_gradient];
+  const double of_weights = ns_by_role[KernelRole::weight_gradient];
+  const double unnamed = ns_by_role[KernelRole::main];
+  seen.is_time_halved = of_input + of_weights == 0;
+  const double weights_share = seen.is_time_halved
+                                   ? 0.5
+                                   : (of_weights > 0 ? of_weights : unnamed) /
+                                         (of_input + of_weights + (of_input * of_weights > 0 ? 0 : unnamed));
+  std::vector both{seen, seen};
+  std::tie(both[0].gradient, both[0].ns) = std::pair("input", seen.ns * (1 - weights_share));
+  std::tie(both[1].gradient, both[1].ns) = std::pair("weights", seen.ns * weights_share);
+  return both;
 }
 
 }  // namespace
@@ -89,22 +120,22 @@ void TracedOps::add(const Analysis& analysis) {
   std::map<std::string, TracedOp*> described;
   for (const Call& call : analysis.calls) {
     if (!call.cost() || call.cost()->work.flops == 0 || call.op == absent) continue;
-    const Sighting seen = sighting_of(analysis, call);
-    if (seen.family == Family::other) continue;
-    TracedOp*& traced = described[fmt::format("{} {} {} {}", seen.op, seen.params, seen.uses_tensor_cores,
-                                              seen.is_channels_first)];
-    if (!traced) {
-      const TracedOp fresh = describe(seen);
-      traced =
-          &ops_.emplace(fmt::format("{} {} {}", fresh.op, fresh.params, fresh.note), fresh).first->second;
+    for (const Sighting& seen : sightings_of(analysis, call)) {
+      TracedOp*& traced =
+          described[fmt::format("{} {} {} {} {} {}", seen.op, seen.params, seen.uses_tensor_cores,
+                                seen.is_channels_first, seen.gradient, seen.is_time_halved)];
+      if (!traced) {
+        const TracedOp fresh = describe(seen);
+        traced =
+            &ops_.emplace(fmt::format("{} {} {}", fresh.op, fresh.params, fresh.note), fresh).first->second;
+      }
+      ++traced->calls;
+      traced->total_ns += seen.ns;
+      if (steps.empty() || call.step != absent)
+        traced->ns_per_step += seen.ns / static_cast<double>(std::max<std::size_t>(steps.size(), 1));
+      const Index device = analysis.launches[call.launches.front()].device;
+      traced->devices.insert(device == absent ? "" : analysis.trace.devices[device].name);
     }
-    const auto ns = static_cast<double>(call.duration);
-    ++traced->calls;
-    traced->total_ns += ns;
-    if (steps.empty() || call.step != absent)
-      traced->ns_per_step += ns / static_cast<double>(std::max<std::size_t>(steps.size(), 1));
-    const Index device = analysis.launches[call.launches.front()].device;
-    traced->devices.insert(device == absent ? "" : analysis.trace.devices[device].name);
   }
 }
 
@@ -119,7 +150,7 @@ std::vector<TracedOp> TracedOps::top(std::size_t count) const {
 std::optional<Job> padded(const Job& job) {
   const gen::Program program = job.program();
   const auto text = [&](const std::string& name) { return program.parameters.at(name); };
-  const bool is_convolution = program.name == "conv2d";
+  const bool is_convolution = program.name.starts_with("conv2d");
   if (is_convolution && text("groups") != "1") return std::nullopt;
   const std::vector<std::string> contiguous =
       is_convolution

@@ -118,16 +118,33 @@ TEST(TracedOps, ConvolutionsSayHowTheyDifferOrWhyTheyCannotRun) {
   s.run("aten::conv2d", "f16[1,8,4,4]/[128,16,4,1] f16[8,8,1,1] None [1] [0] [1] 1", "conv", 5000);
   s.run("aten::conv2d", "f16[2,8,4,4]/[128,1,32,8] f16[8,8,1,1] None [1] [0] [1] 1", "conv", 4000);
   s.run("aten::conv1d", "f16[1,8,9] f16[8,8,3] None [2] [1] [1] 1", "conv", 3000);
-  s.run("aten::convolution_backward",
-        "f32[1,1,4,4] f32[1,1,4,4] f32[1,1,1,1] [0] [1] [0] [1] 0 [0] 1 [1,1,0]", "conv", 2000);
-  EXPECT_EQ(
-      traced_in(s),
-      (std::vector<std::string>{
-          "conv2d|n=1,h=4,w=4,c=8,f=8,kh=1,kw=1,dtype=f16|true|1|5000|runs as channels-last",
-          "conv2d|n=2,h=4,w=4,c=8,f=8,kh=1,kw=1,dtype=f16|true|1|4000|",
-          "conv2d|n=1,h=1,w=9,c=8,f=8,kh=1,kw=3,stride=2,pad=0,1,dtype=f16|true|1|3000|runs as channels-last",
-          "conv|n=1,h=4,w=4,c=1,f=1,kh=1,kw=1,dtype=f32|false|1|2000|the gradients of a convolution cannot "
-          "be generated"}));
+  s.run("aten::conv_transpose2d", "f32[1,2,4,4] f32[2,2,1,1] None [1] [0] [0] 1 [1]", "conv", 2000);
+  EXPECT_EQ(traced_in(s),
+            (std::vector<std::string>{
+                "conv2d|n=1,h=4,w=4,c=8,f=8,kh=1,kw=1,dtype=f16|true|1|5000|runs as channels-last",
+                "conv2d|n=2,h=4,w=4,c=8,f=8,kh=1,kw=1,dtype=f16|true|1|4000|",
+                "conv2d|n=1,h=1,w=9,c=8,f=8,kh=1,kw=3,stride=1,2,pad=0,1,dtype=f16|true|1|3000|runs as "
+                "channels-last",
+                "conv|n=1,h=4,w=4,c=2,f=2,kh=1,kw=1,transposed=1,dtype=f32|false|1|2000|a transposed "
+                "convolution cannot be generated"}));
+}
+
+TEST(TracedOps, TheGradientsOfAConvolutionShareItsTime) {
+  const auto backward = [](int batch, const char* mask) {
+    return fmt::format("f32[{0},2,4,4]/[32,1,8,2] f32[{0},2,4,4] f32[2,2,1,1] [0] [1] [0] [1] 0 [0] 1 {1}",
+                       batch, mask);
+  };
+  Scene s;
+  s.op("aten::convolution_backward", backward(1, "[1,1,0]"), [&] {
+    s.launch("dgrad_engine", 6000);
+    s.launch("wgrad_alg0_engine", 2000);
+    s.launch("void cudnn::ops::nchwToNhwcKernel<float>(int)", 4000);
+  });
+  s.run("aten::convolution_backward", backward(2, "[0,1,0]"), "conv", 1000);
+  const std::string rest = ",h=4,w=4,c=2,f=2,kh=1,kw=1,dtype=f32|true|1|";
+  EXPECT_EQ(traced_in(s),
+            (std::vector{"conv2d_grad|n=1" + rest + "9000|", "conv2d_grad|of=weights,n=1" + rest + "3000|",
+                         "conv2d_grad|of=weights,n=2" + rest + "1000|"}));
 }
 
 TEST(TracedOps, OnlyContiguousSizesArePadded) {

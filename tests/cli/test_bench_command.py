@@ -12,6 +12,7 @@ import unittest
 from harness import ENVIRONMENT, KPROF, ROOT, SAMPLE, CommandTest
 
 SMALL = ["matmul", "m=48,n=64,k=32"]
+IMAGE = "n=2,h=9,w=9,c=16,f=16,kh=3,kw=3,pad=1"
 ENTRY = "void kprof_matmul("
 
 COMPILER = """#!/usr/bin/env python3
@@ -33,13 +34,26 @@ class BenchTest(CommandTest):
         self.env = {"KPROF_TUNING_TABLE": str(self.table), "KPROF_CACHE_DIR": str(self.folder / "cache")}
 
     def bench(self, *arguments, budget=0, status=0):
-        run = self.kprof("bench", *arguments, "--budget", budget, "--threads", 1, "--format", "csv", status=status, env=self.env)
+        run = self.kprof(
+            "bench",
+            *arguments,
+            "--budget",
+            budget,
+            "--threads",
+            1,
+            "--format",
+            "csv",
+            status=status,
+            env=self.env,
+        )
         self.stderr = run.stderr
         return list(csv.DictReader(io.StringIO(run.stdout)))
 
     def plant(self, code, condition=""):
         """Each kernel whose source has `condition` ends by running `code`."""
-        self.env["CXX"] = str(self.folder / self.write("planter", COMPILER.format(code=code, condition=condition, entry=ENTRY)))
+        self.env["CXX"] = str(
+            self.folder / self.write("planter", COMPILER.format(code=code, condition=condition, entry=ENTRY))
+        )
         os.chmod(self.env["CXX"], 0o755)
 
     def assert_raced(self, row, vendor):
@@ -53,9 +67,12 @@ class BenchTest(CommandTest):
         for op in [
             "matmul m=9,n=20,k=33,tb=1,bias=1,act=gelu,residual=1",
             "bmm batch_a=2,1,batch_b=3,m=9,n=20,k=33,ta=1,act=silu",
-            "addmm m=9,n=20,k=33,c_shape=9,20,alpha=0.5,beta=2,act=gelu_tanh",
+            "addmm m=9,n=20,k=33,c_shape=9,20,alpha=2,beta=2,act=gelu_tanh",
+            "addmm m=9,n=20,k=33,alpha=0.5",
             "sliced_matmul m=16,n=16,k=16,box=1,8,2,8,3,8",
-            "conv n=2,h=9,w=9,c=16,f=16,kh=3,kw=3,stride=2,1,pad=1,dilation=2,groups=2,weights=hwio,bias=1,act=relu",
+            f"conv {IMAGE},stride=2,1,dilation=2,groups=2,weights=hwio,bias=1,act=relu",
+            f"conv2d_grad {IMAGE},stride=2",
+            f"conv2d_grad {IMAGE},of=weights",
         ]:
             for vendor, library in versions.items():
                 with self.subTest(op=op, vendor=vendor):
@@ -69,8 +86,12 @@ class BenchTest(CommandTest):
         self.assert_raced(*self.bench("mul", "shape=100,64,inplace=1"), "copy")
 
     def test_a_users_product_is_timed_alone(self):
-        (row,) = self.bench(self.write("mine.op", self.kprof("gen", "matmul", "--emit", "op").stdout), SMALL[1])
-        self.assertEqual((row["verified"], row["speedup"], row["note"]), ("yes", "", "no vendor library has this op"))
+        (row,) = self.bench(
+            self.write("mine.op", self.kprof("gen", "matmul", "--emit", "op").stdout), SMALL[1]
+        )
+        self.assertEqual(
+            (row["verified"], row["speedup"], row["note"]), ("yes", "", "no vendor library has this op")
+        )
         self.assertGreater(int(row["generated_ns"]), 0)
 
     def test_a_wrong_kernel_shows_no_speed(self):
@@ -82,7 +103,10 @@ class BenchTest(CommandTest):
         ]:
             self.plant(code)
             (row,) = self.bench(*SMALL, status=3)
-            self.assertEqual([row[name] for name in ["verified", "generated_ns", "vendor_ns", "speedup"]], ["no", "", "", ""])
+            self.assertEqual(
+                [row[name] for name in ["verified", "generated_ns", "vendor_ns", "speedup"]],
+                ["no", "", "", ""],
+            )
             self.assertIn(message, self.stderr)
 
     def test_a_fault_outside_the_interpreters_sample_is_found_by_the_vendor(self):
@@ -120,7 +144,11 @@ class BenchTest(CommandTest):
         table = json.loads(self.table.read_text())
         self.assertEqual([entry["schedule"] for entry in table["entries"]], [tuned["schedule"]])
 
-        other = self.kprof("gen", *SMALL, "--threads", 1, "--schedule", "micro_m=2", env=self.env).stdout.splitlines()[1].split()[-1]
+        other = (
+            self.kprof("gen", *SMALL, "--threads", 1, "--schedule", "micro_m=2", env=self.env)
+            .stdout.splitlines()[1]
+            .split()[-1]
+        )
         table["entries"][0]["schedule"] = other
         self.table.write_text("\ufeff" + json.dumps(table, indent=2))
         (again,) = self.bench(*SMALL, budget=100)
@@ -136,7 +164,9 @@ class BenchTest(CommandTest):
         self.assertEqual(json.loads(self.table.read_text())["entries"][:-1], before)
 
     def test_a_damaged_table_is_set_aside_and_a_newer_one_is_left_alone(self):
-        for number, content in enumerate(['{"kprof_tuning_table": 1, "entr', '{"kprof_tuning_table": 1, "entries": [7]}']):
+        for number, content in enumerate(
+            ['{"kprof_tuning_table": 1, "entr', '{"kprof_tuning_table": 1, "entries": [7]}']
+        ):
             self.table.write_text(content)
             self.bench("add", "shape=8", budget=0.01)
             self.assertIn("is damaged, and was set aside", self.stderr)
@@ -149,19 +179,34 @@ class BenchTest(CommandTest):
 
     def test_ctrl_c_keeps_what_was_found(self):
         # The third kernel to be compiled is in the second round, so the first round's have been timed.
-        self.env["CXX"] = str(self.folder / self.write("counter", '#!/bin/sh\necho >>"$0.fifo"\nexec c++ "$@"\n'))
+        self.env["CXX"] = str(
+            self.folder / self.write("counter", '#!/bin/sh\necho >>"$0.fifo"\nexec c++ "$@"\n')
+        )
         os.chmod(self.env["CXX"], 0o755)
         os.mkfifo(self.folder / "counter.fifo")
         fifo = os.open(self.folder / "counter.fifo", os.O_RDWR)
         self.addCleanup(os.close, fifo)
-        command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), KPROF, "bench", *SMALL, "--budget", "1000"]
-        with subprocess.Popen(command, env=ENVIRONMENT | self.env, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        command = [
+            "taskset",
+            "-c",
+            str(min(os.sched_getaffinity(0))),
+            KPROF,
+            "bench",
+            *SMALL,
+            "--budget",
+            "1000",
+        ]
+        with subprocess.Popen(
+            command, env=ENVIRONMENT | self.env, stderr=subprocess.PIPE, text=True, start_new_session=True
+        ) as process:
             for _ in range(3):
                 os.read(fifo, 1)
             os.killpg(process.pid, signal.SIGINT)
             self.assertIn("interrupted", process.stderr.read())
         self.assertEqual(process.returncode, 130)
-        self.assertEqual([entry["complete"] for entry in json.loads(self.table.read_text())["entries"]], [False])
+        self.assertEqual(
+            [entry["complete"] for entry in json.loads(self.table.read_text())["entries"]], [False]
+        )
 
     def test_a_trace_gives_its_costliest_products(self):
         rows = self.bench("--from", SAMPLE, "--top", 2)

@@ -1,4 +1,4 @@
-"""`kprof eval` on files from NumPy. PyTorch, in float64, says what the interpreter and the kernels must give."""
+"""`kprof eval` on files from NumPy. PyTorch, in float64, says what it must give."""
 
 import os
 import sys
@@ -40,7 +40,9 @@ class EvalTest(CommandTest):
         self.assertFalse((self.folder / "y.npy").exists())
 
     def assert_interprets(self, command, function, *arrays):
-        expected = function(*(torch.from_numpy(a).double() if a.dtype.kind == "f" else torch.from_numpy(a) for a in arrays))
+        expected = function(
+            *(torch.from_numpy(a).double() if a.dtype.kind == "f" else torch.from_numpy(a) for a in arrays)
+        )
         got = self.eval(f"{command} --target interpreter", *arrays)
         self.assertEqual(got.shape, tuple(expected.shape), command)
         np.testing.assert_allclose(got, expected.numpy(), rtol=2e-7, atol=1e-6, err_msg=command)
@@ -52,7 +54,12 @@ class EvalTest(CommandTest):
         for shape in [(), (4,), (5, 1), (5, 4)]:
             addmm = lambda c, a, b: torch.addmm(c, a, b, alpha=0.3, beta=-2)  # noqa: E731
             self.assert_interprets("addmm alpha=0.3 beta=-2", addmm, n(*shape), n(5, 7), n(7, 4))
-        activations = {"relu": F.relu, "gelu": F.gelu, "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"), "silu": F.silu}
+        activations = {
+            "relu": F.relu,
+            "gelu": F.gelu,
+            "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+            "silu": F.silu,
+        }
         for name, act in activations.items():
             self.assert_interprets(
                 f"mm tb=1 bias=1 residual=1 act={name}",
@@ -72,13 +79,33 @@ class EvalTest(CommandTest):
             pad, groups = self.random.integers(0, 3, 2).tolist(), int(self.random.integers(1, 4))
             layout = self.random.choice(["ohwi", "hwio"])
             order = (0, 3, 1, 2) if layout == "ohwi" else (3, 2, 0, 1)
-            weights = self.normal(2 * groups, *size, 3) if layout == "ohwi" else self.normal(*size, 3, 2 * groups)
+            weights = (
+                self.normal(2 * groups, *size, 3) if layout == "ohwi" else self.normal(*size, 3, 2 * groups)
+            )
             options = {"stride": stride, "padding": pad, "dilation": dilation, "groups": groups}
             self.assert_interprets(
-                "conv bias=1 weights={} stride={},{} pad={},{} dilation={},{} groups={}".format(layout, *stride, *pad, *dilation, groups),
-                lambda x, w, b, order=order, options=options: F.conv2d(x.permute(0, 3, 1, 2), w.permute(order), b, **options).permute(0, 2, 3, 1),
+                "conv bias=1 weights={} stride={},{} pad={},{} dilation={},{} groups={}".format(
+                    layout, *stride, *pad, *dilation, groups
+                ),
+                lambda x, w, b, order=order, options=options: F.conv2d(
+                    x.permute(0, 3, 1, 2), w.permute(order), b, **options
+                ).permute(0, 2, 3, 1),
                 *(self.normal(2, 8, 9, 3 * groups), weights, self.normal(2 * groups)),
             )
+
+    def test_the_interpreter_gives_pytorchs_gradients_of_a_convolution(self):
+        for _ in range(15):
+            stride, dilation, pad, groups, size = self.random.integers(1, 4, 5).tolist()
+            x = torch.from_numpy(self.normal(2, 3 * groups, 8, 9)).double().requires_grad_()
+            w = torch.from_numpy(self.normal(2 * groups, 3, size, 2)).double().requires_grad_()
+            y = F.conv2d(x, w, None, stride, pad - 1, dilation, groups)
+            dy = torch.from_numpy(self.normal(*y.shape)).double()
+            y.backward(dy)
+            dy, x, w, dx, dw = (t.detach().permute(0, 2, 3, 1) for t in [dy, x, w, x.grad, w.grad])
+            command = f"conv2d_grad n=2 h=8 w=9 c={3 * groups} f={2 * groups} kh={size} kw=2 dtype=f32"
+            command += f" stride={stride} pad={pad - 1} dilation={dilation} groups={groups}"
+            self.assert_interprets(command, lambda *_, dx=dx: dx, dy.numpy(), w.numpy())
+            self.assert_interprets(f"{command} of=weights", lambda *_, dw=dw: dw, dy.numpy(), x.numpy())
 
     def test_the_interpreter_moves_data_as_numpy_does(self):
         def assert_gives(expected, command, *arrays):
@@ -102,7 +129,12 @@ class EvalTest(CommandTest):
     def test_kernels_give_pytorchs_result_in_each_type(self):
         a, b = (self.random.integers(-9, 10, shape) for shape in [(33, 72), (72, 40)])
         for target in ["cpu", "sm_80 --emulate", "sm_90a --emulate"]:
-            for dtype, saved in [("f32", "float32"), ("f16", "float16"), ("bf16", "float32"), ("i8", "int32")]:
+            for dtype, saved in [
+                ("f32", "float32"),
+                ("f16", "float16"),
+                ("bf16", "float32"),
+                ("i8", "int32"),
+            ]:
                 expected = torch.from_numpy(a @ b)
                 expected = expected.bfloat16().float() if dtype == "bf16" else expected
                 got = self.eval(f"matmul dtype={dtype} --target {target}", a, b)
@@ -119,7 +151,9 @@ class EvalTest(CommandTest):
             self.kprof("eval", "add", "--input", "0.npy", "1.npy", "-o", "y.npy")
             np.testing.assert_array_equal(np.load(self.folder / "y.npy"), x)
         raw = torch.from_numpy(x).bfloat16()
-        np.testing.assert_array_equal(self.eval("add", raw.view(torch.int16).numpy().view("V2"), zero), raw.float().numpy())
+        np.testing.assert_array_equal(
+            self.eval("add", raw.view(torch.int16).numpy().view("V2"), zero), raw.float().numpy()
+        )
 
     def test_a_malformed_file_is_named_with_its_fault(self):
         self.save(self.normal(3, 4))
@@ -134,7 +168,10 @@ class EvalTest(CommandTest):
             (whole.replace(b"<f4", b"<c8"), "it holds '<c8', which is no real number type"),
             (whole.replace(b"(3, 4)", b"(-3,4)"), "its header has the bad shape (-3,4)"),
             (whole.replace(b"shape", b"sizes"), "its header has no plain 'shape'"),
-            (whole.replace(b"(3, 4), }" + b" " * 30, b"(9000000000, 9000000000), }".ljust(39)), "its header calls for over 2^63"),
+            (
+                whole.replace(b"(3, 4), }" + b" " * 30, b"(9000000000, 9000000000), }".ljust(39)),
+                "its header calls for over 2^63",
+            ),
         ]:
             self.assert_refused(f"bad.npy: {message}", "elemany", self.write("bad.npy", content))
         self.assert_refused("none.npy: cannot open it", "elemany", "none.npy")
@@ -143,9 +180,17 @@ class EvalTest(CommandTest):
         table = self.normal(4, 3)
         for target in ["cpu", "interpreter", "sm_80 --emulate"]:
             files = self.save(table, np.array([1, 4], "int32"))
-            self.assert_refused("index 4 is out of range for axis 0 of Params", f"gather --target {target}", *files)
-        self.assert_refused("1.npy: it holds 4294967296, which is out of range for i32", "gather", *self.save(table, np.array([2**32])))
-        self.assert_refused("the shapes [4,3] and [4] do not broadcast", "add", *self.save(table, table[:, 0]))
+            self.assert_refused(
+                "index 4 is out of range for axis 0 of Params", f"gather --target {target}", *files
+            )
+        self.assert_refused(
+            "1.npy: it holds 4294967296, which is out of range for i32",
+            "gather",
+            *self.save(table, np.array([2**32])),
+        )
+        self.assert_refused(
+            "the shapes [4,3] and [4] do not broadcast", "add", *self.save(table, table[:, 0])
+        )
         self.assert_refused("GB free", "add", *self.save(self.normal(10**6, 1), self.normal(10**6)))
         self.assert_refused("--emulate needs a CUDA target", "elemany --emulate", "0.npy", status=2)
         self.assert_fails(2, "would overwrite an input", "eval", "elemany", "--input", "0.npy", "-o", "0.npy")
@@ -158,7 +203,9 @@ class EvalTest(CommandTest):
         files = ["--input", *self.save(np.array([1, 3], "float32"))]
         self.assert_fails(2, "has 2 outputs", "eval", self.write("share.op", op), *files, "-o", "t.npy")
         self.kprof("eval", "share.op", *files, "-o", "t.npy", "-o", "x.npy")
-        self.assertEqual([np.load(self.folder / name).tolist() for name in ["t.npy", "x.npy"]], [[4], [0.25, 0.75]])
+        self.assertEqual(
+            [np.load(self.folder / name).tolist() for name in ["t.npy", "x.npy"]], [[4], [0.25, 0.75]]
+        )
 
     def test_a_missing_compiler_or_gpu_is_named(self):
         command = ["eval", "elemany", "--input", *self.save(self.normal(4)), "-o", "y.npy"]

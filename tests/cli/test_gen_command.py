@@ -42,16 +42,27 @@ class GenTest(CommandTest):
     @unittest.skipUnless(NVCC, "needs nvcc")
     def test_cuda_source_stands_alone_with_its_launcher(self):
         for arguments in [
-            ["matmul", "m=64,n=4096,k=4096,dtype=bf16", "--target", "sm_90a", "--schedule", "loop=wgmma,split=2"],
+            [
+                "matmul",
+                "m=64,n=4096,k=4096,dtype=bf16",
+                "--target",
+                "sm_90a",
+                "--schedule",
+                "loop=wgmma,split=2",
+            ],
             ["gather", "shape=100,64,count=7", "--target", "sm_75"],
         ]:
             command = self.build_command("kernel.cu", *arguments)
             subprocess.run([NVCC, *command[1:], "-c"], cwd=self.folder, check=True)
-            self.assertIn(f"kprof_{arguments[0]}_workspace_bytes".encode(), (self.folder / "kernel.o").read_bytes())
+            self.assertIn(
+                f"kprof_{arguments[0]}_workspace_bytes".encode(), (self.folder / "kernel.o").read_bytes()
+            )
 
     def test_each_form_is_emitted(self):
         op = ["conv", "n=1,h=8,w=8,c=16,f=64,kh=3,kw=3,pad=1,dtype=f16", "--target", "sm_80", "--emit"]
-        self.assertRegex(self.kprof("gen", *op, "ir").stdout, r"(?s)stage Padded: f16\[1,10,10,16\].*contraction Y")
+        self.assertRegex(
+            self.kprof("gen", *op, "ir").stdout, r"(?s)stage Padded: f16\[1,10,10,16\].*contraction Y"
+        )
         self.assertIn("mma.sync.aligned.m16n8k16", self.kprof("gen", *op, "ptx").stdout)
         self.kprof("gen", *op, "cubin", "-o", "k.cubin")
         self.assertEqual((self.folder / "k.cubin").read_bytes()[:4], b"\x7fELF")
@@ -82,7 +93,17 @@ class GenTest(CommandTest):
             self.assertFalse(Path(self.folder, "out").exists())
 
     def test_a_missing_nvrtc_is_named_with_how_to_get_it(self):
-        run = self.kprof("gen", "add", "shape=4", "--target", "sm_80", "--emit", "ptx", status=1, env={"KPROF_NVRTC": "/no/nvrtc"})
+        run = self.kprof(
+            "gen",
+            "add",
+            "shape=4",
+            "--target",
+            "sm_80",
+            "--emit",
+            "ptx",
+            status=1,
+            env={"KPROF_NVRTC": "/no/nvrtc"},
+        )
         self.assertRegex(run.stderr, "NVRTC does not load.*pip install nvidia-cuda-nvrtc")
 
 

@@ -18,7 +18,18 @@ def race(s, budget, goals):
     environment = {"KPROF_CACHE_DIR": s.folder / "cache", "KPROF_TUNING_TABLE": s.folder / "tuning.json"}
     clocks = ["nvidia-smi", "--query-gpu=clocks.sm,clocks.mem,power.draw", "--format=csv,noheader"]
     for suite, goal in goals.items():
-        command = [KPROF, "bench", "--suite", suite, "--target", "gpu", "--budget", str(budget), "--format", "csv"]
+        command = [
+            KPROF,
+            "bench",
+            "--suite",
+            suite,
+            "--target",
+            "gpu",
+            "--budget",
+            str(budget),
+            "--format",
+            "csv",
+        ]
         output = s.run(command, environment).stdout
         (s.folder / f"{suite}.csv").write_text(output)
         rows = list(csv.DictReader(io.StringIO(output)))

@@ -62,8 +62,9 @@ void emit_operand(Lowered& lowered, Code& code, const Nest& nest, const char* na
   if (stays_in_place) {
     emit_address(lowered, code, operand);
   } else {
-    emit_run(lowered, code, "read", coordinates_of(operand), {along_depth ? "k" : "row", lanes, false},
-             operand.value, nest.sum_type());
+    emit_run(lowered, code, "read", coordinates_of(operand),
+             {along_depth ? "k" : "row", lanes, along_depth || &operand == &nest.b}, operand.value,
+             nest.sum_type());
   }
   code.line("}};");
 }

@@ -74,7 +74,8 @@ double contraction_cost(const Nest& nest, const Schedule& s, bool is_prepared, c
   const double overhead = register_tiles * (steps * 40 + k / run * 4) + across * real(m) * k / run * 4;
   const auto packing = [&](const Operand& side, bool turns) {
     const Exprs& along = is_depth_major(side) ? side.depth : side.rows;
-    const bool gathers = along.size() > 1 || !reads_along(side.value, along);
+    const bool gathers =
+        (along.size() > 1 && extent_of(along.back()) % lanes != 0) || !reads_along(side.value, along);
     return real(extent_of(side.rows)) * k * (gathers ? 8 : (turns ? 6.0 : 2.0) / lanes);
   };
   const double packing_a = s.pack ? across * packing(nest.a, !is_depth_major(nest.a)) : 0;

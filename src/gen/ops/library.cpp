@@ -20,9 +20,10 @@ constexpr auto other_names = std::to_array<std::pair<std::string_view, std::stri
 }  // namespace
 
 std::span<const Source> built_in_ops() {
-  static const std::array ops{built_in("matmul"),          built_in("addmm"),  built_in("sliced_matmul"),
-                              built_in("conv2d"),          built_in("gather"), built_in("elemany"),
-                              built_in("nc1hwc0_to_nchw"), built_in("add"),    built_in("mul")};
+  static const std::array ops{built_in("matmul"),  built_in("addmm"),           built_in("sliced_matmul"),
+                              built_in("conv2d"),  built_in("conv2d_grad"),     built_in("gather"),
+                              built_in("elemany"), built_in("nc1hwc0_to_nchw"), built_in("add"),
+                              built_in("mul")};
   return ops;
 }
 
