@@ -44,10 +44,9 @@ Result benchmark(Job job, const Settings& settings, TuningTable& table) {
   if (target.is_gpu()) trials.refusal_of_vendor();  // a missing library is told before any time is spent
 
   const TuningKey key(program, target, settings.device.name);
-  const std::optional<Tuned> known = settings.schedule.empty() ? table.find(key) : std::nullopt;
-  const std::optional<std::size_t> start = known ? known->find_in(trials.candidates()) : std::nullopt;
-  const double seconds = start && known->is_complete && !settings.retunes ? 0 : settings.budget_seconds;
-  const Tuning tuning = tune(trials, start.value_or(0), seconds, [&](const Tuning& state) {
+  const auto known = settings.schedule.empty() ? table.find(key, trials.candidates(), false) : std::nullopt;
+  const double seconds = known && known->is_complete && !settings.retunes ? 0 : settings.budget_seconds;
+  const Tuning tuning = tune(trials, known ? known->candidate : 0, seconds, [&](const Tuning& state) {
     settings.tell_progress(fmt::format("{} of {} schedules tried, best {:.4g} ms", state.tried,
                                        trials.candidates().size(), state.best_ns / 1e6));
   });

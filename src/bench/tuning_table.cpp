@@ -61,12 +61,6 @@ TuningKey::TuningKey(const gen::Program& program, const gen::Target& for_target,
       threads(for_target.is_gpu() ? 0 : for_target.processors),
       device(std::move(device_name)) {}
 
-std::optional<std::size_t> Tuned::find_in(const gen::Candidates& legal) const {
-  const auto found =
-      std::ranges::find(legal, schedule, [](const gen::Candidate& each) { return to_text(each.schedule); });
-  return found == legal.end() ? std::nullopt : std::optional<std::size_t>(found - legal.begin());
-}
-
 TuningTable::TuningTable(Warn warn) : path_(environment_value("KPROF_TUNING_TABLE")), warn_(std::move(warn)) {
   if (path_.empty() && !cache_folder().empty()) path_ = cache_folder() / "tuning.json";
   std::error_code missing;
@@ -104,13 +98,19 @@ TuningTable::Entries TuningTable::read() try {
   return {};
 }
 
-std::optional<Tuned> TuningTable::find(const TuningKey& key) {
+std::optional<TuningTable::Found> TuningTable::find(const TuningKey& key, const gen::Candidates& legal, bool takes_other_devices) {
   std::optional<Tuned> latest;
   for (auto& [own, tuned] : read()) {
-    if (key.device.empty()) own.device.clear();
-    if (own == key) latest = tuned;
+    const bool is_same_device = std::exchange(own.device, key.device) == key.device;
+    if (own != key || !(is_same_device || takes_other_devices)) continue;
+    latest = tuned;
+    if (is_same_device) break;
   }
-  return latest;
+  if (!latest) return std::nullopt;
+  const auto found = std::ranges::find(legal, latest->schedule, [](const gen::Candidate& each) { return to_text(each.schedule); });
+  if (found != legal.end()) return Found{static_cast<std::size_t>(found - legal.begin()), latest->is_complete};
+  warn_(fmt::format("the tuning table's schedule for {} {} is not legal, and is ignored: {}", key.op, key.params, latest->schedule));
+  return std::nullopt;
 }
 
 void TuningTable::store(const TuningKey& key, const Tuned& tuned) try {

@@ -13,7 +13,7 @@ struct TuningKey {
   std::string definition;  ///< A fingerprint of the IR, which changes with the op's text.
   std::string target;
   int threads = 0;     ///< 0 on a GPU.
-  std::string device;  ///< To look up, it may be empty: then the latest device of that target counts.
+  std::string device;
 
   TuningKey() = default;
   TuningKey(const gen::Program& program, const gen::Target& for_target, std::string device_name);
@@ -25,9 +25,6 @@ struct Tuned {
   double ns = 0;
   int candidates = 0;
   bool is_complete = true;  ///< False if tuning was interrupted.
-
-  /// Its place among `legal`. Nothing if another version of kprof wrote a schedule that is not.
-  std::optional<std::size_t> find_in(const gen::Candidates& legal) const;
 };
 
 /// The best schedules found so far, in a JSON file that several runs can update at once. Trouble with that
@@ -39,7 +36,12 @@ class TuningTable {
   /// The file is KPROF_TUNING_TABLE, or else tuning.json in the cache folder.
   explicit TuningTable(Warn warn);
 
-  std::optional<Tuned> find(const TuningKey& key);
+  struct Found {
+    std::size_t candidate = 0;
+    bool is_complete = false;
+  };
+  /// The entry's place among `legal`. One whose schedule is not there is warned of. If the key's own device has none, the latest for another may serve.
+  std::optional<Found> find(const TuningKey& key, const gen::Candidates& legal, bool takes_other_devices);
   void store(const TuningKey& key, const Tuned& tuned);
 
  private:

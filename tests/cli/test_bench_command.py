@@ -155,6 +155,11 @@ class BenchTest(CommandTest):
         self.assertEqual((again["schedule"], again["candidates"]), (other, "1"))
         self.assertIn(other, self.kprof("gen", *SMALL, "--threads", 1, env=self.env).stdout)
 
+        self.table.write_text(
+            self.table.read_text(encoding="utf-8").replace("micro_m=2", "micro_m=99"), encoding="utf-8"
+        )
+        self.assertIn("is not legal", self.kprof("gen", *SMALL, "--threads", 1, env=self.env).stderr)
+
     def test_a_table_of_version_1_is_read_and_kept(self):
         shutil.copy(ROOT / "tests/bench/tuning_1.json", self.table)
         before = json.loads(self.table.read_text())["entries"]

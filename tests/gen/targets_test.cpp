@@ -27,11 +27,12 @@ class Drawn : public testing::TestWithParam<const char*> {};
 
 /// KPROF_TEST_SEED and KPROF_TEST_DRAWS reach further.
 TEST_P(Drawn, ShapesTypesAndSchedulesEqualTheInterpreter) {
-  if (parse_target(GetParam()).isa > native_isa()) GTEST_SKIP() << "this CPU lacks the instructions";
   std::mt19937 random(parse_number<unsigned>(environment_value("KPROF_TEST_SEED")).value_or(1) * 100 +
                       parse_target(GetParam()).sm);
   for (int left = parse_number<int>(environment_value("KPROF_TEST_DRAWS")).value_or(10); left > 0; --left) {
-    const Kernel kernel = draw_kernel(random, GetParam());
+    Kernel kernel = draw_kernel(random, GetParam());
+    // On a CPU that lacks the instructions, the same text is compiled to narrower ones.
+    if (kernel.target.isa > native_isa()) kernel.target.isa = Isa::portable;
     std::string mistake;
     const std::string error = error_of([&] { mistake = mistake_of(kernel); });
     EXPECT_EQ(mistake + error, "no error") << kernel.heading.substr(0, kernel.heading.find("//\n"));

@@ -109,27 +109,24 @@ std::set<std::pair<int, int>> register_tiles(const Nest& nest, const Target& tar
   return tiles;
 }
 
-Candidates contraction_schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
-  const bool is_prepared = is_preparable(lowered, nest.b);
-  Candidates candidates;
-  for (const int pack : {0, 1}) {
-    if (!pack && contiguous_depth(nest.a) == 0) continue;
-    for (const auto& [micro_m, micro_n] : register_tiles(nest, target)) {
-      for (const int tile_m : even_tiles(extent_of(nest.rows), micro_m, {24, 48, 96, 144, 192, 288, 576})) {
-        for (const int tile_n : even_tiles(extent_of(nest.columns), micro_n, {32, 64, 128, 256, 512, 1024})) {
-          for (const int tile_k : steps_of(nest, pack != 0, target.vector_bytes() / 4)) {
-            Schedule s{.tile_m = tile_m,
-                       .tile_n = tile_n,
-                       .tile_k = tile_k,
-                       .micro_m = micro_m,
-                       .micro_n = micro_n,
-                       .pack = pack};
-            for (; s.order < (tile_m > micro_m && tile_n > micro_n ? 2 : 1); ++s.order)
-              candidates.push_back({s, contraction_cost(nest, s, is_prepared, target)});
-          }
-        }
+void add_tilings(const Nest& nest, Schedule s, bool is_prepared, const Target& target, Candidates& candidates) {
+  const std::set<int> steps = steps_of(nest, s.pack != 0, target.vector_bytes() / 4);
+  for (const int tile_m : even_tiles(extent_of(nest.rows), s.micro_m, {24, 48, 96, 144, 192, 288, 576})) {
+    for (const int tile_n : even_tiles(extent_of(nest.columns), s.micro_n, {32, 64, 128, 256, 512, 1024})) {
+      for (const int tile_k : steps) {
+        std::tie(s.tile_m, s.tile_n, s.tile_k) = std::tuple(tile_m, tile_n, tile_k);
+        for (s.order = 0; s.order < (tile_m > s.micro_m && tile_n > s.micro_n ? 2 : 1); ++s.order)
+          candidates.push_back({s, contraction_cost(nest, s, is_prepared, target)});
       }
     }
+  }
+}
+
+Candidates contraction_schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
+  Candidates candidates;
+  for (int pack = contiguous_depth(nest.a) > 0 ? 0 : 1; pack <= 1; ++pack) {
+    for (const auto& [micro_m, micro_n] : register_tiles(nest, target))
+      add_tilings(nest, {.micro_m = micro_m, .micro_n = micro_n, .pack = pack}, is_preparable(lowered, nest.b), target, candidates);
   }
   return candidates;
 }

@@ -96,6 +96,8 @@ std::string CppPrinter::spelled_out(const Expr& e, int context) {
                                    : fmt::format("widen(load({}))", address(e));
     case Op::checked:
       return fmt::format("checked({}, {}, {}, t.fault)", print(e->operands[0], 0), extent_of(e), e->id);
+    case Op::accumulator:
+    case Op::reduce: throw std::logic_error("a reduction was left in an expression");
     case Op::cast: return cast(e);
     case Op::select:
     case Op::both:
@@ -108,6 +110,10 @@ std::string CppPrinter::operation(const Expr& e, int context) {
   const auto [in_language, word, precedence] = spelling_of(e->op);
   const Expr& a = e->operands.front();
   const Expr& b = e->operands.back();
+  if (e->type == Type::i32 && (e->op == Op::negate || e->op <= Op::multiply)) {  // only unsigned arithmetic wraps
+    const std::string left = e->op == Op::negate ? "0" : print(a, 0);
+    return fmt::format("int(u32({}) {} u32({}))", left, word, print(b, 0));
+  }
   if (e->operands.size() == 1) {
     if (precedence == 0) return fmt::format("{}({})", word, print(a, 0));
     return bracketed(7, context, fmt::format("{}{}", word, print(a, tightest)));
@@ -115,9 +121,8 @@ std::string CppPrinter::operation(const Expr& e, int context) {
   const bool is_division = e->op == Op::floor_divide || e->op == Op::modulo;
   if (precedence == 0 || (is_division && (e->type != Type::index || a->range.low < 0))) {
     const std::string left = print(a, 0);
-    return fmt::format("{}<{}>({}, {})",
-                       !is_division ? word : (e->op == Op::modulo ? "modulo" : "floor_divide"),
-                       cpp_type(e->type), left, print(b, 0));
+    const std::string_view rounding_down = e->op == Op::modulo ? "modulo" : "floor_divide";
+    return fmt::format("{}<{}>({}, {})", is_division ? rounding_down : word, cpp_type(e->type), left, print(b, 0));
   }
   const std::string left = print(a, precedence);
   return bracketed(precedence, context, fmt::format("{} {} {}", left, word, print(b, precedence + 1)));
@@ -150,6 +155,7 @@ std::string CppPrinter::branch(const Expr& e, int context) {
   const auto [before_true, if_true] = e->op == Op::either ? decided : arm(e->operands[1]);
   const auto [before_false, if_false] = e->op == Op::both ? decided : arm(e->operands.back());
   if (before_true.empty() && before_false.empty()) {
+    if (e->type == Type::index) return fmt::format("Index({} ? {} : {})", condition, if_true, if_false);
     if (e->op == Op::select)
       return bracketed(0, context, fmt::format("{} ? {} : {}", condition, if_true, if_false));
     return bracketed(precedence, context,

@@ -29,7 +29,7 @@ class Function {
       if (crosses_axes) flatten_axes(lowered, axes, exprs_, extent_of(axes));
       first_ = axes.back();
       lane_ = lowered.new_axis("lane", run.width);
-      printer_.bind(lane_, "lane");
+      printer_.bind(lane_, "Index(lane)");
       for (Expr* e : exprs_) *e = substitute(*e, {{first_->id, binary(Op::add, first_, lane_)}});
     }
   }
@@ -51,6 +51,7 @@ class Function {
   }
 
   void compute(Expr value, Type type) {
+    for (const Expr& accumulator : find_all(value, Op::accumulator)) printer_.bind(accumulator, "sums[lane]");
     const bool is_copy = cpp_type(value->type) == cpp_type(type);
     if (is_copy && load_as_run(value, "values")) return;
     if (is_copy && value->op == Op::load) {
@@ -62,13 +63,14 @@ class Function {
     if (is_narrow && value->op == Op::cast &&
         arithmetic_type(value->operands[0]->type) == arithmetic_type(type))
       value = Expr(value->operands[0]);
-    for (const Expr& accumulator : find_all(value, Op::accumulator)) printer_.bind(accumulator, "sums[lane]");
     hoist_reads(value);
     if (is_narrow) code_.line("{} results[{}];", cpp_type(arithmetic_type(type)), run_.width);
     const char* target = is_narrow ? "results" : "values";
     if (printer_.touches_memory(value)) code_.line("clear({});", target);
-    for_each_lane(printer_.touches_memory(value),
-                  [&] { code_.line("{}[lane] = {};", target, printer_.value(value)); });
+    for_each_lane(printer_.touches_memory(value), [&] {
+      const std::string text = printer_.value(value);
+      code_.line("{}[lane] = {};", target, run_.ends_in_zeros ? fmt::format("lane < count ? {} : 0", text) : text);
+    });
     if (is_narrow) code_.line("narrow_run(values, results);");
   }
 
@@ -219,11 +221,11 @@ void emit_nest(Lowered& lowered, Code& code, const Nest& nest, int width, int te
     code.line("static constexpr int term_width = {};", term_width);
     emit_combine(lowered, code, nest);
     emit_run(lowered, code, "terms", {{"row", nest.rows}, {"column", nest.columns}, {"k", nest.depth}},
-             {runs_along_depth(nest) ? "k" : "column", term_width}, nest.term, nest.sum_type());
+             {runs_along_depth(nest) ? "k" : "column", term_width, true, false}, nest.term, nest.sum_type());
   }
 
   const Coordinates results = coordinates_of_results(nest);
-  emit_run(lowered, code, "evaluate", results, {nest.pattern == Pattern::transpose ? "row" : "column", width},
+  emit_run(lowered, code, "evaluate", results, {nest.pattern == Pattern::transpose ? "row" : "column", width, true, false},
            nest.value, type, nest.term ? fmt::format(", const Sum (&sums)[{}]", width) : "");
 
   Expr place = load(nest.buffer, type, {nest.offset});

@@ -37,11 +37,15 @@ bool should_inline(const std::vector<Tensor>& tensors, int id, bool keep_stages)
 
   std::vector<const Tensor*> readers;
   for (const Tensor& tensor : tensors) {
-    if (!reads_of(tensor.value, id).empty()) readers.push_back(&tensor);
+    const Exprs reads = reads_of(tensor.value, id);
+    // A guard would vanish with an index that the stage ignores.
+    const auto is_guarded = [](const Expr& read) { return !find_all(read, Op::checked).empty(); };
+    if (std::ranges::any_of(reads, is_guarded)) return false;
+    if (!reads.empty()) readers.push_back(&tensor);
   }
   if (readers.empty()) return true;
   if (has_reduction(stage.value)) return readers.size() == 1 && is_epilogue(*readers[0], stage, id);
-  return stage.value->size <= max_inlined_size && !(keep_stages && stage.value->op != Op::load);
+  return stage.value->size <= max_inlined_size && (!keep_stages || stage.value->op == Op::load);
 }
 
 Expr with_inlined(const Expr& value, const Tensor& stage, int id) {
