@@ -76,7 +76,8 @@ class NestWriter {
       parameters.insert(parameters.end(), {"GRID_CONSTANT TensorMap map_a", "GRID_CONSTANT TensorMap map_b"});
       maps = ", map_a, map_b";
     }
-    code_.line("\nKERNEL({}) {}({}) {{", launch.threads, launch.kernel, fmt::join(parameters, ", "));
+    code_.line("\n{}KERNEL({}) {}({}) {{", launch.is_persistent ? "PERSISTENT_" : "", launch.threads,
+               launch.kernel, fmt::join(parameters, ", "));
     code_.line("{}<{}>(Tensors{{{}}}{});\n}}", loop, name, fmt::join(names, ", "), maps);
   }
 

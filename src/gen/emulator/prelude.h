@@ -6,6 +6,7 @@
 // ---- Stands in for the ptx*.cuh files: the same functions, on the emulator ----
 
 #define KERNEL(threads) extern "C" void
+#define PERSISTENT_KERNEL(threads) extern "C" void
 #define GRID_CONSTANT const
 #define UNROLL
 #define ROLLED
@@ -21,6 +22,7 @@ struct alignas(128) TensorMap {
 };
 
 inline int thread_index() { return machine->thread; }
+inline int warpgroup_index() { return machine->thread / 128; }
 inline int block_index() { return machine->block; }
 inline int block_count() { return machine->blocks; }
 inline void sync_threads() { machine->sync_threads(); }

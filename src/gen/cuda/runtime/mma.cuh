@@ -4,16 +4,18 @@
 
 // ---- Contractions by mma.sync, from a ring of steps that cp.async keeps full ----
 
-/// 16 rows and the `quarter`th 32 bytes of depth: rows 0-7 and 8-15 of the first 16 bytes, then of the
-/// second.
-template <class X>
+/// 16 rows and the `quarter`th 32 bytes of depth, as four matrices in the order in which mma takes its
+/// registers: A's go down the rows first, and B's along the depth.
+template <class X, bool IsA>
 INLINE void load_fragment(u32 (&fragment)[4], u32 step, int row, int quarter) {
   const int lane = thread_index() % 32;
+  const int lower = IsA ? lane / 8 % 2 : lane / 16;
+  const int deeper = IsA ? lane / 16 : lane / 8 % 2;
   if constexpr (X::is_depth_major) {
-    ldmatrix<false>(fragment, step + swizzled(row + lane % 16, 2 * quarter + lane / 16));
+    ldmatrix<false>(fragment, step + swizzled(row + 8 * lower + lane % 8, 2 * quarter + deeper));
   } else {
-    const int line = row / 64 * 64 + 16 * quarter + lane / 16 * 8 + lane % 8;
-    ldmatrix<true>(fragment, step + swizzled(line, row % 64 / 8 + lane / 8 % 2));
+    const int line = row / 64 * 64 + 16 * quarter + 8 * deeper + lane % 8;
+    ldmatrix<true>(fragment, step + swizzled(line, row % 64 / 8 + lower));
   }
 }
 
@@ -53,12 +55,12 @@ INLINE void run_mma(const Tensors& t) {
       u32 a[down][4];
       u32 b[across][4];
       UNROLL for (int i = 0; i < down; ++i)
-        load_fragment<A>(a[i], stage, row + 16 * i, quarter);
+        load_fragment<A, true>(a[i], stage, row + 16 * i, quarter);
       UNROLL for (int j = 0; j < across; ++j)
-        load_fragment<B>(b[j], stage + a_bytes, column + 16 * j, quarter);
+        load_fragment<B, false>(b[j], stage + a_bytes, column + 16 * j, quarter);
       UNROLL for (int i = 0; i < down; ++i) {
         UNROLL for (int j = 0; j < 2 * across; ++j)
-          mma<typename P::Element>(sums[i][j], a[i], b[j / 2][j % 2], b[j / 2][j % 2 + 2]);
+          mma<typename P::Element>(sums[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
       }
     }
   }

@@ -16,8 +16,9 @@ struct alignas(128) TensorMap {
   u64 opaque[16];
 };
 
-INLINE int thread_index() { return threadIdx.x; }
-INLINE int block_index() { return blockIdx.x; }
+// The masks change nothing. They show the compiler that dividing these needs no care for a sign.
+INLINE int thread_index() { return threadIdx.x & 1023; }
+INLINE int block_index() { return blockIdx.x & 0x7FFFFFFF; }
 INLINE int block_count() { return gridDim.x; }
 INLINE void sync_threads() { __syncthreads(); }
 INLINE void sync_warp() { __syncwarp(); }

@@ -88,13 +88,12 @@ INLINE u64 descriptor(u32 step, int row, int quarter) {
 }
 
 template <class P>
-INLINE void consume(const Tensors& t) {
+INLINE void consume(const Tensors& t, int consumer) {
   using A = typename P::A;
   using B = typename P::B;
   using Instruction = Wgmma<typename P::Element, P::tile_n, !A::is_depth_major, !B::is_depth_major>;
   constexpr int down = P::tile_m / P::warps_m / 16;
-  const int warp = thread_index() / 32 - 4;
-  const int row = warp / 4 * down * 64;
+  const int row = consumer * down * 64;
   const auto release = [](const Ring<P>& used) {
     if (thread_index() % 32 == 0) mbarrier_arrive(used.empty());
   };
@@ -125,7 +124,7 @@ INLINE void consume(const Tensors& t) {
     UNROLL for (int i = 0; i < down; ++i) {
       UNROLL for (int j = 0; j < P::tile_n / 2; ++j)
         pin(sums[i][j / 4][j % 4]);
-      finish_rows<P>(t, tile, row + 64 * i + warp % 4 * 16, 0, sums[i]);
+      finish_rows<P>(t, tile, row + 64 * i + thread_index() / 32 % 4 * 16, 0, sums[i]);
     }
   }
 }
@@ -143,11 +142,12 @@ INLINE void run_wgmma(const Tensors& t, const TensorMap& map_a, const TensorMap&
 
   // Three warpgroups start with 168 registers for each thread.
   constexpr bool trades_registers = P::threads == 384;
-  if (thread_index() < 128) {
+  const int warpgroup = warpgroup_index();
+  if (warpgroup == 0) {
     if constexpr (trades_registers) give_up_registers<gathers<P> ? 88 : 40>();
     if (gathers<P> || thread_index() == 0) produce<P>(t, map_a, map_b);
   } else {
     if constexpr (trades_registers) claim_registers<gathers<P> ? 208 : 232>();
-    consume<P>(t);
+    consume<P>(t, warpgroup - 1);
   }
 }
