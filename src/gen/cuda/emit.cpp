@@ -131,8 +131,11 @@ class NestWriter {
       emit_run(kernel_.lowered, code_, "read", coordinates_of(side),
                {loading.is_depth_major ? "k" : "row", 16 / size_of(type)}, side.value, type);
     } else if (loading.loader == Loader::cp_async) {
+      const PlainRead read = plain_read(side.value).value();
+      code_.line("static constexpr bool is_indirect = {};",
+                 !find_all(read.offset(), Op::load).empty() || !find_all(read.offset(), Op::checked).empty());
       code_.line("static INLINE const Element* start(const Tensors& t) {{ return t.{}; }}",
-                 kernel_.lowered.buffers[plain_read(side.value)->load->id].name);
+                 kernel_.lowered.buffers[read.load->id].name);
       emit_address(kernel_.lowered, code_, side);
     }
     code_.line("}};");

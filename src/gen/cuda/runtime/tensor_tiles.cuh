@@ -22,28 +22,32 @@ INLINE void copy_step(const Tensors& t, u32 target, int thread, Index batch, Ind
   constexpr int items = 16 / sizeof(Element);
   constexpr int lines_per_turn = Threads / 8;
   const int chunk = thread % 8;
-  const auto copy_line = [&](int line) {
+  static_assert(lines_per_turn % 8 == 0, "a thread's lines must share one swizzle");
+  const u32 first_place = target + swizzled(thread / 8, chunk);
+  const auto copy_line = [&](int first) {
+    const int line = first + thread / 8;
+    const u32 place = first_place + first * line_bytes;
     const Index row = top + (X::is_depth_major ? line : line / 64 * 64 + chunk * items);
     const Index k = front + (X::is_depth_major ? chunk * items : line % 64);
     if constexpr (X::loader == Loader::cp_async) {
       const bool is_inside = is_in_operand<P, X>(row, k) && X::inside(t, batch, row, k);
-      cp_async(target + swizzled(line, chunk), is_inside ? X::address(t, batch, row, k) : X::start(t),
-               is_inside);
+      // Outside, any address will do, and not choosing one saves half of the instructions. But working out an
+      // indirect one would read beyond its indices.
+      cp_async(place, X::is_indirect && !is_inside ? X::start(t) : X::address(t, batch, row, k), is_inside);
     } else {
       Element values[items];
       read_run<P, X>(values, t, batch, row, k);
-      store_shared(target + swizzled(line, chunk), bit_cast<Chunk<16>>(values));
+      store_shared(place, bit_cast<Chunk<16>>(values));
     }
   };
   // Unrolled, the addresses of single elements would take more registers than there are.
   if constexpr (X::loader == Loader::cp_async) {
     UNROLL for (int first = 0; first < X::tile_rows; first += lines_per_turn) {
-      if (X::tile_rows % lines_per_turn == 0 || first + thread / 8 < X::tile_rows)
-        copy_line(first + thread / 8);
+      if (X::tile_rows % lines_per_turn == 0 || first + thread / 8 < X::tile_rows) copy_line(first);
     }
   } else {
-    ROLLED for (int line = thread / 8; line < X::tile_rows; line += lines_per_turn)
-      copy_line(line);
+    ROLLED for (int first = 0; first + thread / 8 < X::tile_rows; first += lines_per_turn)
+      copy_line(first);
   }
 }
 
@@ -54,8 +58,9 @@ INLINE void finish_rows(const Tensors& t, const Tile& tile, int row, int column,
                         const typename P::Sum (&sums)[Blocks][4]) {
   using Sum = typename P::Sum;
   const int lane = thread_index() % 32;
-  UNROLL for (int half = 0; half < 2; ++half) {
-    UNROLL for (int block = 0; block < Blocks; block += 4) {
+  // Both rows finish the same columns in turn, so that a bias need not stay in registers.
+  UNROLL for (int block = 0; block < Blocks; block += 4) {
+    UNROLL for (int half = 0; half < 2; ++half) {
       Sum run[8];
       UNROLL for (int i = 0; i < 8; ++i)
         run[i] = sums[block + i / 2][2 * half + i % 2];
