@@ -44,7 +44,7 @@ struct Driver {
   KPROF_IMPORT(destroy_graph, cuGraphDestroy);
   KPROF_IMPORT(destroy_instance, cuGraphExecDestroy);
   KPROF_IMPORT(create_event, cuEventCreate);
-  KPROF_IMPORT(record_event, cuEventRecord);
+  KPROF_IMPORT(record_event, cuEventRecordWithFlags);
   KPROF_IMPORT(destroy_event, cuEventDestroy);
   // By its first name, which drivers before CUDA 12.8 have too.
   decltype(&cuEventElapsedTime) elapsed_time =
@@ -128,7 +128,7 @@ class Gpu : public Device {
   Runner load(const Kernel& kernel) override {
     CUmodule handle = nullptr;
     cuda_.check(cuda_.load_module(&handle, cached_cubin(kernel.source(), kernel.target).data()),
-                "load the kernel");
+                "load the kernel, which needs a driver of NVRTC's major version or later (see KPROF_NVRTC)");
     const std::shared_ptr<CUmod_st> module(handle, [this](CUmodule loaded) {
       cuda_.synchronize(stream_);
       cuda_.unload_module(loaded);
@@ -144,14 +144,20 @@ class Gpu : public Device {
     };
   }
 
-  /// The work is replayed from a graph, so that no time goes to launching it.
+  /// The work is replayed from a graph that holds the events too, so that no time goes to launching it.
   std::function<double()> stopwatch(const Work& work) override {
     work();  // what libraries do on a first call cannot be captured
+    const std::array events{event(), event()};
+    const auto record = [&](const std::shared_ptr<CUevent_st>& which) {
+      cuda_.check(cuda_.record_event(which.get(), stream_, CU_EVENT_RECORD_EXTERNAL), "record an event");
+    };
     CUgraph graph = nullptr;
     cuda_.check(cuda_.begin_capture(stream_, CU_STREAM_CAPTURE_MODE_RELAXED), "capture a graph");
     try {
+      record(events[0]);
       work();
-    } catch (const Error&) {
+      record(events[1]);
+    } catch (...) {
       if (cuda_.end_capture(stream_, &graph) == CUDA_SUCCESS) cuda_.destroy_graph(graph);
       throw;
     }
@@ -162,13 +168,11 @@ class Gpu : public Device {
     cuda_.check(result, "prepare a graph");
     const std::shared_ptr<CUgraphExec_st> instance(handle, cuda_.destroy_instance);
 
-    return [this, work, instance, before = event(), after = event()] {
-      cuda_.check(cuda_.record_event(before.get(), stream_), "record an event");
+    return [this, work, instance, events] {
       cuda_.check(cuda_.launch_graph(instance.get(), stream_), "launch a graph");
-      cuda_.check(cuda_.record_event(after.get(), stream_), "record an event");
       wait();
       float milliseconds = 0;
-      cuda_.check(cuda_.elapsed_time(&milliseconds, before.get(), after.get()), "read a time");
+      cuda_.check(cuda_.elapsed_time(&milliseconds, events[0].get(), events[1].get()), "read a time");
       return 1e6 * milliseconds;
     };
   }
