@@ -1,0 +1,261 @@
+// cuDNN's graph API, for a forward convolution and pointwise operations. Tensors are read by their strides.
+
+#include <cudnn.h>
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <vector>
+
+#include "tests/bench/stand_ins/device.h"
+
+using namespace kprof::stand_in;
+using kprof::gen::Type;
+
+struct cudnnContext {  // NOLINT(readability-identifier-naming)
+  cudaStream_t stream = nullptr;
+};
+
+namespace {
+
+using Numbers = std::vector<std::int64_t>;
+using Place = std::array<std::int64_t, 4>;
+
+struct Descriptor {
+  cudnnBackendDescriptorType_t kind;
+  enum : std::uint8_t { open, finalised, destroyed } state = open;
+  std::map<int, Numbers> attributes;
+
+  const Numbers& all(int name) const {
+    require(state == finalised, "a descriptor is not finalised, or was destroyed");
+    return attributes.at(name);
+  }
+  std::int64_t one(int name) const { return all(name).at(0); }
+  const Descriptor& part(int name) const { return *std::bit_cast<const Descriptor*>(one(name)); }
+};
+std::deque<Descriptor> descriptors;
+
+/// An attribute that is not named here is a descriptor.
+cudnnBackendAttributeType_t type_of(cudnnBackendAttributeName_t name) {
+  switch (name) {
+    case CUDNN_ATTR_CONVOLUTION_COMP_TYPE:
+    case CUDNN_ATTR_POINTWISE_MATH_PREC:
+    case CUDNN_ATTR_TENSOR_DATA_TYPE: return CUDNN_TYPE_DATA_TYPE;
+    case CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS:
+    case CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS:
+    case CUDNN_ATTR_CONVOLUTION_POST_PADDINGS:
+    case CUDNN_ATTR_CONVOLUTION_DILATIONS:
+    case CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES:
+    case CUDNN_ATTR_TENSOR_DIMENSIONS:
+    case CUDNN_ATTR_TENSOR_STRIDES:
+    case CUDNN_ATTR_TENSOR_UNIQUE_ID:
+    case CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT:
+    case CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS:
+    case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE: return CUDNN_TYPE_INT64;
+    case CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA:
+    case CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA: return CUDNN_TYPE_FLOAT;
+    case CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS:
+    case CUDNN_ATTR_VARIANT_PACK_WORKSPACE: return CUDNN_TYPE_VOID_PTR;
+    case CUDNN_ATTR_OPERATIONGRAPH_HANDLE:
+    case CUDNN_ATTR_EXECUTION_PLAN_HANDLE: return CUDNN_TYPE_HANDLE;
+    case CUDNN_ATTR_CONVOLUTION_CONV_MODE: return CUDNN_TYPE_CONVOLUTION_MODE;
+    case CUDNN_ATTR_TENSOR_IS_VIRTUAL: return CUDNN_TYPE_BOOLEAN;
+    case CUDNN_ATTR_POINTWISE_MODE: return CUDNN_TYPE_POINTWISE_MODE;
+    case CUDNN_ATTR_ENGINEHEUR_MODE: return CUDNN_TYPE_HEUR_MODE;
+    case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE: return CUDNN_TYPE_NUMERICAL_NOTE;
+    default: return CUDNN_TYPE_BACKEND_DESCRIPTOR;
+  }
+}
+
+std::size_t checked_size(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type) {
+  require(type == type_of(name), "an attribute has the wrong type");
+  if (type == CUDNN_TYPE_BOOLEAN) return 1;
+  return type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR || type == CUDNN_TYPE_HANDLE ||
+                 type == CUDNN_TYPE_BACKEND_DESCRIPTOR
+             ? 8
+             : 4;
+}
+
+/// The less exact an engine is, the faster.
+constexpr std::array engine_notes{CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS, CUDNN_NUMERICAL_NOTE_TENSOR_CORE,
+                                  CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC};
+constexpr std::int64_t workspace_bytes = 100;
+
+/// One run of a graph.
+class Run {
+ public:
+  explicit Run(const Descriptor& pack) {
+    for (std::size_t i = 0; const std::int64_t id : pack.all(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS))
+      pointers_[id] = std::bit_cast<void*>(pack.all(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).at(i++));
+    require_on_device(std::bit_cast<void*>(pack.one(CUDNN_ATTR_VARIANT_PACK_WORKSPACE)), workspace_bytes);
+  }
+
+  void perform(const Descriptor& operation) {
+    const bool is_pointwise = operation.kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR;
+    const Descriptor& y = operation.part(is_pointwise ? CUDNN_ATTR_OPERATION_POINTWISE_YDESC
+                                                      : CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y);
+    const std::int64_t id = y.one(CUDNN_ATTR_TENSOR_UNIQUE_ID);
+    for_each_place(y.all(CUDNN_ATTR_TENSOR_DIMENSIONS), [&](const Place& at) {
+      const double value = is_pointwise ? pointwise(operation, at) : convolved(operation, at);
+      if (y.one(CUDNN_ATTR_TENSOR_IS_VIRTUAL)) {
+        virtuals_[{id, offset(y, at)}] = value;
+      } else {
+        write(pointers_.at(id), element_type(y), offset(y, at), value);
+      }
+    });
+  }
+
+ private:
+  static void for_each_place(const Numbers& sizes, const std::function<void(const Place&)>& visit) {
+    for (std::int64_t i = 0; i < sizes[0] * sizes[1] * sizes[2] * sizes[3]; ++i)
+      visit({i / sizes[3] / sizes[2] / sizes[1], i / sizes[3] / sizes[2] % sizes[1], i / sizes[3] % sizes[2],
+             i % sizes[3]});
+  }
+
+  static Type element_type(const Descriptor& tensor) {
+    static const std::map<std::int64_t, Type> types{
+        {CUDNN_DATA_HALF, Type::f16}, {CUDNN_DATA_BFLOAT16, Type::bf16}, {CUDNN_DATA_FLOAT, Type::f32}};
+    return types.at(tensor.one(CUDNN_ATTR_TENSOR_DATA_TYPE));
+  }
+
+  /// An axis of size 1 broadcasts.
+  static std::int64_t offset(const Descriptor& tensor, const Place& at) {
+    std::int64_t sum = 0;
+    for (int i = 0; i < 4; ++i)
+      sum += tensor.all(CUDNN_ATTR_TENSOR_DIMENSIONS)[i] == 1
+                 ? 0
+                 : at[i] * tensor.all(CUDNN_ATTR_TENSOR_STRIDES)[i];
+    return sum;
+  }
+
+  double element(const Descriptor& tensor, const Place& at) const {
+    const std::int64_t id = tensor.one(CUDNN_ATTR_TENSOR_UNIQUE_ID);
+    return tensor.one(CUDNN_ATTR_TENSOR_IS_VIRTUAL)
+               ? virtuals_.at({id, offset(tensor, at)})
+               : read(pointers_.at(id), element_type(tensor), offset(tensor, at));
+  }
+
+  double convolved(const Descriptor& operation, const Place& at) const {
+    const Descriptor& x = operation.part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X);
+    const Descriptor& w = operation.part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W);
+    const Descriptor& how = operation.part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC);
+    require(how.one(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION, "it only correlates");
+    const Numbers& image = x.all(CUDNN_ATTR_TENSOR_DIMENSIONS);
+    const Numbers& filters = w.all(CUDNN_ATTR_TENSOR_DIMENSIONS);
+    const std::int64_t group = at[1] / (filters[0] / (image[1] / filters[1]));
+    double sum = 0;
+    for_each_place({1, filters[1], filters[2], filters[3]}, [&](const Place& tap) {
+      Place from{at[0], group * filters[1] + tap[1]};
+      for (const int i : {0, 1}) {
+        from[2 + i] = at[2 + i] * how.all(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES)[i] +
+                      tap[2 + i] * how.all(CUDNN_ATTR_CONVOLUTION_DILATIONS)[i] -
+                      how.all(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS)[i];
+        if (from[2 + i] < 0 || from[2 + i] >= image[2 + i]) return;
+      }
+      sum += element(x, from) * element(w, {at[1], tap[1], tap[2], tap[3]});
+    });
+    return sum;
+  }
+
+  double pointwise(const Descriptor& operation, const Place& at) const {
+    const double x = element(operation.part(CUDNN_ATTR_OPERATION_POINTWISE_XDESC), at);
+    switch (operation.part(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR).one(CUDNN_ATTR_POINTWISE_MODE)) {
+      case CUDNN_POINTWISE_ADD: return x + element(operation.part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC), at);
+      case CUDNN_POINTWISE_RELU_FWD: return std::max(x, 0.0);
+      case CUDNN_POINTWISE_SWISH_FWD: return x / (1 + std::exp(-x));
+      default: throw kprof::Error("it has no such pointwise mode");
+    }
+  }
+
+  std::map<std::int64_t, void*> pointers_;
+  std::map<std::pair<std::int64_t, std::int64_t>, double> virtuals_;  // by id and offset
+};
+
+cudnnStatus_t checked(const std::function<void()>& call) { return status_of(CUDNN_STATUS_BAD_PARAM, call); }
+
+Descriptor& descriptor_at(void* handle) { return *static_cast<Descriptor*>(handle); }
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-named-parameter)
+std::size_t cudnnGetVersion() { return 0; }
+const char* cudnnGetErrorString(cudnnStatus_t) { return "refused by the stand-in"; }
+cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
+  *handle = new cudnnContext;
+  return checked(require_idle_context);
+}
+cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
+  return checked([&] { delete handle; });
+}
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
+  return checked([&] { handle->stream = stream; });
+}
+
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t kind, void** handle) {
+  return checked([&] { *handle = &descriptors.emplace_back(Descriptor{kind}); });
+}
+cudnnStatus_t cudnnBackendDestroyDescriptor(void* handle) {
+  return checked([&] { descriptor_at(handle).state = Descriptor::destroyed; });
+}
+/// It lacks GELU, as the real one lacks some graphs.
+cudnnStatus_t cudnnBackendFinalize(void* handle) {
+  const auto& attributes = descriptor_at(handle).attributes;
+  const auto mode = attributes.find(CUDNN_ATTR_POINTWISE_MODE);
+  if (mode != attributes.end() && mode->second[0] == CUDNN_POINTWISE_GELU_FWD)
+    return CUDNN_STATUS_NOT_SUPPORTED;
+  return checked([&] {
+    require_idle_context();
+    descriptor_at(handle).state = Descriptor::finalised;
+  });
+}
+
+cudnnStatus_t cudnnBackendSetAttribute(void* handle, cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, std::int64_t count,
+                                       const void* values) {
+  return checked([&] {
+    require(descriptor_at(handle).state == Descriptor::open, "a finalised descriptor cannot change");
+    const std::size_t size = checked_size(name, type);
+    Numbers& numbers = descriptor_at(handle).attributes[name] = Numbers(count);
+    for (std::int64_t i = 0; i < count; ++i)
+      std::memcpy(&numbers[i], static_cast<const char*>(values) + i * size, size);
+  });
+}
+
+/// Heuristics and configurations hand their graph and their engine's number on to the descriptors that they
+/// fill.
+cudnnStatus_t cudnnBackendGetAttribute(void* handle, cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, std::int64_t most,
+                                       std::int64_t* count, void* values) {
+  return checked([&] {
+    checked_size(name, type);
+    const Descriptor& source = descriptor_at(handle);
+    *count = name == CUDNN_ATTR_ENGINEHEUR_RESULTS ? std::min(most, std::ssize(engine_notes)) : 1;
+    if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)
+      *static_cast<std::int64_t*>(values) = workspace_bytes;
+    if (name == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE)
+      *static_cast<cudnnBackendNumericalNote_t*>(values) =
+          engine_notes.at(source.one(CUDNN_ATTR_ENGINE_GLOBAL_INDEX));
+    for (std::int64_t i = 0; type == CUDNN_TYPE_BACKEND_DESCRIPTOR && i < *count; ++i) {
+      Descriptor& target = descriptor_at(static_cast<void**>(values)[i]);
+      target = {target.kind, Descriptor::finalised, source.attributes};
+      target.attributes.try_emplace(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, Numbers{i});
+    }
+  });
+}
+
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, void* plan, void* pack) {
+  return checked([&] {
+    const Descriptor& engine = descriptor_at(plan).part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+    enqueue(handle->stream, static_cast<float>(4 + 4 * engine.one(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)),
+            [&engine, bound = descriptor_at(pack)] {
+              Run run(bound);
+              for (const std::int64_t operation :
+                   engine.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH).all(CUDNN_ATTR_OPERATIONGRAPH_OPS))
+                run.perform(*std::bit_cast<const Descriptor*>(operation));
+            });
+  });
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-named-parameter)

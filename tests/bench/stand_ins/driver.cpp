@@ -1,0 +1,312 @@
+// The calls of the driver API that kprof makes, under the rules that cuda.h gives for them.
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "gen/emulator/block.h"
+#include "gen/reference/array.h"
+#include "tests/bench/stand_ins/device.h"
+
+using namespace kprof::stand_in;
+namespace gen = kprof::gen;
+
+struct CUgraph_st {
+  struct Task {
+    float milliseconds;
+    std::function<void()> work;
+  };
+  std::vector<Task> tasks;
+};
+struct CUgraphExec_st : CUgraph_st {};
+struct CUevent_st {
+  std::optional<double> time;
+};
+struct CUfunc_st {
+  Compiled code;
+  int shared_limit = 48 << 10;
+};
+struct CUmod_st {
+  void* library;
+  std::deque<CUfunc_st> functions;
+};
+struct CUstream_st {
+  std::vector<CUgraph_st::Task> waiting;
+  std::optional<CUgraph_st> capture;
+  double clock = 0;
+};
+
+namespace {
+
+constexpr int shared_bytes_of_sm_90 = 227 << 10;
+constexpr std::align_val_t alignment{256};
+
+pid_t initialised_by = 0;
+bool has_context = false;
+CUstream_st only_stream;
+std::vector<gen::Region> allocations;
+
+std::byte* pointer_to(CUdeviceptr address) { return std::bit_cast<std::byte*>(address); }
+
+const gen::Region* allocation_of(const void* start, std::size_t bytes) {
+  const auto found = std::ranges::find_if(allocations, [&](const gen::Region& each) {
+    return start >= each.start && static_cast<const std::byte*>(start) + bytes <= each.start + each.bytes;
+  });
+  return found == allocations.end() ? nullptr : &*found;
+}
+
+CUresult checked(const std::function<void()>& call) {
+  return status_of(CUDA_ERROR_INVALID_VALUE, [&] {
+    require(has_context && initialised_by == getpid(), "this process has no context");
+    call();
+  });
+}
+
+void drain() {
+  require_idle_context();
+  for (const auto& task : std::exchange(only_stream.waiting, {})) {
+    if (task.work) task.work();
+    only_stream.clock += task.milliseconds;
+  }
+}
+
+template <typename Value>
+CUresult answer(Value* place, Value value) {
+  *place = value;
+  return CUDA_SUCCESS;
+}
+
+template <typename Object>
+CUresult destroy(Object* object) {
+  delete object;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+namespace kprof::stand_in {
+
+void enqueue(const void* stream, float milliseconds, std::function<void()> work) {
+  require(stream == &only_stream, "work goes to a stream that is not timed");
+  (only_stream.capture ? only_stream.capture->tasks : only_stream.waiting)
+      .push_back({milliseconds, std::move(work)});
+}
+
+void require_idle_context() {
+  require(has_context && !only_stream.capture, "this call needs a context, and cannot be captured");
+}
+
+void require_on_device(const void* start, std::size_t bytes) {
+  require(bytes == 0 || allocation_of(start, bytes), "an access is outside the device's allocations");
+}
+
+double read(const void* tensor, gen::Type type, std::int64_t place) {
+  const std::byte* element = static_cast<const std::byte*>(tensor) + place * size_of(type);
+  require_on_device(element, size_of(type));
+  return gen::Array::decode(type, element);
+}
+
+void write(void* tensor, gen::Type type, std::int64_t place, double value) {
+  read(tensor, type, place);
+  gen::Array::encode(type, value, static_cast<std::byte*>(tensor) + place * size_of(type));
+}
+
+}  // namespace kprof::stand_in
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-named-parameter)
+CUresult cuInit(unsigned) {
+  return status_of(CUDA_ERROR_NOT_INITIALIZED, [] {
+    require(initialised_by == 0 || initialised_by == getpid(), "the driver was started before a fork");
+    initialised_by = getpid();
+  });
+}
+CUresult cuGetErrorString(CUresult, const char** words) { return answer(words, +"refused by the stand-in"); }
+CUresult cuDeviceGet(CUdevice* device, int) { return answer(device, 0); }
+CUresult cuDeviceGetName(char* name, int size, CUdevice) {
+  const char* chosen = std::getenv("STAND_IN_NAME");  // NOLINT(concurrency-mt-unsafe)
+  std::snprintf(name, size, "%s", chosen ? chosen : "Stand-in for a GPU");
+  return CUDA_SUCCESS;
+}
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
+  const std::map<int, int> values{{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
+                                  {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
+                                  {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 2},
+                                  {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 64}};
+  return checked([&] { *value = values.at(which); });
+}
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+  return answer(context, reinterpret_cast<CUcontext>(&has_context));
+}
+CUresult cuCtxSetCurrent(CUcontext context) { return answer(&has_context, context != nullptr); }
+CUresult cuStreamCreate(CUstream* stream, unsigned) {
+  return checked([&] { *stream = &only_stream; });
+}
+CUresult cuStreamDestroy(CUstream) { return checked(drain); }
+CUresult cuStreamSynchronize(CUstream) { return checked(drain); }
+
+CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
+  return checked([&] { *free = *total = 1 << 30; });
+}
+CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
+  return checked([&] {
+    require_idle_context();
+    require(bytes > 0, "an allocation is empty");
+    allocations.push_back({"an allocation", static_cast<std::byte*>(operator new(bytes, alignment)),
+                           static_cast<std::int64_t>(bytes), true});
+    *address = std::bit_cast<CUdeviceptr>(allocations.back().start);
+  });
+}
+CUresult cuMemFree(CUdeviceptr address) {
+  return checked([&] {
+    require(std::erase_if(allocations,
+                          [&](const gen::Region& each) { return each.start == pointer_to(address); }) == 1,
+            "what is freed is no allocation");
+    operator delete(pointer_to(address), alignment);
+  });
+}
+CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, std::size_t bytes, CUstream stream) {
+  return checked([&] {
+    enqueue(stream, 2, [to = pointer_to(target), from = pointer_to(source), bytes] {
+      require_on_device(allocation_of(to, 1) ? to : from, bytes);
+      std::memcpy(to, from, bytes);
+    });
+  });
+}
+CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, std::size_t bytes, CUstream stream) {
+  return checked([&] {
+    enqueue(stream, 2, [=] {
+      require_on_device(pointer_to(target), bytes);
+      std::memset(pointer_to(target), value, bytes);
+    });
+  });
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* path) {
+  return checked([&] {
+    require_idle_context();
+    void* library = dlopen(static_cast<const char*>(path), RTLD_NOW);
+    require(library, "the image does not load");
+    *module = new CUmod_st{library};
+  });
+}
+CUresult cuModuleUnload(CUmodule module) { return destroy(module); }
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return checked([&] {
+    const auto* code =
+        static_cast<Compiled*>(dlsym(module->library, fmt::format("compiled_{}", name).c_str()));
+    require(code, "the module has no such kernel");
+    *function = &module->functions.emplace_back(CUfunc_st{*code});
+  });
+}
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
+  return checked([&] {
+    require(which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= shared_bytes_of_sm_90,
+            "there is not that much shared memory");
+    function->shared_limit = value;
+  });
+}
+
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* start,
+                                const cuuint64_t* extents, const cuuint64_t* strides, const cuuint32_t* box,
+                                const cuuint32_t* steps, CUtensorMapInterleave interleave,
+                                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
+                                CUtensorMapFloatOOBfill fill) {
+  return checked([&] {
+    const int size = std::map<int, int>{{CU_TENSOR_MAP_DATA_TYPE_UINT8, 1},
+                                        {CU_TENSOR_MAP_DATA_TYPE_UINT16, 2},
+                                        {CU_TENSOR_MAP_DATA_TYPE_UINT32, 4}}
+                         .at(type);
+    require(rank == 3 && box[0] * size == 128 && box[2] == 1 && swizzle == CU_TENSOR_MAP_SWIZZLE_128B &&
+                interleave == CU_TENSOR_MAP_INTERLEAVE_NONE && fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+            "the emulator has no such tensor map");
+    require(std::bit_cast<std::uintptr_t>(map) % 64 == 0 && std::bit_cast<std::uintptr_t>(start) % 16 == 0,
+            "a tensor map is misaligned");
+    gen::EmulatedMap encoded{{.element_bytes = size, .box = {128 / size, static_cast<int>(box[1])}},
+                             static_cast<std::byte*>(start)};
+    for (int i = 0; i < 3; ++i) {
+      require(extents[i] - 1 < 1ULL << 32 && box[i] - 1 < 256 && steps[i] == 1, "an extent is beyond TMA");
+      require(i == 2 || (strides[i] % 16 == 0 && strides[i] < 1ULL << 40), "a stride is beyond TMA");
+    }
+    std::copy_n(extents, 3, encoded.map.extents.begin());
+    std::copy_n(strides, 2, encoded.map.byte_strides.begin());
+    *map = std::bit_cast<CUtensorMap>(encoded);
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y, unsigned blocks_z,
+                        unsigned threads, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
+                        CUstream stream, void** arguments, void** extra) {
+  return checked([&] {
+    const Compiled code = function->code;
+    require(blocks > 0 && blocks_y * blocks_z * threads_y * threads_z == 1 && !extra,
+            "the grid is no plain row");
+    require(std::cmp_less_equal(threads, code.most_threads), "a block is beyond its launch bounds");
+    require(std::cmp_less_equal(shared_bytes, function->shared_limit),
+            "the kernel was not allowed that much shared memory");
+    std::vector<CUtensorMap> values(code.pointers + code.maps);  // arguments are copied at the launch
+    for (int i = 0; i < std::ssize(values); ++i)
+      std::memcpy(&values[i], arguments[i], i < code.pointers ? sizeof(void*) : sizeof(CUtensorMap));
+    enqueue(stream, 4, [=]() mutable {
+      std::vector<void*> places(values.size());
+      std::ranges::transform(values, places.begin(), [](CUtensorMap& value) { return &value; });
+      for (int i = 0; i < code.pointers; ++i) require_on_device(pointer_to(values[i].opaque[0]), 1);
+      gen::Threads fibers(static_cast<int>(threads), false);
+      gen::BankCounts banks;
+      gen::BlockSetting setting{allocations, gen::Timing::late, static_cast<int>(shared_bytes), 0,
+                                static_cast<int>(blocks)};
+      for (; setting.block < setting.blocks; ++setting.block)
+        run_block(fibers, setting, banks, [&](gen::Machine& machine) { code.run(&machine, places.data()); });
+    });
+  });
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  return checked([&] {
+    require_idle_context();
+    stream->capture.emplace();
+  });
+}
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return checked([&] { *graph = new CUgraph_st(std::exchange(stream->capture, {}).value()); });
+}
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* instance, CUgraph graph, unsigned long long) {
+  return checked([&] { *instance = new CUgraphExec_st{*graph}; });
+}
+/// To save time, only a graph's first launch computes. Events cost nothing, and are recorded by every launch.
+CUresult cuGraphLaunch(CUgraphExec instance, CUstream stream) {
+  return checked([&] {
+    enqueue(stream, 1, nullptr);  // the launch itself, which a stopwatch must leave out
+    for (auto& task : instance->tasks)
+      enqueue(stream, task.milliseconds,
+              task.milliseconds > 0 ? std::exchange(task.work, nullptr) : task.work);
+  });
+}
+CUresult cuGraphDestroy(CUgraph graph) { return destroy(graph); }
+CUresult cuGraphExecDestroy(CUgraphExec instance) { return destroy(instance); }
+
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  return checked([&] { *event = new CUevent_st; });
+}
+CUresult cuEventDestroy(CUevent event) { return destroy(event); }
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
+  return checked([&] {
+    require((flags == CU_EVENT_RECORD_EXTERNAL) == stream->capture.has_value(),
+            "an event must be external in a graph, and only there");
+    enqueue(stream, 0, [=] { event->time = stream->clock; });
+  });
+}
+#undef cuEventElapsedTime
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return checked([&] {
+    require(only_stream.waiting.empty(), "the events are not ready");
+    *milliseconds = static_cast<float>(end->time.value() - start->time.value());
+  });
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-named-parameter)

@@ -1,0 +1,71 @@
+// It compiles a kernel's own text for the emulator. The "cubin" is the path of that library.
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "tests/bench/stand_ins/device.h"
+
+using namespace kprof::stand_in;
+
+namespace {
+
+std::string host_source(const std::string& source) {
+  const std::size_t start = source.find("\nusing Index = ");
+  const std::string body = source.substr(start, source.find("\n#ifndef __CUDACC_RTC__") - start);
+  std::string text = "#include \"gen/emulator/prelude.h\"\n" + body;
+  std::istringstream lines(body);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with("KERNEL(") && !line.starts_with("PERSISTENT_KERNEL(")) continue;
+    const std::size_t name = line.find(' ') + 1;
+    const auto pointers = std::ranges::count(line, '*');
+    text += fmt::format(R"(
+struct Compiled_{0} {{ void (*run)(Machine*, void* const*); int counts[3]; }};
+[[gnu::visibility("default")]] Compiled_{0} compiled_{0}{{
+    [](Machine* m, void* const* a) {{ call_kernel({0}, m, a); }}, {{{1}, {2}, {3}}}}};)",
+                        line.substr(name, line.find('(', name) - name),
+                        std::stoi(line.substr(line.find('(') + 1)), pointers,
+                        std::ranges::count(line, ',') + 1 - pointers);
+  }
+  return text;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+
+int nvrtcCreateProgram(std::string** path, const char* source, const char* /*name*/, int /*count*/,
+                       const char* const* /*headers*/, const char* const* /*header_names*/) {
+  return status_of(1, [&] {
+    *path = new std::string(
+        std::filesystem::absolute(fmt::format("kernel{}", std::hash<std::string_view>()(source))));
+    std::ofstream(**path + ".cpp") << host_source(source);
+  });
+}
+
+int nvrtcCompileProgram(const std::string* path, int /*count*/, const char* const* /*options*/) {
+  const std::string command = fmt::format(
+      "'{0}' -std=c++17 -w -fwrapv -fno-strict-aliasing -fvisibility=hidden -shared -fPIC -I'{1}' '{2}.cpp' "
+      "-o '{2}'",
+      KPROF_HOST_COMPILER, KPROF_SOURCES, *path);
+  return std::system(command.c_str());  // NOLINT(bugprone-command-processor, concurrency-mt-unsafe)
+}
+
+int nvrtcGetCUBINSize(const std::string* path, std::size_t* size) {
+  *size = path->size() + 1;
+  return 0;
+}
+int nvrtcGetCUBIN(const std::string* path, char* cubin) {
+  std::copy_n(path->c_str(), path->size() + 1, cubin);
+  return 0;
+}
+int nvrtcGetPTXSize(const std::string* /*path*/, std::size_t* size) { return static_cast<int>(*size = 0); }
+int nvrtcGetProgramLogSize(const std::string* path, std::size_t* size) { return nvrtcGetPTXSize(path, size); }
+int nvrtcDestroyProgram(std::string** path) {
+  delete *path;
+  return 0;
+}
+}
+// NOLINTEND(readability-identifier-naming)
