@@ -1,4 +1,4 @@
-"""The host's side of the GPU path, on stand-ins for NVIDIA's libraries. No GPU runs, and times are made up."""
+"""The host's side of the GPU path, on stand-ins for NVIDIA's libraries. No GPU runs; times are made up."""
 
 import csv
 import io

@@ -182,9 +182,10 @@ std::string wgmma_instruction(Type element, int columns, bool transposes_a, bool
   std::string registers;
   std::string operands;
   for (int i = 0; i < sums; ++i) {
-    registers += fmt::format("%{}{}", i, i + 1 == sums ? "" : (i % 16 == 15 ? ", \"\n        \"" : ", "));
-    operands += fmt::format("\"+{}\"(d[{}][{}]){}", is_integer ? 'r' : 'f', i / 4, i % 4,
-                            i + 1 == sums ? "" : (i % 4 == 3 ? ",\n          " : ", "));
+    if (i > 0) registers += i % 16 == 0 ? ", \"\n        \"" : ", ";
+    if (i > 0) operands += i % 4 == 0 ? ",\n          " : ", ";
+    registers += fmt::format("%{}", i);
+    operands += fmt::format("\"+{}\"(d[{}][{}])", is_integer ? 'r' : 'f', i / 4, i % 4);
   }
   std::string modifiers = is_integer ? "" : ", 1, 1";
   if (size_of(element) == 2) modifiers += fmt::format(", {:d}, {:d}", transposes_a, transposes_b);

@@ -18,6 +18,7 @@ void emit_map(Code& code, const Kernel& kernel, const char* name, const TensorMa
 
 void emit_launch(Code& code, const Kernel& kernel, const Launch& launch) {
   std::vector<std::string> arguments;
+  arguments.reserve(kernel.lowered.buffers.size() + launch.maps.size());
   for (const Buffer& buffer : kernel.lowered.buffers) arguments.push_back("t." + buffer.name);
   std::string blocks = std::to_string(launch.blocks);
   if (launch.is_persistent) {

@@ -166,7 +166,7 @@ Candidates streaming_schedules(const Lowered& lowered, const Nest& nest, const T
     Schedule s{.tile_n = along_depth ? threads / 32 : threads * width};
     add(s, threads == 256 ? 1 : 1.01);
     s.tile_k = along_depth ? 32 * width : 8;
-    for (s.split = 4; nest.term && s.split <= 4096 && s.split * s.tile_k <= extent_of(nest.depth);
+    for (s.split = 4; nest.term && s.split <= 4096 && s.split <= extent_of(nest.depth) / s.tile_k;
          s.split *= 4) {
       Schedule even = s;
       even.split = static_cast<int>(ceil_divide(extent_of(nest.depth), part_depth(nest, s)));

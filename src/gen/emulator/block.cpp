@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 
 #include "core/error.h"
 #include "gen/emulator/matrices.h"
@@ -132,8 +133,8 @@ class Block final : public Machine {
   void tma_load(Word offset, const void* map, Word barrier, int x, int y, int z) override {
     if (offset % 128 != 0) throw Error("TMA's target is not a multiple of 128 bytes");
     const auto load = [=, this, &state = barrier_at(barrier),
-                       source = *static_cast<const EmulatedMap*>(map)] {
-      state.update(0, -copy_box(offset, source, {x, y, z}));
+                       source = std::make_shared<EmulatedMap>(*static_cast<const EmulatedMap*>(map))] {
+      state.update(0, -copy_box(offset, *source, {x, y, z}));
     };
     setting_.timing == Timing::late ? threads_.defer(load) : load();
   }

@@ -63,10 +63,13 @@ void cp_async_wait() {
 }
 
 template <class Element>
-constexpr MatrixType matrix_type = is_same<Element, f16>     ? MatrixType::f16
-                                   : is_same<Element, bf16>  ? MatrixType::bf16
-                                   : is_same<Element, float> ? MatrixType::tf32
-                                                             : MatrixType::i8;
+constexpr MatrixType matrix_type = MatrixType::i8;
+template <>
+inline constexpr MatrixType matrix_type<f16> = MatrixType::f16;
+template <>
+inline constexpr MatrixType matrix_type<bf16> = MatrixType::bf16;
+template <>
+inline constexpr MatrixType matrix_type<float> = MatrixType::tf32;
 
 template <bool Transposes>
 void ldmatrix(u32 (&r)[4], u32 offset) {

@@ -136,6 +136,7 @@ class Gpu : public Device {
     return [this, module, kernel](std::span<void* const> arguments) -> Work {
       const Memory workspace = allocate(kernel.workspace_bytes());
       std::vector<BoundLaunch> launches;
+      launches.reserve(kernel.launches.size());
       for (const Launch& launch : kernel.launches)
         launches.push_back(bind(module.get(), launch, buffer_addresses(kernel, arguments, workspace.get())));
       return [this, module, workspace, launches]() mutable {
@@ -228,6 +229,7 @@ class Gpu : public Device {
 
   void start(BoundLaunch& bound) const {
     std::vector<void*> arguments;
+    arguments.reserve(bound.buffers.size() + bound.maps.size());
     for (void*& buffer : bound.buffers) arguments.push_back(static_cast<void*>(&buffer));
     for (CUtensorMap& map : bound.maps) arguments.push_back(&map);
     cuda_.check(
