@@ -64,7 +64,7 @@ class GpuPath(CommandTest):
             "matmul batch_b=3,m=1,n=7,k=5,ta=1",
             "matmul m=8,n=4,k=16,tb=1,dtype=i8",
             "addmm m=5,n=7,k=3,c_shape=5,7,alpha=2,beta=-0.5,act=relu",
-            "sliced_matmul m=9,n=10,k=11,box=1,8,2,7,3,9",
+            "sliced_matmul m=9,n=10,k=11,box=1,8,2,7,2,9",
         ):
             self.assert_verified(job, "cuBLASLt 0.0.0, heuristic 2")
 
