@@ -22,13 +22,13 @@ INLINE void copy_step(const Tensors& t, u32 target, int thread, Index batch, Ind
   constexpr int items = 16 / sizeof(Element);
   constexpr int lines_per_turn = Threads / 8;
   const int chunk = thread % 8;
-  static_assert(lines_per_turn % 8 == 0, "a thread's lines must share one swizzle");
+  static_assert(lines_per_turn % 8 == 0 && 64 % lines_per_turn == 0,
+                "turns share a swizzle, and fit a panel");
   const u32 first_place = target + swizzled(thread / 8, chunk);
   const auto copy_line = [&](int first) {
-    const int line = first + thread / 8;
     const u32 place = first_place + first * line_bytes;
-    const Index row = top + (X::is_depth_major ? line : line / 64 * 64 + chunk * items);
-    const Index k = front + (X::is_depth_major ? chunk * items : line % 64);
+    const Index row = top + (X::is_depth_major ? first + thread / 8 : first / 64 * 64 + chunk * items);
+    const Index k = front + (X::is_depth_major ? chunk * items : first % 64 + thread / 8);
     if constexpr (X::loader == Loader::cp_async) {
       const bool is_inside = is_in_operand<P, X>(row, k) && X::inside(t, batch, row, k);
       // Outside, any address will do, and not choosing one saves half of the instructions. But working out an
