@@ -64,6 +64,8 @@ INLINE void run_mma(const Tensors& t) {
       }
     }
   }
-  UNROLL for (int i = 0; i < down; ++i)
+  UNROLL for (int i = 0; i < down; ++i) {
     finish_rows<P>(t, tile, row + 16 * i, column, sums[i]);
+    sync_warp();  // or the compiler starts on later rows, and runs out of registers
+  }
 }
