@@ -80,6 +80,8 @@ class GpuPath(CommandTest):
             ("conv2d n=2,h=5,w=4,c=8,f=8,kh=3,kw=2,pad=1,0,bias=1,act=relu,residual=1,dtype=f16", 2),
             ("conv2d n=1,h=7,w=6,c=3,f=5,kh=2,kw=3,stride=2,1,dilation=1,2,weights=hwio,act=silu", 3),
             ("conv2d n=1,h=4,w=4,c=4,f=6,kh=3,kw=3,groups=2,weights=hwio,dtype=tf32", 2),
+            ("conv2d_grad of=input,n=2,h=5,w=4,c=8,f=16,kh=3,kw=2,stride=2,1,pad=1,dtype=f16", 2),
+            ("conv2d_grad of=weights,n=2,h=5,w=4,c=8,f=16,kh=3,kw=2,stride=2,1,pad=1,dtype=f16", 2),
         ):
             self.assert_verified(job, f"cuDNN 0.0.0, mode A, plan {plan}")
 

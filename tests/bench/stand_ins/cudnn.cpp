@@ -1,4 +1,4 @@
-// cuDNN's graph API, for a forward convolution and pointwise operations. Tensors are read by their strides.
+// cuDNN's graph API, for convolutions, their gradients and pointwise operations.
 
 #include <cudnn.h>
 
@@ -55,6 +55,10 @@ cudnnBackendAttributeType_t type_of(cudnnBackendAttributeName_t name) {
     case CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT:
     case CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS:
     case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE: return CUDNN_TYPE_INT64;
+    case CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA:
+    case CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA:
+    case CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA:
+    case CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA:
     case CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA:
     case CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA: return CUDNN_TYPE_FLOAT;
     case CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS:
@@ -94,18 +98,31 @@ class Run {
   }
 
   void perform(const Descriptor& operation) {
-    const bool is_pointwise = operation.kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR;
-    const Descriptor& y = operation.part(is_pointwise ? CUDNN_ATTR_OPERATION_POINTWISE_YDESC
-                                                      : CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y);
-    const std::int64_t id = y.one(CUDNN_ATTR_TENSOR_UNIQUE_ID);
-    for_each_place(y.all(CUDNN_ATTR_TENSOR_DIMENSIONS), [&](const Place& at) {
-      const double value = is_pointwise ? pointwise(operation, at) : convolved(operation, at);
-      if (y.one(CUDNN_ATTR_TENSOR_IS_VIRTUAL)) {
-        virtuals_[{id, offset(y, at)}] = value;
-      } else {
-        write(pointers_.at(id), element_type(y), offset(y, at), value);
-      }
-    });
+    switch (operation.kind) {
+      case CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR:
+        return convolve(
+            operation,
+            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+             CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC},
+            2);
+      case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR:
+        return convolve(
+            operation,
+            {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+             CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
+             CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC},
+            0);
+      case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
+        return convolve(
+            operation,
+            {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+             CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY,
+             CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC},
+            1);
+      default:
+        fill(operation.part(CUDNN_ATTR_OPERATION_POINTWISE_YDESC),
+             [&](const Place& at) { return pointwise(operation, at); });
+    }
   }
 
  private:
@@ -138,26 +155,42 @@ class Run {
                : read(pointers_.at(id), element_type(tensor), offset(tensor, at));
   }
 
-  double convolved(const Descriptor& operation, const Place& at) const {
-    const Descriptor& x = operation.part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X);
-    const Descriptor& w = operation.part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W);
-    const Descriptor& how = operation.part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC);
-    require(how.one(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION, "it only correlates");
-    const Numbers& image = x.all(CUDNN_ATTR_TENSOR_DIMENSIONS);
-    const Numbers& filters = w.all(CUDNN_ATTR_TENSOR_DIMENSIONS);
-    const std::int64_t group = at[1] / (filters[0] / (image[1] / filters[1]));
-    double sum = 0;
-    for_each_place({1, filters[1], filters[2], filters[3]}, [&](const Place& tap) {
-      Place from{at[0], group * filters[1] + tap[1]};
-      for (const int i : {0, 1}) {
-        from[2 + i] = at[2 + i] * how.all(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES)[i] +
-                      tap[2 + i] * how.all(CUDNN_ATTR_CONVOLUTION_DILATIONS)[i] -
-                      how.all(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS)[i];
-        if (from[2 + i] < 0 || from[2 + i] >= image[2 + i]) return;
+  void fill(const Descriptor& tensor, const std::function<double(const Place&)>& value_at) {
+    const std::int64_t id = tensor.one(CUDNN_ATTR_TENSOR_UNIQUE_ID);
+    for_each_place(tensor.all(CUDNN_ATTR_TENSOR_DIMENSIONS), [&](const Place& at) {
+      if (tensor.one(CUDNN_ATTR_TENSOR_IS_VIRTUAL)) {
+        virtuals_[{id, offset(tensor, at)}] = value_at(at);
+      } else {
+        write(pointers_.at(id), element_type(tensor), offset(tensor, at), value_at(at));
       }
-      sum += element(x, from) * element(w, {at[1], tap[1], tap[2], tap[3]});
     });
-    return sum;
+  }
+
+  /// `names` are those of x, w, y and the convolution. Where elements of the three meet, that of `result`
+  /// gains the product of the other two.
+  void convolve(const Descriptor& operation, const std::array<int, 4>& names, int result) {
+    const auto tensor = [&](int i) -> const Descriptor& { return operation.part(names[i]); };
+    const Descriptor& how = operation.part(names[3]);
+    require(how.one(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION, "it only correlates");
+    const Numbers& image = tensor(0).all(CUDNN_ATTR_TENSOR_DIMENSIONS);
+    const Numbers& filters = tensor(1).all(CUDNN_ATTR_TENSOR_DIMENSIONS);
+    std::map<Place, double> sums;
+    for_each_place(tensor(2).all(CUDNN_ATTR_TENSOR_DIMENSIONS), [&](const Place& at) {
+      const std::int64_t group = at[1] / (filters[0] / (image[1] / filters[1]));
+      for_each_place({1, filters[1], filters[2], filters[3]}, [&](const Place& tap) {
+        Place from{at[0], group * filters[1] + tap[1]};
+        for (const int i : {0, 1}) {
+          from[2 + i] = at[2 + i] * how.all(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES)[i] +
+                        tap[2 + i] * how.all(CUDNN_ATTR_CONVOLUTION_DILATIONS)[i] -
+                        how.all(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS)[i];
+          if (from[2 + i] < 0 || from[2 + i] >= image[2 + i]) return;
+        }
+        const std::array places{from, Place{at[1], tap[1], tap[2], tap[3]}, at};
+        const auto factor = [&](int i) { return element(tensor(i % 3), places[i % 3]); };
+        sums[places[result]] += factor(result + 1) * factor(result + 2);
+      });
+    });
+    fill(tensor(result), [&](const Place& at) { return sums[at]; });
   }
 
   double pointwise(const Descriptor& operation, const Place& at) const {
