@@ -7,6 +7,6 @@ kprof_library(parsers
     markers/kprof_arguments.cpp markers/marker.cpp markers/marker_importer.cpp markers/pyprof_fields.cpp
     markers/python_literal.cpp
     sqlite/cupti_tables.cpp sqlite/nsys.cpp sqlite/nvprof.cpp sqlite/recording.cpp sqlite/recording_snapshot.cpp
-    sqlite/table_scan.cpp
+    sqlite/stored_arguments.cpp sqlite/stored_trace.cpp sqlite/table_scan.cpp
   PUBLIC kprof::trace
   PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson PkgConfig::isal PkgConfig::zstd Threads::Threads)

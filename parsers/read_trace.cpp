@@ -12,6 +12,7 @@
 #include "parsers/sqlite/nsys.h"
 #include "parsers/sqlite/nvprof.h"
 #include "parsers/sqlite/recording.h"
+#include "parsers/sqlite/stored_trace.h"
 
 namespace kprof {
 namespace {
@@ -35,6 +36,7 @@ constexpr auto near_misses = std::to_array<NearMiss>({
      "7zXZ",
      "it is compressed with xz; unpack it first, or use gzip or zstd"},
     {"BZh", "it is compressed with bzip2; unpack it first, or use gzip or zstd"},
+    {"kprof summary ", "it is a summary, which only `report` and `diff` read, and only as a plain file"},
     {"version https://git-lfs", "it is a Git LFS pointer; fetch the file with `git lfs pull`"},
 });
 
@@ -85,26 +87,27 @@ Trace read_database(const fs::path& path, std::string_view head, const ReadProgr
     throw FileError("it is SQLite, compressed or piped; give it as a plain file");
   if (is_recording(head)) return read_recording(path, progress);
   const Database database = Database::open_read_only(path);
+  if (holds_stored_trace(database)) return read_stored_trace(database, progress);
   if (is_nsys_export(database)) return read_nsys(database, progress);
   if (is_nvprof_export(database)) return read_nvprof(database, progress);
   throw FileError("it is SQLite, but has neither Nsight Systems' tables nor nvprof's");
 }
 
-Trace read_any_format(const fs::path& path, const ReadProgress& progress) {
+Trace read_any_format(const fs::path& path, const ReadProgress& progress, unsigned threads) {
   InputStream input = open_input(path, progress);
   if (input.head().starts_with(sqlite_magic)) return read_database(path, input.head(), progress);
   std::string_view text = input.head();
   consume_prefix(text, utf8_byte_order_mark);
   text = trim_front(text);
   if (text.starts_with("{'")) return read_pyprof_dict(input);
-  if (text.starts_with('{') || text.starts_with('[')) return read_kineto(input);
+  if (text.starts_with('{') || text.starts_with('[')) return read_kineto(input, {.threads = threads});
   refuse(path, input);
 }
 
 }  // namespace
 
-Trace read_trace(const fs::path& path, const ReadProgress& progress) {
-  Trace trace = read_any_format(path, progress);
+Trace read_trace(const fs::path& path, const ReadProgress& progress, unsigned threads) {
+  Trace trace = read_any_format(path, progress, threads);
   const auto is_op = [](const Span& span) { return span.kind == Span::Kind::op; };
   if (!trace.activities.empty() || std::ranges::any_of(trace.spans, is_op)) return trace;
   std::string causes;

@@ -1,7 +1,11 @@
 kprof_library(reports
-  SOURCES columns.cpp coverage.cpp figures.cpp filter.cpp grouping.cpp module_tree.cpp report.cpp summary.cpp
-          table.cpp totals.cpp views.cpp
-          printers/csv.cpp printers/human.cpp printers/json.cpp printers/markdown.cpp printers/printers.cpp
-          printers/terminal.cpp
-  PUBLIC kprof::analysis
+  SOURCES advice_views.cpp columns.cpp coverage.cpp diff.cpp digest.cpp figures.cpp filter.cpp
+          grouping.cpp listing.cpp module_tree.cpp overview.cpp report.cpp report_page.cpp step_costs.cpp
+          stragglers.cpp summary.cpp table.cpp totals.cpp views.cpp
+          printers/csv.cpp printers/html.cpp printers/human.cpp printers/json.cpp printers/markdown.cpp
+          printers/printers.cpp printers/terminal.cpp
+  PUBLIC kprof::advice
   PRIVATE nlohmann_json::nlohmann_json)
+foreach(file page.css page.js charts.js)
+  kprof_embed_text(kprof_reports printers/${file})
+endforeach()

@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "ops/kernels/short_name.h"
 #include "reports/figures.h"
+#include "reports/stragglers.h"
 
 namespace kprof {
 namespace {
@@ -33,8 +34,16 @@ Cell flops_of(T t, T /*whole*/) {
   return number_if(t.has_cost, t.flops_by_direction[static_cast<std::size_t>(direction)]);
 }
 
+template <Use first, Use last = first>
+Cell wall_of(T t, T /*whole*/) {
+  return wall_part(t, first, last);
+}
+
+Cell yes_or_no(bool value) { return value ? "yes" : "no"; }
+
 constexpr std::string_view anywhere;
-constexpr std::string_view by_pass = "module range step rank";
+constexpr std::string_view by_window = "step rank timeline";
+constexpr std::string_view by_pass = "module range step rank timeline";
 constexpr auto needs_peaks = Column::Trait::needs_peaks;
 constexpr auto sums_subtree = Column::Trait::sums_subtree;
 
@@ -135,12 +144,12 @@ constexpr auto columns = std::to_array<Column>({
      nullptr, flops_of<Direction::forward>, by_pass, sums_subtree},
     {{"backward_flops", "Bwd FLOPs", flops, "the same for backward ops"},
      nullptr, flops_of<Direction::backward>, by_pass, sums_subtree},
-    {{"wall_ns", "Wall", duration, "how long the step took, as a mean over devices"},
-     nullptr, [](T t, T) { return t.window_duration == 0 ? Cell() : t.window_duration / t.window_count(); }, "step"},
+    {{"wall_ns", "Wall", duration, "how long a step took, as a mean over devices and the steps after warm-up"},
+     nullptr, wall, by_window},
     {{"mfu", "MFU", efficiency, "matrix FLOPs without recomputation, over what the device could do in that time"},
-     nullptr, mfu, "step rank", needs_peaks},
+     nullptr, mfu, by_window, needs_peaks},
     {{"hfu", "HFU", efficiency, "the same with recomputation"},
-     nullptr, hfu, "step rank", needs_peaks},
+     nullptr, hfu, by_window, needs_peaks},
     {{"device", "Device", id, "the GPU's number in its process"},
      [](L l) { return natural(l.activity().device); }},
     {{"stream", "Stream", id, "the stream's id"},
@@ -169,12 +178,57 @@ constexpr auto columns = std::to_array<Column>({
      [](L l) { return host_id(l, &Thread::id); }},
     {{"file", "File", text, "the trace's path"},
      [](L l) { return words(l.source->file); }},
+    {{"exposed_ns", "Exposed", duration, "the part of its time that no other launch hides"},
+     exposed, group_exposed},
+    {{"warm_up", "Warm-up", text, "yes for a first step that is clearly slower than all later ones"},
+     nullptr, [](T t, T) { return yes_or_no(t.has_warm_up); }, "step timeline"},
+    {{"compute_ns", "Compute", duration, "the part of wall_ns in which a compute kernel runs"},
+     nullptr, wall_of<Use::compute>, by_window},
+    {{"communication_ns", "Comm", duration, "the part in which a collective runs, and no compute"},
+     nullptr, wall_of<Use::communication>, by_window},
+    {{"copy_ns", "Copies", duration, "the part in which only copies and memsets run"},
+     nullptr, wall_of<Use::copy>, by_window},
+    {{"idle_ns", "Idle", duration, "the rest of wall_ns"},
+     nullptr, wall_of<Use::launch, Use::other>, by_window},
+    {{"idle_launch_ns", "Launch-bound", duration, "idle because the host launches more slowly than kernels run"},
+     nullptr, wall_of<Use::launch>, by_window},
+    {{"idle_sync_ns", "Syncs", duration, "idle because the host stopped to wait for the GPU"},
+     nullptr, wall_of<Use::sync>, by_window},
+    {{"idle_data_ns", "Data", duration, "idle while the host loads data"},
+     nullptr, wall_of<Use::data>, by_window},
+    {{"idle_host_ns", "Host work", duration, "idle while the host does other work"},
+     nullptr, wall_of<Use::host>, by_window},
+    {{"idle_other_ns", "Other idle", duration, "idle with the next work queued, or its launch unknown"},
+     nullptr, wall_of<Use::other>, by_window},
+    {{"peak_allocated_bytes", "Peak memory", bytes, "the most that tensors held on one device, under profile_memory=True"},
+     nullptr, [](T t, T) { return natural(t.peak_allocated); }, by_window},
+    {{"peak_reserved_bytes", "Peak reserved", bytes, "the most that the allocator held"},
+     nullptr, [](T t, T) { return natural(t.peak_reserved); }, by_window},
+    {{"wait_ns", "Waits", duration, "per step, how much longer its collectives take than those of the last rank to arrive"},
+     nullptr, nullptr, "rank", Column::Trait::none, [](const Standing& s) { return Cell(s.wait); }},
+    {{"late_ns", "Late by", duration, "per step, how long the median rank waits for this one"},
+     nullptr, nullptr, "rank", Column::Trait::none, [](const Standing& s) { return Cell(s.lateness); }},
+    {{"straggler", "Straggler", text, "yes if the others wait for it, step after step"},
+     nullptr, nullptr, "rank", Column::Trait::none, [](const Standing& s) { return yes_or_no(s.is_straggler); }},
 });
 // clang-format on
 
 }  // namespace
 
 std::span<const Column> all_columns() { return columns; }
+
+const Column& op_or_kernel_column() {
+  static constexpr Column column{
+      {"op_or_kernel", "Op", text, "the op, or else the kernel",
+       [](std::string_view name) {
+         return consume_prefix(name, "aten::") ? std::string(name) : short_kernel_name(name);
+       }},
+      [](L l) {
+        return words(l.call().op != absent && l.call().status() != Status::unattributed ? l.op()
+                                                                                        : l.kernel());
+      }};
+  return column;
+}
 
 const Column* find_column(std::string_view name) {
   const auto is_named = [&](const Column& column) { return equal_ignoring_case(column.heading.name, name); };

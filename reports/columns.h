@@ -9,6 +9,8 @@
 
 namespace kprof {
 
+struct Standing;
+
 /// The one description of a report's column.
 struct Column {
   enum class Trait : std::uint8_t { none, needs_peaks, sums_subtree };
@@ -21,10 +23,14 @@ struct Column {
   Cell (*of_group)(const Totals& group, const Totals& whole) = nullptr;
   std::string_view views;  ///< Separated by spaces. Empty for all that it has a function for.
   Trait trait = Trait::none;
+  Cell (*of_rank)(const Standing&) = nullptr;  ///< For what takes a comparison with the other ranks.
 };
 
 /// In the order that CSV and JSON have them. New ones go at the end.
 std::span<const Column> all_columns();
+
+/// For the summary and the roofline: the op, or the kernel's name where the launch has no op of its own.
+const Column& op_or_kernel_column();
 
 /// Null if there is none. Letter case does not matter.
 const Column* find_column(std::string_view name);

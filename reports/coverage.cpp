@@ -31,35 +31,46 @@ std::string_view cause_of(Excess excess) {
 void Coverage::add(const LaunchRef& ref) {
   const Call& call = ref.call();
   const Nanoseconds time = ref.activity().duration;
-  whole_ += time;
-  has_whole_graphs_ |= ref.activity().kind == Activity::Kind::graph;
-  if (call.attribution == Attribution::inferred) inferred_ += time;
-  if (call.excess != Excess::none) above_limit_[call.excess] += time;
+  whole += time;
+  has_whole_graphs |= ref.activity().kind == Activity::Kind::graph;
+  if (call.attribution == Attribution::inferred) inferred += time;
+  if (call.excess != Excess::none) above_limit[call.excess] += time;
   if (const Cost* cost = call.cost()) {
-    modelled_ += time;
-    if (cost->accuracy != Accuracy::exact) inexact_ += time;
+    modelled += time;
+    if (cost->accuracy != Accuracy::exact) inexact += time;
     return;
   }
-  has_nvtx_format_ |= ref.trace().needs_nvtx_markers;
-  TimeByOp& ops = gaps_[std::get<NoCost>(*call.estimate).gap];
+  has_nvtx_format |= ref.trace().needs_nvtx_markers;
+  TimeByOp& ops = gaps[std::get<NoCost>(*call.estimate).gap];
   const auto op = ops.find(ref.op());
   (op == ops.end() ? ops[std::string(ref.op())] : op->second) += time;
 }
 
-std::string Coverage::percent(Total duration) const {
-  return human_share(whole_ == 0 ? 0 : static_cast<double>(duration) / static_cast<double>(whole_));
+void Coverage::merge(const Coverage& other) {
+  whole += other.whole;
+  modelled += other.modelled;
+  inferred += other.inferred;
+  inexact += other.inexact;
+  for (const auto& [gap, ops] : other.gaps) {
+    for (const auto& [op, time] : ops) gaps[gap][op] += time;
+  }
+  for (const auto& [excess, time] : other.above_limit) above_limit[excess] += time;
+  has_nvtx_format |= other.has_nvtx_format;
+  has_whole_graphs |= other.has_whole_graphs;
 }
+
+std::string Coverage::percent(Total duration) const { return human_share(share_of(duration, whole)); }
 
 std::string Coverage::headline() const {
   std::vector<std::string> parts;
-  if (inexact_ > 0) parts.push_back(percent(inexact_) + " not exact");
-  if (inferred_ > 0) parts.push_back(percent(inferred_) + " with an inferred op");
-  return fmt::format("{} of the time has a cost{}", percent(modelled_),
+  if (inexact > 0) parts.push_back(percent(inexact) + " not exact");
+  if (inferred > 0) parts.push_back(percent(inferred) + " with an inferred op");
+  return fmt::format("{} of the time has a cost{}", percent(modelled),
                      parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", ")));
 }
 
 std::string Coverage::advice(Gap gap, const TimeByOp& ops) const {
-  const std::string_view with_shapes = has_nvtx_format_
+  const std::string_view with_shapes = has_nvtx_format
                                            ? "torch.autograd.profiler.emit_nvtx(record_shapes=True)"
                                            : "torch.profiler.profile(record_shapes=True)";
   switch (gap) {
@@ -67,9 +78,9 @@ std::string Coverage::advice(Gap gap, const TimeByOp& ops) const {
       return "unattributed: no launch record; call torch.cuda.synchronize() before profiling starts";
     case Gap::outside_any_op:
       return fmt::format("unattributed: launched outside any op{}{}",
-                         has_nvtx_format_ ? "; mark ops with " : "", has_nvtx_format_ ? with_shapes : "");
+                         has_nvtx_format ? "; mark ops with " : "", has_nvtx_format ? with_shapes : "");
     case Gap::graph_replay:
-      return has_whole_graphs_
+      return has_whole_graphs
                  ? "unattributed: graphs traced as a whole; record with nsys profile --cuda-graph-trace=node"
                  : "unattributed: replayed by a graph; include a step without graphs, or use kprof record";
     case Gap::no_shapes: return fmt::format("unmodelled: no shapes; record with {}", with_shapes);
@@ -82,15 +93,15 @@ std::string Coverage::advice(Gap gap, const TimeByOp& ops) const {
 
 std::vector<std::string> Coverage::details() const {
   std::vector<std::pair<Total, std::string>> causes;
-  for (const auto& [gap, ops] : gaps_) {
+  for (const auto& [gap, ops] : gaps) {
     Total time = 0;
     for (const auto& [op, duration] : ops) time += duration;
     causes.emplace_back(time, advice(gap, ops));
   }
   std::ranges::sort(causes, std::greater());
-  if (!above_limit_.empty()) {
+  if (!above_limit.empty()) {
     const auto& [excess, time] =
-        *std::ranges::max_element(above_limit_, {}, [](const auto& entry) { return entry.second; });
+        *std::ranges::max_element(above_limit, {}, [](const auto& entry) { return entry.second; });
     causes.emplace_back(time, fmt::format("above the device's limit (!): {}", cause_of(excess)));
   }
   std::vector<std::string> lines;
@@ -100,21 +111,21 @@ std::vector<std::string> Coverage::details() const {
   return lines;
 }
 
-std::set<std::string> missing_peaks(const Analysis& analysis, bool of_unnamed_devices) {
-  std::set<Index> devices;
+std::set<std::string> devices_without_peaks(const Analysis& analysis) {
+  std::set<std::string> names;
   for (const Call& call : analysis.calls) {
     const Index device = analysis.launches[call.launches.front()].device;
-    if (call.cost() && device != absent && !analysis.peaks[device]) devices.insert(device);
+    if (call.cost() && device != absent && !analysis.peaks[device])
+      names.insert(analysis.trace.devices[device].name);
   }
-  std::set<std::string> sentences;
-  for (const Index device : devices) {
-    if (!of_unnamed_devices && analysis.trace.devices[device].name == unnamed_device) continue;
-    sentences.insert(
-        fmt::format("no peaks are known for \"{}\", so it has no efficiencies; supply them with --peaks FILE "
-                    "(see docs/roofline.md)",
-                    analysis.trace.devices[device].name));
-  }
-  return sentences;
+  return names;
+}
+
+std::string how_to_supply_peaks(std::string_view device) {
+  return fmt::format(
+      "no peaks are known for \"{}\", so it has no efficiencies; supply them with --peaks FILE "
+      "(see docs/roofline.md)",
+      device);
 }
 
 }  // namespace kprof

@@ -10,9 +10,20 @@
 namespace kprof {
 
 /// Tells how much of the time has a cost, and for the rest why not and what would mend it.
-class Coverage {
- public:
+struct Coverage {
+  using TimeByOp = std::map<std::string, Total, std::less<>>;
+
+  Total whole = 0;
+  Total modelled = 0;
+  Total inferred = 0;
+  Total inexact = 0;
+  std::map<Gap, TimeByOp> gaps;
+  std::map<Excess, Total> above_limit;
+  bool has_nvtx_format = false;
+  bool has_whole_graphs = false;
+
   void add(const LaunchRef& ref);
+  void merge(const Coverage& other);
 
   std::string headline() const;
   /// Each begins with a share of the time, in `share_width` columns.
@@ -20,22 +31,12 @@ class Coverage {
   static constexpr std::size_t share_width = 8;
 
  private:
-  using TimeByOp = std::map<std::string, Total, std::less<>>;
-
   std::string percent(Total duration) const;
   std::string advice(Gap gap, const TimeByOp& ops) const;
-
-  Total whole_ = 0;
-  Total modelled_ = 0;
-  Total inferred_ = 0;
-  Total inexact_ = 0;
-  std::map<Gap, TimeByOp> gaps_;
-  std::map<Excess, Total> above_limit_;
-  bool has_nvtx_format_ = false;
-  bool has_whole_graphs_ = false;
 };
 
-/// For each device that did modelled work but has no peaks, a sentence on how to supply them.
-std::set<std::string> missing_peaks(const Analysis& analysis, bool of_unnamed_devices = true);
+/// The names of those that did modelled work.
+std::set<std::string> devices_without_peaks(const Analysis& analysis);
+std::string how_to_supply_peaks(std::string_view device);
 
 }  // namespace kprof

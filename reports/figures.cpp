@@ -1,6 +1,7 @@
 #include "reports/figures.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ops/devices/occupancy.h"
 
@@ -34,7 +35,7 @@ bool is_mostly_rated(const Totals& group) {
 
 Cell utilisation(const Totals& group, double compute_ns) {
   const bool is_known = compute_ns > 0 && 20 * group.unrated_matrix_duration <= group.matrix_duration;
-  return is_known ? over(compute_ns, group.window_duration) : Cell();
+  return is_known ? over(compute_ns, group.windows().length) : Cell();
 }
 
 }  // namespace
@@ -116,9 +117,34 @@ Cell group_bus_bandwidth(const Totals& group, const Totals& /*whole*/) {
   return group.has_message && group.bus_bytes ? over(*group.bus_bytes, group.message_duration) : Cell();
 }
 
-Cell mfu(const Totals& group, const Totals& /*whole*/) { return utilisation(group, group.model_compute_ns); }
+Cell wall(const Totals& group, const Totals& /*whole*/) {
+  return group.windows().length == 0 ? Cell() : group.windows().length / group.windows().count;
+}
+
+// Rounding the running sums, and not the parts, keeps the parts adding up to the whole.
+Cell wall_part(const Totals& group, Use first, Use last) {
+  const WindowSums& sums = group.windows();
+  if (sums.time.total() == 0) return {};
+  const auto mean_of_first = [&](std::size_t parts) {
+    return std::accumulate(sums.time.parts.begin(), sums.time.parts.begin() + parts, Total{0}) / sums.count;
+  };
+  return mean_of_first(static_cast<std::size_t>(last) + 1) - mean_of_first(static_cast<std::size_t>(first));
+}
+
+Cell exposed(const LaunchRef& ref) {
+  return ref.activity().start && ref.activity().kind != Activity::Kind::host ? Total{ref.launch().exposed}
+                                                                             : Cell();
+}
+
+Cell group_exposed(const Totals& group, const Totals& /*whole*/) {
+  return group.windows().time.total() == 0 ? Cell() : group.exposed;
+}
+
+Cell mfu(const Totals& group, const Totals& /*whole*/) {
+  return utilisation(group, group.windows().model_compute_ns);
+}
 Cell hfu(const Totals& group, const Totals& /*whole*/) {
-  return utilisation(group, group.hardware_compute_ns);
+  return utilisation(group, group.windows().hardware_compute_ns);
 }
 
 }  // namespace kprof::figures

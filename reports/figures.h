@@ -31,6 +31,13 @@ Cell group_efficiency(const Totals& group, const Totals& whole);
 Cell group_excess(const Totals& group, const Totals& whole);
 Cell group_bus_bandwidth(const Totals& group, const Totals& whole);
 
+/// Means over the group's steps and devices.
+Cell wall(const Totals& group, const Totals& whole);
+Cell wall_part(const Totals& group, Use first, Use last);
+
+Cell exposed(const LaunchRef& ref);
+Cell group_exposed(const Totals& group, const Totals& whole);
+
 /// Empty where more than 5% of what may be matrix work has no roofline, since they would then be too low.
 Cell mfu(const Totals& group, const Totals& whole);
 Cell hfu(const Totals& group, const Totals& whole);

@@ -47,10 +47,30 @@ NumberRange parse_number_range(std::string_view text, std::string_view option) {
   return {*first, *last};
 }
 
+bool Filter::names_launches() const {
+  return !ops.empty() || !kernels.empty() || !modules.empty() || !ranges.empty() || !families.empty();
+}
+
+bool Filter::allows_rank(std::optional<std::int64_t> rank) const {
+  return allows(ranks, rank.value_or(absent));
+}
+
+std::vector<bool> Filter::select_windows(const Analysis& analysis) const {
+  std::vector<bool> selected(analysis.windows.size());
+  for (const auto kind : {&Window::is_steady, &Window::is_warm_up}) {
+    if (!allows_rank(analysis.trace.rank) || std::ranges::count(selected, true) > 0) break;
+    for (std::size_t i = 0; i < selected.size(); ++i) {
+      const Window& window = analysis.windows[i];
+      selected[i] = window.*kind && allows(steps, window.step) && allows(devices, window.device);
+    }
+  }
+  return selected;
+}
+
 std::vector<LaunchRef> Filter::select(const Source& source) const {
   const Trace& trace = source.analysis.trace;
   std::vector<LaunchRef> selected;
-  if (!allows(ranks, trace.rank.value_or(absent))) return selected;
+  if (!allows_rank(trace.rank)) return selected;
 
   using Name = std::string_view;
   const PerName<bool> is_op(

@@ -32,6 +32,11 @@ struct Filter {
   std::vector<NumberRange> ranks;
   std::vector<NumberRange> devices;
 
+  /// Does it ask for anything but ranks, steps and devices?
+  bool names_launches() const;
+  bool allows_rank(std::optional<std::int64_t> rank) const;
+  /// The windows that per-step figures rest on: the steady ones that pass, or else the warm-up steps that do.
+  std::vector<bool> select_windows(const Analysis& analysis) const;
   /// The launches that pass, call by call.
   std::vector<LaunchRef> select(const Source& source) const;
 };

@@ -25,7 +25,8 @@ void append_cell(std::string& key, const Cell& cell) {
 Grouping::Grouping(Columns keys, const Columns& shown)
     : described_(std::move(keys)), key_count_(described_.size()) {
   for (const Column* column : shown) {
-    if (!column->of_group && std::ranges::count(described_, column) == 0) described_.push_back(column);
+    if (column->of_launch && !column->of_group && std::ranges::count(described_, column) == 0)
+      described_.push_back(column);
   }
 }
 
@@ -34,19 +35,35 @@ Cell Grouping::kept(Cell cell) {
   return cell;
 }
 
-void Grouping::add(const LaunchRef& ref) {
+template <typename CellAt>
+Grouping::Group& Grouping::group_with(CellAt cell_at) {
   key_.clear();
-  for (std::size_t i = 0; i < key_count_; ++i) append_cell(key_, described_[i]->of_launch(ref));
+  for (std::size_t i = 0; i < key_count_; ++i) append_cell(key_, cell_at(i));
   const auto [entry, is_new] = groups_by_key_.try_emplace(key_, groups_.size());
   Group& group = is_new ? groups_.emplace_back() : groups_[entry->second];
-  if (is_new) {
-    for (const Column* column : described_) group.shared.push_back(kept(column->of_launch(ref)));
-  }
+  for (std::size_t i = 0; is_new && i < described_.size(); ++i) group.shared.push_back(kept(cell_at(i)));
   for (std::size_t i = key_count_; i < described_.size(); ++i) {
     Cell& shared = group.shared[i];
-    if (!is_empty(shared) && shared != described_[i]->of_launch(ref)) shared = {};
+    if (!is_empty(shared) && shared != cell_at(i)) shared = {};
   }
-  group.totals.add(ref);
+  return group;
+}
+
+void Grouping::add(const LaunchRef& ref) {
+  group_with([&](std::size_t i) { return described_[i]->of_launch(ref); }).totals.add(ref);
+}
+
+void Grouping::merge(std::span<const Cell> cells, const Totals& totals) {
+  group_with([&](std::size_t i) { return cells[i]; }).totals.merge(totals);
+}
+
+void Grouping::merge(const Grouping& other) {
+  std::vector<Cell> cells(described_.size());
+  for (std::size_t group = 0; group < other.size(); ++group) {
+    for (std::size_t i = 0; i < cells.size(); ++i)
+      cells[i] = other.cell(group, *described_[i], other.totals(group));
+    merge(cells, other.totals(group));
+  }
 }
 
 std::optional<std::size_t> Grouping::find(const Cell& key) const {

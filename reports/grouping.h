@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -20,8 +21,15 @@ class Grouping {
   /// Only `keys` and `shown` can be asked for later.
   Grouping(Columns keys, const Columns& shown);
 
-  /// The launches of one call must come together.
+  /// For the launches of one file. Those of one call must come together.
   void add(const LaunchRef& ref);
+  /// Adds the groups of another file. Its grouping has the same keys, and at least these columns.
+  void merge(const Grouping& other);
+  /// Adds one such group, with a cell for each of `described()`.
+  void merge(std::span<const Cell> cells, const Totals& totals);
+
+  /// The keys, then the other columns that are no sums.
+  const Columns& described() const { return described_; }
 
   std::size_t size() const { return groups_.size(); }
   /// The group of a grouping with a single key.
@@ -35,9 +43,11 @@ class Grouping {
     Totals totals;
   };
 
+  template <typename CellAt>
+  Group& group_with(CellAt cell_at);
   Cell kept(Cell cell);
 
-  Columns described_;  // the keys, then the other columns that are no sums
+  Columns described_;
   std::size_t key_count_;
   std::deque<Group> groups_;
   std::unordered_map<std::string, std::size_t> groups_by_key_;

@@ -23,6 +23,7 @@ struct LaunchRef {
   const Activity& activity() const { return trace().activities[index]; }
   const Launch& launch() const { return source->analysis.launches[index]; }
   const Call& call() const { return source->analysis.calls[launch().call]; }
+  const Window& window() const { return source->analysis.windows[call().window]; }
   std::int64_t call_id() const { return source->first_call_id + launch().call; }
 
   bool carries_cost() const { return call().cost() && launch().work != Work(); }

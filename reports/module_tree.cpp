@@ -26,6 +26,11 @@ void ModuleTree::add(const LaunchRef& ref) {
   }
 }
 
+void ModuleTree::merge(std::string_view path, const Totals& totals) {
+  const std::size_t node = node_of(path);
+  nodes_[node].totals.merge(totals);
+}
+
 void ModuleTree::arrange(std::vector<std::size_t>& chosen) const {
   std::map<std::size_t, std::vector<std::size_t>> lineages;  // from the root down
   for (const std::size_t node : chosen) {

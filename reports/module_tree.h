@@ -23,6 +23,9 @@ class ModuleTree {
   /// The launches of one call must come together.
   void add(const LaunchRef& ref);
 
+  /// Adds one node of another file's tree. Its totals include the modules inside it.
+  void merge(std::string_view path, const Totals& totals);
+
   /// Each after its parent, and otherwise in the order they first ran.
   const std::vector<Node>& nodes() const { return nodes_; }
 

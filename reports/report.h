@@ -4,8 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "reports/filter.h"
-#include "reports/module_tree.h"
+#include "reports/digest.h"
 #include "reports/views.h"
 
 namespace kprof {
@@ -21,7 +20,13 @@ struct Query {
 
   /// Those that are shown or sorted by.
   Columns needed_columns() const;
+  Needs needs() const;
 };
+
+/// The query's rows, up to `max_rows`. Its view is a grouped one that the digest has, or else the launch view
+/// of `launches`. The table borrows from both.
+Table table_of(const Query& query, const Digest& digest, std::size_t max_rows = SIZE_MAX,
+               std::span<const LaunchRef> launches = {});
 
 /// Answers a query over any number of files. Only the launch view keeps them.
 class Report {
@@ -31,17 +36,13 @@ class Report {
   void add(std::unique_ptr<const Source> source);
 
   /// With no more than `max_rows` of the query's rows. Valid while the report lives and nothing is added.
-  Table table(std::size_t max_rows = SIZE_MAX) const;
+  Table table(std::size_t max_rows = SIZE_MAX) const {
+    return table_of(query_, digest_, max_rows, launches_);
+  }
 
  private:
-  std::size_t row_count() const;
-  Cell cell(std::size_t row, const Column& column) const;
-  std::vector<std::size_t> sorted_rows() const;
-
   Query query_;
-  Totals whole_;
-  std::optional<Grouping> grouping_;
-  std::optional<ModuleTree> tree_;  // its nodes are the rows, and those that have launches are groups too
+  Digest digest_;
   std::vector<std::unique_ptr<const Source>> sources_;
   std::vector<LaunchRef> launches_;
 };

@@ -7,49 +7,36 @@
 #include <numeric>
 
 #include "core/text.h"
-#include "ops/kernels/short_name.h"
+#include "reports/advice_views.h"
 #include "reports/figures.h"
 #include "reports/printers/human.h"
-#include "reports/views.h"
+#include "reports/stragglers.h"
 
 namespace kprof {
 namespace {
 
 constexpr std::size_t default_width = 120;
-constexpr std::size_t most_families = 6;
-constexpr std::size_t most_ops = 8;
+constexpr std::size_t most_findings = 3;
+constexpr std::string_view named_ops = "op_or_kernel";
 
-/// A launch whose own op is unknown goes by its kernel's name.
-const Column op_or_kernel{
-    {"op", "Op", Unit::text, "",
-     [](std::string_view name) {
-       return name.starts_with("aten::") ? std::string(name.substr(6)) : short_kernel_name(name);
-     }},
-    [](const LaunchRef& ref) {
-      const bool has_op = ref.call().op != absent && ref.call().status() != Status::unattributed;
-      return has_op ? Cell(ref.op()) : find_column("kernel")->of_launch(ref);
-    }};
-
-Columns columns(std::string_view names) { return parse_columns(find_view("op"), names); }
+Columns columns_named(std::string_view names) { return parse_columns(find_view("op"), names); }
 
 Columns op_columns(std::string_view after_op) {
-  Columns result = columns(after_op);
-  result.insert(result.begin(), &op_or_kernel);
+  Columns result = columns_named(after_op);
+  result.insert(result.begin(), &op_or_kernel_column());
   return result;
 }
 
-double share_of(Total part, Total whole) {
-  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
-}
-
 /// The `count` groups that take the most time, without the columns that would be empty.
-Table longest_groups(const Grouping& grouping, Columns shown, const Totals& whole, std::size_t count) {
+Table longest_groups(const Digest& digest, const Grouping& grouping, Columns shown, std::size_t count) {
+  const Totals& whole = digest.overview.totals;
   std::vector<std::size_t> rows(grouping.size());
   std::iota(rows.begin(), rows.end(), 0);
   std::ranges::stable_sort(rows, std::greater(),
                            [&](std::size_t group) { return grouping.totals(group).duration; });
   rows.resize(std::min(count, rows.size()));
   std::erase_if(shown, [&](const Column* column) {
+    if (digest.overview.is_host_only() && column->heading.name.starts_with("tensor_core")) return true;
     return column != shown.front() && std::ranges::all_of(rows, [&](std::size_t row) {
              return is_empty(grouping.cell(row, *column, whole));
            });
@@ -62,128 +49,161 @@ Table longest_groups(const Grouping& grouping, Columns shown, const Totals& whol
   return table;
 }
 
-/// Breaks at spaces. Further lines are indented.
-void print_wrapped(std::string_view text, std::size_t width, std::size_t indent, std::ostream& out) {
-  width = std::max(width, indent + 20);
-  std::string rest(text);
-  while (display_width(rest) > width) {
-    const std::size_t space = rest.rfind(' ', width);
-    if (space == std::string::npos || space <= indent) break;
-    out << std::string_view(rest).substr(0, space) << '\n';
-    rest.replace(0, space + 1, indent, ' ');
-  }
-  out << ellipsize(rest, width) << '\n';
-}
-
-}  // namespace
-
-Summary::Summary() : families_(columns("family"), {}), ops_(op_columns("params,direction"), {}) {}
-
-void Summary::add(const Source& source) {
-  const Analysis& analysis = source.analysis;
-  files_.push_back(std::filesystem::path(source.file).filename());
-  formats_.insert(analysis.trace.format);
-  is_synthetic_ |= analysis.trace.diagnostics.count(Anomaly::synthetic) > 0;
-
-  std::set<std::pair<std::int64_t, std::int64_t>> seen_devices;
-  for (const Call& call : analysis.calls) {
-    for (const Index launch : call.launches) {
-      const LaunchRef ref{&source, launch};
-      const Activity& activity = ref.activity();
-      whole_.add(ref);
-      families_.add(ref);
-      ops_.add(ref);
-      ++counts_[activity.kind];
-      if (seen_devices.emplace(activity.process, activity.device).second) add_device(ref);
-      if (ref.launch().tensor_core == TensorCoreUse::unknown)
-        unknown_tensor_core_duration_ += activity.duration;
-      if (call.step != absent) in_steps_.add(ref);
-      coverage_.add(ref);
-    }
-  }
-  notes_.merge(missing_peaks(analysis));
-}
-
-void Summary::add_device(const LaunchRef& ref) {
-  const Index index = ref.launch().device;
-  if (index == absent) {
-    devices_["CPU"] = 1;
-    return;
-  }
-  const Device& device = ref.trace().devices[index];
-  const std::string architecture = name_of(device.architecture);
-  ++devices_[architecture.empty() ? device.name : fmt::format("{} ({})", device.name, architecture)];
-  const std::optional<DevicePeaks>& peaks = ref.source->analysis.peaks[index];
-  if (peaks && !peaks->basis.empty()) {
-    notes_.insert(fmt::format("\"{}\" is not listed, so its peaks are {}; --peaks FILE overrides them",
-                              device.name, peaks->basis));
-  }
-}
-
-std::string Summary::title() const {
-  std::vector<std::string> devices;
-  devices.reserve(devices_.size());
-  for (const auto& [label, count] : devices_)
-    devices.push_back(count == 1 ? label : fmt::format("{} × {}", count, label));
-  return fmt::format("{}{}: {}, {}", is_synthetic_ ? "SYNTHETIC " : "",
-                     files_.size() == 1 ? files_.front() : counted(files_.size(), "file", "files"),
-                     fmt::join(formats_, " and "), fmt::join(devices, ", "));
-}
-
-std::string Summary::overview() const {
-  constexpr std::array<std::array<std::string_view, 2>, 5> nouns{
-      {{"kernel", "kernels"}, {"copy", "copies"}, {"memset", "memsets"}, {"graph", "graphs"}, {"op", "ops"}}};
-  std::vector<std::string> parts;
-  for (const auto& [kind, count] : counts_) {
-    const auto& [one, many] = nouns[static_cast<std::size_t>(kind)];
-    parts.push_back(counted(count, one, many));
-  }
-  const bool only_host = is_host_only();
-  std::string text = fmt::format("{} of {} time in {}", human_duration(whole_.duration),
-                                 only_host ? "CPU" : "GPU", fmt::join(parts, ", "));
-  if (only_host) return text + "; the trace has no GPU work";
-  text += fmt::format("; {} on tensor cores",
-                      human_share(share_of(whole_.tensor_core_duration, whole_.duration)));
-  if (unknown_tensor_core_duration_ > 0) {
-    text +=
-        fmt::format(", {} unknown", human_share(share_of(unknown_tensor_core_duration_, whole_.duration)));
-  }
-  return text + utilisation();
-}
-
-std::string Summary::utilisation() const {
-  const Cell mfu = figures::mfu(in_steps_, whole_);
+std::string utilisation(const Totals& totals) {
+  const Cell mfu = figures::mfu(totals, totals);
   if (is_empty(mfu)) return "";
-  const Cell hfu = figures::hfu(in_steps_, whole_);
+  const Cell hfu = figures::hfu(totals, totals);
   const Heading& heading = find_column("mfu")->heading;
   return fmt::format("; MFU {}{}", human_text(mfu, heading),
                      hfu == mfu ? "" : ", HFU " + human_text(hfu, heading));
 }
 
-void Summary::print(const Screen& screen, std::ostream& out) const {
+std::string totals_line(const Digest& digest) {
+  constexpr std::array<std::array<std::string_view, 2>, 5> nouns{
+      {{"kernel", "kernels"}, {"copy", "copies"}, {"memset", "memsets"}, {"graph", "graphs"}, {"op", "ops"}}};
+  const Overview& overview = digest.overview;
+  const Totals& whole = overview.totals;
+  std::vector<std::string> parts;
+  for (const auto& [kind, count] : overview.counts) {
+    const auto& [one, many] = nouns[static_cast<std::size_t>(kind)];
+    parts.push_back(counted(count, one, many));
+  }
+  std::string text = fmt::format("{} of {} time in {}", human_duration(whole.duration),
+                                 overview.is_host_only() ? "CPU" : "GPU",
+                                 parts.empty() ? "no launches" : fmt::format("{}", fmt::join(parts, ", ")));
+  if (overview.is_host_only()) return text + "; the trace has no GPU work";
+  text +=
+      fmt::format("; {} on tensor cores", human_share(share_of(whole.tensor_core_duration, whole.duration)));
+  if (overview.unknown_tensor_core_duration > 0)
+    text += fmt::format(", {} unknown",
+                        human_share(share_of(overview.unknown_tensor_core_duration, whole.duration)));
+  if (digest.has_steps()) text += utilisation(whole);
+  if (whole.peak_allocated != absent) text += "; peak memory " + human_bytes(whole.peak_allocated);
+  return text;
+}
+
+std::string steps_phrase(const Digest& digest, const WindowSums& windows) {
+  const std::string length = human_duration(windows.length / windows.count);
+  if (!digest.has_steps()) return fmt::format("No steps are marked; the trace spans {}", length);
+  std::set<std::int64_t> steps;
+  std::set<std::int64_t> warm_up;
+  for (const Digest::File& file : digest.files) {
+    for (const Window& window : file.windows) steps.insert(window.step);
+    warm_up.insert(file.warm_up_steps.begin(), file.warm_up_steps.end());
+  }
+  const std::string left_out = warm_up.empty()
+                                   ? ""
+                                   : fmt::format(", without warm-up step{} {}", warm_up.size() > 1 ? "s" : "",
+                                                 fmt::join(warm_up, ", "));
+  return steps.size() == 1 ? fmt::format("The step takes {}{}", length, left_out)
+                           : fmt::format("A step takes {} (mean of {}{})", length, steps.size(), left_out);
+}
+
+/// Parts under half a percent are left to `--by timeline`.
+std::string wall_time_line(const Digest& digest, const WindowSums& windows) {
+  constexpr std::array<std::string_view, use_names.size()> labels{
+      "compute", "exposed communication", "exposed copies",  "launch-bound",
+      "syncs",   "data loading",          "other host work", "other"};
+  std::vector<std::string> busy;
+  std::vector<std::string> idle;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    const double share = share_of(windows.time.parts[i], windows.length);
+    if (share >= 0.005 || i == 0)
+      (static_cast<Use>(i) < Use::launch ? busy : idle)
+          .push_back(fmt::format("{} {}", human_share(share), labels[i]));
+  }
+  return fmt::format("{}: {}, {} idle{}", steps_phrase(digest, windows), fmt::join(busy, ", "),
+                     human_share(share_of(windows.time.idle(), windows.length)),
+                     idle.empty() || 20 * windows.time.idle() < windows.length
+                         ? ""
+                         : fmt::format(" ({})", fmt::join(idle, ", ")));
+}
+
+}  // namespace
+
+Needs summary_needs() {
+  Needs needs{.overview = true, .advice = true};
+  needs.add_view(find_view("family"), {});
+  needs.groupings[named_ops] = {op_columns("params,direction"), columns_named("family")};
+  return needs;
+}
+
+std::string summary_title(const Digest& digest) {
+  const Overview& overview = digest.overview;
+  std::vector<std::string> devices;
+  devices.reserve(overview.devices.size());
+  for (const auto& [label, count] : overview.devices)
+    devices.push_back(count == 1 || label == "CPU" ? label : fmt::format("{} × {}", count, label));
+  return fmt::format("{}{}: {}, {}", overview.is_synthetic ? "SYNTHETIC " : "",
+                     digest.files.size() == 1
+                         ? std::filesystem::path(digest.files.front().name).filename().string()
+                         : counted(digest.files.size(), "file", "files"),
+                     fmt::join(overview.formats, " and "), fmt::join(devices, ", "));
+}
+
+std::vector<std::string> summary_notes(const Digest& digest) {
+  std::vector<std::string> notes(digest.overview.notes.begin(), digest.overview.notes.end());
+  const WindowSums windows = digest.windows();
+  if (5 * windows.time[Use::other] > windows.length)
+    notes.emplace_back(
+        "the GPU is often idle with work queued; another process may share it, or the trace may lack "
+        "kernels");
+  if (!digest.has_steps() && 2 * windows.time[Use::host] > windows.length)
+    notes.emplace_back(
+        "the host's work may be start-up; mark steps with prof.step(), or with ranges named \"step N\"");
+  return notes;
+}
+
+std::vector<std::string> summary_lines(const Digest& digest) {
+  std::vector<std::string> lines{totals_line(digest)};
+  if (const WindowSums windows = digest.windows(); windows.time.total() > 0)
+    lines.push_back(wall_time_line(digest, windows));
+  if (std::string verdict = compare_ranks(digest).verdict; !verdict.empty())
+    lines.push_back(std::move(verdict));
+  return lines;
+}
+
+Table longest_ops(const Digest& digest, std::string_view columns, std::size_t count) {
+  return longest_groups(digest, digest.groupings.at(named_ops), op_columns(columns), count);
+}
+
+void print_summary(const Digest& digest, const Screen& screen, std::ostream& out) {
   const std::size_t width = screen.width.value_or(default_width);
   const Screen fitted{.width = width, .colour = screen.colour, .may_drop_columns = true};
-  out << screen.bold(ellipsize(printable(title()), width)) << '\n';
-  print_wrapped(overview(), width, 0, out);
+  out << screen.bold(ellipsize(printable(summary_title(digest)), width)) << '\n';
+  for (const std::string& line : summary_lines(digest)) print_wrapped(line, width, 2, out);
 
-  const auto print_longest = [&](const Grouping& grouping, Columns shown, std::size_t count) {
-    if (is_host_only())
-      std::erase_if(shown, [](const Column* c) { return c->heading.name.starts_with("tensor_core"); });
+  // The tables give way to the advice, so that all of it stays on one screen.
+  const bool has_advice = !digest.findings.empty();
+  if (has_advice) {
     out << '\n';
-    print_terminal(longest_groups(grouping, shown, whole_, count), fitted, out);
-  };
-  print_longest(families_,
-                columns("family,calls,duration_ns,share,tflops,gbytes_per_s,efficiency,tensor_core_share,"
-                        "modelled_share,bus_gbytes_per_s"),
-                most_families);
-  print_longest(
-      ops_,
-      op_columns("params,duration_ns,share,tflops,gbytes_per_s,efficiency,tensor_core,direction,calls,bound"),
-      most_ops);
+    print_advice(digest, fitted, most_findings, 1, out);
+    if (digest.findings.size() > 1) {
+      const std::size_t more = digest.findings.size() - std::min(digest.findings.size(), most_findings);
+      print_wrapped(fmt::format("--advice gives all the evidence{}",
+                                more > 0 ? ", and " + counted(more, "more finding", "more findings") : ""),
+                    width, 0, out);
+    }
+  }
+  out << '\n';
+  print_terminal(longest_groups(digest, digest.groupings.at("family"),
+                                columns_named("family,calls,duration_ns,share,tflops,gbytes_per_s,efficiency,"
+                                              "tensor_core_share,modelled_share,bus_gbytes_per_s"),
+                                has_advice ? 4 : 6),
+                 fitted, out);
+  out << '\n';
+  print_terminal(
+      longest_ops(digest,
+                  "params,duration_ns,share,tflops,gbytes_per_s,efficiency,tensor_core,direction,calls,bound",
+                  has_advice ? 5 : 8),
+      fitted, out);
 
-  out << '\n' << screen.bold(ellipsize(coverage_.headline(), width)) << '\n';
-  for (const std::string& line : coverage_.details()) print_wrapped(line, width, Coverage::share_width, out);
-  for (const std::string& note : notes_) print_wrapped("Note: " + printable(note), width, 2, out);
+  const Overview& overview = digest.overview;
+  out << '\n' << screen.bold(ellipsize(overview.coverage.headline(), width)) << '\n';
+  for (const std::string& line : overview.coverage.details())
+    print_wrapped(line, width, Coverage::share_width, out);
+  for (const std::string& note : summary_notes(digest))
+    print_wrapped("Note: " + printable(note), width, 2, out);
 }
 
 }  // namespace kprof

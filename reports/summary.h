@@ -1,44 +1,27 @@
 #pragma once
 
-#include <map>
 #include <ostream>
-#include <set>
 #include <string>
+#include <vector>
 
-#include "reports/coverage.h"
-#include "reports/grouping.h"
+#include "reports/digest.h"
 #include "reports/printers/printers.h"
+
+// The one screen that `kprof report` prints when nothing else is asked for.
 
 namespace kprof {
 
-/// The one screen that `kprof report` prints when nothing else is asked for.
-class Summary {
- public:
-  Summary();
+Needs summary_needs();
+void print_summary(const Digest& digest, const Screen& screen, std::ostream& out);
 
-  void add(const Source& source);
-  void print(const Screen& screen, std::ostream& out) const;
+// Its parts, for the HTML report.
 
- private:
-  void add_device(const LaunchRef& ref);
-  bool is_host_only() const { return counts_.begin()->first == Activity::Kind::host; }
-  std::string title() const;
-  std::string overview() const;
-  std::string utilisation() const;
-
-  std::vector<std::string> files_;
-  std::set<std::string_view> formats_;
-  std::map<std::string, int> devices_;  // how many of each model did work
-  bool is_synthetic_ = false;
-
-  Totals whole_;
-  std::map<Activity::Kind, Total> counts_;
-  Total unknown_tensor_core_duration_ = 0;
-  Totals in_steps_;
-  Grouping families_;
-  Grouping ops_;
-  Coverage coverage_;
-  std::set<std::string> notes_;
-};
+std::string summary_title(const Digest& digest);
+/// The totals, where the wall time goes, and the straggler if there is one.
+std::vector<std::string> summary_lines(const Digest& digest);
+/// What may keep the figures from meaning what they seem to.
+std::vector<std::string> summary_notes(const Digest& digest);
+/// The ops that take the most time. One without a name of its own goes by its kernel's.
+Table longest_ops(const Digest& digest, std::string_view columns, std::size_t count);
 
 }  // namespace kprof

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -23,10 +24,29 @@ inline bool is_empty(const Cell& cell) { return std::holds_alternative<std::mono
 /// The cell as CSV has it, before any quoting.
 std::string plain_text(const Cell& cell);
 
-enum class Unit : std::uint8_t { text, id, instant, count, duration, flops, bytes, rate, share, efficiency };
+/// A `change` has a sign. It is a time if it is whole, and otherwise a share.
+enum class Unit : std::uint8_t {
+  text,
+  id,
+  instant,
+  count,
+  duration,
+  flops,
+  bytes,
+  rate,
+  share,
+  efficiency,
+  change
+};
 
 /// Amounts sort from the largest. The rest name things, and sort from the smallest.
 constexpr bool is_amount(Unit unit) { return unit >= Unit::count; }
+
+/// Whether `first` sorts before `second`, or nothing if they are equal. Unknown comes last either way.
+std::optional<bool> comes_first(const Cell& first, const Cell& second, bool descending);
+
+/// "op:desc,flops" as names, each with whether it is to descend, if that is said.
+std::vector<std::pair<std::string_view, std::optional<bool>>> split_order(std::string_view keys);
 
 /// All that a printer knows of a column.
 struct Heading {
@@ -49,6 +69,8 @@ struct Table {
   /// If the rows are a tree: the column of their paths, and how deep each row is.
   const Heading* tree_heading = nullptr;
   std::vector<std::size_t> depths;
+
+  std::vector<std::string> notes;  ///< Sentences that sum up the rows. CSV has no place for them.
 };
 
 }  // namespace kprof

@@ -18,19 +18,25 @@ void Totals::add(const LaunchRef& ref) {
   const Call& call = ref.call();
   const Nanoseconds time = ref.activity().duration;
   ++launches;
-  if (std::exchange(last_call_id_, ref.call_id()) != ref.call_id()) ++calls;
+  if (std::exchange(last_call_, launch.call) != launch.call) ++calls;
   duration += time;
+  exposed += launch.exposed;
   at(duration_by_direction, call.context.direction) += time;
   if (launch.tensor_core == TensorCoreUse::yes) tensor_core_duration += time;
   tensor_core = std::max(tensor_core, launch.tensor_core);
 
-  // A file has no more windows than calls, so its first call's id keeps theirs apart too.
-  const std::int64_t window = ref.source->first_call_id + call.window;
-  if (std::exchange(last_window_id_, window) != window && windows_.insert(window).second) {
-    window_duration += ref.source->analysis.windows[call.window].length;
-  }
+  if (call.window >= std::ssize(has_window_)) has_window_.resize(call.window + 1);
+  if (!has_window_[call.window]) add_window(ref.window());
+  has_window_[call.window] = true;
   if (const Cost* cost = call.cost()) add_cost(ref, *cost);
   add_roofline(ref);
+}
+
+void Totals::add_window(const Window& window) {
+  sums_for(window).merge({.count = 1, .length = window.length, .time = window.time});
+  has_warm_up |= window.is_warm_up;
+  peak_allocated = std::max(peak_allocated, window.peak_allocated);
+  peak_reserved = std::max(peak_reserved, window.peak_reserved);
 }
 
 void Totals::add_cost(const LaunchRef& ref, const Cost& cost) {
@@ -66,8 +72,41 @@ void Totals::add_roofline(const LaunchRef& ref) {
   limit_ns += part * call.roofline->limit_ns();
   excess = std::max(excess, call.excess);
   if (!is_matrix) return;
-  hardware_compute_ns += part * call.roofline->compute_ns;
-  if (call.context.direction != Direction::recompute) model_compute_ns += part * call.roofline->compute_ns;
+  WindowSums& sums = sums_for(ref.window());
+  sums.hardware_compute_ns += part * call.roofline->compute_ns;
+  if (call.context.direction != Direction::recompute)
+    sums.model_compute_ns += part * call.roofline->compute_ns;
+}
+
+void WindowSums::merge(const WindowSums& other) {
+  count += other.count;
+  length += other.length;
+  time += other.time;
+  model_compute_ns += other.model_compute_ns;
+  hardware_compute_ns += other.hardware_compute_ns;
+}
+
+void Totals::merge(const Totals& other) {
+  for (const auto sum :
+       {&Totals::launches, &Totals::calls, &Totals::duration, &Totals::exposed, &Totals::tensor_core_duration,
+        &Totals::modelled_duration, &Totals::flops, &Totals::bytes, &Totals::message_bytes,
+        &Totals::message_duration, &Totals::matrix_duration, &Totals::unrated_matrix_duration}) {
+    this->*sum += other.*sum;
+  }
+  for (const auto sums :
+       {&Totals::duration_by_direction, &Totals::flops_by_direction, &Totals::duration_by_bound})
+    std::ranges::transform(this->*sums, other.*sums, (this->*sums).begin(), std::plus());
+  for (const auto flag : {&Totals::has_cost, &Totals::has_message, &Totals::has_warm_up})
+    this->*flag |= other.*flag;
+  tensor_core = std::max(tensor_core, other.tensor_core);
+  accuracy = std::max(accuracy, other.accuracy);
+  excess = std::max(excess, other.excess);
+  peak_allocated = std::max(peak_allocated, other.peak_allocated);
+  peak_reserved = std::max(peak_reserved, other.peak_reserved);
+  limit_ns += other.limit_ns;
+  bus_bytes = bus_bytes && other.bus_bytes ? std::optional(*bus_bytes + *other.bus_bytes) : std::nullopt;
+  steady.merge(other.steady);
+  unsteady.merge(other.unsteady);
 }
 
 }  // namespace kprof

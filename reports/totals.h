@@ -1,17 +1,31 @@
 #pragma once
 
 #include <array>
-#include <set>
+#include <optional>
+#include <vector>
 
 #include "reports/launch_ref.h"
 
 namespace kprof {
+
+/// The sums over the windows that some launches fall in.
+struct WindowSums {
+  Total count = 0;
+  Total length = 0;
+  WallTime time;
+  // The least time for those launches' matrix FLOPs, without and with recomputation.
+  double model_compute_ns = 0;
+  double hardware_compute_ns = 0;
+
+  void merge(const WindowSums& other);
+};
 
 /// The sums over some launches.
 struct Totals {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by meaning
   Total launches = 0;
   Total calls = 0;
   Total duration = 0;
+  Total exposed = 0;
   Total tensor_core_duration = 0;
   TensorCoreUse tensor_core = TensorCoreUse::no;  ///< `yes` if any is, else `unknown` if any is.
   std::array<Total, 4> duration_by_direction{};
@@ -38,23 +52,31 @@ struct Totals {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by
   // For MFU and HFU.
   Total matrix_duration = 0;
   Total unrated_matrix_duration = 0;
-  double model_compute_ns = 0;
-  double hardware_compute_ns = 0;
-  Total window_duration = 0;
+
+  WindowSums steady;
+  WindowSums unsteady;
+  bool has_warm_up = false;
+  std::int64_t peak_allocated = absent;
+  std::int64_t peak_reserved = absent;
 
   /// The launches of one call must come together, for the call to count once.
   void add(const LaunchRef& ref);
+  /// Adds the totals of another file.
+  void merge(const Totals& other);
 
   Total rated_duration() const { return duration - duration_by_bound[0]; }
-  std::size_t window_count() const { return windows_.size(); }
+  /// Warm-up, and work outside steps, count only in a group that has nothing else.
+  const WindowSums& windows() const { return steady.count > 0 ? steady : unsteady; }
 
  private:
+  WindowSums& sums_for(const Window& window) { return window.is_steady ? steady : unsteady; }
+  void add_window(const Window& window);
   void add_cost(const LaunchRef& ref, const Cost& cost);
   void add_roofline(const LaunchRef& ref);
 
-  std::int64_t last_call_id_ = absent;
-  std::int64_t last_window_id_ = absent;
-  std::set<std::int64_t> windows_;
+  // `add` takes the launches of one file only.
+  Index last_call_ = absent;
+  std::vector<bool> has_window_;
 };
 
 }  // namespace kprof

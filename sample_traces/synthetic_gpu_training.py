@@ -20,6 +20,7 @@ Argument = Shape | str
 BATCH, TOKENS, WIDTH, HEADS = 64, 256, 1024, 16
 ROWS = BATCH * TOKENS
 MAIN_THREAD, AUTOGRAD_THREAD = 100, 101
+DEVICE = {"id": 0, "name": "NVIDIA H100 80GB HBM3", "computeMajor": 9, "computeMinor": 0, "numSms": 132}
 GEMM = "nvjet_tst_128x256_64x4_2x1_v_bz_coopA_TNT"
 ELEMENTWISE = "void at::native::vectorized_elementwise_kernel<8, at::native::{}<c10::BFloat16> >(int)"
 
@@ -210,11 +211,10 @@ def main() -> None:
     for step in range(2):
         with recorder.span("user_annotation", f"ProfilerStep#{step}"):
             training_step(recorder)
-    device = {"id": 0, "name": "NVIDIA H100 80GB HBM3", "computeMajor": 9, "computeMinor": 0, "numSms": 132}
     trace = {
         "schemaVersion": 1,
         "kprofSynthetic": True,
-        "deviceProperties": [device],
+        "deviceProperties": [DEVICE],
         "traceEvents": recorder.events,
     }
     Path(__file__).with_suffix(".json.gz").write_bytes(gzip.compress(json.dumps(trace).encode(), mtime=0))

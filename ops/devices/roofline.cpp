@@ -5,7 +5,6 @@
 namespace kprof {
 namespace {
 
-constexpr double kernel_start_ns = 2000;
 constexpr double clock_margin = 1.15;  // cards boost beyond the clock that their peaks are quoted at
 
 /// Narrow types are held to the tensor cores' peak, whether they used them or not: that is the hardware's

@@ -17,6 +17,8 @@ constexpr std::string_view name_of(Bound bound) {
   return std::array{"", "compute", "memory", "latency"}[static_cast<std::size_t>(bound)];
 }
 
+inline constexpr double kernel_start_ns = 2000;
+
 /// The least time that a device needs for some work, by each of its two limits.
 struct Roofline {
   double compute_ns = 0;

@@ -10,7 +10,7 @@ namespace kprof {
 struct AmountRead {
   std::uint64_t done = 0;
   std::optional<std::uint64_t> total;
-  std::string_view unit;  ///< "bytes" or "rows".
+  std::string_view unit;  ///< "bytes", "rows" or "files".
 };
 
 /// Called often while a file is read: from any thread, but from one at a time. It may be empty.

@@ -35,6 +35,7 @@ constexpr auto categories = std::to_array<CategoryRow>({
     {"kernel", Category::kernel},
     {"gpu_memcpy", Category::memcpy},
     {"gpu_memset", Category::memset},
+    {"cpu_instant_event", Category::instant},
     {"Operator", Category::op, true},
     {"Runtime", Category::api_call, true},
     {"Kernel", Category::kernel, true},
@@ -103,7 +104,7 @@ void read_argument(std::string_view key, json::value value, KinetoEvent& event) 
   else if (key == "Input type") event.arguments.types = array_text(value);
   else if (key == "Input Strides") event.arguments.strides = array_text(value);
   else if (key == "Concrete Inputs") event.arguments.values = array_text(value);
-  else if (key == "device") event.device = natural_number(value);
+  else if (key == "device" || key == "Device Id") event.device = natural_number(value);
   else if (key == "stream") event.stream = natural_number(value);
   else if (key == "bytes") event.bytes = natural_number(value);
   else if (key == "graph id") event.graph = natural_number(value);
@@ -117,6 +118,8 @@ void read_argument(std::string_view key, json::value value, KinetoEvent& event) 
   else if (key == "block") event.geometry.block = extent_of(value);
   else if (key == "registers per thread") event.geometry.registers = natural_number<std::int32_t>(value);
   else if (key == "shared memory") event.geometry.shared_bytes = natural_number<std::int32_t>(value);
+  else if (key == "Total Allocated") event.allocated = natural_number(value);
+  else if (key == "Total Reserved") event.reserved = natural_number(value);
   // clang-format on
 }
 
@@ -139,8 +142,10 @@ void read_name(json::value value, KinetoEvent& event) {
 
 bool is_kept(const KinetoEvent& event) {
   switch (event.category) {
-    case Category::ignored:
-    case Category::unstated: return false;
+    case Category::ignored: return false;
+    case Category::instant:
+    case Category::unstated:  // the CPU's memory has no device number
+      return event.name == "[memory]" && event.device != absent && event.allocated != absent;
     case Category::autograd_arrow: return event.phase == 's' || event.phase == 'f';
     case Category::python_call: return event.phase == 'X' && is_kept_python_call(event.name);
     default: return event.phase == 'X';

@@ -25,7 +25,8 @@ struct KinetoEvent {
     api_call,
     kernel,
     memcpy,
-    memset
+    memset,
+    instant,
   };
 
   Category category = Category::unstated;
@@ -45,6 +46,8 @@ struct KinetoEvent {
   std::int64_t graph = absent;
   std::int64_t graph_node = absent;
   std::int64_t arrow = absent;
+  std::int64_t allocated = absent;
+  std::int64_t reserved = absent;
   std::int16_t forward_thread = absent;
   Geometry geometry;
   KinetoArguments arguments;

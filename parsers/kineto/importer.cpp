@@ -55,7 +55,8 @@ void KinetoImporter::add_events(const EventBatch& batch) {
       case kernel: add_activity(event, Activity::Kind::kernel); break;
       case memcpy: add_activity(event, Activity::Kind::memcpy); break;
       case memset: add_activity(event, Activity::Kind::memset); break;
-      case unstated:
+      case instant:
+      case unstated: add_memory_sample(event); break;
       case ignored: break;
     }
   }
@@ -94,6 +95,7 @@ void KinetoImporter::add_api_call(const KinetoEvent& event) {
   saw_amd_ |= event.name.starts_with("hip");
   ApiCall call{.correlation = event.correlation,
                .external_id = external_id_of(event),
+               .name = builder_.name(event.name),
                .thread = thread_of(event),
                .launches_graph = contains(event.name, "GraphLaunch")};
   if (event.geometry.grid[0] != 0) {
@@ -122,6 +124,11 @@ void KinetoImporter::add_activity(const KinetoEvent& event, Activity::Kind kind)
                         .kind = kind,
                         .in_graph = event.graph > 0},
                event.timing);
+}
+
+void KinetoImporter::add_memory_sample(const KinetoEvent& event) {
+  if (event.timing.start)
+    builder_.trace().memory.push_back({*event.timing.start, event.device, event.allocated, event.reserved});
 }
 
 Index KinetoImporter::thread_of(const KinetoEvent& event) {

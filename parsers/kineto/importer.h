@@ -28,6 +28,7 @@ class KinetoImporter {
   void add_arrow(const KinetoEvent& event);
   void add_api_call(const KinetoEvent& event);
   void add_activity(const KinetoEvent& event, Activity::Kind kind);
+  void add_memory_sample(const KinetoEvent& event);
   Index thread_of(const KinetoEvent& event);
   std::int64_t id_of(std::string_view label);
 

@@ -1,7 +1,5 @@
 #include "parsers/kineto/reader.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <condition_variable>
 #include <exception>
@@ -9,17 +7,14 @@
 #include <thread>
 #include <vector>
 
+#include "core/cores.h"
 #include "parsers/kineto/chunker.h"
 #include "parsers/kineto/splitter.h"
 
 namespace kprof {
 namespace {
 
-unsigned default_thread_count() {
-  cpu_set_t cores;
-  const int available = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  return std::clamp(available, 1, 8);
-}
+constexpr unsigned most_threads = 8;
 
 /// Threads take turns to read a chunk, parse their chunks at the same time on the guess that each holds whole
 /// events, and import them in the file's order. A guess stands only if the chunk parsed and the splitter is
@@ -91,7 +86,7 @@ Trace read_kineto(ByteSource& source, const KinetoReadOptions& options) {
   Splitter splitter(importer, builder.trace().diagnostics);
   Chunker chunker(source, options.chunk_size);
   ParallelReader(chunker, splitter, importer)
-      .run(options.threads > 0 ? options.threads : default_thread_count());
+      .run(std::min(options.threads > 0 ? options.threads : available_cores(), most_threads));
   splitter.finish(source.fault());
   importer.finish();
   return std::move(builder).finish();

@@ -9,7 +9,7 @@ namespace kprof {
 
 struct KinetoReadOptions {
   std::size_t chunk_size = 256 << 10;  ///< A chunk and its index fit a core's cache.
-  unsigned threads = 0;                ///< Zero for one per available core, up to 8.
+  unsigned threads = 0;                ///< Zero for one per available core. At most 8 are used.
 };
 
 /// Reads the JSON that the PyTorch profiler writes. The options change only the speed, and how much of a

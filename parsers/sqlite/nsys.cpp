@@ -99,9 +99,12 @@ class NsysReader {
 
   void read_api_calls() {
     scanner_.scan("CUPTI_ACTIVITY_KIND_RUNTIME", [&](const TableRow& row) {
+      std::string_view name = strings_[row.integer("nameId")];
+      name = name.substr(0, name.find("_v"));  // cudaMemcpy_v3020
       builder_.add(ApiCall{.correlation = row.natural("correlationId"),
+                           .name = builder_.name(name),
                            .thread = thread_of(row),
-                           .launches_graph = contains(strings_[row.integer("nameId")], "GraphLaunch")},
+                           .launches_graph = contains(name, "GraphLaunch")},
                    timing_of(row));
     });
   }

@@ -14,9 +14,25 @@ constexpr std::int64_t marker_instant = 1;
 constexpr std::int64_t marker_start = 2;
 constexpr std::int64_t marker_end = 4;
 
-// CUPTI's callback ids. The per-thread-stream form of each is the next number.
-constexpr std::int64_t runtime_graph_launch = 311;
-constexpr std::int64_t driver_graph_launch = 514;
+/// By CUPTI's callback id: those that launch work or can make the host wait.
+using FunctionNames = std::map<std::int64_t, std::string_view>;
+const FunctionNames runtime_functions{{13, "cudaLaunch"},
+                                      {20, "cudaMalloc"},
+                                      {22, "cudaFree"},
+                                      {27, "cudaHostAlloc"},
+                                      {31, "cudaMemcpy"},
+                                      {41, "cudaMemcpyAsync"},
+                                      {51, "cudaMemsetAsync"},
+                                      {126, "cudaThreadSynchronize"},
+                                      {131, "cudaStreamSynchronize"},
+                                      {137, "cudaEventSynchronize"},
+                                      {165, "cudaDeviceSynchronize"},
+                                      {211, "cudaLaunchKernel"},
+                                      {311, "cudaGraphLaunch"},
+                                      {312, "cudaGraphLaunch"}};
+const FunctionNames driver_functions{{17, "cuCtxSynchronize"},     {121, "cuEventSynchronize"},
+                                     {126, "cuStreamSynchronize"}, {307, "cuLaunchKernel"},
+                                     {514, "cuGraphLaunch"},       {515, "cuGraphLaunch"}};
 
 std::int64_t little_endian_u32(std::string_view bytes, std::size_t offset) {
   if (bytes.size() < offset + 4) return absent;
@@ -34,8 +50,8 @@ class NvprofReader {
     builder_.trace().vendor = Vendor::nvidia;
     read_devices();
     read_activities();
-    read_api_calls("CUPTI_ACTIVITY_KIND_RUNTIME", runtime_graph_launch);
-    read_api_calls("CUPTI_ACTIVITY_KIND_DRIVER", driver_graph_launch);
+    read_api_calls("CUPTI_ACTIVITY_KIND_RUNTIME", runtime_functions);
+    read_api_calls("CUPTI_ACTIVITY_KIND_DRIVER", driver_functions);
     read_ranges(marker_text);
     return std::move(builder_).finish();
   }
@@ -80,14 +96,16 @@ class NvprofReader {
                   [&](const TableRow& row) { add(row, memset, "Memset (Device)"); });
   }
 
-  void read_api_calls(std::string_view table, std::int64_t graph_launch) {
+  void read_api_calls(std::string_view table, const FunctionNames& functions) {
     scanner_.scan(table, [&](const TableRow& row) {
       // The thread is stored signed here, and unsigned in markers.
       const auto thread = static_cast<std::uint32_t>(row.integer("threadId").value_or(0));
-      const std::int64_t callback = row.natural("cbid");
+      const auto function = functions.find(row.natural("cbid"));
+      const std::string_view name = function == functions.end() ? "" : function->second;
       builder_.add(ApiCall{.correlation = row.natural("correlationId"),
+                           .name = builder_.name(name),
                            .thread = builder_.thread({row.natural("processId"), thread}),
-                           .launches_graph = callback == graph_launch || callback == graph_launch + 1},
+                           .launches_graph = contains(name, "GraphLaunch")},
                    timing_of(row));
     });
   }

@@ -35,7 +35,9 @@ void print_json(const Table& table, const Screen& /*screen*/, std::ostream& out)
   for (const auto& [file, counter, count, message] : table.warnings) {
     warnings.push_back({{"file", file}, {"counter", counter}, {"count", count}, {"message", message}});
   }
-  out << "\n],\"warnings\":" << dump(warnings) << "}\n";
+  out << "\n],\"warnings\":" << dump(warnings);
+  if (!table.notes.empty()) out << ",\"notes\":" << dump(table.notes);
+  out << "}\n";
 }
 
 }  // namespace kprof

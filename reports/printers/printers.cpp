@@ -16,6 +16,7 @@ constexpr auto formats = std::to_array<Format>({
     {"csv", ".csv", print_csv, false},
     {"json", ".json", print_json, false},
     {"markdown", ".md .markdown", print_markdown, true},
+    {"html", ".html .htm", print_html, true},
 });
 
 std::string format_names() {

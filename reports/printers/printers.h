@@ -42,5 +42,9 @@ void print_terminal(const Table& table, const Screen& screen, std::ostream& out)
 void print_csv(const Table& table, const Screen& screen, std::ostream& out);
 void print_json(const Table& table, const Screen& screen, std::ostream& out);
 void print_markdown(const Table& table, const Screen& screen, std::ostream& out);
+void print_html(const Table& table, const Screen& screen, std::ostream& out);
+
+/// Breaks at spaces. Further lines are indented.
+void print_wrapped(std::string_view text, std::size_t width, std::size_t indent, std::ostream& out);
 
 }  // namespace kprof

@@ -76,6 +76,18 @@ class Layout {
 
 }  // namespace
 
+void print_wrapped(std::string_view text, std::size_t width, std::size_t indent, std::ostream& out) {
+  width = std::max(width, indent + 20);
+  std::string rest(text);
+  while (display_width(rest) > width) {
+    const std::size_t space = rest.rfind(' ', width);
+    if (space == std::string::npos || space <= indent) break;
+    out << std::string_view(rest).substr(0, space) << '\n';
+    rest.replace(0, space + 1, indent, ' ');
+  }
+  out << ellipsize(rest, width) << '\n';
+}
+
 void print_terminal(const Table& table, const Screen& screen, std::ostream& out) {
   Layout layout(table);
   if (screen.width) layout.fit(*screen.width, screen.may_drop_columns);
@@ -86,6 +98,9 @@ void print_terminal(const Table& table, const Screen& screen, std::ostream& out)
   }
   if (!table.view.empty() && has_excess(table))
     out << ellipsize(excess_note, screen.width.value_or(SIZE_MAX)) << '\n';
+  if (!table.notes.empty()) out << '\n';
+  for (const std::string& note : table.notes)
+    print_wrapped(printable(note), screen.width.value_or(SIZE_MAX), 2, out);
 }
 
 }  // namespace kprof

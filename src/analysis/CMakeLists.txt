@@ -1,5 +1,5 @@
 kprof_library(analysis
   SOURCES analyse.cpp attribution.cpp backward_links.cpp context.cpp costs.cpp host_rows.cpp inference.cpp
           kernel_facts.cpp kernel_sequence.cpp nested_work.cpp op_estimator.cpp op_tree.cpp recompute.cpp roofline.cpp run_matcher.cpp
-          steps.cpp
+          busy_time.cpp idle_causes.cpp steps.cpp timeline.cpp
   PUBLIC kprof::trace kprof::ops)

@@ -14,7 +14,7 @@ Analysis analyse(Trace trace, const Knowledge& knowledge) {
   place_calls(analysis, ops);
   estimate_costs(analysis, ops);
   infer_ops(analysis);
-  number_steps(analysis);
+  build_timeline(analysis, ops);
   apply_roofline(analysis, knowledge.peaks);
   return analysis;
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/wall_time.h"
 #include "ops/catalog.h"
 #include "ops/devices/roofline.h"
 #include "ops/estimate.h"
@@ -84,8 +85,11 @@ struct Call {
 /// What the analysis adds to an Activity.
 struct Launch {
   Index call = absent;
-  Index device = absent;  ///< In the trace's list. Absent for a host row.
-  Work work;              ///< Its part of the call's cost.
+  Index device = absent;        ///< In the trace's list. Absent for a host row.
+  Index record = absent;        ///< The API call that launched it.
+  Work work;                    ///< Its part of the call's cost.
+  Nanoseconds exposed = 0;      ///< Its part of the device's busy time. Each instant belongs to one launch.
+  Nanoseconds launch_wait = 0;  ///< The launch-bound idle time just before it.
   KernelTraits traits;
   Family family = Family::other;
   TensorCoreUse tensor_core = TensorCoreUse::no;
@@ -94,18 +98,13 @@ struct Launch {
 
 inline constexpr std::string_view unnamed_device = "unnamed GPU";
 
-/// One step on one device, or there all the work that is in no step.
-struct Window {
-  Nanoseconds length =
-      0;  ///< From its first launch to its last, or the step's time on the host if that is longer.
-};
-
 /// A trace and all that follows from it. Calls point into it, so it moves but is never copied.
 struct Analysis {
   Trace trace;                   ///< With its activities in order of time.
   std::vector<Launch> launches;  ///< One for each activity.
   std::vector<Call> calls;       ///< In the order of their first launches.
   std::vector<Window> windows;
+  std::vector<Stall> stalls;
   std::vector<std::optional<DevicePeaks>> peaks;  ///< One for each of the trace's devices.
   std::deque<Estimate> estimates;
 

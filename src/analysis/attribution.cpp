@@ -40,6 +40,7 @@ class Attributor {
 
     const Index call = activity.in_graph ? call_in_graph(activity, record) : direct_call(activity, record);
     analysis_.launches[launch].call = call;
+    if (record) analysis_.launches[launch].record = static_cast<Index>(record - trace_.api_calls.data());
     analysis_.calls[call].launches.push_back(launch);
     analysis_.calls[call].duration += activity.duration;
   }

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -18,6 +20,7 @@ class ContextFinder {
     for (const Index op : forward_ops_) {
       if (op != absent && !ops.is_node(ops.outermost(op))) backward_threads_.erase(ops[op].thread);
     }
+    find_update_phases();
   }
 
   struct Origin {
@@ -48,6 +51,7 @@ class ContextFinder {
       if (is_optimizer_[name]) context.direction = Direction::none;
       if (context.range == StringId::empty && !steps_.is_step(range)) context.range = name;
     }
+    if (context.module == StringId::empty && prepares_update(place)) context.direction = Direction::none;
     return context;
   }
 
@@ -69,6 +73,38 @@ class ContextFinder {
   }
 
  private:
+  /// Clipping and unscaling run between the last autograd node and the optimizer. A differentiated op in
+  /// between shows that a forward pass ran there instead.
+  void find_update_phases() {
+    enum class Event : std::uint8_t { forward_ends, backward_ends, optimizer_starts };
+    std::vector<std::pair<Moment, Event>> events;
+    for (Index i = 0; i < std::ssize(trace_.spans); ++i) {
+      const Span& span = ops_[i];
+      if (span.kind == Span::Kind::range && trace_.strings[span.name].starts_with("Optimizer.step"))
+        events.emplace_back(moment_of({span.thread, span.start}), Event::optimizer_starts);
+      if (span.kind == Span::Kind::op && ops_.is_node(i) && ops_.parent(i) == absent)
+        events.emplace_back(moment_of({span.thread, span.end}), Event::backward_ends);
+      if (const Index op = forward_ops_[i]; op != absent)
+        events.emplace_back(moment_of({ops_[op].thread, ops_[op].end}), Event::forward_ends);
+    }
+    std::ranges::sort(events);
+    for (std::size_t i = 1; i < events.size(); ++i) {
+      const auto& [from, first] = events[i - 1];
+      const auto& [to, second] = events[i];
+      if (first == Event::backward_ends && second == Event::optimizer_starts && from.first == to.first)
+        update_phases_[to] = from;
+    }
+  }
+
+  using Moment = std::pair<std::int64_t, Nanoseconds>;  // in a process
+  Moment moment_of(Place place) const { return {trace_.threads[place.thread].process, place.time}; }
+
+  bool prepares_update(Place place) const {
+    if (place.thread == absent) return false;
+    const auto phase = update_phases_.lower_bound(moment_of(place));
+    return phase != update_phases_.end() && phase->second < moment_of(place);
+  }
+
   bool runs_in_own_module(Place place) const { return ops_.innermost(Span::Kind::module, place) != absent; }
 
   StringId name_around(Span::Kind kind, Place place) const {
@@ -80,7 +116,8 @@ class ContextFinder {
   const OpTree& ops_;
   const std::vector<Index> forward_ops_ = link_nodes_to_forward_ops(trace_, ops_);
   const std::unordered_map<Index, Index> recomputed_ = find_recomputed_ops(trace_, ops_, forward_ops_);
-  std::set<Index> backward_threads_;  // those that run nothing else
+  std::set<Index> backward_threads_;        // those that run nothing else
+  std::map<Moment, Moment> update_phases_;  // their starts, by their ends
   const Steps steps_{trace_};
   const PerName<bool> is_optimizer_{trace_.strings,
                                     [](std::string_view name) { return name.starts_with("Optimizer."); }};

@@ -25,8 +25,9 @@ void estimate_costs(Analysis& analysis, const OpTree& ops);
 /// Gives kernels whose op is unknown the op that launched the same run of kernels elsewhere in the trace.
 void infer_ops(Analysis& analysis);
 
-/// Gives each call the training step that launched it, and the window of that step on its device.
-void number_steps(Analysis& analysis);
+/// Gives each call the training step that launched it, and the window of that step on its device. Cuts each
+/// device's time into those windows, tells where it went, and finds the warm-up steps.
+void build_timeline(Analysis& analysis, const OpTree& ops);
 
 /// Sets each call that has a cost against its device's peaks.
 void apply_roofline(Analysis& analysis, const PeakTable& table);

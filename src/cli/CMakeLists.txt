@@ -4,6 +4,8 @@ add_executable(kprof
 target_sources(kprof PRIVATE bench.cpp eval.cpp gen.cpp kernel_options.cpp)
 target_link_libraries(kprof PRIVATE kprof::bench)
 target_link_libraries(kprof PRIVATE kprof::parsers kprof::pyprof kprof::record kprof::reports CLI11::CLI11)
+target_sources(kprof PRIVATE diff.cpp export.cpp in_parallel.cpp report_options.cpp)
+target_link_libraries(kprof PRIVATE kprof::export)
 target_compile_definitions(kprof PRIVATE KPROF_VERSION="${PROJECT_VERSION}")
 set_target_properties(kprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -16,6 +16,8 @@ class CheckFailed : public Error {
   using Error::Error;
 };
 
+void add_diff_command(CLI::App& app);
+void add_export_command(CLI::App& app);
 void add_pyprof_command(CLI::App& app);
 void add_record_command(CLI::App& app);
 void add_report_command(CLI::App& app);

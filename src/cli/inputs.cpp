@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <cstring>
 #include <iostream>
+#include <map>
 #include <set>
+#include <utility>
 
 #include "cli/terminal.h"
 #include "core/error.h"
+#include "core/file.h"
 #include "core/text.h"
+#include "export/summary_file.h"
 #include "parsers/read_trace.h"
 
 namespace kprof {
@@ -32,9 +36,98 @@ std::vector<fs::path> files_below(const fs::path& folder) try {
   throw FileError("{}: cannot list it: {}", folder.string(), error.code().message());
 }
 
-Trace read_with_progress(const fs::path& file) {
-  ProgressLine progress(file);
-  return read_trace(file, progress.callback());
+/// From the memory that public traces take, with a margin. Compression shrinks them about 20 times.
+std::uint64_t memory_to_read(const fs::path& file) try {
+  constexpr std::uint64_t base = 16 << 20;
+  if (!fs::is_regular_file(file)) return base;
+  std::array<char, 2> head{};
+  InputFile(file).read(head);
+  const std::string_view magic(head.data(), head.size());
+  const std::uint64_t size = fs::file_size(file);
+  if (magic == "\x1f\x8b" || magic == "\x28\xb5") return base + 20 * size;
+  return base + (magic == "SQ" ? 3 * size : size);
+} catch (const std::runtime_error&) {
+  return 0;  // reading it will tell why
+}
+
+/// Reads files, and tells their warnings in order.
+class Reading {
+ public:
+  using Finish = std::function<void()>;
+  using Read =
+      std::function<Finish(const fs::path&, const std::function<std::unique_ptr<Source>()>& analyse)>;
+
+  Reading(const std::vector<fs::path>& files, const Knowledge& knowledge)
+      : files_(files), knowledge_(knowledge), progress_(files.size() == 1 ? files.front().string() : "") {}
+
+  /// `read` runs on any thread, and what it returns runs in the file's turn.
+  std::vector<Warning> run(const ReadLimits& limits, const Read& read) {
+    std::vector<std::uint64_t> memory;
+    std::ranges::transform(files_, std::back_inserter(memory), memory_to_read);
+    const ReadProgress show = progress_.callback();
+    in_parallel(memory, limits, [&](std::size_t i, unsigned threads) -> Finish {
+      const auto analyse_file = [&] {
+        Trace trace = read_trace(files_[i], files_.size() == 1 ? show : ReadProgress(), threads);
+        return std::make_unique<Source>(name_of_input(files_[i]), analyse(std::move(trace), knowledge_));
+      };
+      return [&, i, finish = read_or_skip(files_[i], [&] { return read(files_[i], analyse_file); })] {
+        finish();
+        if (show && files_.size() > 1) show({i + 1, files_.size(), "files"});
+      };
+    });
+    if (skipped_ == files_.size())
+      throw FileError("none of the {} files is a trace that can be read", files_.size());
+    return std::move(warnings_);
+  }
+
+  /// The profiler may write a rank's steps to several files, but never one step twice.
+  void admit(Digest::File& file) {
+    for (const Window& window : file.windows) {
+      if (!file.rank) break;
+      const auto& [place, first_file] =
+          first_files_.try_emplace({*file.rank, window.step}, admitted_, file.name).first->second;
+      if (place == admitted_) continue;
+      file.diagnostics.note(Anomaly::repeated_rank,
+                            fmt::format("rank {} is also in {}", *file.rank, first_file));
+      break;
+    }
+    ++admitted_;
+    tell(file.diagnostics, file.name);
+  }
+
+ private:
+  Finish read_or_skip(const fs::path& file, const std::function<Finish()>& read) try {
+    return read();
+  } catch (const FileError& error) {
+    if (files_.size() == 1) throw FileError("{}: {}", name_of_input(file), error.what());
+    return [this, &file, cause = std::string(error.what())] {
+      Diagnostics skipped;
+      skipped.note(Anomaly::skipped_file, cause);
+      tell(skipped, name_of_input(file));
+      ++skipped_;
+    };
+  }
+
+  void tell(const Diagnostics& diagnostics, const std::string& file) {
+    for (const Warning& warning : diagnostics.warnings(file)) {
+      progress_.wipe();
+      warn(warnings_.emplace_back(warning));
+    }
+  }
+
+  const std::vector<fs::path>& files_;
+  const Knowledge& knowledge_;
+  ProgressLine progress_;
+  std::vector<Warning> warnings_;
+  std::size_t admitted_ = 0;
+  std::size_t skipped_ = 0;
+  std::map<std::pair<std::int64_t, std::int64_t>, std::pair<std::size_t, std::string>>
+      first_files_;  // by rank and step
+};
+
+void refuse_summary(const fs::path& file, std::string_view what) {
+  if (is_summary_file(file))
+    throw UsageError("{} is a summary, so {}; give the trace that it was made from", file.string(), what);
 }
 
 }  // namespace
@@ -58,32 +151,40 @@ void warn(const Warning& warning) {
   std::cerr << printable(fmt::format("kprof: warning: {}: {}", warning.file, warning.message)) + '\n';
 }
 
+std::string name_of_input(const fs::path& file) { return file == "-" ? "standard input" : file.string(); }
+
 std::vector<Warning> analyse_files(const std::vector<fs::path>& files, const Knowledge& knowledge,
-                                   const std::function<void(std::unique_ptr<const Source>)>& use) {
-  std::vector<Warning> warnings;
-  const auto tell = [&](const Diagnostics& diagnostics, const std::string& file) {
-    for (const Warning& warning : diagnostics.warnings(file)) {
-      warn(warning);
-      warnings.push_back(warning);
-    }
-  };
+                                   const std::function<void(std::unique_ptr<const Source>)>& use,
+                                   const ReadLimits& limits) {
+  Reading reading(files, knowledge);
   std::int64_t calls = 0;
-  for (const fs::path& file : files) {
-    const std::string name = file == "-" ? "standard input" : file.string();
-    try {
-      auto source = std::make_unique<const Source>(name, analyse(read_with_progress(file), knowledge), calls);
-      calls += std::ssize(source->analysis.calls);
-      tell(source->analysis.trace.diagnostics, name);
-      use(std::move(source));
-    } catch (const FileError& error) {
-      if (files.size() == 1) throw FileError("{}: {}", name, error.what());
-      Diagnostics skipped;
-      skipped.note(Anomaly::skipped_file, error.what());
-      tell(skipped, name);
-    }
-  }
-  if (calls == 0) throw FileError("none of the {} files is a trace that can be read", files.size());
-  return warnings;
+  return reading.run(limits, [&](const fs::path& file, const auto& analyse_file) {
+    refuse_summary(file, "it has no launches");
+    return [&, source = std::make_shared<std::unique_ptr<Source>>(analyse_file())] {
+      reading.admit(Digest({}, **source).files.front());
+      (*source)->first_call_id = std::exchange(calls, calls + std::ssize((*source)->analysis.calls));
+      use(std::move(*source));
+    };
+  });
+}
+
+std::vector<Warning> digest_files(const std::vector<fs::path>& files, const Knowledge& knowledge,
+                                  const Needs& needs, Digest& digest, const ReadLimits& limits) {
+  const Filter& filter = needs.filter;
+  Reading reading(files, knowledge);
+  return reading.run(limits, [&](const fs::path& file, const auto& analyse_file) {
+    if (filter.names_launches() || !filter.steps.empty() || !filter.devices.empty())
+      refuse_summary(file, "only --rank can filter it");
+    const auto part = std::make_shared<Digest>(is_summary_file(file) ? read_summary_file(file)
+                                                                     : Digest(needs, *analyse_file()));
+    const auto passes = [&](const Digest::File& each) { return filter.allows_rank(each.rank); };
+    if (std::ranges::any_of(part->files, passes) && !std::ranges::all_of(part->files, passes))
+      refuse_summary(file, "--rank cannot part its several ranks");
+    return [&, part] {
+      for (Digest::File& each : part->files) reading.admit(each);
+      digest.merge(*part, needs);
+    };
+  });
 }
 
 }  // namespace kprof

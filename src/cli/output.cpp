@@ -60,10 +60,13 @@ void Output::write(const std::function<void(std::ostream&)>& print) const {
   } else {
     const fs::path target = real_path(path_);
     const fs::path draft = target.parent_path() / fmt::format(".kprof-{}.tmp", getpid());
-    if (write_file(draft, print) && std::rename(draft.c_str(), target.c_str()) == 0) return;
-    const std::string cause = last_system_error();
-    unlink(draft.c_str());
-    cannot_write(path_, cause);
+    try {
+      if (!write_file(draft, print) || std::rename(draft.c_str(), target.c_str()) != 0)
+        cannot_write(path_, last_system_error());
+    } catch (...) {
+      unlink(draft.c_str());
+      throw;
+    }
   }
 }
 

@@ -8,86 +8,162 @@
 #include "cli/inputs.h"
 #include "cli/knowledge_files.h"
 #include "cli/output.h"
+#include "cli/report_options.h"
 #include "cli/terminal.h"
-#include "core/error.h"
 #include "core/text.h"
+#include "reports/advice_views.h"
+#include "reports/report_page.h"
 #include "reports/summary.h"
 
 namespace kprof {
 namespace {
 
-using Strings = std::vector<std::string>;
-
 struct Options {
-  Strings traces;
+  std::vector<std::string> traces;
   std::string view = "op";
-  std::string columns;
-  std::string order;
-  std::size_t top = 0;
-  std::string format;
-  std::string output;
+  bool advice = false;
+  bool idle = false;
+  bool files = false;
+  RowOptions rows;
   Filter filter;
   KnowledgeFiles knowledge;
+  ReadLimits limits;
 };
 
-constexpr const char* rows_group = "Rows and columns";
-constexpr const char* filters_group =
-    "Filters (each can be repeated; names take * and ?, in any letter case)";
-
-Query query_of(const Options& options, const Format& format) {
-  const View& view = find_view(options.view);
-  Columns columns = parse_columns(view, options.columns);
-  if (columns.empty()) columns = parse_columns(view, format.is_for_people ? view.table_columns : "all");
-  return {&view, columns, parse_order(view, options.order), options.top, options.filter};
-}
-
-bool wants_rows(const CLI::App& command) {
-  return !command
-              .get_options([](const CLI::Option* option) {
-                return option->count() > 0 &&
-                       (option->get_group() == rows_group || option->get_group() == filters_group);
-              })
-              .empty();
-}
-
-void run(const Options& options, const CLI::App& command) {
-  const Format& format =
-      options.format.empty() ? format_of_file(options.output) : find_format(options.format);
-  const Query query = query_of(options, format);
-  const Knowledge knowledge = options.knowledge.read();
-  const std::vector<std::filesystem::path> files = list_files(options.traces);
-  const Output output(options.output, files);
-  Screen screen = output.is_file() ? Screen() : standard_output_screen();
-
-  if (format.name == "table" && !wants_rows(command)) {
-    Summary summary;
-    analyse_files(files, knowledge, [&](auto source) { summary.add(*source); });
-    output.write([&](std::ostream& out) { summary.print(screen, out); });
-    return;
+/// Each of its jobs finds any wrong usage before it reads a trace.
+class Reporter {
+ public:
+  explicit Reporter(const Options& options) : options_(options) {
+    screen_.may_drop_columns = options.rows.columns.empty();
   }
 
-  Report report(query);
-  const bool needs_peaks =
-      std::ranges::count(query.needed_columns(), Column::Trait::needs_peaks, &Column::trait) > 0;
-  std::vector<Warning> warnings;
-  std::set<std::string> told;
-  const auto add = [&](std::unique_ptr<const Source> source) {
-    const bool was_asked = !options.columns.empty() || !options.order.empty();
-    for (const std::string& sentence :
-         needs_peaks ? missing_peaks(source->analysis, was_asked) : std::set<std::string>()) {
-      if (told.insert(sentence).second)
-        warn(warnings.emplace_back(Warning{source->file, "unknown_device", 1, sentence}));
+  void summary() {
+    const Digest digest = read(summary_needs());
+    output_.write([&](std::ostream& out) { print_summary(digest, screen_, out); });
+  }
+
+  void page() {
+    const Digest digest = read(report_page_needs());
+    Page page = report_page(digest);
+    page.warnings = warnings_;
+    output_.write([&](std::ostream& out) { print_page(page, out); });
+  }
+
+  void advice() {
+    const RowOptions& rows = options_.rows;
+    const Choice choice = rows.choice("title,saving_ns,saving_share,evidence,change,module,source", screen_);
+    const Digest digest = read_for_listing(list_advice, choice);
+    for (const Digest::File& file : digest.files)
+      warn_of_devices(file.name, file.devices_without_peaks, false);
+    Table table = list_advice(digest).table(choice);
+    if (table.row_count == 0) table.notes.emplace_back(no_advice(digest));
+    if (format_.name == "html" && rows.columns.empty()) {
+      const Page page{.title = "kprof: advice",
+                      .sections = {{.kind = PageSection::Kind::findings, .rows = table}},
+                      .warnings = warnings_};
+      return output_.write([&](std::ostream& out) { print_page(page, out); });
     }
-    report.add(std::move(source));
-  };
-  const std::vector<Warning> of_files = analyse_files(files, knowledge, add);
-  const bool is_cut = format.name == "table" && command.count("--top") == 0;
-  Table table = report.table(is_cut ? screen.max_rows : SIZE_MAX);
-  table.warnings = of_files;
-  table.warnings.insert(table.warnings.end(), warnings.begin(), warnings.end());
-  if (table.row_count == 0) std::cerr << "kprof: warning: no launch passes the filters\n";
-  screen.may_drop_columns = options.columns.empty();
-  output.write([&](std::ostream& out) { format.print(table, screen, out); });
+    if (format_.name != "table" || !rows.columns.empty() || !rows.order.empty()) return print(table);
+    output_.write([&](std::ostream& out) {
+      print_advice(digest, screen_, choice.top > 0 ? choice.top : SIZE_MAX, SIZE_MAX, out);
+      for (const std::string& note : table.notes) out << note << '\n';
+    });
+  }
+
+  void idle() {
+    const Choice choice = options_.rows.choice("all", screen_);
+    print(list_idle(read_for_listing(list_idle, choice)).table(choice));
+  }
+
+  void files() {
+    static constexpr std::array headings{Heading{"file", "File"}};
+    Listing listing("files", headings);
+    for (const std::filesystem::path& file : files_) listing.add({file.native()});
+    print(listing.table(options_.rows.choice("all", screen_)));
+  }
+
+  void view() {
+    const RowOptions& rows = options_.rows;
+    const View& view = find_view(options_.view);
+    Columns columns = parse_columns(view, rows.columns);
+    if (columns.empty()) columns = parse_columns(view, format_.is_for_people ? view.table_columns : "all");
+    const Query query{&view, columns, parse_order(view, rows.order), rows.top.value_or(0), options_.filter};
+    const auto print_rows = [&](const Table& table) {
+      if (table.row_count == 0) std::cerr << "kprof: warning: no launch passes the filters\n";
+      print(table);
+    };
+    if (view.is_grouped()) {
+      const Digest digest = read(query.needs());
+      for (const Digest::File& file : digest.files)
+        warn_of_missing_peaks(query, file.name, file.devices_without_peaks);
+      return print_rows(table_of(query, digest, rows.max_rows(screen_)));
+    }
+    Report report(query);
+    const auto add = [&](std::unique_ptr<const Source> source) {
+      warn_of_missing_peaks(query, source->file, devices_without_peaks(source->analysis));
+      report.add(std::move(source));
+    };
+    const std::vector<Warning> of_files = analyse_files(files_, knowledge_, add, options_.limits);
+    warnings_.insert(warnings_.begin(), of_files.begin(), of_files.end());
+    print_rows(report.table(rows.max_rows(screen_)));
+  }
+
+ private:
+  Digest read(const Needs& needs) {
+    Digest digest(needs);
+    warnings_ = digest_files(files_, knowledge_, needs, digest, options_.limits);
+    return digest;
+  }
+
+  Digest read_for_listing(Listing (*list)(const Digest&), const Choice& choice) {
+    if (options_.filter.names_launches())
+      throw UsageError(
+          "--advice and --idle look at whole steps, so only --step, --rank and --device filter them");
+    const Needs needs{.filter = options_.filter, .advice = true};
+    list(Digest(needs)).table(choice);
+    Digest digest = read(needs);
+    if (digest.windows().count == 0) std::cerr << "kprof: warning: no step passes the filters\n";
+    return digest;
+  }
+
+  void warn_of_missing_peaks(const Query& query, const std::string& file,
+                             const std::set<std::string>& devices) {
+    if (std::ranges::count(query.needed_columns(), Column::Trait::needs_peaks, &Column::trait) == 0) return;
+    warn_of_devices(file, devices, !options_.rows.columns.empty() || !options_.rows.order.empty());
+  }
+
+  /// A device without a name is worth a warning only to someone who asked for what needs its peaks.
+  void warn_of_devices(const std::string& file, const std::set<std::string>& devices, bool was_asked) {
+    for (const std::string& device : devices) {
+      if ((was_asked || device != unnamed_device) && devices_told_.insert(device).second)
+        warn(warnings_.emplace_back(Warning{file, "unknown_device", 1, how_to_supply_peaks(device)}));
+    }
+  }
+
+  void print(Table table) const {
+    table.warnings = warnings_;
+    output_.write([&](std::ostream& out) { format_.print(table, screen_, out); });
+  }
+
+  const Options& options_;
+  const Format& format_ = options_.rows.format();
+  const Knowledge knowledge_ = options_.knowledge.read();
+  const std::vector<std::filesystem::path> files_ = list_files(options_.traces);
+  const Output output_{options_.rows.output, files_};
+  Screen screen_ = output_.is_file() ? Screen() : standard_output_screen();
+  std::vector<Warning> warnings_;
+  std::set<std::string> devices_told_;
+};
+
+void run(const Options& options, const CLI::App& command) {
+  Reporter reporter(options);
+  if (options.advice) return reporter.advice();
+  if (options.idle) return reporter.idle();
+  if (options.files) return reporter.files();
+  const bool wants_rows = was_given_any_in(command, rows_group) || was_given_any_in(command, filters_group);
+  if (!wants_rows && options.rows.format().name == "table") return reporter.summary();
+  if (!wants_rows && options.rows.format().name == "html") return reporter.page();
+  reporter.view();
 }
 
 std::string reference() {
@@ -96,69 +172,40 @@ std::string reference() {
   text += "\nColumns:\n";
   for (const Column& column : all_columns())
     text += fmt::format("  {:<22}{}\n", column.heading.name, column.heading.help);
+  const Digest nothing({});
+  text += "\nColumns of --advice:\n" + list_advice(nothing).reference();
+  text += "\nColumns of --idle:\n" + list_idle(nothing).reference();
   return text +
          "\nExamples:\n"
          "  kprof report trace.json.gz\n"
+         "  kprof report traces/ -o report.html\n"
          "  kprof report trace.json.gz --by op --family gemm --sort tflops:asc --top 10\n"
          "  kprof report run.sqlite --by launch -c kernel,op,params,flops,bytes,tensor_core -o launches.csv";
-}
-
-void add_filters(CLI::App& command, Filter& filter) {
-  const auto in_group = [](CLI::Option* option, const char* type) {
-    return option->group(filters_group)->type_name(type)->allow_extra_args(false);
-  };
-  const auto add_numbers = [&](const char* name, std::vector<NumberRange>& ranges, const char* help) {
-    const auto parse = [name, &ranges](const Strings& items) {
-      for (const std::string& item : items) ranges.push_back(parse_number_range(item, name));
-    };
-    in_group(command.add_option_function<Strings>(name, parse, help), "N[-M],...")->delimiter(',');
-  };
-  const auto parse_families = [&filter](const Strings& names) {
-    for (const std::string& name : names) filter.families.push_back(parse_family(name));
-  };
-  in_group(command.add_option("--op", filter.ops, "Op, op class or caller: aten::addmm, conv"), "NAME,...")
-      ->delimiter(',');
-  in_group(command.add_option("--kernel", filter.kernels, "Any part of the kernel's name"), "TEXT");
-  in_group(
-      command.add_option_function<Strings>("--family", parse_families, "gemm, conv, attention and so on"),
-      "NAME,...")
-      ->delimiter(',');
-  in_group(command.add_option("--module", filter.modules, "A module and those inside it"), "NAME");
-  in_group(command.add_option("--range", filter.ranges, "The innermost user range"), "NAME");
-  add_numbers("--step", filter.steps, "Training steps");
-  add_numbers("--rank", filter.ranks, "Ranks");
-  add_numbers("--device", filter.devices, "GPUs");
 }
 
 }  // namespace
 
 void add_report_command(CLI::App& app) {
   const auto options = std::make_shared<Options>();
-  CLI::App* command = app.add_subcommand("report", "Analyse traces: one screen, or rows of your choice");
+  CLI::App* command =
+      app.add_subcommand("report", "Analyse traces: one screen, a web page, or rows of your choice");
   command->add_option("TRACE", options->traces, "Files or folders; - is standard input")
       ->required()
       ->type_name("");
-  command->add_option("--format", options->format, "table, csv, json or markdown")->type_name("NAME");
-  command->add_option("-o,--output", options->output, "Write to a file, whose extension implies the format")
-      ->type_name("FILE");
+  const std::array kinds_of_row{
+      command->add_option("--by", options->view, "The view (default: op)")->type_name("VIEW"),
+      command->add_flag("--advice", options->advice, "All the advice, with its evidence"),
+      command->add_flag("--idle", options->idle, "Idle time, by cause and culprit"),
+      command->add_flag("--files", options->files, "Only list the files that would be read, in order")};
+  for (std::size_t i = 0; i < kinds_of_row.size(); ++i) {
+    kinds_of_row[i]->group(rows_group);
+    for (std::size_t j = 0; j < i; ++j) kinds_of_row[i]->excludes(kinds_of_row[j]);
+  }
+  options->rows.add_to(*command);
+  add_launch_filters(*command, options->filter);
+  add_window_filters(*command, options->filter);
   options->knowledge.add_options(*command);
-
-  command->add_option("--by", options->view, "The view (default: op)")->type_name("VIEW")->group(rows_group);
-  command->add_option("-c,--columns", options->columns, "Columns, or all")
-      ->type_name("NAME,...")
-      ->group(rows_group)
-      ->join(',');
-  command->add_option("--sort", options->order, "Columns; add :asc or :desc to turn one round")
-      ->type_name("NAME,...")
-      ->group(rows_group)
-      ->join(',');
-  command->add_option("--top", options->top, "Only the first rows; 0 for all")
-      ->type_name("N")
-      ->group(rows_group)
-      ->check(CLI::Validator(
-          [](const std::string& n) { return parse_number<std::size_t>(n) ? "" : "it takes a whole number"; },
-          ""));
-  add_filters(*command, options->filter);
+  add_read_limits(*command, options->limits);
 
   command->footer(reference);
   command->callback([options, command] { run(*options, *command); });

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
+#include <utility>
 
 #include "core/text.h"
 #include "reports/printers/human.h"
@@ -43,8 +44,8 @@ Screen standard_output_screen() {
   return screen;
 }
 
-ProgressLine::~ProgressLine() {
-  if (is_shown_) std::cerr << wipe_line;
+void ProgressLine::wipe() {
+  if (std::exchange(is_shown_, false)) std::cerr << wipe_line;
 }
 
 ReadProgress ProgressLine::callback() {
@@ -56,10 +57,14 @@ void ProgressLine::show(const AmountRead& amount) {
   if (Clock::now() < next_update_) return;
   next_update_ = Clock::now() + std::chrono::milliseconds(100);
   is_shown_ = true;
-  std::string done = amount.unit == "bytes" ? human_bytes(amount.done) : counted(amount.done, "row", "rows");
+  const auto in_words = [&](std::uint64_t count) {
+    return amount.unit == "bytes" ? human_bytes(count)
+                                  : fmt::format("{} {}", human_count(count), amount.unit);
+  };
+  std::string done = in_words(amount.done);
   if (amount.total > 0U)
-    done = fmt::format("{}% of {}", 100 * amount.done / *amount.total, human_bytes(*amount.total));
-  const std::string line = fmt::format("Read {}: {}", done, printable(label_));
+    done = fmt::format("{}% of {}", 100 * amount.done / *amount.total, in_words(*amount.total));
+  const std::string line = fmt::format("Read {}{}{}", done, label_.empty() ? "" : ": ", printable(label_));
   std::cerr << std::string(wipe_line) + ellipsize(line, size_of_terminal(STDERR_FILENO).ws_col - 1U);
 }
 

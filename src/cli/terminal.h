@@ -20,11 +20,13 @@ Screen standard_output_screen();
 class ProgressLine {
  public:
   explicit ProgressLine(std::string label) : label_(std::move(label)) {}
-  ~ProgressLine();
+  ~ProgressLine() { wipe(); }
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
 
   ReadProgress callback();
+  /// Makes way for a message.
+  void wipe();
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -43,6 +43,10 @@ Description describe(Anomaly anomaly) {
     case ops_not_traced: return {"ops_not_traced", "", "PyTorch's ops were not recorded; see `kprof doctor`"};
     case shapes_only:
       return {"shapes_only", "", "ops were recorded without types, strides or scalars; see `kprof doctor`"};
+    case repeated_rank:
+      return {"repeated_rank", "",
+              "this looks like another run of the same rank, and the two are added up; name the files of one "
+              "run"};
     case skipped_file: return {"skipped_file", "", "left out of the report"};
   }
   return {};
@@ -51,6 +55,15 @@ Description describe(Anomaly anomaly) {
 constexpr std::size_t max_detail_width = 200;
 
 }  // namespace
+
+std::string_view counter_of(Anomaly anomaly) { return describe(anomaly).counter; }
+
+std::optional<Anomaly> anomaly_named(std::string_view counter) {
+  for (int i = 0; i <= static_cast<int>(Anomaly::skipped_file); ++i) {
+    if (counter_of(static_cast<Anomaly>(i)) == counter) return static_cast<Anomaly>(i);
+  }
+  return std::nullopt;
+}
 
 void Diagnostics::note(Anomaly anomaly, std::string_view detail, std::int64_t count) {
   Tally& tally = tallies_[anomaly];

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,8 +33,13 @@ enum class Anomaly : std::uint8_t {
   cupti_error,
   ops_not_traced,
   shapes_only,
-  skipped_file,
+  repeated_rank,
+  skipped_file,  // the last
 };
+
+/// The name under which scripts and stored files know it.
+std::string_view counter_of(Anomaly anomaly);
+std::optional<Anomaly> anomaly_named(std::string_view counter);
 
 struct Warning {
   std::string file;
@@ -48,14 +54,15 @@ class Diagnostics {
   /// `detail` says where or how. Only the first of each kind is kept.
   void note(Anomaly anomaly, std::string_view detail = {}, std::int64_t count = 1);
 
-  std::int64_t count(Anomaly anomaly) const;
-  std::vector<Warning> warnings(std::string_view file) const;
-
- private:
   struct Tally {
     std::int64_t count = 0;
     std::string first_detail;
   };
+  const std::map<Anomaly, Tally>& tallies() const { return tallies_; }
+  std::int64_t count(Anomaly anomaly) const;
+  std::vector<Warning> warnings(std::string_view file) const;
+
+ private:
   std::map<Anomaly, Tally> tallies_;
 };
 

@@ -58,6 +58,10 @@ void Statement::bind_one(int position, std::string_view text) {
                       SQLITE_UTF8);
 }
 
+void Statement::bind_real(int position, double number) {
+  sqlite3_bind_double(statement_.get(), position, number);
+}
+
 bool Statement::step() {
   const int result = sqlite3_step(statement_.get());
   if (result != SQLITE_ROW && result != SQLITE_DONE) fail(sqlite3_db_handle(statement_.get()));

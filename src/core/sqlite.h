@@ -51,6 +51,12 @@ class Statement {
     step();
   }
 
+  /// For parameters whose number is known only at run time: `reset`, then each in turn, counting from 1.
+  void reset();
+  void bind_one(int position, std::optional<std::int64_t> number);
+  void bind_one(int position, std::string_view text);
+  void bind_real(int position, double number);
+
   /// Moves to the next row, and says whether there is one.
   bool step();
 
@@ -61,9 +67,6 @@ class Statement {
 
  private:
   friend class Database;
-  void reset();
-  void bind_one(int position, std::optional<std::int64_t> number);
-  void bind_one(int position, std::string_view text);
 
   struct Finalize {
     void operator()(sqlite3_stmt* statement) const;

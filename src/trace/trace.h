@@ -116,6 +116,14 @@ constexpr std::string_view name_of(Activity::Kind kind) {
   return std::array{"kernel", "memcpy", "memset", "graph", "host"}[static_cast<std::size_t>(kind)];
 }
 
+/// What the framework's allocator held on a GPU, just after it had allocated or freed something.
+struct MemorySample {
+  Nanoseconds time = 0;
+  std::int64_t device = 0;
+  std::int64_t allocated = 0;
+  std::int64_t reserved = absent;
+};
+
 /// What a profiler recorded, whatever its format. No list is in any particular order.
 struct Trace {
   std::string_view format;  ///< For people: "PyTorch profiler".
@@ -131,6 +139,7 @@ struct Trace {
   std::vector<ApiCall> api_calls;
   std::vector<Activity> activities;
   std::vector<Geometry> geometries;
+  std::vector<MemorySample> memory;
   std::deque<Arguments> arguments;  ///< Each distinct list once.
   StringPool strings;
   Diagnostics diagnostics;

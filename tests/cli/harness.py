@@ -6,6 +6,7 @@ import json
 import os
 import sqlite3
 import subprocess
+import sys
 import tempfile
 import unittest
 from contextlib import closing
@@ -14,9 +15,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 KPROF = os.environ.get("KPROF", str(ROOT / "build/kprof"))
 SAMPLE = ROOT / "sample_traces/synthetic_gpu_training.json.gz"
+JOB = ROOT / "sample_traces/synthetic_job"
 ENVIRONMENT = {
     k: v for k, v in os.environ.items() if k not in ("COLUMNS", "NO_COLOR") and not k.startswith("KPROF_")
 }
+
+VIEWS = ("op", "kernel", "family", "module", "range", "step", "rank", "timeline")
+
+sys.path.append(str(ROOT / "sample_traces"))
+from synthetic_job import write_job  # noqa: E402
 
 
 def kineto(kernels, **metadata):
@@ -89,6 +96,14 @@ class CommandTest(unittest.TestCase):
         """Each row's cells, joined by "|"."""
         run = self.kprof("report", trace, "--by", by, "--format", "csv", "-c", columns, *options, **keywords)
         return ["|".join(row) for row in csv.reader(io.StringIO(run.stdout))][1:]
+
+    def json(self, *arguments, **keywords):
+        return json.loads(self.kprof(*arguments, "--format", "json", **keywords).stdout)
+
+    def job(self, name, slowdowns, **options):
+        """A folder with a synthetic trace for each rank."""
+        write_job(self.folder / name, slowdowns, **options)
+        return name
 
     def assert_fails(self, status, message, *arguments):
         run = self.kprof(*arguments, status=status)

@@ -34,6 +34,31 @@ class SharedChecks(CommandTest):
             self.assertGreaterEqual(result.inferred, 0.9, name)
             self.assertGreaterEqual(result.right, 0.99, name)
 
+    def test_timesformers_summary_names_its_attention_first(self):
+        text = self.kprof("report", TRACES / "kineto/h100_timesformer.json.gz").stdout
+        self.assertIn("\n1. Unfused attention on a misaligned sequence length, 3137: up to 125 ms", text)
+
+    def test_compiled_traces_that_keep_the_gpu_busy_get_no_advice(self):
+        for name in ("mi300_compile_triton", "amd_vllm_piecewise_graph"):
+            self.assertEqual(self.json("report", TRACES / f"kineto/{name}.json.gz", "--advice")["rows"], [])
+
+    def test_time_adds_up_and_exports_read_back_in_every_format(self):
+        for trace in [*TRACES.glob("kineto/*"), *TRACES.glob("n*/*"), *TRACES.glob("pyprof/*.dict")]:
+            with self.subTest(trace.name):
+                steps = self.json("report", trace, "--by", "timeline")["rows"]
+                advice = self.json("report", trace, "--advice")["rows"]
+                self.assertLessEqual(sum(row["saving_share"] for row in advice), 1)
+                for step in steps:
+                    parts = (step[f"{part}_ns"] or 0 for part in ("compute", "communication", "copy", "idle"))
+                    self.assertEqual(sum(parts), step["wall_ns"] or 0)
+                for export in ("t.sqlite", "t.summary"):
+                    self.kprof("export", trace, "-o", export)
+                    self.assertEqual(self.json("report", export, "--advice")["rows"], advice)
+                    for row, step in zip(
+                        self.json("report", export, "--by", "timeline")["rows"], steps, strict=True
+                    ):
+                        self.assertEqual(row | {"file": ""}, step | {"file": ""})
+
     def test_pyprofs_own_output_is_matched(self):
         lines = self.kprof("pyprof", "parse", TRACES / "nvprof/pyprof_transformer_160.sql").stdout
         columns = "kernel,sil,device,stream,block,grid,mod,op,dir,flops"

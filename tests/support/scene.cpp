@@ -26,6 +26,13 @@ ApiCall& Scene::record() {
   return trace().api_calls.back();
 }
 
+void Scene::wait(std::string_view function) {
+  const Nanoseconds start = host_time_ += 10;
+  host_time_ = std::max(host_time_, device_time_) + 10;
+  builder_.add(ApiCall{.name = builder_.name(function), .thread = builder_.thread(thread_)},
+               Timing::between(start, host_time_));
+}
+
 Activity& Scene::recorded_kernel(std::string_view name, Nanoseconds duration) {
   const Nanoseconds start = std::max(device_time_, host_time_ + 5);
   device_time_ = start + duration;

@@ -31,6 +31,12 @@ class Scene {
   Activity& recorded_kernel(std::string_view name, Nanoseconds duration = 1000);
   Activity& orphan_kernel(std::string_view name, Nanoseconds duration = 1000);
 
+  /// The host does something else for a while.
+  void pause(Nanoseconds duration) { host_time_ += duration; }
+  /// An API call that returns when the device is done.
+  void wait(std::string_view function = "cudaStreamSynchronize");
+  void step(int number, const Body& body) { range("ProfilerStep#" + std::to_string(number), body); }
+
   void on_thread(Thread thread) { thread_ = thread; }
   Trace& trace() { return builder_.trace(); }
   Analysis analyse(const Knowledge& knowledge = {}) {

@@ -1,0 +1,307 @@
+#include "parsers/sqlite/stored_trace.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/text.h"
+#include "parsers/sqlite/cupti_tables.h"
+#include "parsers/sqlite/stored_arguments.h"
+
+namespace kprof {
+namespace {
+
+constexpr std::int64_t application_id = 0x4B505845;  // "KPXE"
+constexpr std::int64_t format_version = 1;
+
+// Each of these shows a record's fields to `field`, with their columns' names, for writing and for reading.
+// Neither the names nor the numbers of the enums may change.
+
+void describe(auto& field, std::string_view name, Geometry::Extent& extent) {
+  for (std::size_t axis = 0; axis < extent.size(); ++axis)
+    field(std::string(name) + "xyz"[axis], extent[axis]);
+}
+
+void describe(auto& field, Geometry& geometry) {
+  describe(field, "grid_", geometry.grid);
+  describe(field, "block_", geometry.block);
+  field("registers", geometry.registers)("shared_bytes", geometry.shared_bytes);
+}
+
+void describe(auto& field, Thread& thread) { field("process", thread.process)("thread", thread.id); }
+
+void describe(auto& field, Device& device) {
+  field("device", device.id)("process", device.process)("name", device.name);
+  field("vendor", device.architecture.vendor)("major", device.architecture.major)("minor",
+                                                                                  device.architecture.minor);
+  DeviceResources& r = device.resources;
+  field("multiprocessors", r.multiprocessors)("clock_hz", r.clock_hz)("memory_bytes_per_s",
+                                                                      r.memory_bytes_per_s);
+  field("memory_bytes", r.memory_bytes)("warp_size", r.warp_size)("max_threads", r.max_threads);
+  field("max_blocks", r.max_blocks)("registers", r.registers)("shared_bytes", r.shared_bytes);
+}
+
+void describe(auto& field, Span& span) {
+  field("kind", span.kind)("name", span.name)("thread", span.thread)("start_ns", span.start)("end_ns",
+                                                                                             span.end);
+  field("arguments", span.arguments)("external_id", span.external_id)("sequence", span.sequence);
+  field("forward_thread", span.forward_thread);
+}
+
+void describe(auto& field, ApiCall& call) {
+  field("name", call.name)("thread", call.thread)("start_ns", call.start)("end_ns", call.end);
+  field("correlation", call.correlation)("external_id", call.external_id)("geometry", call.geometry);
+  field("launches_graph", call.launches_graph);
+}
+
+void describe(auto& field, Activity& a) {
+  field("kind", a.kind)("name", a.name)("start_ns", a.start)("duration_ns", a.duration)("correlation",
+                                                                                        a.correlation);
+  field("external_id", a.external_id)("process", a.process)("device", a.device)("stream", a.stream)("bytes",
+                                                                                                    a.bytes);
+  field("graph", a.graph)("graph_node", a.graph_node)("capture", a.capture)("in_graph", a.in_graph);
+  field("has_matrix_instructions", a.has_matrix_instructions);
+  describe(field, a.geometry);
+}
+
+void describe(auto& field, MemorySample& sample) {
+  field("time_ns", sample.time)("device", sample.device)("allocated", sample.allocated)("reserved",
+                                                                                        sample.reserved);
+}
+
+struct Header {
+  std::string format;
+  std::optional<std::int64_t> rank;
+  std::int64_t world_size = 0;
+  std::optional<Nanoseconds> origin;
+  Vendor vendor = Vendor::unknown;
+  bool needs_nvtx_markers = false;
+};
+
+void describe(auto& field, Header& header) {
+  field("format", header.format)("rank", header.rank)("world_size", header.world_size)("origin_ns",
+                                                                                       header.origin);
+  field("vendor", header.vendor)("needs_nvtx_markers", header.needs_nvtx_markers);
+}
+
+struct Tally {
+  std::string counter;
+  std::int64_t count = 0;
+  std::string detail;
+};
+
+void describe(auto& field, Tally& tally) {
+  field("counter", tally.counter)("count", tally.count)("detail", tally.detail);
+}
+
+void describe(auto& field, std::string& text) { field("value", text); }
+
+template <typename Value>
+constexpr bool is_optional = requires(Value value) { value.has_value(); };
+
+struct ColumnLister {
+  std::string columns = "id INTEGER PRIMARY KEY";
+  std::string parameters = "?";
+
+  template <typename Value>
+  ColumnLister& operator()(std::string_view name, const Value& /*value*/) {
+    columns += fmt::format(", {} {}", name, std::is_same_v<Value, std::string> ? "TEXT" : "INTEGER");
+    parameters += ", ?";
+    return *this;
+  }
+};
+
+struct RowWriter {
+  Statement& insert;
+  int position = 1;
+
+  template <typename Value>
+  RowWriter& operator()(std::string_view /*name*/, const Value& value) {
+    if constexpr (std::is_same_v<Value, std::string>) {
+      insert.bind_one(++position, std::string_view(value));
+    } else if constexpr (is_optional<Value>) {
+      insert.bind_one(++position, std::optional<std::int64_t>(value));
+    } else {
+      insert.bind_one(++position, static_cast<std::int64_t>(value));
+    }
+    return *this;
+  }
+};
+
+struct RowReader {
+  const TableRow& row;
+
+  template <typename Value>
+  RowReader& operator()(std::string_view name, Value& value) {
+    if constexpr (std::is_same_v<Value, std::string>) {
+      value = valid_utf8(row.bytes(name));
+    } else if constexpr (is_optional<Value>) {
+      if (const auto given = row.integer(name)) value = static_cast<Value::value_type>(*given);
+    } else if (const std::optional<std::int64_t> number = row.integer(name)) {
+      value = static_cast<Value>(*number);
+    }
+    return *this;
+  }
+};
+
+template <typename Record>
+void write_table(Database& database, std::string_view table, const std::vector<Record>& records) {
+  ColumnLister lister;
+  Record blank;
+  describe(lister, blank);
+  database.execute(fmt::format("CREATE TABLE {} ({})", table, lister.columns));
+  Statement insert = database.prepare(fmt::format("INSERT INTO {} VALUES ({})", table, lister.parameters));
+  std::int64_t id = 0;
+  for (Record record : records) {
+    insert.bind(id++);
+    RowWriter writer{insert};
+    describe(writer, record);
+    insert.step();
+  }
+}
+
+/// A user may have deleted rows or changed them, so ids are looked up, and no figure is taken on trust.
+class StoredTraceReader {
+ public:
+  StoredTraceReader(const Database& database, const ReadProgress& progress)
+      : scanner_(database, builder_.trace().diagnostics, progress) {}
+
+  Trace read() && {
+    read_shared_parts();
+    read_events();
+    Trace& trace = builder_.trace();
+    scan<Header>("trace_header", [&](std::int64_t, const Header& header) {
+      trace.format = trace.strings[trace.strings.intern(header.format)];
+      trace.rank = header.rank;
+      trace.world_size = std::max<std::int64_t>(header.world_size, 0);
+      trace.vendor = header.vendor;
+      trace.needs_nvtx_markers = header.needs_nvtx_markers;
+      if (header.origin) builder_.observe(*header.origin);
+    });
+    scan<Tally>("trace_warnings", [&](std::int64_t, const Tally& tally) {
+      if (const auto anomaly = anomaly_named(tally.counter))
+        trace.diagnostics.note(*anomaly, tally.detail, std::clamp<std::int64_t>(tally.count, 1, INT32_MAX));
+    });
+    return std::move(builder_).finish();
+  }
+
+ private:
+  using Ids = std::unordered_map<std::int64_t, Index>;
+
+  template <typename Record, typename Use>
+  void scan(std::string_view table, Use use) {
+    scanner_.scan(table, [&](const TableRow& row) {
+      Record record;
+      RowReader reader{row};
+      describe(reader, record);
+      use(row.natural("id"), std::move(record));
+    });
+  }
+
+  static Index look_up(const Ids& ids, std::int64_t id) {
+    const auto found = ids.find(id);
+    return found == ids.end() ? absent : found->second;
+  }
+  StringId name(StringId stored) { return names_[stored]; }
+  Index thread(Index stored) {
+    const Index found = look_up(threads_, stored);
+    return found == absent ? builder_.thread({}) : found;
+  }
+
+  void read_shared_parts() {
+    Trace& trace = builder_.trace();
+    scan<std::string>("trace_strings", [&](std::int64_t id, const std::string& text) {
+      names_[static_cast<StringId>(id)] = builder_.name(text);
+    });
+    scan<std::string>("trace_arguments", [&](std::int64_t id, const std::string& text) {
+      arguments_[id] = builder_.arguments(text, [&] { return parse_stored_arguments(text); });
+    });
+    scan<Thread>("trace_threads",
+                 [&](std::int64_t id, Thread each) { threads_[id] = builder_.thread(each); });
+    scan<Device>("trace_devices",
+                 [&](std::int64_t, Device device) { trace.devices.push_back(std::move(device)); });
+    scan<Geometry>("trace_geometries", [&](std::int64_t id, const Geometry& geometry) {
+      geometries_[id] = static_cast<Index>(trace.geometries.size());
+      trace.geometries.push_back(geometry);
+    });
+    scan<MemorySample>("trace_memory",
+                       [&](std::int64_t, const MemorySample& sample) { trace.memory.push_back(sample); });
+  }
+
+  void read_events() {
+    scan<Span>("trace_spans", [&](std::int64_t, Span span) {
+      span.name = name(span.name);
+      span.thread = thread(span.thread);
+      span.arguments = look_up(arguments_, span.arguments);
+      if (span.kind <= Span::Kind::frame) builder_.add(span, Timing::between(span.start, span.end));
+    });
+    Ids calls;
+    scan<ApiCall>("trace_api_calls", [&](std::int64_t id, ApiCall call) {
+      call.name = name(call.name);
+      call.thread = thread(call.thread);
+      call.geometry = look_up(geometries_, call.geometry);
+      const auto position = static_cast<Index>(builder_.trace().api_calls.size());
+      builder_.add(call, Timing::between(call.start, call.end));
+      if (position < std::ssize(builder_.trace().api_calls)) calls[id] = position;
+    });
+    scan<Activity>("trace_activities", [&](std::int64_t, Activity activity) {
+      activity.name = name(activity.name);
+      activity.capture = look_up(calls, activity.capture);
+      if (activity.kind > Activity::Kind::graph) activity.kind = Activity::Kind::kernel;
+      const Timing timing{std::exchange(activity.start, std::nullopt), activity.duration};
+      timing.start ? builder_.add(activity, timing) : builder_.add_untimed(activity, timing.duration);
+    });
+  }
+
+  TraceBuilder builder_{"kprof export"};
+  TableScanner scanner_;
+  std::unordered_map<StringId, StringId> names_;
+  Ids arguments_;
+  Ids threads_;
+  Ids geometries_;
+};
+
+}  // namespace
+
+void write_stored_trace(const Trace& trace, Database& database) {
+  database.execute(
+      fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", application_id, format_version));
+  write_table<Header>(database, "trace_header",
+                      {{std::string(trace.format), trace.rank, trace.world_size, trace.origin, trace.vendor,
+                        trace.needs_nvtx_markers}});
+  std::vector<Tally> tallies;
+  for (const auto& [anomaly, tally] : trace.diagnostics.tallies())
+    tallies.push_back({std::string(counter_of(anomaly)), tally.count, tally.first_detail});
+  write_table(database, "trace_warnings", tallies);
+
+  std::vector<std::string> texts;
+  texts.reserve(trace.strings.size());
+  for (std::size_t id = 0; id < trace.strings.size(); ++id)
+    texts.push_back(valid_utf8(trace.strings[static_cast<StringId>(id)]));
+  write_table(database, "trace_strings", texts);
+  texts.clear();
+  std::ranges::transform(trace.arguments, std::back_inserter(texts), stored_text);
+  write_table(database, "trace_arguments", texts);
+
+  write_table(database, "trace_threads", trace.threads);
+  write_table(database, "trace_devices", trace.devices);
+  write_table(database, "trace_geometries", trace.geometries);
+  write_table(database, "trace_memory", trace.memory);
+  write_table(database, "trace_spans", trace.spans);
+  write_table(database, "trace_api_calls", trace.api_calls);
+  write_table(database, "trace_activities", trace.activities);
+}
+
+bool holds_stored_trace(const Database& database) {
+  return database.pragma("application_id") == application_id;
+}
+
+Trace read_stored_trace(const Database& database, const ReadProgress& progress) {
+  if (const std::int64_t version = database.pragma("user_version"); version != format_version)
+    throw FileError("it is an export in format version {}, and this kprof reads version {}", version,
+                    format_version);
+  return StoredTraceReader(database, progress).read();
+}
+
+}  // namespace kprof

@@ -1,0 +1,302 @@
+#include "reports/diff.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "core/error.h"
+#include "core/statistics.h"
+#include "core/text.h"
+#include "ops/params.h"
+#include "reports/printers/human.h"
+
+namespace kprof {
+namespace {
+
+// Steps of one run are more alike than two runs are, so a change must also be of some size: against itself,
+// and against the step.
+constexpr double least_change = 0.02;
+constexpr double least_change_without_spread = 0.05;
+constexpr double least_share_of_step = 0.001;
+
+constexpr Heading time_change{"change_ns", "Change", Unit::change, "after less before"};
+constexpr Heading relative_change{"change", "By", Unit::change, "the same, over before"};
+constexpr auto headings = std::to_array<Heading>({
+    {"scope", "Scope", Unit::text,
+     "wall, gpu and gpu_local (without collectives) for a whole step, work for the rest"},
+    {"op_class", "Class", Unit::text, "the op's class, or the kernel where the op is unknown"},
+    {"params", "Params", Unit::text, "sizes, without the type and the transpositions"},
+    {"direction", "Pass", Unit::text, "forward, backward or recompute"},
+    {"module", "Module", Unit::text, "module path, if all of the row has the same"},
+    {"family", "Family", Unit::text, "the op's family"},
+    {"verdict", "Verdict", Unit::text, "slower, faster, same, new or vanished"},
+    {"before_ns", "Before", Unit::duration, "per step and device"},
+    {"after_ns", "After", Unit::duration, "per step and device"},
+    time_change,
+    relative_change,
+    {"noise_ns", "Noise", Unit::duration, "the change that the spread between steps could explain"},
+    {"calls_before", "Calls before", Unit::rate, "per step and device"},
+    {"calls_after", "Calls after", Unit::rate, "per step and device"},
+    {"kernels_before", "Old kernels", Unit::text, "those that no longer run for it"},
+    {"kernels_after", "New kernels", Unit::text, "those that did not run for it before"},
+    {"remark", "Remark", Unit::text, "a change of type, kernels or calls, in a few words"},
+});
+
+/// A run's steps, each with the devices that took it.
+class Run {
+ public:
+  explicit Run(const Digest& digest) {
+    for (const Digest::File& file : digest.files) {
+      for (const Window& window : file.windows) {
+        ++devices_[window.step];
+        lengths_[window.step] += window.length;
+        ++windows_;
+      }
+    }
+  }
+
+  std::vector<double> per_device(const std::map<std::int64_t, Total>& by_step) const {
+    std::vector<double> values;
+    for (const auto& [step, devices] : devices_) {
+      const auto found = by_step.find(step);
+      values.push_back(found == by_step.end() ? 0 : share_of(found->second, devices));
+    }
+    return values;
+  }
+  std::vector<double> lengths() const { return per_device(lengths_); }
+  double per_window(Total count) const { return share_of(count, windows_); }
+
+ private:
+  std::map<std::int64_t, Total> devices_;
+  std::map<std::int64_t, Total> lengths_;
+  Total windows_ = 0;
+};
+
+/// Formats differ in whether they know the type and the strides, and a change of type is a change to an op.
+std::string sizes_in(std::string_view params) {
+  std::vector<std::string_view> kept = split(params, ',');
+  std::erase_if(kept,
+                [](std::string_view p) { return p.starts_with("dtype=") || p == "ta=1" || p == "tb=1"; });
+  return fmt::format("{}", fmt::join(kept, ","));
+}
+
+/// The parts of a name that both runs know, and so can be matched by.
+struct Known {
+  bool params;
+  bool module;
+
+  Known(const Digest& before, const Digest& after)
+      : params(has_sizes(before) && has_sizes(after)), module(has_modules(before) && has_modules(after)) {}
+
+  /// Copies and collectives have sizes even where shapes were not recorded.
+  static bool has_sizes(const Digest& run) {
+    return std::ranges::any_of(run.step_costs, [](const auto& entry) {
+      return contains(entry.first.params, "dtype=") && entry.first.family != "communication";
+    });
+  }
+  static bool has_modules(const Digest& run) {
+    return std::ranges::any_of(run.step_costs, [](const auto& entry) { return !entry.first.module.empty(); });
+  }
+};
+
+WorkName key_of(const WorkName& name, DiffView view, Known known) {
+  if (view == DiffView::family) return {.family = name.family};
+  if (view == DiffView::op_class) return {.op_class = name.op_class};
+  return {name.op_class, known.params ? sizes_in(name.params) : "", name.direction,
+          view == DiffView::module && known.module ? name.module : ""};
+}
+
+struct Side {
+  StepCost cost;
+  std::set<std::string_view> dtypes;
+};
+
+struct Pair {
+  WorkName name;
+  std::array<Side, 2> sides;
+};
+
+std::map<WorkName, Pair> pair_up(const std::array<const Digest*, 2>& runs, DiffView view, Known known) {
+  std::map<WorkName, Pair> pairs;
+  for (std::size_t side = 0; side < runs.size(); ++side) {
+    for (const auto& [name, cost] : runs[side]->step_costs) {
+      const auto [entry, is_new] = pairs.try_emplace(key_of(name, view, known));
+      Pair& pair = entry->second;
+      if (is_new)
+        pair.name = {entry->first.op_class, entry->first.params, entry->first.direction, name.module,
+                     name.family};
+      if (pair.name.module != name.module) pair.name.module.clear();
+      if (pair.name.family != name.family) pair.name.family.clear();
+      pair.sides[side].cost.merge(cost);
+      if (contains(name.params, "dtype=")) pair.sides[side].dtypes.insert(param_value(name.params, "dtype"));
+    }
+  }
+  return pairs;
+}
+
+StepCost sum_of(const Digest& run, bool with_collectives) {
+  StepCost sum;
+  for (const auto& [name, cost] : run.step_costs) {
+    if (with_collectives || name.family != name_of(Family::communication)) sum.merge(cost);
+  }
+  return sum;
+}
+
+/// The longest few.
+std::string kernels_only_in(const StepCost& cost, const StepCost& other) {
+  constexpr std::size_t most = 3;
+  std::vector<std::pair<Total, std::string_view>> kernels;
+  for (const auto& [kernel, time] : cost.duration_by_kernel) {
+    if (!other.duration_by_kernel.contains(kernel)) kernels.emplace_back(time, kernel);
+  }
+  std::ranges::sort(kernels, std::greater());
+  std::string text;
+  for (std::size_t i = 0; i < std::min(most, kernels.size()); ++i)
+    text.append(i > 0 ? "; " : "").append(kernels[i].second);
+  return kernels.size() > most ? fmt::format("{}; and {} more", text, kernels.size() - most) : text;
+}
+
+std::string_view verdict_on(const Change& change, double step) {
+  const double size = std::abs(change.difference());
+  const bool counts = change.is_beyond_noise() && size >= least_share_of_step * step &&
+                      size >= (change.noise ? least_change : least_change_without_spread) * change.before;
+  if (!counts) return "same";
+  return change.difference() > 0 ? "slower" : "faster";
+}
+
+Total whole_ns(double time) { return static_cast<Total>(std::round(time)); }
+
+std::string in_words(std::string_view figure, const Change& change) {
+  return fmt::format(
+      "{} went from {} to {} ({}{})", figure, human_duration(whole_ns(change.before)),
+      human_duration(whole_ns(change.after)), human_text(change.relative(), relative_change),
+      change.noise && change.before > 0 ? ", noise " + human_share(*change.noise / change.before) : "");
+}
+
+}  // namespace
+
+DiffView parse_diff_view(std::string_view name) {
+  constexpr auto names = std::to_array<std::string_view>({"op", "module", "op_class", "family"});
+  const auto* found = std::ranges::find(names, to_lower(name));
+  if (found == names.end())
+    throw UsageError("there is no view \"{}\"; --by takes {}", name, fmt::join(names, ", "));
+  return static_cast<DiffView>(found - names.begin());
+}
+
+Change::Change(const std::vector<double>& steps_before, const std::vector<double>& steps_after)
+    : before(mean(steps_before)), after(mean(steps_after)), noise(noise_between(steps_before, steps_after)) {}
+
+Diff::Diff(const Digest& before, const Digest& after, DiffView view) {
+  const Run old_run(before);
+  const Run new_run(after);
+  const Known known(before, after);
+  const std::map<WorkName, Pair> pairs = pair_up({&before, &after}, view, known);
+  const auto change_of = [&](const StepCost& old_cost, const StepCost& new_cost) {
+    return Change(old_run.per_device(old_cost.duration_by_step),
+                  new_run.per_device(new_cost.duration_by_step));
+  };
+  if (before.has_steps() && after.has_steps())
+    figures_.push_back({"wall", "a step", {old_run.lengths(), new_run.lengths()}});
+  const Change gpu = change_of(sum_of(before, true), sum_of(after, true));
+  const Change local = change_of(sum_of(before, false), sum_of(after, false));
+  figures_.push_back({"gpu", "GPU time", gpu});
+  if (local.before != gpu.before || local.after != gpu.after)
+    figures_.push_back({"gpu_local", "GPU time without collectives", local});
+
+  for (const auto& [key, pair] : pairs) {
+    const auto& [was, is] = pair.sides;
+    Row row{pair.name,
+            "",
+            change_of(was.cost, is.cost),
+            old_run.per_window(was.cost.calls),
+            new_run.per_window(is.cost.calls),
+            kernels_only_in(was.cost, is.cost),
+            kernels_only_in(is.cost, was.cost)};
+    row.verdict = verdict_on(row.time, gpu.before);
+    if (was.cost.calls == 0) row.verdict = "new";
+    if (is.cost.calls == 0) row.verdict = "vanished";
+    if (!was.dtypes.empty() && !is.dtypes.empty() && was.dtypes != is.dtypes)
+      row.dtype_change = fmt::format("{} → {}", fmt::join(was.dtypes, "+"), fmt::join(is.dtypes, "+"));
+    rows_.push_back(std::move(row));
+  }
+  std::ranges::stable_sort(rows_, std::greater(),
+                           [](const Row& row) { return std::abs(row.time.difference()); });
+
+  if (before.has_steps() != after.has_steps())
+    caveats_.emplace_back("Only one run marks steps, so a step of it is compared with all of the other.");
+  if (!gpu.noise) caveats_.emplace_back("Neither run has two steps, so noise cannot be told from change.");
+  if (view <= DiffView::module && Known::has_sizes(before) != Known::has_sizes(after))
+    caveats_.emplace_back("Only one run has shapes, so ops are matched without them.");
+  if (view == DiffView::module && !known.module)
+    caveats_.emplace_back("A run has no modules, so ops are matched without them.");
+}
+
+Listing Diff::empty_listing() { return {"diff", headings}; }
+
+Listing Diff::listing(Extras extras) const {
+  Listing listing = empty_listing();
+  const auto add = [&](std::string_view scope, const Row& row, bool has_calls, const std::string& remark) {
+    const Change& time = row.time;
+    listing.add({scope, row.name.op_class, row.name.params, row.name.direction, row.name.module,
+                 row.name.family, row.verdict, whole_ns(time.before), whole_ns(time.after),
+                 whole_ns(time.after) - whole_ns(time.before), time.before == 0 ? Cell() : time.relative(),
+                 time.noise ? whole_ns(*time.noise) : Cell(), has_calls ? row.calls_before : Cell(),
+                 has_calls ? row.calls_after : Cell(), row.kernels_before, row.kernels_after, remark});
+  };
+  for (const Figure& figure : figures_) {
+    if (extras.totals)
+      add(figure.scope, {.verdict = verdict_on(figure.time, 0), .time = figure.time}, false, "");
+  }
+  for (const Row& row : rows_) {
+    std::vector<std::string> remarks;
+    if (!row.dtype_change.empty()) remarks.push_back(row.dtype_change);
+    if (row.calls_before > 0 && row.calls_after > 0) {
+      if (std::abs(row.calls_after - row.calls_before) >= 0.5)
+        remarks.push_back(fmt::format("{:.0f} → {:.0f} calls", row.calls_before, row.calls_after));
+      if (!row.kernels_after.empty()) remarks.push_back("now " + row.kernels_after);
+      if (row.kernels_after.empty() && !row.kernels_before.empty())
+        remarks.push_back("without " + row.kernels_before);
+    }
+    if (extras.unchanged || row.verdict != "same" || !remarks.empty())
+      add("work", row, true, fmt::format("{}", fmt::join(remarks, ", ")));
+  }
+  return listing;
+}
+
+std::vector<std::string> Diff::notes() const {
+  std::vector<std::string> lines;
+  for (const Figure& figure : figures_) {
+    std::string& line = lines.emplace_back(
+        fmt::format("{}: {}.", in_words(figure.phrase, figure.time), verdict_on(figure.time, 0)));
+    line.front() = static_cast<char>(std::toupper(line.front()));
+  }
+  std::vector<std::string> counts;
+  for (const std::string_view verdict : {"slower", "faster", "new", "vanished", "same"}) {
+    if (const auto count = std::ranges::count(rows_, verdict, &Row::verdict); count > 0)
+      counts.push_back(fmt::format("{} {}", human_count(count), verdict));
+  }
+  if (!counts.empty()) lines.push_back(fmt::format("Of the work: {}.", fmt::join(counts, ", ")));
+  lines.insert(lines.end(), caveats_.begin(), caveats_.end());
+  return lines;
+}
+
+/// A profile's steps are often bound by the host, which would hide slower kernels, and the waiting in
+/// collectives would drown them in noise. But GPU time may rise in a step that gets faster, as when work is
+/// made to overlap.
+std::optional<std::string> Diff::regression_above(double share) const {
+  for (const auto& [scope, phrase, time] : figures_) {
+    if (time.relative() > share && time.is_beyond_noise()) return in_words(phrase, time);
+    if (scope == "wall" && verdict_on(time, 0) == "faster") break;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Diff::doubt_above(double share) const {
+  for (const auto& [scope, phrase, time] : figures_) {
+    if (time.relative() > share && !time.is_beyond_noise()) return in_words(phrase, time);
+  }
+  return std::nullopt;
+}
+
+}  // namespace kprof

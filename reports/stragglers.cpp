@@ -1,0 +1,149 @@
+#include "reports/stragglers.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/statistics.h"
+#include "core/units.h"
+
+namespace kprof {
+namespace {
+
+/// A rank is late for a step if the median rank waits this share of the step for it.
+constexpr double late_share = 0.02;
+
+struct Record {
+  WindowSums windows;
+  Total compared = 0;
+  Total late = 0;
+  Total wait = 0;
+  Total lateness = 0;
+
+  Total mean(Use use) const { return windows.time[use] / windows.count; }
+  Total mean_length() const { return windows.length / windows.count; }
+  bool is_straggler() const { return compared > 0 && 4 * late >= 3 * compared; }
+};
+using Records = std::map<std::int64_t, Record>;
+
+/// Ranks with as many collectives in a step are taken to have the same role in it.
+Records compare_steps(const Digest& digest) {
+  Records records;
+  std::map<std::pair<std::int64_t, Total>, std::vector<std::pair<std::int64_t, const Window*>>> peers;
+  for (const Digest::File& file : digest.files) {
+    for (const Window& window : file.windows) {
+      if (!file.rank) break;
+      records[*file.rank].windows.merge({.count = 1, .length = window.length, .time = window.time});
+      if (window.collectives > 0) peers[{window.step, window.collectives}].emplace_back(*file.rank, &window);
+    }
+  }
+  for (const auto& [step, group] : peers) {
+    if (std::ranges::all_of(group, [&](const auto& peer) { return peer.first == group.front().first; }))
+      continue;
+    std::vector<Total> times;
+    for (const auto& [rank, window] : group) times.push_back(window->collective_duration);
+    const Total least = std::ranges::min(times);
+    const Total usual = median(times);
+    for (const auto& [rank, window] : group) {
+      Record& record = records[rank];
+      const Total lateness = usual - window->collective_duration;
+      ++record.compared;
+      record.wait += window->collective_duration - least;
+      record.lateness += std::max<Total>(lateness, 0);
+      if (share_of(lateness, window->length) >= late_share) ++record.late;
+    }
+  }
+  return records;
+}
+
+template <typename Figure>
+std::string spread_of(const Records& records, std::string_view name, Figure figure) {
+  std::vector<Total> values;
+  for (const auto& [rank, record] : records) values.push_back(figure(record));
+  const auto [least, most] =
+      std::ranges::minmax_element(records, {}, [&](const auto& entry) { return figure(entry.second); });
+  return fmt::format("{} from {} (rank {}) to {} (rank {}){}.", name, human_duration(figure(least->second)),
+                     least->first, human_duration(figure(most->second)), most->first,
+                     values.size() > 2 ? ", median " + human_duration(median(values)) : "");
+}
+
+/// What the rank spends most time on beyond the median of the others, if that explains much of its lateness.
+std::string likely_cause(const Records& records, std::int64_t straggler) {
+  constexpr auto phrases =
+      std::to_array<std::pair<Use, std::string_view>>({{Use::compute, "computes"},
+                                                       {Use::copy, "copies"},
+                                                       {Use::launch, "waits for launches"},
+                                                       {Use::sync, "idles at syncs"},
+                                                       {Use::data, "waits for data"},
+                                                       {Use::host, "waits for other host work"}});
+  const Record& late = records.at(straggler);
+  Total greatest = late.lateness / late.compared / 4;
+  std::string cause;
+  for (const auto& [use, phrase] : phrases) {
+    std::vector<Total> others;
+    for (const auto& [rank, record] : records) {
+      if (rank != straggler) others.push_back(record.mean(use));
+    }
+    const Total excess = late.mean(use) - median(others);
+    if (excess <= greatest) continue;
+    greatest = excess;
+    cause = fmt::format(" It {} {} longer than they do.", phrase, human_duration(excess));
+  }
+  return cause;
+}
+
+std::string verdict_on(std::int64_t rank, const Records& records,
+                       const std::map<std::int64_t, Standing>& standings) {
+  const Record& record = records.at(rank);
+  const auto more =
+      std::ranges::count_if(standings, [](const auto& entry) { return entry.second.is_straggler; }) - 1;
+  return fmt::format(
+      "Straggler: rank {}. The others wait {} per step for it in collectives, in {} of {}.{}{}", rank,
+      human_duration(standings.at(rank).lateness), human_count(record.late),
+      counted(record.compared, "step", "steps"), likely_cause(records, rank),
+      more > 0 ? fmt::format(" {} late too.", counted(more, "other rank is", "other ranks are")) : "");
+}
+
+}  // namespace
+
+RankComparison compare_ranks(const Digest& digest) {
+  const Records records = compare_steps(digest);
+  RankComparison result;
+  if (records.size() < 2) return result;
+  result.notes = {spread_of(records, "Steps take", [](const Record& r) { return r.mean_length(); }),
+                  spread_of(records, "Compute takes", [](const Record& r) { return r.mean(Use::compute); })};
+  if (std::ranges::any_of(digest.files, [](const Digest::File& f) {
+        return f.diagnostics.count(Anomaly::repeated_rank) > 0;
+      })) {
+    result.notes.emplace_back("No straggler can be named among the ranks of several runs.");
+    return result;
+  }
+  for (const auto& [rank, record] : records) {
+    if (record.compared > 0)
+      result.standings[rank] = {record.wait / record.compared, record.lateness / record.compared,
+                                record.is_straggler()};
+  }
+  if (result.standings.empty()) {
+    result.notes.emplace_back(
+        "No straggler can be named: no two ranks have as many collectives in the same step.");
+    return result;
+  }
+  const std::int64_t world =
+      std::ranges::max_element(digest.files, {}, &Digest::File::world_size)->world_size;
+  const std::string missing = std::ssize(records) < world
+                                  ? fmt::format(" Only {} of the {} ranks are here.", records.size(), world)
+                                  : "";
+  const auto& [rank, worst] = *std::ranges::max_element(result.standings, {}, [](const auto& entry) {
+    return std::pair(entry.second.is_straggler, entry.second.lateness);
+  });
+  if (worst.is_straggler) {
+    result.straggler = rank;
+    result.verdict = verdict_on(rank, records, result.standings) + missing;
+  }
+  result.notes.push_back(result.verdict.empty()
+                             ? "No rank keeps the others waiting, step after step." + missing
+                             : result.verdict);
+  return result;
+}
+
+}  // namespace kprof

@@ -1,0 +1,253 @@
+#include <fmt/format.h>
+
+#include "advice/rules.h"
+#include "analysis/per_name.h"
+#include "core/text.h"
+#include "core/units.h"
+#include "ops/kernels/short_name.h"
+
+namespace kprof::advice {
+namespace {
+
+/// A call that reaches this much of its roofline has little to gain from a better shape.
+constexpr double good_efficiency = 0.6;
+
+bool runs_well(const Call& call) {
+  return call.roofline && call.roofline->limit_ns() >= good_efficiency * static_cast<double>(call.duration);
+}
+
+/// The sizes along which a call's operands lie in memory. An image's 3 channels are nothing to change.
+std::vector<std::string_view> contiguous_sizes(const Call& call) {
+  if (size_param(call, "f") > 0) {
+    if (size_param(call, "groups") > 1) return {};
+    return size_param(call, "c") > 4 ? std::vector<std::string_view>{"c", "f"}
+                                     : std::vector<std::string_view>{"f"};
+  }
+  return {"n", size_param(call, "ta") == 1 ? "m" : "k", size_param(call, "tb") == 1 ? "k" : "n"};
+}
+
+/// For a trace without shapes: CUTLASS names its kernels by the elements that they load at once.
+bool has_narrow_loads(std::string_view kernel) {
+  return contains(kernel, "tensorop") &&
+         std::ranges::any_of(std::array{"_align1", "_align2"}, [&](std::string_view word) {
+           const std::size_t at = kernel.find(word);
+           const std::string_view rest = at == std::string_view::npos ? "0" : kernel.substr(at + word.size());
+           return rest.empty() || !is_digit(rest.front());
+         });
+}
+
+bool converts_layout(std::string_view kernel) {
+  return std::ranges::any_of(
+      std::array{"nchwToNhwc", "nhwcToNchw", "batched_transpose_", "transpose_NCHW", "transpose_CNHW"},
+      [&](std::string_view word) { return contains(kernel, word); });
+}
+
+/// For each device, how many times as fast it is in 16 bits as in f32. Where its peaks are unknown, its
+/// architecture or its kernels' names may still show tensor cores.
+std::vector<double> tensor_core_speedups(const Workload& work) {
+  constexpr double most = 16;
+  const Analysis& analysis = work.analysis();
+  std::vector<double> speedups(analysis.peaks.size(), 1);
+  const PerName<bool> is_recent(analysis.trace.strings, [](std::string_view kernel) {
+    return kernel.starts_with("volta_") || kernel.starts_with("ampere_");
+  });
+  for (Index i = 0; i < std::ssize(analysis.launches); ++i) {
+    if (is_recent[work.activity(i).name]) speedups[work.launch(i).device] = most;
+  }
+  for (std::size_t i = 0; i < speedups.size(); ++i) {
+    const Device& device = analysis.trace.devices[i];
+    const bool is_nvidia = device.architecture.vendor == Vendor::nvidia && device.architecture.major > 0;
+    if (is_nvidia) speedups[i] = most;
+    if (const auto& known = analysis.peaks[i])
+      speedups[i] = std::max(known->peaks.fp16, known->peaks.bf16) / known->peaks.fp32;
+    if ((is_nvidia && device.architecture.major < 7) || contains(device.name, "GTX")) speedups[i] = 1;
+  }
+  return speedups;
+}
+
+/// The calls of one finding, and the one that stands for them.
+struct Group {
+  Claim claim;
+  Total calls = 0;
+  const Call* longest = nullptr;
+
+  void add(const Call& call, double floor) {
+    claim.add(call, floor);
+    ++calls;
+    if (!longest || call.duration > longest->duration) longest = &call;
+  }
+};
+
+std::string described(const Workload& work, const Call& call) {
+  return call.cost() ? fmt::format("{} ({})", work.label(call), call.cost()->params) : work.label(call);
+}
+
+}  // namespace
+
+double tflops_of(const Call& call) {
+  return call.cost() ? share_of(call.cost()->work.flops.value(), 1000 * call.duration) : 0;
+}
+
+std::optional<Misalignment> misalignment_of(const Call& call) {
+  constexpr int load_bytes = 16;
+  const int element = call.cost() ? size_of(call.cost()->dtype) : 0;
+  if (element == 0 || element > 4) return std::nullopt;
+  const int multiple = load_bytes / element;
+  for (const std::string_view name : contiguous_sizes(call)) {
+    const std::int64_t size = size_param(call, name);
+    if (size > multiple && size % multiple != 0) return Misalignment{name, size, multiple};
+  }
+  return std::nullopt;
+}
+
+std::string beside_aligned(const Workload& work, Dtype dtype, double tflops) {
+  std::map<std::string_view, std::pair<Total, Total>> sums;  // of FLOPs and time, by params
+  for (const Call& call : work.analysis().calls) {
+    if (!call.cost() || call.cost()->dtype != dtype || call.excess != Excess::none ||
+        work.family(call) != Family::gemm)
+      continue;
+    if (!sums.contains(call.cost()->params) && misalignment_of(call)) continue;
+    sums[call.cost()->params].first += call.cost()->work.flops.value();
+    sums[call.cost()->params].second += call.duration;
+  }
+  double best = 0;
+  for (const auto& [params, sum] : sums) best = std::max(best, share_of(sum.first, 1000 * sum.second));
+  return best > 1.5 * tflops ? fmt::format(", where an aligned one here reaches {}", three_digits(best)) : "";
+}
+
+void misaligned(Workload& work) {
+  const PerName<bool> is_narrow(work.analysis().trace.strings, has_narrow_loads);
+  std::map<std::int64_t, Group> by_size;  // 0 where the size is unknown
+  for (const Call* call : work.open_calls()) {
+    const Index main = work.main_launch(*call);
+    const Launch& launch = work.launch(main);
+    if ((launch.family != Family::gemm && launch.family != Family::conv) || runs_well(*call)) continue;
+    if (!call->cost()) {
+      if (is_narrow[work.activity(main).name]) by_size[0].add(*call, least_time(*call));
+    } else if (size_of(call->cost()->dtype) < 4 || launch.tensor_core == TensorCoreUse::yes) {
+      if (const auto odd = misalignment_of(*call)) by_size[odd->size].add(*call, least_time(*call));
+    }
+  }
+  for (const auto& [size, group] : by_size) {
+    if (!work.is_worth_telling(group.claim)) continue;
+    const Call& call = *group.longest;
+    Finding finding{.rule = "misaligned", .subject = std::to_string(size)};
+    finding.evidence = fmt::format("{} in {}", work.per_step(work.duration(group.claim.launches)),
+                                   work.count_per_step(group.calls, "call", "calls"));
+    if (const std::optional<Misalignment> odd = misalignment_of(call)) {
+      finding.title = fmt::format("Misaligned dimension, {}={}", odd->name, size);
+      finding.evidence +=
+          fmt::format("; {} runs at {} TFLOP/s{}", described(work, call), three_digits(tflops_of(call)),
+                      beside_aligned(work, call.cost()->dtype, tflops_of(call)));
+      finding.change = fmt::format("Pad {} to {}, a multiple of {}, and slice or mask the extra part", size,
+                                   Total{size} - size % odd->multiple + odd->multiple, odd->multiple);
+    } else {
+      finding.title = "Misaligned matrix products";
+      finding.evidence +=
+          fmt::format(" to kernels that load 1 or 2 elements at a time, such as {}",
+                      short_kernel_name(work.text(work.activity(work.main_launch(call)).name)));
+      finding.change = "Pad their sizes to multiples of 8; a profile with record_shapes=True shows which";
+    }
+    work.report(std::move(finding), group.claim);
+  }
+}
+
+void f32_off_tensor_cores(Workload& work) {
+  const std::vector<double> speedups = tensor_core_speedups(work);
+  Group group;
+  for (const Call* call : work.open_calls()) {
+    const Launch& launch = work.launch(work.main_launch(*call));
+    const Dtype dtype = call->cost() ? call->cost()->dtype : launch.traits.dtype;
+    const auto uses_them = [&](Index i) { return work.launch(i).tensor_core != TensorCoreUse::no; };
+    const double speedup = speedups[launch.device];
+    if (!is_matrix_work(launch.family) || dtype != Dtype::f32 || speedup < 1.5 ||
+        std::ranges::any_of(call->launches, uses_them))
+      continue;
+    const double floor = call->roofline
+                             ? std::max(call->roofline->compute_ns / speedup, call->roofline->memory_ns / 2)
+                             : static_cast<double>(call->duration) / speedup;
+    group.add(*call, std::max(floor, kernel_start_ns));
+  }
+  if (!work.is_worth_telling(group.claim)) return;
+
+  const Index device = work.launch(work.main_launch(*group.longest)).device;
+  const std::optional<DevicePeaks>& known = work.analysis().peaks[device];
+  const Peaks peaks = known ? known->peaks : Peaks();
+  const bool is_ampere_or_later = work.analysis().trace.devices[device].architecture.major >= 8;
+  const bool has_tf32 = peaks.tf32 > 1.5 * peaks.fp32;
+  const bool has_bf16 = known ? peaks.bf16 > peaks.fp32 : is_ampere_or_later;
+  std::string change =
+      has_bf16 ? R"(Run the model under torch.autocast("cuda", torch.bfloat16))"
+               : R"(Run the model under torch.autocast("cuda", torch.float16), with a GradScaler)";
+  if (has_tf32) {
+    change += work.family(*group.longest) == Family::conv
+                  ? ", or keep f32 and set torch.backends.cudnn.allow_tf32 = True"
+                  : R"(, or keep f32 and call torch.set_float32_matmul_precision("high"))";
+  }
+  const std::string in_tf32 = has_tf32 ? fmt::format(", {} in TF32", three_digits(peaks.tf32)) : "";
+  const std::string limits =
+      known ? fmt::format("the device peaks at {} TFLOP/s in f32{} and {} in 16 bits",
+                          three_digits(peaks.fp32), in_tf32, three_digits(std::max(peaks.fp16, peaks.bf16)))
+            : "the device's peaks are unknown, and tensor cores are 2 to 16 times as fast";
+  work.report({"f32_off_tensor_cores", "", "f32 matrix work off the tensor cores",
+               fmt::format("{} in {}, the longest {}; {}", work.per_step(work.duration(group.claim.launches)),
+                           work.count_per_step(group.calls, "call", "calls"), described(work, *group.longest),
+                           limits),
+               change},
+              group.claim);
+}
+
+void layout_conversions(Workload& work) {
+  const PerName<bool> converts(work.analysis().trace.strings, converts_layout);
+  Claim claim;
+  for (const Call* call : work.open_calls()) {
+    std::ranges::copy_if(call->launches, std::back_inserter(claim.launches),
+                         [&](Index i) { return converts[work.activity(i).name]; });
+  }
+  if (!work.is_worth_telling(claim)) return;
+  work.report(
+      {"layout_conversions", "", "Convolutions convert between NCHW and NHWC",
+       fmt::format("{} in {} that only change the layout", work.per_step(work.duration(claim.launches)),
+                   work.count_per_step(std::ssize(claim.launches), "launch", "launches")),
+       "Convert the model and its input once, with .to(memory_format=torch.channels_last)"},
+      claim);
+}
+
+void too_few_blocks(Workload& work) {
+  constexpr Nanoseconds shortest = 20'000;  // shorter ones are bound by latency, not by their grid
+  const auto blocks_of = [&](Index launch) {
+    const Geometry::Extent& grid = work.activity(launch).geometry.grid;
+    return Total{grid[0]} * grid[1] * grid[2];
+  };
+  const auto multiprocessors_of = [&](Index launch) {
+    return work.analysis().trace.devices[work.launch(launch).device].resources.multiprocessors;
+  };
+  std::map<std::string, Claim> by_op;
+  for (const Call* call : work.open_calls()) {
+    const Index main = work.main_launch(*call);
+    const double used = share_of(blocks_of(main), multiprocessors_of(main));
+    const Nanoseconds time = work.activity(main).duration;
+    if (used == 0 || used > 0.5 || time < shortest || work.family(*call) == Family::communication ||
+        runs_well(*call))
+      continue;
+    Claim& claim = by_op[work.label(*call)];
+    claim.launches.push_back(main);
+    claim.floor_ns += std::max(used * static_cast<double>(time), least_time(*call));
+  }
+  for (const auto& [op, claim] : by_op) {
+    if (!work.is_worth_telling(claim)) continue;
+    const Index longest =
+        std::ranges::max(claim.launches, {}, [&](Index i) { return work.activity(i).duration; });
+    work.report({"too_few_blocks", op, fmt::format("{} leaves most of the GPU unused", op),
+                 fmt::format("{} in {}; the longest has {} for {} multiprocessors",
+                             work.per_step(work.duration(claim.launches)),
+                             work.count_per_step(std::ssize(claim.launches), "launch", "launches"),
+                             counted(blocks_of(longest), "block", "blocks"), multiprocessors_of(longest)),
+                 "Give each call more work, by a larger batch or by merging calls; in a kernel of your own, "
+                 "split the "
+                 "longest loop across blocks"},
+                claim);
+  }
+}
+
+}  // namespace kprof::advice

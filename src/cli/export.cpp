@@ -1,0 +1,126 @@
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/knowledge_files.h"
+#include "cli/output.h"
+#include "cli/report_options.h"
+#include "cli/terminal.h"
+#include "core/text.h"
+#include "export/database.h"
+#include "export/perfetto.h"
+#include "export/summary_file.h"
+#include "parsers/read_trace.h"
+
+namespace kprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Options {
+  std::string trace;
+  std::string output;
+  std::string format;
+  Filter filter;
+  KnowledgeFiles knowledge;
+  ReadLimits limits;
+};
+
+struct Job {
+  const Options& options;
+  bool has_filters;
+  Knowledge knowledge = options.knowledge.read();
+  std::vector<fs::path> files = list_files({options.trace});
+  Output output{options.output, files};
+
+  Trace read_one_trace() const {
+    if (files.size() > 1)
+      throw UsageError("{} holds {} files; export them one at a time, or all as a .summary", options.trace,
+                       files.size());
+    const std::string name = name_of_input(files.front());
+    try {
+      Trace trace = read_trace(files.front(), ProgressLine(name).callback(), options.limits.jobs);
+      for (const Warning& warning : trace.diagnostics.warnings(name)) warn(warning);
+      return trace;
+    } catch (const FileError& error) {
+      throw FileError("{}: {}", name, error.what());
+    }
+  }
+};
+
+void export_database(const Job& job) {
+  if (job.has_filters) throw UsageError("a database holds the whole trace, so it takes no filters");
+  Trace trace = job.read_one_trace();
+  job.output.write([&](std::ostream& out) {
+    write_database(name_of_input(job.files.front()), std::move(trace), job.knowledge, out);
+  });
+}
+
+void export_timeline(const Job& job) {
+  const Source source{name_of_input(job.files.front()), analyse(job.read_one_trace(), job.knowledge)};
+  if (!source.analysis.trace.origin)
+    throw FileError("{}: it has no start times, so it has no timeline", source.file);
+  if (job.options.filter.select(source).empty())
+    throw FileError("{}: no launch passes the filters", source.file);
+  job.output.write([&](std::ostream& out) { write_perfetto(source, job.options.filter, out); });
+}
+
+void export_summary(const Job& job) {
+  Needs needs = summary_file_needs();
+  needs.filter = job.options.filter;
+  Digest digest(needs);
+  digest_files(job.files, job.knowledge, needs, digest, job.options.limits);
+  job.output.write([&](std::ostream& out) { write_summary_file(digest, out); });
+}
+
+struct ExportFormat {
+  std::string_view name;
+  std::string_view extensions;
+  void (*write)(const Job&);
+};
+
+constexpr auto formats = std::to_array<ExportFormat>({
+    {"sqlite", ".sqlite .sqlite3 .db", export_database},
+    {"perfetto", ".json", export_timeline},
+    {"summary", ".summary", export_summary},
+});
+
+const ExportFormat& format_for(const Options& options) {
+  const std::string extension = to_lower(fs::path(options.output).extension().string());
+  for (const ExportFormat& format : formats) {
+    if (options.format.empty() ? std::ranges::count(split(format.extensions, ' '), extension) > 0
+                               : equal_ignoring_case(options.format, format.name))
+      return format;
+  }
+  throw UsageError(
+      "export writes a .sqlite, a .json or a .summary; for another name, add --format with sqlite, perfetto "
+      "or summary");
+}
+
+}  // namespace
+
+void add_export_command(CLI::App& app) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* command =
+      app.add_subcommand("export", "Write an analysed database, a Perfetto timeline or a summary");
+  command->add_option("TRACE", options->trace, "A file; for a summary, also a folder")
+      ->required()
+      ->type_name("");
+  command
+      ->add_option("-o,--output", options->output,
+                   "A .sqlite to query, a .json for Perfetto, or a .summary to merge")
+      ->required()
+      ->type_name("FILE");
+  command->add_option("--format", options->format, "sqlite, perfetto or summary, whatever the extension")
+      ->type_name("NAME");
+  add_launch_filters(*command, options->filter);
+  add_window_filters(*command, options->filter);
+  options->knowledge.add_options(*command);
+  add_read_limits(*command, options->limits);
+  command->callback([options, command] {
+    const ExportFormat& format = format_for(*options);
+    format.write({*options, was_given_any_in(*command, filters_group)});
+  });
+}
+
+}  // namespace kprof

@@ -1,0 +1,104 @@
+#include "cli/report_options.h"
+
+#include <CLI/CLI.hpp>
+
+#include "core/text.h"
+
+namespace kprof {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+constexpr std::size_t most_rows_on_a_page = 5000;
+constexpr unsigned most_jobs = 1024;
+
+CLI::Option* as_filter(CLI::Option* option, const char* type) {
+  return option->group(filters_group)->type_name(type)->allow_extra_args(false);
+}
+
+CLI::Validator whole_number() {
+  return {[](const std::string& n) { return parse_number<std::size_t>(n) ? "" : "it takes a whole number"; },
+          ""};
+}
+
+}  // namespace
+
+void RowOptions::add_to(CLI::App& command) {
+  command.add_option("--format", format_name, "table, csv, json, markdown or html")->type_name("NAME");
+  command.add_option("-o,--output", output, "Write to a file, whose extension implies the format")
+      ->type_name("FILE");
+  command.add_option("-c,--columns", columns, "Columns, or all")
+      ->type_name("NAME,...")
+      ->group(rows_group)
+      ->join(',');
+  command.add_option("--sort", order, "Columns; add :asc or :desc to turn one round")
+      ->type_name("NAME,...")
+      ->group(rows_group)
+      ->join(',');
+  command.add_option("--top", top, "Only the first rows; 0 for all")
+      ->type_name("N")
+      ->group(rows_group)
+      ->check(whole_number());
+}
+
+std::size_t RowOptions::max_rows(const Screen& screen) const {
+  if (top) return SIZE_MAX;
+  if (format().name == "html") return most_rows_on_a_page;
+  return format().name == "table" ? screen.max_rows : SIZE_MAX;
+}
+
+Choice RowOptions::choice(std::string_view main_columns, const Screen& screen) const {
+  const std::string_view usual = format().is_for_people ? main_columns : "all";
+  return {columns.empty() ? std::string(usual) : columns, order, top.value_or(0), max_rows(screen)};
+}
+
+void add_launch_filters(CLI::App& command, Filter& filter) {
+  const auto parse_families = [&filter](const Strings& names) {
+    for (const std::string& name : names) filter.families.push_back(parse_family(name));
+  };
+  as_filter(command.add_option("--op", filter.ops, "Op, op class or caller: aten::addmm, conv"), "NAME,...")
+      ->delimiter(',');
+  as_filter(command.add_option("--kernel", filter.kernels, "Any part of the kernel's name"), "TEXT");
+  as_filter(
+      command.add_option_function<Strings>("--family", parse_families, "gemm, conv, attention and so on"),
+      "NAME,...")
+      ->delimiter(',');
+  as_filter(command.add_option("--module", filter.modules, "A module and those inside it"), "NAME");
+  as_filter(command.add_option("--range", filter.ranges, "The innermost user range"), "NAME");
+}
+
+void add_window_filters(CLI::App& command, Filter& filter) {
+  const auto add = [&](const char* name, std::vector<NumberRange>& ranges, const char* help) {
+    const auto parse = [name, &ranges](const Strings& items) {
+      for (const std::string& item : items) ranges.push_back(parse_number_range(item, name));
+    };
+    as_filter(command.add_option_function<Strings>(name, parse, help), "N[-M],...")->delimiter(',');
+  };
+  add("--step", filter.steps, "Training steps");
+  add("--rank", filter.ranks, "Ranks");
+  add("--device", filter.devices, "GPUs");
+}
+
+void add_read_limits(CLI::App& command, ReadLimits& limits) {
+  command.add_option("-j,--jobs", limits.jobs, "Cores to read on (default: all)")
+      ->type_name("N")
+      ->group("Many files")
+      ->check(whole_number())
+      ->check(CLI::Range(0U, most_jobs).description(""));
+  command
+      .add_option("--memory-limit", limits.memory_bytes,
+                  "For the files that are read at once (default: 4GiB)")
+      ->type_name("SIZE")
+      ->group("Many files")
+      ->transform(CLI::AsSizeValue(true).description(""));
+}
+
+bool was_given_any_in(const CLI::App& command, std::string_view group) {
+  return !command
+              .get_options([&](const CLI::Option* option) {
+                return option->count() > 0 && option->get_group() == group;
+              })
+              .empty();
+}
+
+}  // namespace kprof

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "reports/digest.h"
+
+// How a digest's parts are stored. Fields go by their names, and one that a file lacks has its default, so
+// fields can be added but not renamed. Enums go by their numbers, so new values go at the end.
+
+#define KPROF_STORE NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+
+// NOLINTBEGIN(bugprone-macro-parentheses): Enum is a type
+#define KPROF_STORE_ENUM(Enum, last)                                                          \
+  inline void from_json(const nlohmann::json& json, Enum& value) {                            \
+    if (json.get<unsigned>() > static_cast<unsigned>(last)) throw FileError("it is damaged"); \
+    value = static_cast<Enum>(json.get<unsigned>());                                          \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+/// A sum beyond 64 bits is written as text.
+template <>
+struct nlohmann::adl_serializer<kprof::Total> {
+  static void to_json(json& stored, kprof::Total value) {
+    stored = value >= INT64_MIN && value <= INT64_MAX ? json(static_cast<std::int64_t>(value))
+                                                      : json(fmt::format("{}", value));
+  }
+  static void from_json(const json& stored, kprof::Total& value) {
+    if (!stored.is_string()) {
+      value = stored.get<std::int64_t>();
+      return;
+    }
+    value = 0;
+    for (const char digit : stored.get<std::string>().substr(0, 36)) value = 10 * value + (digit - '0');
+  }
+};
+
+template <typename Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+  static void to_json(json& stored, const std::optional<Value>& value) {
+    stored = value ? json(*value) : json();
+  }
+  static void from_json(const json& stored, std::optional<Value>& value) {
+    value = stored.is_null() ? std::nullopt : std::optional(stored.get<Value>());
+  }
+};
+
+namespace kprof {
+
+KPROF_STORE_ENUM(Accuracy, Accuracy::assumed)
+KPROF_STORE_ENUM(Activity::Kind, Activity::Kind::host)
+KPROF_STORE_ENUM(Excess, Excess::peak)
+KPROF_STORE_ENUM(Gap, Gap::unexpected_arguments)
+KPROF_STORE_ENUM(TensorCoreUse, TensorCoreUse::yes)
+KPROF_STORE_ENUM(Use, Use::other)
+
+inline void to_json(nlohmann::json& json, const Diagnostics& diagnostics) {
+  json = nlohmann::json::object();
+  for (const auto& [anomaly, tally] : diagnostics.tallies())
+    json[std::string(counter_of(anomaly))] = {tally.count, tally.first_detail};
+}
+
+inline void from_json(const nlohmann::json& json, Diagnostics& diagnostics) {
+  for (const auto& item : json.items()) {
+    if (const auto anomaly = anomaly_named(item.key()))
+      diagnostics.note(*anomaly, item.value().at(1).get<std::string>(),
+                       item.value().at(0).get<std::int64_t>());
+  }
+}
+
+// NOLINTBEGIN(readability-identifier-naming,performance-unnecessary-copy-initialization): the library's macro
+KPROF_STORE(WallTime, parts)
+KPROF_STORE(Window, process, device, step, is_warm_up, is_steady, length, time, collectives,
+            collective_duration, peak_allocated, peak_reserved)
+KPROF_STORE(WindowSums, count, length, time, model_compute_ns, hardware_compute_ns)
+KPROF_STORE(Totals, launches, calls, duration, exposed, tensor_core_duration, tensor_core,
+            duration_by_direction, has_cost, modelled_duration, flops, bytes, flops_by_direction, accuracy,
+            duration_by_bound, limit_ns, excess, has_message, message_bytes, message_duration, bus_bytes,
+            matrix_duration, unrated_matrix_duration, steady, unsteady, has_warm_up, peak_allocated,
+            peak_reserved)
+KPROF_STORE(Peaks, fp64, fp32, fp64_tensor, fp32_tensor, tf32, fp16, bf16, fp8, int8, fp4, memory)
+KPROF_STORE(Coverage, whole, modelled, inferred, inexact, gaps, above_limit, has_nvtx_format,
+            has_whole_graphs)
+KPROF_STORE(Overview, formats, devices, peaks, counts, is_synthetic, totals, unknown_tensor_core_duration,
+            coverage, notes)
+namespace advice {
+KPROF_STORE(Finding, rule, subject, title, evidence, change, module, source, saving)
+}
+KPROF_STORE(WorkName, op_class, params, direction, module, family)
+KPROF_STORE(StepCost, duration_by_step, calls, duration_by_kernel)
+KPROF_STORE(Digest::File, name, rank, world_size, diagnostics, devices_without_peaks, windows, warm_up_steps)
+KPROF_STORE(Digest::IdleName, cause, culprit, source)
+KPROF_STORE(Digest::Idle, module, duration, gaps)
+KPROF_STORE(Digest::MergedFinding, finding, best_saving, files)
+// NOLINTEND(readability-identifier-naming,performance-unnecessary-copy-initialization)
+
+}  // namespace kprof
+
+#undef KPROF_STORE
+#undef KPROF_STORE_ENUM

@@ -1,0 +1,190 @@
+#include "export/perfetto.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/per_name.h"
+#include "ops/kernels/short_name.h"
+#include "reports/views.h"
+
+namespace kprof {
+namespace {
+
+constexpr std::string_view launch_columns =
+    "kernel,op,params,direction,module,source,step,flops,bytes,tflops,gbytes_per_s,efficiency,bound,tensor_"
+    "core,"
+    "accuracy,reason,grid,block,occupancy";
+
+std::string json_text(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+/// Through a double, the nanoseconds would be lost.
+std::string microseconds(Total ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
+
+class TimelineWriter {
+ public:
+  TimelineWriter(const Source& source, std::ostream& out) : trace_(source.analysis.trace), out_(out) {}
+
+  void write(const std::vector<LaunchRef>& launches, bool is_whole) {
+    out_ << R"({"displayTimeUnit":"ns","traceEvents":[)";
+    Nanoseconds first = is_whole ? -max_time : max_time;
+    Nanoseconds last = -first;
+    for (const LaunchRef& ref : launches) {
+      if (ref.call().place.thread == absent) continue;
+      first = std::min(first, ref.call().place.time);
+      last = std::max(last, ref.call().place.time);
+    }
+    write_spans(first, last);
+    write_api_calls(first, last);
+    for (const LaunchRef& ref : launches) write_launch(ref);
+    for (const MemorySample& sample : trace_.memory) {
+      if (sample.time < std::max(first, origin_) || sample.time > std::min(last, max_time)) continue;
+      event(R"("ph":"C","name":"Memory","pid":{},"ts":{},"args":{{"allocated":{}}})",
+            process(gpu_name(absent, sample.device)), time(sample.time), sample.allocated);
+    }
+    out_ << "\n]}\n";
+  }
+
+ private:
+  struct Track {
+    std::size_t id;
+    std::vector<Nanoseconds> open_ends;
+  };
+  struct Slot {
+    std::size_t process;
+    std::size_t track;
+  };
+
+  template <typename... Values>
+  void event(fmt::format_string<Values...> fields, Values&&... values) {
+    out_ << std::exchange(separator_, ",\n{") << fmt::format(fields, std::forward<Values>(values)...) << '}';
+  }
+
+  std::string time(Nanoseconds moment) const { return microseconds(Total{moment} - origin_); }
+
+  static std::string gpu_name(std::int64_t owner, std::int64_t device) {
+    return owner == absent ? fmt::format("GPU {}", device)
+                           : fmt::format("GPU {} of process {}", device, owner);
+  }
+
+  std::size_t process(const std::string& name) {
+    const auto [entry, is_new] = processes_.try_emplace(name, processes_.size() + 1);
+    if (is_new)
+      event(R"("ph":"M","name":"process_name","pid":{},"args":{{"name":{}}})", entry->second,
+            json_text(name));
+    return entry->second;
+  }
+
+  /// Perfetto drops a slice that overlaps another without nesting in it, so such a one goes to a further
+  /// track. A track's slices must come by start, with each before those inside it.
+  Slot slot(const std::string& owner, const std::string& name, Nanoseconds start, Nanoseconds end,
+            bool may_nest) {
+    const std::size_t pid = process(owner);
+    std::vector<Track>& tracks = tracks_[{pid, name}];
+    auto track = std::ranges::find_if(tracks, [&](Track& each) {
+      while (!each.open_ends.empty() && each.open_ends.back() <= start) each.open_ends.pop_back();
+      return each.open_ends.empty() || (may_nest && end <= each.open_ends.back());
+    });
+    if (track == tracks.end()) {
+      track = tracks.insert(track, {first_track_id + track_count_++});
+      event(R"("ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":{}}})", pid, track->id,
+            json_text(name));
+    }
+    track->open_ends.push_back(end);
+    return {pid, track->id};
+  }
+
+  template <typename Record>
+  Slot write_on_host(const Record& record, std::string_view kind, std::string_view name) {
+    const Thread& thread = trace_.threads[record.thread];
+    const Slot at = slot(fmt::format("Process {}", thread.process),
+                         fmt::format("Thread {} {}s", thread.id, kind), record.start, record.end, true);
+    event(R"("ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{},"dur":{})", kind, json_text(name),
+          at.process, at.track, time(record.start), microseconds(record.end - record.start));
+    return at;
+  }
+
+  void write_spans(Nanoseconds first, Nanoseconds last) {
+    constexpr auto kinds = std::to_array<std::pair<Span::Kind, std::string_view>>(
+        {{Span::Kind::range, "range"}, {Span::Kind::module, "module"}, {Span::Kind::op, "op"}});
+    const SpanIndex spans(trace_.spans, trace_.threads.size());
+    for (Index thread = 0; thread < std::ssize(trace_.threads); ++thread) {
+      for (const auto& [kind, label] : kinds) {
+        for (const Index i : spans.in_order(kind, thread)) {
+          if (spans[i].end >= first && spans[i].start <= last)
+            write_on_host(spans[i], label, trace_.strings[spans[i].name]);
+        }
+      }
+    }
+  }
+
+  void write_api_calls(Nanoseconds first, Nanoseconds last) {
+    std::vector<Index> calls;
+    for (Index i = 0; i < std::ssize(trace_.api_calls); ++i) {
+      if (trace_.api_calls[i].end >= first && trace_.api_calls[i].start <= last) calls.push_back(i);
+    }
+    std::ranges::stable_sort(
+        calls, {}, [&](Index i) { return std::pair(trace_.api_calls[i].start, -trace_.api_calls[i].end); });
+    for (const Index i : calls) {
+      const std::string_view name = trace_.strings[trace_.api_calls[i].name];
+      call_slots_[i] = write_on_host(trace_.api_calls[i], "API call", name.empty() ? "API call" : name);
+    }
+  }
+
+  void write_launch(const LaunchRef& ref) {
+    const Activity& activity = ref.activity();
+    if (!activity.start || activity.kind == Activity::Kind::host) return;
+    std::vector<std::string> arguments;
+    for (const Column* column : columns_) {
+      const Cell cell = column->of_launch(ref);
+      if (is_empty(cell)) continue;
+      arguments.push_back(
+          fmt::format("\"{}\":{}", column->heading.name,
+                      column->heading.unit == Unit::text ? json_text(plain_text(cell)) : plain_text(cell)));
+    }
+    const Slot at =
+        slot(gpu_name(activity.process, activity.device), fmt::format("Stream {}", activity.stream),
+             *activity.start, *activity.start + activity.duration, false);
+    event(R"("ph":"X","cat":"launch","name":{},"pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}})",
+          short_names_[activity.name], at.process, at.track, time(*activity.start),
+          microseconds(activity.duration), fmt::join(arguments, ","));
+
+    const auto caller = call_slots_.find(ref.launch().record);
+    if (caller == call_slots_.end()) return;
+    const auto arrow = [&](std::string_view end, Slot place, Nanoseconds moment) {
+      event(R"({},"cat":"flow","name":"launch","id":{},"pid":{},"tid":{},"ts":{})", end, ref.index,
+            place.process, place.track, time(moment));
+    };
+    if (trace_.api_calls[caller->first].start > *activity.start) return;  // the clocks disagree
+    arrow(R"("ph":"s")", caller->second, trace_.api_calls[caller->first].start);
+    arrow(R"("ph":"f","bp":"e")", at, *activity.start);
+  }
+
+  static constexpr std::size_t first_track_id = 100'000;  // a thread with its process's id would name it
+
+  const Trace& trace_;
+  std::ostream& out_;
+  const Nanoseconds origin_ = trace_.origin.value_or(0);
+  const Columns columns_ = parse_columns(find_view("launch"), launch_columns);
+  const PerName<std::string> short_names_{
+      trace_.strings, [](std::string_view name) { return json_text(short_kernel_name(name)); }};
+  std::string_view separator_ = "\n{";
+  std::map<std::string, std::size_t> processes_;
+  std::map<std::pair<std::size_t, std::string>, std::vector<Track>> tracks_;
+  std::size_t track_count_ = 0;
+  std::unordered_map<Index, Slot> call_slots_;
+};
+
+}  // namespace
+
+void write_perfetto(const Source& source, const Filter& filter, std::ostream& out) {
+  std::vector<LaunchRef> launches = filter.select(source);
+  std::ranges::sort(launches, {}, &LaunchRef::index);
+  TimelineWriter(source, out).write(launches, launches.size() == source.analysis.launches.size());
+}
+
+}  // namespace kprof

@@ -1,0 +1,150 @@
+#include "export/summary_file.h"
+
+#include <zstd.h>
+
+#include <memory>
+
+#include "core/file.h"
+#include "export/digest_json.h"
+#include "reports/summary.h"
+
+namespace kprof {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view magic = "kprof summary ";
+constexpr int format_version = 1;
+constexpr std::size_t max_json_bytes = std::size_t{1} << 30;
+
+Json json_of(const Cell& cell) {
+  if (const auto* integer = std::get_if<Total>(&cell))
+    return static_cast<std::int64_t>(*integer);  // one launch's, so it fits
+  if (const auto* real = std::get_if<double>(&cell)) return *real;
+  if (const auto* triple = std::get_if<Triple>(&cell)) return *triple;
+  return is_empty(cell) ? Json() : Json(plain_text(cell));
+}
+
+/// Text is borrowed.
+Cell cell_of(const Json& json) {
+  if (json.is_number_integer()) return Total{json.get<std::int64_t>()};
+  if (json.is_number()) return json.get<double>();
+  if (json.is_array()) return json.get<Triple>();
+  return json.is_null() ? Cell() : std::string_view(json.get_ref<const std::string&>());
+}
+
+Json json_of(const Grouping& grouping) {
+  Json groups = Json::array();
+  for (std::size_t group = 0; group < grouping.size(); ++group) {
+    Json cells = Json::object();
+    for (const Column* column : grouping.described()) {
+      const Cell cell = grouping.cell(group, *column, grouping.totals(group));
+      if (!is_empty(cell)) cells[std::string(column->heading.name)] = json_of(cell);
+    }
+    groups.push_back({{"cells", std::move(cells)}, {"totals", grouping.totals(group)}});
+  }
+  return groups;
+}
+
+void read_groups(const Json& groups, Grouping& grouping) {
+  std::vector<Cell> cells;
+  for (const Json& group : groups) {
+    cells.clear();
+    for (const Column* column : grouping.described()) {
+      const auto stored = group.at("cells").find(column->heading.name);
+      cells.push_back(stored == group.at("cells").end() ? Cell() : cell_of(*stored));
+    }
+    grouping.merge(cells, group.at("totals").get<Totals>());
+  }
+}
+
+Json json_of(const Digest& digest) {
+  Json json{{"files", digest.files},   {"duration", digest.duration}, {"overview", digest.overview},
+            {"idle", digest.idle},     {"findings", digest.findings}, {"step_costs", digest.step_costs},
+            {"modules", Json::array()}};
+  for (const auto& [name, grouping] : digest.groupings)
+    json["groupings"][std::string(name)] = json_of(grouping);
+  for (const ModuleTree::Node& node : digest.modules.nodes())
+    json["modules"].push_back({{"path", node.path}, {"totals", node.totals}});
+  return json;
+}
+
+Digest digest_of(const Json& json) {
+  Digest digest(summary_file_needs());
+  json.at("files").get_to(digest.files);
+  digest.duration = json.at("duration").get<Total>();
+  json.at("overview").get_to(digest.overview);
+  json.at("idle").get_to(digest.idle);
+  json.at("findings").get_to(digest.findings);
+  json.at("step_costs").get_to(digest.step_costs);
+  for (auto& [name, grouping] : digest.groupings) {
+    if (json.at("groupings").contains(name)) read_groups(json["groupings"].at(name), grouping);
+  }
+  for (const Json& node : json.at("modules"))
+    digest.modules.merge(node.at("path").get<std::string>(), node.at("totals").get<Totals>());
+  return digest;
+}
+
+std::string compressed(std::string_view text) {
+  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  if (!context) throw std::bad_alloc();
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  std::string frame(ZSTD_compressBound(text.size()), '\0');
+  const std::size_t size =
+      ZSTD_compress2(context.get(), frame.data(), frame.size(), text.data(), text.size());
+  if (ZSTD_isError(size) != 0) throw std::bad_alloc();  // there is room for any result
+  frame.resize(size);
+  return frame;
+}
+
+std::string decompressed(std::string_view frame) {
+  const unsigned long long size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  std::string text(size <= max_json_bytes ? size : 0, '\0');
+  if (ZSTD_decompress(text.data(), text.size(), frame.data(), frame.size()) != size || size > max_json_bytes)
+    throw FileError("it is a summary that is damaged or cut short");
+  return text;
+}
+
+}  // namespace
+
+Needs summary_file_needs() {
+  Needs needs = summary_needs();
+  needs.step_costs = true;
+  for (const View& view : all_views()) {
+    if (view.is_grouped()) needs.add_view(view, parse_columns(view, "all"));
+  }
+  return needs;
+}
+
+void write_summary_file(const Digest& digest, std::ostream& out) {
+  out << magic << format_version << '\n'
+      << compressed(json_of(digest).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+bool is_summary_file(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (path == "-" || !std::filesystem::is_regular_file(path, ignored)) return false;
+  std::string head(magic.size(), ' ');
+  InputFile(path).read(head);
+  return head == magic;
+}
+
+Digest read_summary_file(const std::filesystem::path& path) try {
+  InputFile file(path);
+  std::string content(file.size().value_or(0), '\0');
+  for (std::span<char> rest = content; !rest.empty();) {
+    const std::size_t count = file.read(rest);
+    rest = rest.subspan(count == 0 ? rest.size() : count);
+  }
+  const std::string_view line = std::string_view(content).substr(0, content.find('\n'));
+  const std::string_view version = line.substr(std::min(magic.size(), line.size()));
+  if (parse_number<int>(version) > format_version)
+    throw FileError("it is a summary in format version {}, and this kprof reads version {}", version,
+                    format_version);
+  return digest_of(
+      Json::parse(decompressed(std::string_view(content).substr(std::min(line.size() + 1, content.size())))));
+} catch (const Json::exception&) {
+  throw FileError("it is a summary that is damaged");
+}
+
+}  // namespace kprof

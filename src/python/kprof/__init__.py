@@ -1,0 +1,23 @@
+"""Rows from the kprof program, as dicts that `pandas.DataFrame` takes as they are.
+
+Keyword options are the program's, with `_` for `-`: `family="gemm"`, `step=range(3, 6)`, `top=10`,
+`columns=["op", "flops"]`, `peaks="my.peaks"`. With `client`, a Dask cluster reads the files.
+"""
+
+from kprof._program import KprofError, KprofWarning, Regression
+from kprof._reports import advice, diff, idle, report
+from kprof.rows import Change, Finding, Idle, Row
+
+__all__ = [
+    "Change",
+    "Finding",
+    "Idle",
+    "KprofError",
+    "KprofWarning",
+    "Regression",
+    "Row",
+    "advice",
+    "diff",
+    "idle",
+    "report",
+]

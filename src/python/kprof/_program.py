@@ -1,0 +1,86 @@
+"""Runs the program, and turns its options, errors and warnings into Python's."""
+
+import json
+import os
+import shutil
+import subprocess
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+Path: TypeAlias = str | os.PathLike[str]
+Option: TypeAlias = Path | float | range | Iterable[Path | int] | None
+
+FAILED_CHECK = 3
+
+
+class KprofError(Exception):
+    """The program's own message. `status` is 1 for unusable input and 2 for wrong usage."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Regression(KprofError):
+    """A diff was above `fail_above`. `rows` is what it would have returned."""
+
+    def __init__(self, message: str, rows: Sequence[Any] = ()) -> None:
+        super().__init__(message, FAILED_CHECK)
+        self.rows = list(rows)
+
+
+class KprofWarning(UserWarning):
+    """Something was wrong with a trace that could still be reported."""
+
+
+def find_program() -> str:
+    program = shutil.which(os.environ.get("KPROF") or "kprof")
+    if program is None:
+        raise KprofError("the kprof program is not found; put it on PATH, or set KPROF to its path")
+    return program
+
+
+def flags(options: Mapping[str, Option]) -> list[str]:
+    """A list repeats its flag, as on the command line."""
+    words = []
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            words.append(flag)
+        elif isinstance(value, range) and value.step == 1 and value:
+            words.append(f"{flag}={value[0]}-{value[-1]}")
+        elif value is not None and value is not False:
+            items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
+            if not items:
+                raise KprofError(f"{name} is empty; leave it out to set no limit", 2)
+            words += [
+                f"{flag}={os.fspath(item) if isinstance(item, os.PathLike) else item}" for item in items
+            ]
+    return words
+
+
+def run(command: str, paths: Sequence[Path], options: Mapping[str, Option]) -> bytes:
+    words = [find_program(), command, *flags(options), "--", *paths]
+    process = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if process.returncode == 0:
+        return process.stdout
+    lines = process.stderr.decode(errors="replace").splitlines()
+    if process.returncode < 0 or not lines:
+        raise KprofError(f"kprof died with status {process.returncode}", process.returncode)
+    message = lines[-1].removeprefix("kprof: ")
+    if process.returncode == FAILED_CHECK:
+        raise Regression(message, json.loads(process.stdout)["rows"])
+    raise KprofError(message, process.returncode)
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, KprofWarning, stacklevel=2)
+
+
+def rows_of(command: str, paths: Sequence[Path], options: Mapping[str, Option]) -> list[Any]:
+    result = json.loads(run(command, paths, {**options, "format": "json"}))
+    for warning in result["warnings"]:
+        warn(f"{warning['file']}: {warning['message']}")
+    rows: list[Any] = result["rows"]
+    return rows

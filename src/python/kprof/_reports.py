@@ -1,0 +1,50 @@
+"""One function for each kind of row."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from kprof._program import KprofError, Option, Path, rows_of
+from kprof.rows import Change, Finding, Idle, Row
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def report(
+    traces: Path | Iterable[Path], by: str = "op", *, client: Client | None = None, **options: Option
+) -> list[Row]:
+    """The rows of `kprof report TRACES --by VIEW`."""
+    if client is not None and by == "launch":
+        raise KprofError("a cluster sends back summaries, which have no launches; leave out client", 2)
+    return _rows(traces, client, {"by": by, **options})
+
+
+def advice(
+    traces: Path | Iterable[Path], *, client: Client | None = None, **options: Option
+) -> list[Finding]:
+    """What to change, from the greatest saving down."""
+    return _rows(traces, client, {"advice": True, **options})
+
+
+def idle(traces: Path | Iterable[Path], *, client: Client | None = None, **options: Option) -> list[Idle]:
+    """Idle time, by cause and culprit."""
+    return _rows(traces, client, {"idle": True, **options})
+
+
+def diff(before: Path, after: Path, by: str = "op", **options: Option) -> list[Change]:
+    """The rows of `kprof diff`. With `fail_above="5%"`, a slower run raises Regression."""
+    return rows_of("diff", [before, after], {"by": by, **options})
+
+
+def _rows(traces: Path | Iterable[Path], client: Client | None, options: Mapping[str, Option]) -> list[Any]:
+    paths = [traces] if isinstance(traces, str | os.PathLike) else list(traces)
+    if not paths:
+        raise KprofError("no trace is given", 2)
+    if client is None:
+        return rows_of("report", paths, options)
+    from kprof._cluster import rows_from_cluster  # only this needs Dask
+
+    return rows_from_cluster(client, paths, options)

@@ -1,0 +1,129 @@
+"""The types of rows. `kprof report --help` and `kprof diff --help` say what each column means.
+
+A row has the columns of its view, or those that `columns` names. An unknown figure is None, never 0.
+"""
+
+from typing import TypedDict
+
+
+class Row(TypedDict, total=False):
+    kind: str | None
+    kernel: str | None
+    op: str | None
+    caller: str | None
+    op_class: str | None
+    family: str | None
+    params: str | None
+    dtype: str | None
+    output: str | None
+    direction: str | None
+    module: str | None
+    source: str | None
+    range: str | None
+    call_id: int
+    calls: int
+    launches: int
+    start_ns: int | None
+    duration_ns: int
+    share: float | None
+    modelled_share: float | None
+    attribution: str | None
+    status: str | None
+    reason: str | None
+    flops: int | None
+    bytes: int | None
+    accuracy: str | None
+    tflops: float | None
+    gbytes_per_s: float | None
+    bound: str | None
+    efficiency: float | None
+    above_limit: str | None
+    tensor_core: str | None
+    tensor_core_evidence: str | None
+    tensor_core_share: float | None
+    message_bytes: int | None
+    alg_gbytes_per_s: float | None
+    bus_gbytes_per_s: float | None
+    tree_ns: int | None
+    tree_share: float | None
+    tree_efficiency: float | None
+    forward_ns: int | None
+    backward_ns: int | None
+    recompute_ns: int | None
+    forward_flops: int | None
+    backward_flops: int | None
+    wall_ns: int | None
+    mfu: float | None
+    hfu: float | None
+    device: int | None
+    stream: int | None
+    grid: str | None
+    block: str | None
+    registers: int | None
+    shared_bytes: int | None
+    occupancy: float | None
+    graph: int | None
+    graph_node: int | None
+    rank: int | None
+    step: int | None
+    process: int | None
+    thread: int | None
+    file: str | None
+    exposed_ns: int | None
+    warm_up: str | None
+    compute_ns: int | None
+    communication_ns: int | None
+    copy_ns: int | None
+    idle_ns: int | None
+    idle_launch_ns: int | None
+    idle_sync_ns: int | None
+    idle_data_ns: int | None
+    idle_host_ns: int | None
+    idle_other_ns: int | None
+    peak_allocated_bytes: int | None
+    peak_reserved_bytes: int | None
+    wait_ns: int | None
+    late_ns: int | None
+    straggler: str | None
+
+
+class Finding(TypedDict, total=False):
+    rule: str
+    title: str
+    saving_ns: int
+    saving_share: float
+    evidence: str
+    change: str
+    module: str | None
+    source: str | None
+    files: int
+
+
+class Idle(TypedDict, total=False):
+    cause: str
+    culprit: str | None
+    idle_ns: int
+    share: float
+    gaps: int
+    source: str | None
+    module: str | None
+
+
+class Change(TypedDict, total=False):
+    scope: str
+    op_class: str | None
+    params: str | None
+    direction: str | None
+    module: str | None
+    family: str | None
+    verdict: str
+    before_ns: int
+    after_ns: int
+    change_ns: int
+    change: float | None
+    noise_ns: int | None
+    calls_before: float | None
+    calls_after: float | None
+    kernels_before: str | None
+    kernels_after: str | None
+    remark: str | None

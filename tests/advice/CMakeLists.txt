@@ -1,0 +1,1 @@
+kprof_test(advice SOURCES rules_test.cpp LINKS kprof::test_support kprof::advice)

@@ -1,0 +1,363 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <algorithm>
+
+#include "advice/advice.h"
+#include "core/text.h"
+#include "tests/support/scene.h"
+
+namespace kprof::advice {
+namespace {
+
+constexpr Nanoseconds us = 1000;
+constexpr Nanoseconds ms = 1000 * us;
+
+using Names = std::vector<std::string>;
+
+/// A device on which a million bytes take 1 µs, as do a billion FLOPs in 16 bits.
+class Program : public Scene {
+ public:
+  explicit Program(double tensor_tflops = 1000) {
+    knowledge_.peaks.add(
+        fmt::format("[Test GPU]\nfp32 = 100\ntf32 = {0}\nfp16 = {0}\nbf16 = {0}\nmemory = 1000",
+                    tensor_tflops),
+        "test");
+    trace().devices.push_back(
+        {.name = "Test GPU", .architecture = {Vendor::nvidia, 9, 0}, .resources = {.multiprocessors = 100}});
+  }
+
+  /// 1 ms, near the device's peak.
+  void healthy_work() { run("aten::mm", "bf16[8000,8000] bf16[8000,7000]", "nvjet_tst", ms); }
+
+  void attention(int length, std::string_view between = "aten::_softmax") {
+    run("aten::bmm", fmt::format("bf16[50,{0},64] bf16[50,64,{0}]", length), "nvjet_tst", 300 * us).sequence =
+        1;
+    run(between, fmt::format("bf16[50,{0},{0}] -1 0", length), "k", 900 * us).sequence = 2;
+    run("aten::bmm", fmt::format("bf16[50,{0},{0}] bf16[50,{0},64]", length), "nvjet_tst", 300 * us)
+        .sequence = 3;
+  }
+  /// Its roofline is 200 µs.
+  void streaming(std::string_view op) { run(op, "f32[25000000]", "k", 250 * us); }
+  void copy(std::string_view name) { transfer(Activity::Kind::memcpy, name, 5'000'000).duration = 500 * us; }
+  void tiny_kernels(Nanoseconds apart) {
+    for (int i = 0; i < 20; ++i) {
+      pause(apart);
+      run("aten::index", "", "k", 2 * us);
+    }
+  }
+
+  std::vector<Finding> advice() {
+    analysis_ = analyse(knowledge_);
+    return advise(analysis_, std::vector(analysis_.windows.size(), true));
+  }
+  const Analysis& analysis() const { return analysis_; }
+
+ private:
+  Knowledge knowledge_;
+  Analysis analysis_;
+};
+
+class Advice : public testing::Test {
+ protected:
+  /// The findings for one step of `body` after some healthy work.
+  std::vector<Finding> advice_for(const Scene::Body& body) {
+    p.step(1, [&] {
+      p.healthy_work();
+      body();
+    });
+    return p.advice();
+  }
+  Names rules_for(const Scene::Body& body) {
+    Names rules;
+    for (const Finding& finding : advice_for(body)) rules.push_back(finding.rule);
+    return rules;
+  }
+  Finding only_finding(std::string_view rule, const Scene::Body& body) {
+    const std::vector<Finding> findings = advice_for(body);
+    EXPECT_EQ(findings.size(), 1U);
+    EXPECT_EQ(findings.at(0).rule, rule);
+    return findings.at(0);
+  }
+
+  Program p;
+};
+
+std::int64_t saved_us(const Finding& finding) {
+  return static_cast<std::int64_t>((finding.saving + us / 2) / us);
+}
+
+#define EXPECT_HAS(text, part) EXPECT_TRUE(contains(text, part)) << (text)
+
+TEST_F(Advice, UnfusedAttentionTakesItsMisalignmentAndItsPlace) {
+  const Finding found = only_finding("unfused_attention", [&] {
+    for (const char* module : {"GPT.blocks.0.attn", "GPT.blocks.1.attn"})
+      p.span(Span::Kind::module, module,
+             [&] { p.span(Span::Kind::frame, "model.py:7", [&] { p.attention(1001); }); });
+  });
+  EXPECT_EQ(found.title, "Unfused attention on a misaligned sequence length, 1001");
+  EXPECT_HAS(found.evidence, "run at 21.4 TFLOP/s, where an aligned one here reaches 896");
+  EXPECT_EQ(found.module, "GPT.blocks.*.attn");
+  EXPECT_EQ(found.source, "model.py:7");
+  EXPECT_EQ(saved_us(found), 3000 - 51);  // four products still move 12.8 MB each
+}
+
+TEST_F(Advice, UnfusedAttentionIncludesItsBackwardPass) {
+  const Finding found = only_finding("unfused_attention", [&] {
+    p.attention(1000);
+    p.op("SoftmaxBackward0", "", [&] { p.run("aten::_softmax_backward_data", "", "k", 700 * us); }).sequence =
+        2;
+  });
+  EXPECT_EQ(found.title, "Unfused attention at sequence length 1000");
+  EXPECT_EQ(saved_us(found), 2200 - 26);
+}
+
+TEST_F(Advice, BatchedProductsWithoutASoftmaxAreNoAttention) {
+  EXPECT_EQ(rules_for([&] { p.attention(1000, "aten::cumsum"); }), Names{});
+}
+
+TEST_F(Advice, AClassifiersSoftmaxIsNoAttention) {
+  EXPECT_EQ(rules_for([&] { p.run("aten::_softmax", "bf16[8000,7000] -1 0", "k", ms), p.healthy_work(); }),
+            Names{});
+}
+
+TEST_F(Advice, MisalignedNamesTheSizeAndWhatToPadItTo) {
+  const Finding found = only_finding(
+      "misaligned", [&] { p.run("aten::mm", "bf16[8000,1000] bf16[1000,50257]", "nvjet_tst", 5 * ms); });
+  EXPECT_EQ(found.title, "Misaligned dimension, n=50257");
+  EXPECT_HAS(found.change, "Pad 50257 to 50264");
+  EXPECT_EQ(saved_us(found), 5000 - 921);
+}
+
+TEST_F(Advice, MisalignedTrustsAKernelsNameWhereThereAreNoShapes) {
+  const Finding found = only_finding("misaligned", [&] {
+    p.run("aten::mm", "", "cutlass_80_tensorop_bf16_s16816gemm_bf16_128x128_nn_align1", ms);
+    p.run("aten::mm", "", "cutlass_80_tensorop_i16832gemm_s8_128x128_tn_align16", ms);
+  });
+  EXPECT_EQ(saved_us(found), 998);
+}
+
+TEST_F(Advice, AnOddNumberOfRowsOrAnOddSizeThatRunsWellIsNotMisaligned) {
+  EXPECT_EQ(rules_for([&] {
+              p.run("aten::mm", "bf16[50257,1000] bf16[1000,8000]", "nvjet_tst", 5 * ms);
+              p.run("aten::mm", "bf16[8000,1000] bf16[1000,50257]", "nvjet_tst", 1200 * us);
+            }),
+            Names{});
+}
+
+constexpr std::string_view f32_product = "f32[4000,4000] f32[4000,4000]";
+
+TEST_F(Advice, F32OffTensorCores) {
+  const Finding found = only_finding(
+      "f32_off_tensor_cores", [&] { p.run("aten::mm", f32_product, "ampere_sgemm_128x64_nn", 1500 * us); });
+  EXPECT_HAS(found.change, "set_float32_matmul_precision");
+  EXPECT_EQ(saved_us(found), 1500 - 128);
+}
+
+TEST_F(Advice, Tf32IsOnTheTensorCoresAlready) {
+  EXPECT_EQ(rules_for([&] {
+              p.run("aten::mm", f32_product, "cutlass_80_tensorop_s1688gemm_128x128_nn_align4", 1500 * us);
+            }),
+            Names{});
+}
+
+TEST(AdviceWithoutPeaks, GoesByTheArchitecture) {
+  for (const int major : {6, 8}) {
+    Program p;
+    p.trace().devices = {{.name = "Unlisted GPU", .architecture = {Vendor::nvidia, major, 1}}};
+    p.run("aten::mm", f32_product, "maxwell_sgemm_128x64_nn", 1500 * us);
+    EXPECT_EQ(p.advice().size(), major == 8 ? 1U : 0U);
+  }
+}
+
+TEST(AdviceWithoutTensorCores, LeavesF32Alone) {
+  Program p(100);
+  p.run("aten::mm", f32_product, "ampere_sgemm_128x64_nn", 1500 * us);
+  EXPECT_TRUE(p.advice().empty());
+}
+
+TEST_F(Advice, LayoutConversions) {
+  const Finding found = only_finding("layout_conversions", [&] {
+    p.op("aten::cudnn_convolution", "", [&] {
+      p.launch("cudnn::nchwToNhwcKernel", 100 * us);
+      p.launch("sm90_xmma_fprop_implicit_gemm_bf16bf16", ms);
+      p.launch("cudnn::nhwcToNchwKernel", 50 * us);
+    });
+  });
+  EXPECT_EQ(saved_us(found), 150);
+}
+
+TEST_F(Advice, ASlightConversionIsNotWorthTelling) {
+  EXPECT_EQ(rules_for([&] { p.run("aten::cudnn_convolution", "", "cudnn::nchwToNhwcKernel", 10 * us); }),
+            Names{});
+}
+
+TEST_F(Advice, FusableChains) {
+  const Finding found = only_finding("fusable_chains", [&] {
+    for (const char* op : {"aten::neg", "aten::exp", "aten::sqrt"}) p.streaming(op);
+  });
+  EXPECT_HAS(found.evidence, "neg → exp → sqrt");
+  EXPECT_EQ(saved_us(found), 750 - 200);
+}
+
+TEST_F(Advice, LoneOpsAndCompiledOnesAreNoChain) {
+  EXPECT_EQ(rules_for([&] {
+              p.streaming("aten::relu");
+              p.healthy_work();
+              p.op("CompiledFunction", "", [&] { p.streaming("aten::neg"), p.streaming("aten::exp"); });
+            }),
+            Names{});
+}
+
+TEST_F(Advice, UnfusedOptimizer) {
+  const Finding found = only_finding("unfused_optimizer", [&] {
+    p.range("Optimizer.step#AdamW.step", [&] {
+      for (const char* op : {"aten::_foreach_lerp_", "aten::_foreach_sqrt", "aten::_foreach_addcdiv_"})
+        p.run(op, "", "k", 100 * us);
+    });
+  });
+  EXPECT_EQ(found.change, "Pass fused=True to torch.optim.AdamW");
+  EXPECT_EQ(saved_us(found), 200);
+}
+
+TEST_F(Advice, AFusedOptimizerIsLeftAlone) {
+  EXPECT_EQ(rules_for([&] {
+              p.range("Optimizer.step#AdamW.step", [&] {
+                p.run("aten::_foreach_add_", "", "k", 100 * us);
+                p.run("aten::_fused_adamw_", "", "k", ms);
+              });
+            }),
+            Names{});
+}
+
+TEST_F(Advice, TooFewBlocks) {
+  const Finding found =
+      only_finding("too_few_blocks", [&] { p.launch("my_scan", ms).geometry.grid = {5, 2, 1}; });
+  EXPECT_HAS(found.evidence, "10 blocks for 100 multiprocessors");
+  EXPECT_EQ(saved_us(found), 900);
+}
+
+TEST_F(Advice, AFullGridOrAnUnknownOneHasEnoughBlocks) {
+  EXPECT_EQ(rules_for([&] { p.launch("my_scan", ms).geometry.grid = {96, 1, 1}, p.launch("my_scan", ms); }),
+            Names{});
+}
+
+TEST_F(Advice, PageableCopies) {
+  const Finding found = only_finding("pageable_copies", [&] { p.copy("Memcpy HtoD (Pageable -> Device)"); });
+  EXPECT_HAS(found.evidence, "at 10.0 GB/s");
+  EXPECT_EQ(saved_us(found), 500);
+}
+
+TEST_F(Advice, ExposedCopies) {
+  EXPECT_EQ(saved_us(only_finding("exposed_copies", [&] { p.copy("Memcpy DtoH (Device -> Pinned)"); })), 500);
+}
+
+TEST_F(Advice, CopiesBehindComputeCostNothing) {
+  EXPECT_EQ(rules_for([&] {
+              p.copy("Memcpy HtoD (Pageable -> Device)");
+              p.copy("Memcpy HtoD (Pinned -> Device)");
+              p.launch("k", ms);
+            }),
+            Names{});
+}
+
+TEST(AdviceWithoutSteps, DoesNotMindLoadingTheModel) {
+  Program p;
+  p.copy("Memcpy HtoD (Pageable -> Device)");
+  p.pause(50 * ms);
+  p.healthy_work();
+  EXPECT_TRUE(p.advice().empty());
+}
+
+TEST_F(Advice, OnlyTheExposedPartOfACollectiveCounts) {
+  const Finding found = only_finding("exposed_collectives",
+                                     [&] { *p.launch("ncclDevKernel_AllReduce_Sum", ms).start -= 600 * us; });
+  EXPECT_EQ(found.title, "Exposed all_reduce");
+  EXPECT_EQ(saved_us(found), 400);
+}
+
+TEST_F(Advice, AHiddenCollectiveCostsNothing) {
+  EXPECT_EQ(rules_for([&] { *p.launch("ncclDevKernel_AllReduce_Sum", ms).start -= ms; }), Names{});
+}
+
+TEST_F(Advice, HostSyncs) {
+  const Finding found = only_finding("host_syncs", [&] {
+    p.op("aten::item", "", [&] { p.wait(); });
+    p.tiny_kernels(22 * us);
+  });
+  EXPECT_HAS(found.evidence, "100% of it for aten::item");
+  EXPECT_EQ(saved_us(found), 403);
+}
+
+TEST_F(Advice, ASyncThatLeavesNoGapCostsNothing) {
+  EXPECT_EQ(rules_for([&] { p.wait(), p.healthy_work(); }), Names{});
+}
+
+TEST_F(Advice, LaunchBound) {
+  const Finding found = only_finding("launch_bound", [&] { p.tiny_kernels(100 * us); });
+  EXPECT_HAS(found.evidence, "median kernel of 2.00 µs");
+  EXPECT_EQ(saved_us(found), 2000 - 1000 - 19 * 2 + 1);
+}
+
+TEST_F(Advice, TinyKernelsThatAreQueuedInTimeAreNotLaunchBound) {
+  EXPECT_EQ(rules_for([&] { p.tiny_kernels(10 * us); }), Names{});
+}
+
+constexpr std::string_view loader = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__";
+
+TEST_F(Advice, DataLoading) {
+  const Finding found =
+      only_finding("data_loading", [&] { p.range(loader, [&] { p.pause(4 * ms); }), p.healthy_work(); });
+  EXPECT_HAS(found.change, "num_workers above 0");
+  EXPECT_EQ(saved_us(found), 3000);
+}
+
+TEST_F(Advice, LoadingBehindComputeCostsNothing) {
+  EXPECT_EQ(rules_for([&] { p.range(loader, [&] { p.pause(900 * us); }), p.healthy_work(); }), Names{});
+}
+
+TEST_F(Advice, HostWorkCanHideOnlyBehindWhatTheGpuHasLeftToDo) {
+  const Finding found =
+      only_finding("host_work", [&] { p.range("decode", [&] { p.pause(9 * ms); }), p.healthy_work(); });
+  EXPECT_HAS(found.evidence, "100% of it in decode");
+  EXPECT_EQ(saved_us(found), 2000);
+}
+
+TEST_F(Advice, HostWorkBehindComputeCostsNothing) {
+  EXPECT_EQ(rules_for([&] { p.range("decode", [&] { p.pause(900 * us); }), p.healthy_work(); }), Names{});
+}
+
+TEST(Savings, AreRankedAndNeverAddUpToMoreThanTheTimeThatIsNotHealthy) {
+  EXPECT_TRUE(rc::check([] {
+    Program p;
+    const std::vector<Scene::Body> faults{
+        [&] { p.attention(1001); },
+        [&] { p.streaming("aten::exp"); },
+        [&] { p.tiny_kernels(100 * us); },
+        [&] { p.wait(); },
+        [&] { p.pause(3 * ms); },
+        [&] {
+          p.op("aten::mm", "f32[4001,4001] f32[4001,4001]",
+               [&] { p.launch("ampere_sgemm_32x32_nn", 9 * ms).geometry.grid = {4, 1, 1}; });
+        },
+        [&] {
+          p.range("Optimizer.step#Adam.step",
+                  [&] { p.streaming("aten::sqrt"), p.pause(400 * us), p.streaming("aten::neg"); });
+        }};
+    p.step(1, [&] {
+      p.healthy_work();
+      for (const std::size_t i :
+           *rc::gen::container<std::vector<std::size_t>>(rc::gen::inRange<std::size_t>(0, faults.size())))
+        faults[i]();
+    });
+    const std::vector<Finding> findings = p.advice();
+    Total left = p.analysis().windows.at(0).length;
+    for (const Finding& finding : findings) left -= finding.saving;
+    RC_ASSERT(static_cast<Nanoseconds>(left) >= ms);
+    RC_ASSERT(std::ranges::is_sorted(findings, std::greater(), &Finding::saving));
+  }));
+}
+
+}  // namespace
+}  // namespace kprof::advice

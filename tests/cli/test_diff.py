@@ -1,0 +1,60 @@
+"""`kprof diff` as a CI job would use it."""
+
+import unittest
+
+from harness import JOB, SAMPLE, CommandTest
+
+
+class Diff(CommandTest):
+    def verdicts(self, *arguments, **keywords):
+        return {row["verdict"] for row in self.json("diff", *arguments, **keywords)["rows"]}
+
+    def test_a_run_is_the_same_as_itself_and_as_its_exports(self):
+        self.assertEqual(self.verdicts(JOB, JOB, "--by", "module", "--fail-above", "0%"), {"same"})
+        for export in ("run.sqlite", "run.summary"):
+            self.kprof("export", SAMPLE, "-o", export)
+            self.assertEqual(self.verdicts(SAMPLE, export, "--fail-above", "0%"), {"same"})
+
+    def test_a_rerun_with_other_jitter_passes(self):
+        self.assertEqual(
+            self.verdicts(self.job("a", [1, 1]), self.job("b", [1, 1], seed=1), "--fail-above", "1%"),
+            {"same"},
+        )
+
+    def test_a_planted_regression_fails_the_gate_after_the_result_is_written(self):
+        before, after = self.job("a", [1]), self.job("b", [1.1], seed=1, steps=6)
+        run = self.kprof("diff", before, after, "--fail-above", "5%", "-o", "diff.md", status=3)
+        self.assertRegex(run.stderr, r"kprof: a step went from .* \(\+\d\.\d%, noise .*\), which is above 5%")
+        self.assertIn("| slower |", (self.folder / "diff.md").read_text())
+        self.kprof("diff", before, after, "--fail-above", "12.5 %")
+        self.kprof("diff", after, before, "--fail-above", "5%")
+
+        rows = self.json("diff", before, after)["rows"]
+        self.assertEqual([row["scope"] for row in rows[:4]], ["wall", "gpu", "gpu_local", "work"])
+        for row in rows[3:]:
+            if row["family"] == "gemm":
+                self.assertAlmostEqual(row["change"], 0.1, delta=0.02)
+        self.assertAlmostEqual(
+            sum(row["change_ns"] for row in rows[3:]), rows[1]["change_ns"], delta=len(rows)
+        )
+
+    def test_fusing_the_attention_shows_as_new_and_vanished_ops(self):
+        rows = self.json("diff", JOB, SAMPLE, "--by", "op_class")["rows"]
+        verdicts = {row["op_class"]: row["verdict"] for row in rows}
+        self.assertEqual(
+            [verdicts[name] for name in ("attention", "softmax", "bmm")], ["new", "vanished", "vanished"]
+        )
+
+    def test_mistakes(self):
+        for limit in ("5", "0.05", "-1%", "nan%", "5,5%", ""):
+            self.assert_fails(2, "takes a percentage", "diff", SAMPLE, SAMPLE, "--fail-above", limit)
+        self.assert_fails(2, "--by takes op, module", "diff", SAMPLE, SAMPLE, "--by", "layer")
+        self.assert_fails(1, "no step that passes", "diff", SAMPLE, SAMPLE, "--step", "99")
+        self.assert_fails(1, "empty: it is empty", "diff", SAMPLE, self.write("empty", ""))
+        self.assert_fails(
+            2, "would overwrite an input", "diff", SAMPLE, self.write("b.json", "x"), "-o", "b.json"
+        )
+
+
+if __name__ == "__main__":
+    unittest.main()

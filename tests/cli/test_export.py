@@ -1,0 +1,147 @@
+"""`kprof export`: databases, timelines and stored summaries."""
+
+import gzip
+import json
+import sqlite3
+import unittest
+from collections import defaultdict
+from contextlib import closing
+from decimal import Decimal
+
+from harness import JOB, ROOT, SAMPLE, VIEWS, CommandTest, kineto
+
+DATA = ROOT / "tests/cli/data"
+RANK = JOB / "rank2.json.gz"
+
+
+class Database(CommandTest):
+    def query(self, sql, name="t.sqlite"):
+        with closing(sqlite3.connect(self.folder / name)) as db, db:
+            db.row_factory = sqlite3.Row
+            return [dict(row) for row in db.execute(sql)]
+
+    def test_its_views_are_the_reports(self):
+        self.kprof("export", RANK, "-o", "t.sqlite")
+        choices = {f"by_{view}": ["--by", view] for view in VIEWS}
+        choices |= {"launches": ["--by", "launch"], "advice": ["--advice"], "idle": ["--idle"]}
+        for view, choice in choices.items():
+            self.assertEqual(
+                self.query(f"SELECT * FROM {view}"), self.json("report", RANK, *choice)["rows"], view
+            )
+
+    def test_report_reads_it_as_it_read_the_trace(self):
+        for trace in [RANK, *(ROOT / "sample_traces").glob("cpu_*.[js][sq]*")]:
+            self.kprof("export", trace, "-o", "t.sqlite")
+            for choice in (["--by", "launch"], ["--by", "timeline"], ["--idle"]):
+                ours, theirs = (
+                    self.kprof("report", path, *choice, "--format", "json").stdout.replace(str(path), "")
+                    for path in ("t.sqlite", trace)
+                )
+                self.assertEqual(ours, theirs)
+
+    def test_it_keeps_no_metadata(self):
+        self.kprof(
+            "export", self.write("t.json", kineto(["k"], environment="TOKEN=hunter2")), "-o", "t.sqlite"
+        )
+        self.assertNotIn(b"hunter2", (self.folder / "t.sqlite").read_bytes())
+
+    def test_edited_tables_cost_only_their_rows(self):
+        self.kprof("export", SAMPLE, "-o", "t.sqlite")
+        self.query("DELETE FROM trace_threads")
+        self.query("UPDATE trace_spans SET name = 99999, arguments = 99999, kind = id % 7 WHERE id % 2")
+        self.query("UPDATE trace_activities SET capture = 99999, kind = 77")
+        self.assertEqual(self.rows("t.sqlite", "kernel,duration_ns"), self.rows(SAMPLE, "kernel,duration_ns"))
+
+
+class Versions(CommandTest):
+    def stored(self):
+        database = gzip.decompress((DATA / "format_1.sqlite.gz").read_bytes())
+        return self.write("1.sqlite", database), self.write(
+            "1.summary", (DATA / "format_1.summary").read_bytes()
+        )
+
+    def test_version_1_still_opens(self):
+        for path in self.stored():
+            self.assertEqual(
+                self.rows(path, "family,calls,flops", "--top", "1", by="family"), ["gemm|24|2473901162496"]
+            )
+            self.assertEqual(
+                self.rows(path, "step,launches,compute_ns", by="step"), ["0|26|3368160", "1|26|3368160"]
+            )
+            self.assertIn("SYNTHETIC", self.kprof("report", path).stdout)
+
+    def test_a_later_version_is_refused_by_name(self):
+        database, summary = self.stored()
+        with closing(sqlite3.connect(self.folder / database)) as db:
+            db.execute("PRAGMA user_version = 2")
+        self.assert_fails(
+            1,
+            "1.sqlite: it is an export in format version 2, and this kprof reads version 1",
+            "report",
+            database,
+        )
+        self.write(summary, (self.folder / summary).read_bytes().replace(b"summary 1", b"summary 2", 1))
+        self.assert_fails(1, "1.summary: it is a summary in format version 2", "report", summary)
+
+    def test_a_damaged_summary_is_refused(self):
+        whole = (DATA / "format_1.summary").read_bytes()
+        for content in (whole[:14], whole[:-5], whole[:900] + bytes([whole[900] ^ 1]) + whole[901:]):
+            self.assert_fails(1, "damaged", "report", self.write("bad.summary", content))
+
+
+class Timeline(CommandTest):
+    def events(self, trace, *options):
+        self.kprof("export", trace, "-o", "out.json", *options)
+        return json.loads((self.folder / "out.json").read_text(), parse_float=Decimal)["traceEvents"]
+
+    def test_each_kernel_has_its_time_its_op_and_its_figures(self):
+        launches = [event for event in self.events(RANK) if event.get("cat") == "launch"]
+        rows = self.json("report", RANK, "--by", "launch")["rows"]
+        self.assertEqual(
+            [
+                (
+                    1000 * e["ts"],
+                    1000 * e["dur"],
+                    e["args"]["op"],
+                    e["args"].get("flops"),
+                    float(e["args"].get("efficiency", 0)),
+                )
+                for e in launches
+            ],
+            [(r["start_ns"], r["duration_ns"], r["op"], r["flops"], r["efficiency"] or 0) for r in rows],
+        )
+
+    def test_slices_on_a_track_nest_as_perfetto_needs(self):
+        overlapping = self.write("t.json", kineto(["a", "b", "c"]).replace(b'"dur": 4', b'"dur": 150'))
+        for trace in (overlapping, RANK):
+            open_ends = defaultdict(list)
+            for event in self.events(trace):
+                if event["ph"] == "X":
+                    ends = open_ends[event["pid"], event["tid"]]
+                    ends[:] = [end for end in ends if end > event["ts"]] + [event["ts"] + event["dur"]]
+                    self.assertEqual(ends, sorted(ends, reverse=True))
+
+    def test_a_filter_cuts_the_host_too(self):
+        events = self.events(RANK, "--step", "2")
+        self.assertEqual(
+            [e["name"] for e in events if e["name"].startswith("ProfilerStep")], ["ProfilerStep#2"]
+        )
+        counts = {
+            kind: sum(e["ph"] == kind or e.get("cat") == kind for e in events)
+            for kind in ("launch", "s", "f")
+        }
+        self.assertEqual(set(counts.values()), {len(self.rows(RANK, "kernel", "--step", "2"))})
+
+
+class Mistakes(CommandTest):
+    def test_leave_no_file(self):
+        self.assert_fails(2, "add --format", "export", SAMPLE, "-o", "out.csv")
+        self.assert_fails(2, "one at a time", "export", JOB, "-o", "out.sqlite")
+        self.assert_fails(2, "takes no filters", "export", SAMPLE, "-o", "out.sqlite", "--step", "1")
+        self.assert_fails(1, "no launch passes", "export", SAMPLE, "-o", "out.json", "--step", "99")
+        self.kprof("export", SAMPLE, "-o", "out.sqlite", env={"TMPDIR": str(self.folder / "none")}, status=1)
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+
+if __name__ == "__main__":
+    unittest.main()
