@@ -84,8 +84,7 @@ Json json_of(const Page& page) {
                                   {"table", json_of(section.rows)},
                                   {"roofs", json_of(section.roofs)}});
   }
-  for (const Warning& warning : page.warnings)
-    result["warnings"].push_back(printable(warning.file + ": " + warning.message));
+  for (const Warning& warning : page.warnings) result["warnings"].push_back(human_text(warning));
   return result;
 }
 

@@ -53,4 +53,8 @@ bool has_excess(const Table& table) {
   return false;
 }
 
+std::string human_text(const Warning& warning) {
+  return printable(warning.file.empty() ? warning.message : warning.file + ": " + warning.message);
+}
+
 }  // namespace kprof

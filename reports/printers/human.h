@@ -16,4 +16,7 @@ inline constexpr std::string_view excess_note =
     "! is above the device's limit; the column above_limit says why";
 bool has_excess(const Table& table);
 
+/// The message, after the name of its file if it has one.
+std::string human_text(const Warning& warning);
+
 }  // namespace kprof

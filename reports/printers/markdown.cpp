@@ -33,7 +33,7 @@ void print_markdown(const Table& table, const Screen& /*screen*/, std::ostream& 
   if (has_excess(table)) out << '\n' << escaped(excess_note) << '\n';
   for (const std::string& note : table.notes) out << '\n' << escaped(printable(note)) << '\n';
   for (const Warning& warning : table.warnings) {
-    out << "\n> Warning: " << escaped(printable(warning.file + ": " + warning.message)) << '\n';
+    out << "\n> Warning: " << escaped(human_text(warning)) << '\n';
   }
 }
 

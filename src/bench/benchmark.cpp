@@ -1,6 +1,9 @@
 #include "bench/benchmark.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <set>
 
 #include "bench/tuner.h"
 #include "os/vendor_library.h"
@@ -20,11 +23,15 @@ std::optional<Job> in_f32(const Job& job, const gen::Target& target) {
   return wide.program().params != program.params && is_supported(wide) ? std::optional(wide) : std::nullopt;
 }
 
-}  // namespace
-
-void Result::add_note(const std::string& note) {
-  if (!note.empty()) race.note += (race.note.empty() ? "" : "; ") + note;
+std::string narrow_types_of(const gen::Program& program) {
+  std::set<std::string_view> names;
+  for (const gen::Tensor& tensor : program.tensors) {
+    if (tensor.role != gen::Role::stage && tensor.type != gen::Type::f32) names.insert(name_of(tensor.type));
+  }
+  return fmt::to_string(fmt::join(names, " with "));
 }
+
+}  // namespace
 
 Result benchmark(Job job, const Settings& settings, TuningTable& table) {
   const gen::Target& target = settings.device.target;
@@ -34,14 +41,14 @@ Result benchmark(Job job, const Settings& settings, TuningTable& table) {
       effort_of(job.program()).bytes == 0)
     throw Error("a tensor is empty, so there is nothing to time");
   if (const std::optional<Job> wide = in_f32(job, target)) {
-    note = fmt::format("oneDNN lacks {} on this CPU, so both sides run f32",
-                       job.program().parameters.at("dtype"));
+    note = fmt::format("oneDNN lacks {} on this CPU, so both sides run f32", narrow_types_of(job.program()));
     job = *wide;
   }
   const gen::Program program = job.program();
   check_room(program, settings.device);
   Trials trials(job, target, matching_schedules(list_schedules(program, target), settings.schedule));
   if (target.is_gpu()) trials.refusal_of_vendor();  // a missing library is told before any time is spent
+  trials.start();
 
   const TuningKey key(program, target, settings.device.name);
   const auto known = settings.schedule.empty() ? table.find(key, trials.candidates(), false) : std::nullopt;
@@ -69,11 +76,13 @@ Result benchmark(Job job, const Settings& settings, TuningTable& table) {
   if (!tuning.best && tuning.wrong > 0) {
     result.race.mistake = tuning.first_failure;
   } else if (tuning.dropped > 0) {
-    result.add_note(fmt::format("{} of {} schedules dropped, the first because {}", tuning.dropped,
-                                tuning.tried, tuning.first_failure));
+    result.race.add_note(fmt::format("{} of {} schedules dropped, the first because {}", tuning.dropped,
+                                     tuning.tried, tuning.first_failure));
   }
-  result.add_note(result.race.mistake);
-  result.add_note(note);
+  result.race.add_note(result.race.mistake);
+  result.race.add_note(note);
+  if (!target.is_gpu() && std::ranges::count(program.tensors, gen::Type::tf32, &gen::Tensor::type) > 0)
+    result.race.add_note("a CPU computes tf32 as f32");
   return result;
 }
 

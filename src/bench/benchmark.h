@@ -29,9 +29,9 @@ struct Result {
   std::int64_t calls = 0;
   double traced_ns = 0;
   std::optional<double> saving_ns;
+  bool is_padded = false;  ///< It repeats the row before it, with aligned sizes.
 
   bool is_verified() const { return race.mistake.empty() && race.generated_ns > 0; }
-  void add_note(const std::string& note);
 };
 
 /// Tunes the job unless the table has it, and races the winner. Throws Error if the job does not fit or has

@@ -14,8 +14,8 @@ class Describer {
 
   Matmul matmul() const {
     const std::size_t rank = program_.tensors.back().shape.size();
-    Matmul problem{*view("A", rank), *view("B", rank), *view("Y", rank), tensor("B")->is_constant(),
-                   epilogue(rank)};
+    Matmul problem{view("A", rank).value(), view("B", rank).value(), view("Y", rank).value(),
+                   tensor("B")->is_constant(), epilogue(rank)};
     for (const auto& [side, flag] : {std::pair(&problem.a, "ta"), std::pair(&problem.b, "tb")}) {
       if (text(flag) != "1") continue;
       std::swap(side->shape[rank - 1], side->shape[rank - 2]);
@@ -27,7 +27,7 @@ class Describer {
   Matmul sliced_matmul() const {
     const Shape box = numbers("box");
     const auto part = [&](std::string_view name, std::size_t rows, std::size_t columns) {
-      View whole = *view(name, 2);
+      View whole = view(name, 2).value();
       whole.shape = {box[rows + 1] - box[rows], box[columns + 1] - box[columns]};
       whole.offset = box[rows] * whole.strides[0] + box[columns];
       return whole;
@@ -53,8 +53,11 @@ class Describer {
     for (std::optional<View>* each : {&after.addend, &after.residual}) {
       if (*each) *each = permuted(**each, from_nhwc);
     }
-    const auto either = [&](const std::string& name) { return *view(tensor(name) ? name : "D" + name, 4); };
+    const auto either = [&](const std::string& name) {
+      return view(tensor(name) ? name : "D" + name, 4).value();
+    };
     using enum Convolution::Result;
+    const Convolution::Result gradient = tensor("DX") ? x : w;
     return {permuted(either("X"), from_nhwc),
             permuted(either("W"), text("weights") == "hwio" ? from_hwio : from_nhwc),
             permuted(either("Y"), from_nhwc),
@@ -63,7 +66,7 @@ class Describer {
             pair("dilation"),
             numbers("groups").front(),
             after,
-            tensor("Y") ? y : (tensor("DX") ? x : w)};
+            tensor("Y") ? y : gradient};
   }
 
  private:

@@ -87,19 +87,26 @@ RaceResult race(gen::Device& device, Track& track, const Job& job, const gen::Ke
     if (!result.mistake.empty()) return result;
   }
 
+  const auto alone = [&](const std::string& reason) {
+    result.note = reason;
+    if (!runner) return result;
+    const Entrant entrant = track.enter(runner);
+    result.generated_ns = track.pair(entrant, entrant, thorough).first_ns;
+    return result;
+  };
   Baseline baseline;
   try {
     baseline = baseline_of(device, job);
   } catch (const Unsupported& error) {
-    result.note = error.what();
-    if (!runner) return result;
-    const Entrant alone = track.enter(runner);
-    result.generated_ns = track.pair(alone, alone, thorough).first_ns;
-    return result;
+    return alone(error.what());
   }
-  if (baseline.omits_activation) result.note = "the vendor cannot fuse the activation, and runs without it";
+  result.note = baseline.caveat;
+  if (baseline.omits_activation)
+    result.add_note("the vendor cannot fuse the activation, and runs without it");
   const Champion vendor = best_variant(
       track, baseline, baseline.omits_activation ? job.without("act").program() : track.program());
+  if (!vendor.variant && baseline.may_saturate)
+    return alone(fmt::format("{} does not sum i8 exactly on this CPU", baseline.library));
   result.vendor = baseline.library;
   if (!vendor.variant) {
     result.mistake = fmt::format("{} is wrong: {}", baseline.library, vendor.mistake);

@@ -16,6 +16,10 @@ struct RaceResult {
   double max_error = 0;  ///< Of the generated kernel, on random data.
   std::string mistake;   ///< Of either side. If there is one, nothing was timed.
   std::string note;
+
+  void add_note(const std::string& more) {
+    if (!more.empty()) note += (note.empty() ? "" : "; ") + more;
+  }
 };
 
 /// What a job is raced against: the vendor's library, or for an op without products a copy of the same bytes.

@@ -1,9 +1,14 @@
 #include "bench/results_table.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "core/text.h"
+#include "core/units.h"
 
 namespace kprof::bench {
 namespace {
@@ -52,7 +57,7 @@ const auto columns = std::to_array<Column>({
      [](const Row& r) { return whole(r.race.vendor_first_ns); }},
     {{"calls", "Calls", Unit::count, "In the trace"}, [](const Row& r) { return whole(static_cast<double>(r.result.calls)); }},
     {{"traced_ns", "Traced", Unit::duration, "The mean time of one of those"}, [](const Row& r) { return whole(r.result.traced_ns); }},
-    {{"saving_ns", "Saves a step", Unit::duration, "Projected, and only on the traced device; it is negative for a loss"},
+    {{"saving_ns", "Saves a step", Unit::change, "Projected, and only on the traced device; it is negative for a loss"},
      [](const Row& r) { return r.result.saving_ns ? Cell(Total{std::llround(*r.result.saving_ns)}) : Cell(); }},
     {{"device", "Device", Unit::text, "What ran it"}, [](const Row& r) { return text(r.device.name); }},
     {{"threads", "Threads", Unit::count, "On a CPU"},
@@ -65,6 +70,37 @@ const auto columns = std::to_array<Column>({
      [](const Row& r) { return text(r.race.note); }},
 });
 // clang-format on
+
+std::vector<std::string> notes_on(const std::vector<Result>& results, const gen::DeviceFacts& device) {
+  std::set<std::string> vendors;
+  std::map<std::string, std::vector<std::size_t>> rows_by_note;
+  std::vector<double> speedups;
+  for (std::size_t row = 0; row < results.size(); ++row) {
+    const bench::RaceResult& race = results[row].race;
+    if (!race.vendor.empty())
+      vendors.insert(race.vendor == "copy" ? "a copy of the same bytes"
+                                           : race.vendor.substr(0, race.vendor.find(',')));
+    if (!race.note.empty()) rows_by_note[race.note].push_back(row + 1);
+    if (race.speedup.median > 0 && !results[row].is_padded) speedups.push_back(race.speedup.median);
+  }
+  const gen::Target& target = device.target;
+  std::vector notes{fmt::format("{}, {}{}{}{}.", device.name, target.name(),
+                                target.is_gpu() ? "" : ", " + counted(target.processors, "thread", "threads"),
+                                vendors.empty() ? "" : ", against ", fmt::join(vendors, " and "))};
+  if (speedups.size() > 1) {
+    double logs = 0;
+    for (const double speedup : speedups) logs += std::log(speedup);
+    notes.push_back(fmt::format("The geometric mean of {} speedups is {:.2f}, and the least is {:.2f}.",
+                                speedups.size(), std::exp(logs / static_cast<double>(speedups.size())),
+                                std::ranges::min(speedups)));
+  }
+  if (std::ranges::any_of(results, &Result::calls) &&
+      std::ranges::none_of(results, [](const Result& result) { return result.saving_ns.has_value(); }))
+    notes.emplace_back("A saving is projected only on the device that was traced.");
+  for (const auto& [note, rows] : rows_by_note)
+    notes.push_back(fmt::format("Row{} {}: {}.", rows.size() == 1 ? "" : "s", fmt::join(rows, ", "), note));
+  return notes;
+}
 
 }  // namespace
 
@@ -100,12 +136,16 @@ std::string_view main_columns(bool is_from_trace) {
 Table table_of(const std::vector<Result>& results, const gen::DeviceFacts& device,
                const std::vector<const Heading*>& headings) {
   const auto target = std::make_shared<std::string>(device.target.name());
-  return {"bench", headings, results.size(),
-          [&results, &device, headings, target](std::size_t row, std::size_t column) {
-            const auto* found = std::ranges::find(columns, headings[column],
-                                                  [](const Column& each) { return &each.heading; });
-            return found->cell({results[row], results[row].race, device, *target});
-          }};
+  const auto cell = [&results, &device, headings, target](std::size_t row, std::size_t column) {
+    const auto* found =
+        std::ranges::find(columns, headings[column], [](const Column& each) { return &each.heading; });
+    return found->cell({results[row], results[row].race, device, *target});
+  };
+  return {.view = "bench",
+          .headings = headings,
+          .row_count = results.size(),
+          .cell = cell,
+          .notes = notes_on(results, device)};
 }
 
 }  // namespace kprof::bench

@@ -7,8 +7,8 @@ namespace kprof::bench {
 
 std::vector<const Heading*> all_headings();
 
-/// `columns` are names separated by commas, or "all". Throws UsageError, with the valid names.
-std::vector<const Heading*> find_headings(std::string_view columns);
+/// `names` are separated by commas, or "all". Throws UsageError, with the valid names.
+std::vector<const Heading*> find_headings(std::string_view names);
 
 /// The columns that people get unless they ask for others.
 std::string_view main_columns(bool is_from_trace);

@@ -14,7 +14,8 @@ Estimate median_of(std::vector<double> samples) {
   double chance = std::pow(0.5, n);
   for (double tail = chance;; ++dropped) {
     chance *= static_cast<double>(n - dropped) / static_cast<double>(dropped + 1);
-    if ((tail += chance) > 0.025) break;
+    tail += chance;
+    if (tail > 0.025) break;
   }
   return {(samples[(n - 1) / 2] + samples[n / 2]) / 2, samples[dropped], samples[n - 1 - dropped]};
 }

@@ -20,7 +20,7 @@ struct Sighting {
   std::string_view op_class;
   std::string params;
   Family family = Family::other;
-  bool uses_tensor_cores = false;
+  bool may_use_tf32 = false;  // AMD's matrix cores take true f32
   bool is_channels_first = false;
   std::string_view gradient;  // of what, for a convolution
   double ns = 0;
@@ -50,7 +50,10 @@ Job job_of_product(const Sighting& seen, std::string& note) {
     throw Error("{} cannot be generated", seen.op_class);
   const bool is_batched = !param_value(seen.params, "batch").empty();
   if (has_addend && is_batched) note = "runs without its addend";
-  return {gen::find_op(has_addend && !is_batched ? "addmm" : "matmul"), gen::parse_assignments(seen.params)};
+  if (has_addend && !is_batched) return {gen::find_op("addmm"), gen::parse_assignments(seen.params)};
+  const Job job{gen::find_op("matmul"), gen::parse_assignments(seen.params)};
+  // With A transposed it is a weight's gradient, and B is new in each step.
+  return !is_batched && param_value(seen.params, "ta") == "1" ? job.with("constant_b", "0") : job;
 }
 
 TracedOp describe(const Sighting& seen) {
@@ -60,7 +63,7 @@ TracedOp describe(const Sighting& seen) {
     if (!gen::parse_type(type))
       throw Error("{} cannot be generated", type.empty() ? "an unknown type" : type);
     Job job = (seen.family == Family::conv ? job_of_convolution : job_of_product)(seen, traced.note);
-    if (type == "f32" && seen.uses_tensor_cores) job = job.with("dtype", "tf32");
+    if (type == "f32" && seen.may_use_tf32) job = job.with("dtype", "tf32");
     const gen::Program program = job.program();
     return {program.name, program.params, job, traced.note};
   } catch (const Error& error) {
@@ -81,7 +84,9 @@ std::vector<Sighting> sightings_of(const Analysis& analysis, const Call& call) {
   for (const Index index : call.launches) {
     const Launch& launch = analysis.launches[index];
     if (launch.family == Family::gemm || launch.family == Family::conv) seen.family = launch.family;
-    seen.uses_tensor_cores |= launch.tensor_core == TensorCoreUse::yes;
+    const bool is_amd =
+        launch.device != absent && analysis.trace.devices[launch.device].architecture.vendor == Vendor::amd;
+    seen.may_use_tf32 |= launch.tensor_core == TensorCoreUse::yes && !is_amd;
     ns_by_role[launch.traits.role] += static_cast<double>(analysis.trace.activities[index].duration);
   }
   if (seen.family == Family::other) return {};
@@ -99,10 +104,12 @@ std::vector<Sighting> sightings_of(const Analysis& analysis, const Call& call) {
   const double of_weights = ns_by_role[KernelRole::weight_gradient];
   const double unnamed = ns_by_role[KernelRole::main];
   seen.is_time_halved = of_input + of_weights == 0;
-  const double weights_share = seen.is_time_halved
-                                   ? 0.5
-                                   : (of_weights > 0 ? of_weights : unnamed) /
-                                         (of_input + of_weights + (of_input * of_weights > 0 ? 0 : unnamed));
+  double weights_share = 0.5;
+  if (of_weights > 0) {
+    weights_share = of_weights / (of_weights + (of_input > 0 ? of_input : unnamed));
+  } else if (of_input > 0) {
+    weights_share = unnamed / (of_input + unnamed);
+  }
   std::vector both{seen, seen};
   std::tie(both[0].gradient, both[0].ns) = std::pair("input", seen.ns * (1 - weights_share));
   std::tie(both[1].gradient, both[1].ns) = std::pair("weights", seen.ns * weights_share);
@@ -121,9 +128,8 @@ void TracedOps::add(const Analysis& analysis) {
   for (const Call& call : analysis.calls) {
     if (!call.cost() || call.cost()->work.flops == 0 || call.op == absent) continue;
     for (const Sighting& seen : sightings_of(analysis, call)) {
-      TracedOp*& traced =
-          described[fmt::format("{} {} {} {} {} {}", seen.op, seen.params, seen.uses_tensor_cores,
-                                seen.is_channels_first, seen.gradient, seen.is_time_halved)];
+      TracedOp*& traced = described[fmt::format("{} {} {} {} {} {}", seen.op, seen.params, seen.may_use_tf32,
+                                                seen.is_channels_first, seen.gradient, seen.is_time_halved)];
       if (!traced) {
         const TracedOp fresh = describe(seen);
         traced =

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "bench/problem.h"
+#include "core/error.h"
 #include "gen/ir/linear.h"
 #include "gen/run/host_device.h"
 
@@ -45,6 +46,9 @@ Track::Track(gen::Device& device, gen::Program program) : device_(device), progr
   check_room(program_, facts);
   inputs_ = {make_inputs(program_, gen::Data::small_integers, 1),
              make_inputs(program_, gen::Data::random, 2)};
+  if (expectation(gen::Data::small_integers, program_).is_vacuous() &&
+      expectation(gen::Data::random, program_).is_vacuous())
+    throw Error("the op cannot be checked on made-up data: a result is never a finite number");
   const double wanted =
       std::ceil(2 * static_cast<double>(facts.cache_bytes) / std::max(effort_of(program_).bytes, 1.0));
   const double room = static_cast<double>(facts.free_bytes) / 2 / std::max(bytes_per_set(program_), 1.0);
@@ -57,16 +61,19 @@ bool Track::works_in_place() const {
   return std::ranges::any_of(program_.tensors, [](const gen::Tensor& tensor) { return tensor.alias >= 0; });
 }
 
+const gen::Expectation& Track::expectation(gen::Data data, const gen::Program& meaning) {
+  return expectations_.try_emplace({meaning.params, data}, meaning, inputs(data), interpreter_steps)
+      .first->second;
+}
+
 Track::Check Track::check(const gen::Runner& runner, gen::Data data, const gen::Program& meaning) {
-  const gen::Expectation& expectation =
-      expectations_.try_emplace({meaning.params, data}, meaning, inputs(data), interpreter_steps)
-          .first->second;
+  const gen::Expectation& expected = expectation(data, meaning);
   gen::Operands& operands = sets_.front();
   operands.reset(inputs(data));
   const gen::Work work = runner(operands.arguments());
   work();
-  Check result{.outputs = operands.outputs(), .is_exact = expectation.is_exact()};
-  result.comparison = expectation.compare(result.outputs);
+  Check result{.outputs = operands.outputs(), .is_exact = expected.is_exact()};
+  result.comparison = expected.compare(result.outputs);
   if (std::string damage = operands.damage(inputs(data)); !damage.empty())
     result.comparison.mistake = std::move(damage);
   operands.reset(inputs(gen::Data::random));

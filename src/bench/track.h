@@ -31,7 +31,7 @@ struct Duration {
 /// enough sets of buffers for each to have left the cache before its next turn.
 class Track {
  public:
-  /// `device` must outlive this. Throws Error if memory is short.
+  /// `device` must outlive this. Throws Error if memory is short, or if the op cannot be checked.
   Track(gen::Device& device, gen::Program program);
 
   struct Check {
@@ -53,6 +53,7 @@ class Track {
   const std::vector<gen::Array>& inputs(gen::Data data) const {
     return inputs_[static_cast<std::size_t>(data)];
   }
+  const gen::Expectation& expectation(gen::Data data, const gen::Program& meaning);
   bool works_in_place() const;
 
   gen::Device& device_;

@@ -106,13 +106,18 @@ gen::Kernel Trials::kernel(std::size_t candidate) const {
   return gen::generate(program_, target_, candidates_[candidate].schedule);
 }
 
-/// The limit allows for `runs` runs at a tenth of the model's speed, and for the checks around them.
-std::string Trials::ask(const std::string& question, double runs, double more_seconds) {
-  const double slack = parse_number<double>(environment_value("KPROF_HANG_SECONDS")).value_or(20);
-  const double seconds = 10 * runs * candidates_.front().cost / 1e9 +
-                         50 * static_cast<double>(gen::operand_bytes(program_)) / 1e9;
-  worker_.ask(json::array({"start"}).dump(), seconds_to_start + seconds);
-  return worker_.ask(question, slack + seconds + more_seconds);
+/// For `runs` runs at a tenth of the model's speed, and for the checks around them.
+double Trials::seconds_for(double runs) const {
+  return (10 * runs * candidates_.front().cost + 50 * static_cast<double>(gen::operand_bytes(program_))) /
+         1e9;
+}
+
+void Trials::start() { worker_.ask(json::array({"start"}).dump(), seconds_to_start + seconds_for(20)); }
+
+std::string Trials::ask(const std::string& question, double seconds) {
+  start();  // anew, if a kernel has ended the worker
+  return worker_.ask(question,
+                     seconds + parse_number<double>(environment_value("KPROF_HANG_SECONDS")).value_or(20));
 }
 
 std::string Trials::refusal_of_vendor() {
@@ -120,11 +125,12 @@ std::string Trials::refusal_of_vendor() {
 }
 
 Trial Trials::try_out(std::size_t candidate, std::optional<std::size_t> rival) {
-  return json::parse(ask(json::array({"try", candidate, to_json(rival)}).dump(), 20));
+  return json::parse(ask(json::array({"try", candidate, to_json(rival)}).dump(), seconds_for(20)));
 }
 
 RaceResult Trials::race(std::optional<std::size_t> candidate) {
-  return json::parse(ask(json::array({"race", to_json(candidate)}).dump(), 200, seconds_to_start));
+  return json::parse(
+      ask(json::array({"race", to_json(candidate)}).dump(), seconds_to_start + seconds_for(200)));
 }
 
 }  // namespace kprof::bench

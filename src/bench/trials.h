@@ -28,6 +28,9 @@ class Trials {
   /// Why the job has no baseline. Empty if it has one.
   std::string refusal_of_vendor();
 
+  /// Makes the data and the interpreter's results, whose faults are no candidate's.
+  void start();
+
   /// Checks a candidate on small integers, and times it in turn with `rival`, which has passed.
   Trial try_out(std::size_t candidate, std::optional<std::size_t> rival);
 
@@ -35,7 +38,8 @@ class Trials {
 
  private:
   class Stage;
-  std::string ask(const std::string& question, double runs, double more_seconds = 0);
+  double seconds_for(double runs) const;
+  std::string ask(const std::string& question, double seconds);
 
   Job job_;
   gen::Program program_;

@@ -63,8 +63,8 @@ void check_interruption() {
 
 void Worker::start() {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0 || (child_ = fork()) < 0)
-    throw Error("cannot start a process: {}", last_system_error());
+  child_ = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0 ? fork() : -1;
+  if (child_ < 0) throw Error("cannot start a process: {}", last_system_error());
   socket_ = ends[child_ == 0 ? 0 : 1];
   close(ends[child_ == 0 ? 1 : 0]);
   if (child_ == 0) serve();

@@ -1,7 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
-#include <cmath>
 #include <csignal>
 #include <iostream>
 
@@ -34,12 +33,6 @@ struct Options {
   bool emulates = false;
 };
 
-struct StatusLine {
-  bool is_shown() { return false; }
-  void show(const std::string& s) {
-    if (environment("KPROF_TMP")) std::cerr << s << "\n";
-  }
-};
 /// Runs jobs one after another, and keeps their rows.
 class Session {
  public:
@@ -51,11 +44,9 @@ class Session {
   Result& run(const bench::Job& job) {
     const gen::Program program = job.program();
     const std::string label = fmt::format("{} {}", program.name, program.params);
-    StatusLine status;
-    if (!status.is_shown()) std::cerr << "kprof: " << printable(label) << '\n';
-    settings_.tell_progress = [&](const std::string& state) {
-      status.show(fmt::format("{}: {}", state, label));
-    };
+    ProgressLine progress(label);
+    if (!ProgressLine::can_appear()) std::cerr << "kprof: " << printable(label) << '\n';
+    settings_.tell_progress = [&](const std::string& state) { progress.show(state); };
     settings_.tell_progress("starting");
     return results.emplace_back(benchmark(job, settings_, table_));
   }
@@ -72,21 +63,21 @@ class Session {
   }
 
   void run_traced(const bench::TracedOp& traced) {
-    const auto from_trace = [&](Result& result, double vendor_ns) {
-      result.add_note(traced.note);
-      result.calls = traced.calls;
-      result.traced_ns = traced.total_ns / static_cast<double>(traced.calls);
+    Result& own =
+        traced.job ? run_or_list(*traced.job) : results.emplace_back(Result{traced.op, traced.params});
+    own.race.add_note(traced.note);
+    own.calls = traced.calls;
+    own.traced_ns = traced.total_ns / static_cast<double>(traced.calls);
+    const auto project_saving = [&, vendor_ns = own.race.vendor_ns](Result& result) {
       if (traced.devices == std::set{settings_.device.name} && result.is_verified() && vendor_ns > 0)
         result.saving_ns = traced.ns_per_step * (1 - result.race.generated_ns / vendor_ns);
     };
-    Result& own =
-        traced.job ? run_or_list(*traced.job) : results.emplace_back(Result{traced.op, traced.params});
-    const double vendor_ns = own.race.vendor_ns;
-    from_trace(own, vendor_ns);
+    project_saving(own);
     if (const auto aligned = traced.job ? padded(*traced.job) : std::nullopt) {
       Result& result = run_or_list(*aligned);
-      result.add_note("the row above, padded to multiples of 16 bytes");
-      from_trace(result, vendor_ns);
+      result.is_padded = true;
+      result.race.add_note("the row above, padded to multiples of 16 bytes");
+      project_saving(result);
     }
   }
 
@@ -96,40 +87,6 @@ class Session {
     warn(warnings.emplace_back(Warning{"", "tuning_table", 1, message}));
   }};
 };
-
-std::vector<std::string> notes_on(const std::vector<Result>& results, const gen::DeviceFacts& device,
-                                  bool is_from_trace) {
-  std::set<std::string> vendors;
-  std::map<std::string, std::vector<std::size_t>> rows_by_note;
-  std::vector<double> speedups;
-  for (std::size_t row = 0; row < results.size(); ++row) {
-    const bench::RaceResult& race = results[row].race;
-    if (!race.vendor.empty())
-      vendors.insert(race.vendor == "copy" ? "a copy of the same bytes"
-                                           : race.vendor.substr(0, race.vendor.find(',')));
-    if (!race.note.empty()) rows_by_note[race.note].push_back(row + 1);
-    if (race.speedup.median > 0) speedups.push_back(race.speedup.median);
-  }
-  const gen::Target& target = device.target;
-  std::vector notes{fmt::format(
-      "{}, {}{}{}{}.", device.name, target.name(),
-      target.is_gpu() ? ""
-                      : fmt::format(", {} thread{}", target.processors, target.processors == 1 ? "" : "s"),
-      vendors.empty() ? "" : ", against ", fmt::join(vendors, " and "))};
-  if (speedups.size() > 1) {
-    double logs = 0;
-    for (const double speedup : speedups) logs += std::log(speedup);
-    notes.push_back(fmt::format("The geometric mean of {} speedups is {:.2f}, and the least is {:.2f}.",
-                                speedups.size(), std::exp(logs / static_cast<double>(speedups.size())),
-                                std::ranges::min(speedups)));
-  }
-  if (is_from_trace &&
-      std::ranges::none_of(results, [](const Result& result) { return result.saving_ns.has_value(); }))
-    notes.emplace_back("A saving is projected only on the device that was traced.");
-  for (const auto& [note, rows] : rows_by_note)
-    notes.push_back(fmt::format("Row{} {}: {}.", rows.size() == 1 ? "" : "s", fmt::join(rows, ", "), note));
-  return notes;
-}
 
 void check_usage(Options& options, const CLI::App& command) {
   if (options.emulates)
@@ -201,7 +158,7 @@ void run(Options& options, const CLI::App& command) {
 
   Table table = bench::table_of(session.results, device, headings);
   table.warnings = session.warnings;
-  for (auto& n : notes_on(session.results, device, is_from_trace)) std::cerr << n << "\n";
+
   Screen screen = output.is_file() ? Screen() : standard_output_screen();
   screen.may_drop_columns = options.columns.empty();
   if (!session.results.empty()) output.write([&](std::ostream& out) { format.print(table, screen, out); });

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "cli/commands.h"
 #include "cli/kernel_options.h"
@@ -58,6 +59,8 @@ std::vector<Array> interpret(const gen::Program& program, std::span<const Array>
 std::vector<Array> compute(const Options& options, const gen::Program& program,
                            std::span<const Array> inputs) {
   const std::string& name = options.kernel.target;
+  if (name == "interpreter" && !options.kernel.schedule.empty())
+    throw UsageError("the interpreter has no schedule");
   if (name == "interpreter" && !options.emulates) return interpret(program, inputs);
   if (options.emulates && !name.starts_with("sm_"))
     throw UsageError("--emulate needs a CUDA target, such as --target sm_90a");
@@ -76,8 +79,10 @@ void run(const Options& options) {
   std::vector<std::filesystem::path> read(options.inputs.begin(), options.inputs.end());
   if (!op.is_built_in) read.emplace_back(op.name);
   std::vector<Output> outputs;
+  std::set<std::filesystem::path> written;
   for (const std::string& path : options.outputs) {
-    if (std::ranges::count(options.outputs, path) > 1) throw UsageError("-o {} is given twice", path);
+    if (!written.insert(weakly_canonical(std::filesystem::absolute(path))).second)
+      throw UsageError("-o {} is given twice", path);
     if (!outputs.emplace_back(path, read).is_file() && isatty(STDOUT_FILENO) != 0)
       throw UsageError("a .npy is not text; give -o FILE");
   }

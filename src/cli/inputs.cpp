@@ -13,6 +13,7 @@
 #include "core/text.h"
 #include "export/summary_file.h"
 #include "parsers/read_trace.h"
+#include "reports/printers/human.h"
 
 namespace kprof {
 namespace {
@@ -147,9 +148,7 @@ std::vector<fs::path> list_files(const std::vector<std::string>& paths) {
   return files;
 }
 
-void warn(const Warning& warning) {
-  std::cerr << printable(fmt::format("kprof: warning: {}: {}", warning.file, warning.message)) + '\n';
-}
+void warn(const Warning& warning) { std::cerr << "kprof: warning: " + human_text(warning) + '\n'; }
 
 std::string name_of_input(const fs::path& file) { return file == "-" ? "standard input" : file.string(); }
 

@@ -48,15 +48,23 @@ void ProgressLine::wipe() {
   if (std::exchange(is_shown_, false)) std::cerr << wipe_line;
 }
 
-ReadProgress ProgressLine::callback() {
-  if (!understands_escapes(STDERR_FILENO)) return {};
-  return [this](const AmountRead& amount) { show(amount); };
+bool ProgressLine::can_appear() { return understands_escapes(STDERR_FILENO); }
+
+void ProgressLine::show(std::string_view state) {
+  if (!can_appear()) return;
+  is_shown_ = true;
+  const std::string line = fmt::format("{}{}{}", state, label_.empty() ? "" : ": ", printable(label_));
+  std::cerr << std::string(wipe_line) + ellipsize(line, size_of_terminal(STDERR_FILENO).ws_col - 1U);
 }
 
-void ProgressLine::show(const AmountRead& amount) {
+ReadProgress ProgressLine::callback() {
+  if (!can_appear()) return {};
+  return [this](const AmountRead& amount) { show_amount(amount); };
+}
+
+void ProgressLine::show_amount(const AmountRead& amount) {
   if (Clock::now() < next_update_) return;
   next_update_ = Clock::now() + std::chrono::milliseconds(100);
-  is_shown_ = true;
   const auto in_words = [&](std::uint64_t count) {
     return amount.unit == "bytes" ? human_bytes(count)
                                   : fmt::format("{} {}", human_count(count), amount.unit);
@@ -64,8 +72,7 @@ void ProgressLine::show(const AmountRead& amount) {
   std::string done = in_words(amount.done);
   if (amount.total > 0U)
     done = fmt::format("{}% of {}", 100 * amount.done / *amount.total, in_words(*amount.total));
-  const std::string line = fmt::format("Read {}{}{}", done, label_.empty() ? "" : ": ", printable(label_));
-  std::cerr << std::string(wipe_line) + ellipsize(line, size_of_terminal(STDERR_FILENO).ws_col - 1U);
+  show("Read " + done);
 }
 
 }  // namespace kprof

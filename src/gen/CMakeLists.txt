@@ -8,7 +8,8 @@ kprof_library(gen
     ir/build.cpp ir/expr.cpp ir/facts.cpp ir/linear.cpp ir/program.cpp ir/type.cpp
     lower/axes.cpp lower/classify.cpp lower/lower.cpp lower/nest.cpp lower/transforms.cpp
     ops/library.cpp
-    reference/array.cpp reference/interpreter.cpp reference/npy.cpp reference/rounding.cpp reference/verify.cpp
+    reference/array.cpp reference/interpreter.cpp reference/made_up_data.cpp reference/npy.cpp
+    reference/rounding.cpp reference/verify.cpp
     run/cache.cpp run/compilers.cpp run/device.cpp run/host_device.cpp run/operands.cpp
     syntax/elaborate.cpp syntax/evaluator.cpp syntax/functions.cpp syntax/inputs.cpp syntax/lexer.cpp
     syntax/parameters.cpp syntax/parser.cpp syntax/value.cpp

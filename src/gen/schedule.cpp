@@ -24,7 +24,8 @@ constexpr auto fields = std::to_array<ScheduleField>({
     {"split", &Schedule::split, "Parts of the sum, which a second kernel adds up"},
     {"order", &Schedule::order,
      "Rows of tiles (GPU) or streams (CPU) walked together; 1 walks a CPU product by rows"},
-    {"pack", &Schedule::pack, "1 first copies operands to the layout that the loop likes best"},
+    {"pack", &Schedule::pack,
+     "1 first copies operands to the layout that the loop likes best; 2 also pairs bf16 or i8 on a CPU"},
     {"keep_stages", &Schedule::keep_stages, "1 stores stages, such as padding, instead of inlining them"},
     {"stream", &Schedule::stream, "1 writes past a CPU's caches"},
 });

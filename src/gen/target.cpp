@@ -1,5 +1,6 @@
 #include "gen/target.h"
 
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 namespace kprof::gen {
 namespace {
 
-constexpr std::array isa_names{"cpu-portable", "cpu-avx2", "cpu-avx512"};
+constexpr std::array isa_names{"cpu-portable", "cpu-avx2", "cpu-avx512", "cpu-avx512-bf16"};
 
 struct Gpu {
   int sm;
@@ -57,7 +58,7 @@ Target parse_target(std::string_view name, int threads) {
       return {.sm = gpu.sm, .has_wgmma = is_specific && gpu.sm == 90, .processors = gpu.multiprocessors};
     known += ", " + plain + (gpu.sm == 90 ? ", sm_90a" : "");
   }
-  throw UsageError("there is no target {}; give one of gpu, cpu, cpu-avx512, cpu-avx2, cpu-portable{}", name,
+  throw UsageError("there is no target {}; give one of gpu, cpu, {}{}", name, fmt::join(isa_names, ", "),
                    known);
 }
 
@@ -65,7 +66,8 @@ Isa native_isa() {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl"))
-    return Isa::avx512;
+    return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_supports("avx512vnni") ? Isa::avx512_bf16
+                                                                                        : Isa::avx512;
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return Isa::avx2;
 #endif
   return Isa::portable;

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace kprof::gen {
 
-enum class Isa : std::uint8_t { portable, avx2, avx512 };
+/// Each includes those before it. The last has VNNI too.
+enum class Isa : std::uint8_t { portable, avx2, avx512, avx512_bf16 };
 
 /// What code is generated for: a CPU's instruction set, or a CUDA architecture.
 struct Target {
@@ -18,7 +20,7 @@ struct Target {
   bool is_gpu() const { return sm != 0; }
   /// "cpu-avx2", "sm_90a"
   std::string name() const;
-  int vector_bytes() const { return 16 << static_cast<int>(isa); }
+  int vector_bytes() const { return 16 << static_cast<int>(std::min(isa, Isa::avx512)); }
   /// The most that a block can have.
   int shared_bytes() const;
 };

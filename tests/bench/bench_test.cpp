@@ -109,7 +109,7 @@ TEST(TracedOps, KeepTransposesAndTensorCoreUseAndCountPerStep) {
   }
   EXPECT_EQ(traced_in(s),
             (std::vector<std::string>{"addmm|m=8,n=32,k=16,tb=1,dtype=bf16|true|4|4000|",
-                                      "matmul|m=8,n=32,k=16,ta=1,dtype=tf32|true|2|3000|",
+                                      "matmul|m=8,n=32,k=16,ta=1,constant_b=0,dtype=tf32|true|2|3000|",
                                       "mm|m=8,n=8,k=8,dtype=f64|false|2|1000|f64 cannot be generated"}));
 }
 

@@ -26,6 +26,13 @@ sys.path.append(str(ROOT / "sample_traces"))
 from synthetic_job import write_job  # noqa: E402
 
 
+def rerun_with_torch():
+    """Where scripts/test has installed a Python with PyTorch, it takes this one's place."""
+    home = os.environ.get("KPROF_TEST_TORCH")
+    if home and sys.prefix != home:
+        os.execv(f"{home}/bin/python", [f"{home}/bin/python", "-B", *sys.argv])
+
+
 def kineto(kernels, **metadata):
     """A PyTorch trace in which one aten::mm of 2,000 FLOPs launches each of the named kernels."""
     events = []

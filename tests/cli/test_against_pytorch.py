@@ -3,23 +3,19 @@
 Where the two must differ, the case says why.
 """
 
-import os
 import random
-import sys
 import unittest
 from collections import defaultdict
 from dataclasses import dataclass
 
-from harness import CommandTest
+from harness import CommandTest, rerun_with_torch
 
-TORCH_HOME = os.environ.get("KPROF_TEST_TORCH")
 try:
     import torch
     import torch.nn.functional as F
     from torch.utils.flop_counter import FlopCounterMode
 except ImportError:
-    if TORCH_HOME and sys.prefix != TORCH_HOME:
-        os.execv(f"{TORCH_HOME}/bin/python", [f"{TORCH_HOME}/bin/python", "-B", *sys.argv])
+    rerun_with_torch()
     torch = None
 
 MATRIX = ("gemm", "conv", "attention")

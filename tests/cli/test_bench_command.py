@@ -94,6 +94,22 @@ class BenchTest(CommandTest):
         )
         self.assertGreater(int(row["generated_ns"]), 0)
 
+    def test_integers_are_verified_even_where_onednn_saturates(self):
+        (row,) = self.bench("matmul", "m=16,n=32,k=256,dtype=i8")
+        self.assertEqual(row["verified"], "yes")
+        self.assertTrue(row["speedup"] or "does not sum i8 exactly" in row["note"], row)
+
+    def test_an_op_that_any_kernel_would_pass_is_refused(self):
+        op = self.write("nan.op", "input X: f32[9]  output Y[i in 9]: f32 = sqrt(-1 - X[i] * X[i])")
+        self.assert_fails(1, "cannot be checked on made-up data", "bench", op)
+
+    def test_people_are_told_what_the_race_was_against(self):
+        arguments = ["bench", "add", "shape=8", "--budget", 0, "--threads", 1]
+        self.assertIn(
+            "1 thread, against a copy of the same bytes.", self.kprof(*arguments, env=self.env).stdout
+        )
+        self.assertIn("against a copy", self.kprof(*arguments, "--format", "html", env=self.env).stdout)
+
     def test_a_wrong_kernel_shows_no_speed(self):
         for code, message in [
             ("Y_out[100] += 1;", "Y[1,36] is"),
@@ -215,9 +231,9 @@ class BenchTest(CommandTest):
 
     def test_a_trace_gives_its_costliest_products(self):
         rows = self.bench("--from", SAMPLE, "--top", 2)
-        self.assertEqual(len([row for row in rows if "padded" not in row["note"]]), 2)
+        self.assertEqual(len([row for row in rows if row["traced_ns"]]), 2)
         for row in rows:
-            self.assertGreater(int(row["traced_ns"]), 0)
+            self.assertEqual("padded" in row["note"], row["traced_ns"] == "")
             self.assertEqual(row["saving_ns"], "")
             self.assertTrue(row["verified"] == "yes" or "cannot be generated" in row["note"], row)
 

@@ -1,19 +1,15 @@
 """`kprof eval` on files from NumPy. PyTorch, in float64, says what it must give."""
 
-import os
-import sys
 import unittest
 
-from harness import CommandTest
+from harness import CommandTest, rerun_with_torch
 
-TORCH_HOME = os.environ.get("KPROF_TEST_TORCH")
 try:
     import numpy as np
     import torch
     import torch.nn.functional as F
 except ImportError:
-    if TORCH_HOME and sys.prefix != TORCH_HOME:
-        os.execv(f"{TORCH_HOME}/bin/python", [f"{TORCH_HOME}/bin/python", "-B", *sys.argv])
+    rerun_with_torch()
     torch = None
 
 

@@ -9,4 +9,4 @@ kprof_embed_text(gen_test intrinsic_probes.cuh)
 # Compiled here only for the warnings and the linter: their text is compiled on users' machines.
 add_library(gen_variants OBJECT cpu_runtime.cpp cuda_runtime.cpp ${PROJECT_SOURCE_DIR}/src/gen/run/no_gpu_device.cpp)
 target_link_libraries(gen_variants PRIVATE kprof::gen)
-target_compile_options(gen_variants PRIVATE -fopenmp)
+target_compile_options(gen_variants PRIVATE -Wno-unknown-pragmas)

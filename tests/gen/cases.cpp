@@ -26,29 +26,48 @@ std::string mistake_on(Device& device, const Kernel& kernel, Data data,
   return {};
 }
 
-std::string draw_text(std::mt19937& random) {
-  const auto between = [&](int low, int high) { return low + static_cast<int>(random() % (high - low + 1)); };
-  const auto one_of = [&](std::initializer_list<const char*> words) {
-    return words.begin()[random() % words.size()];
-  };
-  // Half of the sizes suit the vector loaders.
-  const auto size = [&](int most) {
-    return random() % 2 == 0 ? between(1, most) : 16 * between(1, std::max(most / 16, 1));
-  };
-  std::vector<std::string> parts;
-  const auto add = [&](const char* name, const auto& value) {
-    parts.push_back(fmt::format("{}={}", name, value));
-  };
-  const std::string op = one_of({"matmul", "matmul", "addmm", "conv2d", "conv2d", "sliced_matmul", "add",
-                                 "gather", "nc1hwc0_to_nchw", "elemany"});
-  const std::string dtype = one_of({"f32", "tf32", "f16", "f16", "bf16", "bf16", "i8"});
-  add("dtype", dtype);
-  if (op == "matmul" || op == "addmm") {
+/// Draws an op and its parameters.
+class Drawer {
+ public:
+  explicit Drawer(std::mt19937& random) : random_(random) {}
+
+  std::string text() {
+    const std::string op = one_of({"matmul", "matmul", "addmm", "conv2d", "conv2d", "conv2d_grad",
+                                   "sliced_matmul", "add", "gather", "nc1hwc0_to_nchw", "elemany"});
+    const std::string dtype = one_of({"f32", "tf32", "f16", "f16", "bf16", "bf16", "i8"});
+    add("dtype", dtype);
+    if (op == "matmul" || op == "addmm") add_product();
+    if (op == "matmul") add("batch", one_of({"", "", "2"}));
+    if (op.starts_with("conv2d")) add_convolution();
+    if (op == "conv2d") add("weights", one_of({"ohwi", "hwio"}));
+    if (op == "conv2d_grad") add("of", one_of({"input", "weights"}));
+    if (op == "matmul" || op == "conv2d") add_epilogue(dtype == "i8");
+    if (op == "sliced_matmul") add_box();
+    if (op == "nc1hwc0_to_nchw") add_blocked_image();
+    if (op == "add" || op == "gather" || op == "elemany") add_shape(op == "add");
+    if (op == "gather") add("axis", between(-3, 2));
+    if (op == "gather") add("count", size(40));
+    return fmt::format("{} {}", op, fmt::join(parts_, ","));
+  }
+
+ private:
+  int between(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
+  const char* one_of(std::initializer_list<const char*> words) {
+    return words.begin()[random_() % words.size()];
+  }
+  /// Half of the sizes suit the vector loaders.
+  int size(int most) {
+    return between(0, 1) == 0 ? between(1, most) : 16 * between(1, std::max(most / 16, 1));
+  }
+  void add(const char* name, const auto& value) { parts_.push_back(fmt::format("{}={}", name, value)); }
+
+  void add_product() {
     for (const char* name : {"m", "n"}) add(name, size(150));
     add("k", size(280));
     for (const char* name : {"ta", "tb"}) add(name, between(0, 1));
-    if (op == "matmul") add("batch", one_of({"", "", "2"}));
-  } else if (op == "conv2d") {
+  }
+
+  void add_convolution() {
     const int groups = between(0, 3) == 0 ? 2 : 1;
     for (const char* name : {"h", "w"}) add(name, between(5, 11));
     for (const char* name : {"c", "f"}) add(name, groups * size(40));
@@ -56,29 +75,35 @@ std::string draw_text(std::mt19937& random) {
     for (const char* name : {"n", "stride", "dilation"}) add(name, between(1, 2));
     add("pad", one_of({"0", "1", "2,0"}));
     add("groups", groups);
-    add("weights", one_of({"ohwi", "hwio"}));
-  } else if (op == "sliced_matmul") {
-    parts.emplace_back("m=96,n=96,k=96,box=");
-    for (int i = 0; i < 6; ++i) parts.push_back(std::to_string(size(48) + i % 2 * 48));
-  } else if (op == "nc1hwc0_to_nchw") {
+  }
+
+  void add_epilogue(bool is_integer) {
+    for (const char* name : {"bias", "residual"}) add(name, between(0, 1));
+    add("act", is_integer ? one_of({"none", "relu"}) : one_of({"none", "relu", "gelu", "silu"}));
+  }
+
+  void add_box() {
+    parts_.emplace_back("m=96,n=96,k=96,box=");
+    for (int i = 0; i < 6; ++i) parts_.push_back(std::to_string(size(48) + i % 2 * 48));
+  }
+
+  void add_blocked_image() {
     for (const char* name : {"n", "c1", "h"}) add(name, between(1, 3));
     for (const char* name : {"w", "c0"}) add(name, size(70));
-  } else {
-    const int rows = size(40);
-    const int columns = size(200);
-    add("shape", fmt::format("3,{},{}", rows, columns));
-    if (op == "add")
-      add("other", fmt::format("{},{}", random() % 2 == 0 ? rows : 1, random() % 2 == 0 ? columns : 1));
-    if (op == "add") add("inplace", between(0, 1));
-    if (op == "gather") add("axis", between(-3, 2));
-    if (op == "gather") add("count", size(40));
   }
-  if (op == "matmul" || op == "conv2d") {
-    for (const char* name : {"bias", "residual"}) add(name, between(0, 1));
-    add("act", dtype == "i8" ? one_of({"none", "relu"}) : one_of({"none", "relu", "gelu", "silu"}));
+
+  void add_shape(bool has_other) {
+    std::array sizes{size(40), size(200)};
+    add("shape", fmt::format("3,{}", fmt::join(sizes, ",")));
+    if (!has_other) return;
+    for (int& each : sizes) each = between(0, 1) == 0 ? each : 1;
+    add("other", fmt::join(sizes, ","));
+    add("inplace", between(0, 1));
   }
-  return fmt::format("{} {}", op, fmt::join(parts, ","));
-}
+
+  std::mt19937& random_;
+  std::vector<std::string> parts_;
+};
 
 }  // namespace
 
@@ -176,6 +201,26 @@ std::vector<Case> all_cases() {
          stage Real[j in 40, l in 96]: f16 = W[j, l] * Scale[j] / 16
          output Y[i in 24, j in 40]: f32 = sum(X[Rows[i], l] * Real[j, l] for l in 96)
          )"},
+      {"zero_points", R"(
+         input X: f16[20, 37]  input W: f16[24, 37]
+         output Y[i in 20, j in 24]: f32 = sum((X[i, l] - 1) * (W[j, l] + 2) for l in 37)
+         )"},
+      {"reduction_as_index", R"(
+         input X: f32[9]  input Flags: i8[33, 8]
+         output Y[i in 33]: f32 = X[sum(1 if Flags[i, j] > 0 else 0 for j in 8)]
+         )"},
+      {"large_integers", R"(
+         input X: i32[70]
+         output Y[i in 70]: i32 = (X[i] * 1000000007 * 65537 + 2147483647) // 3 + i * 100000000
+         )"},
+      {"like_terms", R"(
+         input X: f32[3, 20000]
+         output Y[i in 3]: f32 = sum(0.1 + X[i, j] * 0 for j in 20000)
+         )"},
+      {"offset_rows", R"(
+         input X: f32[40, 5]  input First: i32[30]  input Back: i8[30]
+         output Y[i in 30, k in 4, j in 5]: f32 = X[2 * First[i] + k + 3, j] - X[k - Back[i], j]
+         )"},
       {"pooling", R"(
          input X: bf16[9, 9, 24]
          output Y[y in 5, x in 5, c in 24]: i8 = i8(40 * min(
@@ -186,7 +231,7 @@ std::vector<Case> all_cases() {
 }
 
 Kernel draw_kernel(std::mt19937& random, std::string_view target) {
-  const Program program = program_of(draw_text(random));
+  const Program program = program_of(Drawer(random).text());
   const Target chosen = parse_target(target, 1 + static_cast<int>(random() % 3));
   Candidates candidates = list_schedules(program, chosen);
   const auto is_mma = [](const Candidate& each) { return each.schedule.main_loop() == Loop::mma; };

@@ -55,9 +55,8 @@ TEST_P(Nvrtc, CompilesDefaultSchedulesCleanlyWithTheirMatrixInstructions) {
     const Kernel kernel = kernel_of(text, GetParam());
     const CudaBinary binary = compile_for_gpu(kernel.source(), kernel.target);
     EXPECT_EQ(complaints_in(binary.log), "") << text << ' ' << to_text(kernel.schedule);
-    EXPECT_EQ(matrix_instructions_in(binary.cubin), kernel.target.sm < 80     ? ""
-                                                    : kernel.target.has_wgmma ? on_wgmma
-                                                                              : on_mma)
+    const char* on_tensor_cores = kernel.target.has_wgmma ? on_wgmma : on_mma;
+    EXPECT_EQ(matrix_instructions_in(binary.cubin), kernel.target.sm < 80 ? "" : on_tensor_cores)
         << text << ' ' << to_text(kernel.schedule);
   }
 }
@@ -81,9 +80,9 @@ TEST(Ptxas, NotesAMissingWgmmaFence) {
 TEST(HostCompiler, TakesCodeForAnInstructionSetThatThisCpuMayLack) {
   for (const char* text :
        {"conv2d n=1,h=14,w=14,c=64,f=72,kh=3,kw=3,pad=1,act=gelu,dtype=f16",
-        "matmul m=100,n=100,k=100,ta=1,dtype=i8", "nc1hwc0_to_nchw n=2,c1=32,h=16,w=512,c0=128",
-        "elemany shape=1024,512,dtype=bf16"})
-    EXPECT_GT(std::filesystem::file_size(compile_for_cpu(kernel_of(text, "cpu-avx512"))), 0U) << text;
+        "matmul m=100,n=100,k=100,ta=1,dtype=i8", "matmul m=100,n=100,k=100,dtype=bf16",
+        "nc1hwc0_to_nchw n=2,c1=32,h=16,w=512,c0=128", "elemany shape=1024,512,dtype=bf16"})
+    EXPECT_GT(std::filesystem::file_size(compile_for_cpu(kernel_of(text, "cpu-avx512-bf16"))), 0U) << text;
 }
 #endif
 

@@ -63,5 +63,10 @@ TEST(Verification, FindsAnElementThatWasNotWrittenOutsideItsSample) {
   EXPECT_EQ(checked.mistake(0), "Y[7] was not written");
 }
 
+TEST(Verification, AsksAnyForBothAnswers) {
+  EXPECT_EQ(Checked("elemany shape=50,50", Data::small_integers).output().get(0), 0);
+  EXPECT_EQ(Checked("elemany shape=50,50", Data::random).output().get(0), 1);
+}
+
 }  // namespace
 }  // namespace kprof::gen

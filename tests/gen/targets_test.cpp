@@ -40,8 +40,8 @@ TEST_P(Drawn, ShapesTypesAndSchedulesEqualTheInterpreter) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Drawn,
-                         testing::Values("cpu-portable", "cpu-avx2", "cpu-avx512", "sm_75", "sm_80",
-                                         "sm_90a"));
+                         testing::Values("cpu-portable", "cpu-avx2", "cpu-avx512", "cpu-avx512-bf16", "sm_75",
+                                         "sm_80", "sm_90a"));
 
 Array array_of(Type type, Shape shape, std::initializer_list<double> values) {
   Array array(type, std::move(shape));
@@ -108,6 +108,14 @@ TEST_P(Trap, TheArmThatIsNotTakenDoesNotLoad) {
             (Values{9, 5, 8}));
 }
 
+TEST_P(Trap, AnIndexIsGuardedEvenIfTheStageThatItReadsIgnoresIt) {
+  const std::vector inputs{array_of(Type::i32, {2}, {1, 7})};
+  EXPECT_EQ(error_of([&] {
+              run("input I: i32[2]  stage S[j in 4]: f32 = 1  output Y[i in 2]: f32 = S[I[i]]\n", inputs);
+            }),
+            "index 7 is out of range for axis 0 of S, which has size 4");
+}
+
 TEST_P(Trap, MovedDataKeepsEveryBit) {
   Array all(Type::f16, {1, 1, 1, 2048, 32});
   for (std::size_t i = 0; i < all.bytes.size(); ++i)
@@ -149,6 +157,18 @@ TEST(Schedules, SplitAndPackedOnesAreRight) {
       mistake_of(kernel_of("conv2d n=1,h=9,w=9,c=3,f=8,kh=5,kw=5,pad=2", "cpu", "keep_stages=1,pack=0")), "");
   EXPECT_EQ(
       mistake_of(kernel_of("conv2d n=1,h=4,w=4,c=256,f=20,kh=3,kw=3,pad=1", "cpu", "pack=0,tile_k=128")), "");
+}
+
+TEST(Schedules, PairedOnesAreRightAtAnOddDepth) {
+  for (const char* text : {"matmul m=37,n=50,k=301,dtype=bf16", "matmul m=37,n=50,k=301,ta=1,tb=1,dtype=i8",
+                           "conv2d n=1,h=6,w=6,c=5,f=20,kh=3,kw=3,pad=1,dtype=bf16"}) {
+    Kernel kernel = kernel_of(text, "cpu-avx512-bf16", "pack=2");
+    if (kernel.target.isa <= native_isa()) {
+      EXPECT_EQ(mistake_of(kernel), "") << text;
+    }
+    kernel.target.isa = Isa::portable;
+    EXPECT_EQ(mistake_of(kernel), "") << text;
+  }
 }
 
 TEST(Schedules, LargeTilesAreRightOverSeveralBands) {

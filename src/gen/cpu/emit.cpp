@@ -75,14 +75,15 @@ void emit_contraction(Lowered& lowered, Code& code, const Nest& nest, const Sche
   const bool is_prepared = is_preparable(lowered, nest.b);
   const bool has_strips =
       extent_of(nest.rows) <= schedule.micro_m && schedule.micro_n % 16 == 0 && schedule.micro_n > 16;
+  const std::int64_t depth = depth_in_words(nest, schedule);
   const std::int64_t piece = piece_of(nest, schedule);
   const std::int64_t step = round_up(schedule.tile_k, lanes);
   const std::int64_t a_stride = step + (step % 128 == 0 ? 16 : 0);  // or the rows would share cache sets
   code.line("\nstatic constexpr int micro_m = {}, micro_n = {};", schedule.micro_m, schedule.micro_n);
   code.line("static constexpr Index tile_k = {}, piece = {}, a_stride = {}, ahead_bytes = {};",
             schedule.tile_k, piece, a_stride, is_prepared && !has_strips ? ahead_bytes(nest, schedule) : 0);
-  code.line("static constexpr bool packs_a = {}, is_b_prepared = {}, walks_along_rows = {};",
-            schedule.pack != 0, is_prepared, schedule.order != 0);
+  code.line("static constexpr bool packs_a = {}, has_pairs = {}, is_b_prepared = {}, walks_along_rows = {};",
+            schedule.pack != 0, schedule.pack == pack_in_pairs, is_prepared, schedule.order != 0);
 
   const bool has_rows_in_place = !schedule.pack && extent_of(nest.a.rows) > schedule.micro_m;
   const auto row_stride =
@@ -92,7 +93,7 @@ void emit_contraction(Lowered& lowered, Code& code, const Nest& nest, const Sche
 
   // The runtime asserts that its struct fits.
   const std::int64_t tile_m = schedule.tile_m;
-  const std::int64_t elements = (schedule.tile_k < extent_of(nest.depth) ? tile_m * schedule.tile_n : 0) +
+  const std::int64_t elements = (schedule.tile_k < depth ? tile_m * schedule.tile_n : 0) +
                                 (schedule.pack ? (tile_m + lanes) * a_stride : piece) +
                                 (is_prepared ? 0 : schedule.tile_n * step);
   const std::int64_t bytes =
@@ -104,7 +105,7 @@ void emit_contraction(Lowered& lowered, Code& code, const Nest& nest, const Sche
     const int prepared =
         lowered.add_scratch("prepared", nest.sum_type(),
                             extent_of(nest.batch) * round_up(extent_of(nest.columns), schedule.micro_n) *
-                                ceil_divide(extent_of(nest.depth), schedule.tile_k) * step);
+                                ceil_divide(depth, schedule.tile_k) * step);
     code.line("static INLINE Sum* prepared_b(const Tensors& t) {{ return t.{}; }}",
               lowered.buffers[prepared].name);
   }
@@ -150,7 +151,8 @@ void emit(Kernel& kernel, const std::vector<Schedule>& schedules) {
     const Schedule& schedule = schedules[i];
     code.paste(nest.pattern == Pattern::contraction ? "cpu/runtime/contraction.h" : "cpu/runtime/loops.h");
     const int width = cpu_run_width(lowered, nest, kernel.target);
-    nests.line("\nstruct {} {{", struct_name(kernel, i));
+    const bool has_pairs = schedule.pack == pack_in_pairs;
+    nests.line("\nstruct {}{} {{", struct_name(kernel, i), has_pairs ? "Unpaired" : "");
     nests.line("static constexpr int threads = {}, streams = {};", threads_for(nest, kernel.target),
                std::max(schedule.order, 1));
     nests.line("static constexpr Index tile_m = {}, tile_n = {};", schedule.tile_m, schedule.tile_n);
@@ -159,6 +161,7 @@ void emit(Kernel& kernel, const std::vector<Schedule>& schedules) {
     emit_prefetch(lowered, nests, nest, worth_prefetching(lowered, nest));
     if (nest.pattern == Pattern::contraction) emit_contraction(lowered, nests, nest, schedule, kernel.target);
     nests.line("}};");
+    if (has_pairs) nests.line("using {0} = Paired<{0}Unpaired>;", struct_name(kernel, i));
   }
   Code tensors;
   emit_tensors(tensors, kernel);
@@ -184,8 +187,9 @@ std::vector<std::string> cpu_flags(const Target& target) {
       "-std=c++17",         "-O3",          "-fopenmp",        "-fwrapv",
       "-ffp-contract=fast", "-fno-builtin", "-fno-math-errno", "-fno-trapping-math"};
   if (target.isa != Isa::portable) flags.insert(flags.end(), {"-mavx2", "-mfma", "-mf16c"});
-  if (target.isa == Isa::avx512)
+  if (target.isa >= Isa::avx512)
     flags.insert(flags.end(), {"-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"});
+  if (target.isa >= Isa::avx512_bf16) flags.insert(flags.end(), {"-mavx512bf16", "-mavx512vnni"});
   return flags;
 }
 

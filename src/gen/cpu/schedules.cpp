@@ -32,11 +32,11 @@ std::set<int> even_tiles(std::int64_t extent, int unit, std::initializer_list<in
 }
 
 /// If A stays in place, a step holds whole contiguous runs or a divisor of one.
-std::set<int> steps_of(const Nest& nest, bool packs, int lanes) {
-  const std::int64_t depth = extent_of(nest.depth);
+std::set<int> steps_of(const Nest& nest, const Schedule& s, int lanes) {
+  const std::int64_t depth = depth_in_words(nest, s);
   const std::int64_t run = contiguous_depth(nest.a);
   const std::initializer_list<int> wishes{128, 192, 256, 384, 512, 768, 1152};
-  if (packs || run == depth) return even_tiles(depth, lanes, wishes);
+  if (s.pack || run == depth) return even_tiles(depth, lanes, wishes);
   std::set<int> steps;
   for (const int wish : wishes) {
     std::int64_t step =
@@ -59,7 +59,7 @@ double contraction_cost(const Nest& nest, const Schedule& s, bool is_prepared, c
   const int lanes = target.vector_bytes() / 4;
   const std::int64_t m = extent_of(nest.rows);
   const std::int64_t n = extent_of(nest.columns);
-  const double k = real(extent_of(nest.depth));
+  const double k = real(depth_in_words(nest, s));
   const double down = real(ceil_divide(m, s.tile_m));
   const double across = real(ceil_divide(n, s.tile_n));
   const double steps = std::ceil(k / s.tile_k);
@@ -76,7 +76,8 @@ double contraction_cost(const Nest& nest, const Schedule& s, bool is_prepared, c
     const Exprs& along = is_depth_major(side) ? side.depth : side.rows;
     const bool gathers =
         (along.size() > 1 && extent_of(along.back()) % lanes != 0) || !reads_along(side.value, along);
-    return real(extent_of(side.rows)) * k * (gathers ? 8 : (turns ? 6.0 : 2.0) / lanes);
+    const double per_run = turns ? 6 : 2;
+    return real(extent_of(side.rows) * extent_of(nest.depth)) * (gathers ? 8 : per_run / lanes);
   };
   const double packing_a = s.pack ? across * packing(nest.a, !is_depth_major(nest.a)) : 0;
   const double packing_b = is_prepared ? 0 : down * packing(nest.b, is_depth_major(nest.b));
@@ -96,7 +97,7 @@ double contraction_cost(const Nest& nest, const Schedule& s, bool is_prepared, c
 /// Each leaves registers for a row of B and an element of A.
 std::set<std::pair<int, int>> register_tiles(const Nest& nest, const Target& target) {
   using Shapes = std::vector<std::pair<int, int>>;  // rows and vectors
-  const Shapes shapes = target.isa == Isa::avx512
+  const Shapes shapes = target.isa >= Isa::avx512
                             ? Shapes{{6, 4}, {8, 3}, {8, 2}, {5, 5}, {4, 6}, {3, 6}, {2, 8}}
                             : Shapes{{6, 2}, {4, 3}, {5, 2}, {8, 1}, {2, 4}, {1, 8}};
   const int lanes = target.vector_bytes() / 4;
@@ -109,8 +110,9 @@ std::set<std::pair<int, int>> register_tiles(const Nest& nest, const Target& tar
   return tiles;
 }
 
-void add_tilings(const Nest& nest, Schedule s, bool is_prepared, const Target& target, Candidates& candidates) {
-  const std::set<int> steps = steps_of(nest, s.pack != 0, target.vector_bytes() / 4);
+void add_tilings(const Nest& nest, Schedule s, bool is_prepared, const Target& target,
+                 Candidates& candidates) {
+  const std::set<int> steps = steps_of(nest, s, target.vector_bytes() / 4);
   for (const int tile_m : even_tiles(extent_of(nest.rows), s.micro_m, {24, 48, 96, 144, 192, 288, 576})) {
     for (const int tile_n : even_tiles(extent_of(nest.columns), s.micro_n, {32, 64, 128, 256, 512, 1024})) {
       for (const int tile_k : steps) {
@@ -122,11 +124,19 @@ void add_tilings(const Nest& nest, Schedule s, bool is_prepared, const Target& t
   }
 }
 
+bool can_pair(const Nest& nest, const Target& target) {
+  const Type type = nest.a.value->type;
+  return type == nest.b.value->type && ((type == Type::i8 && target.isa >= Isa::avx2) ||
+                                        (type == Type::bf16 && target.isa >= Isa::avx512_bf16));
+}
+
 Candidates contraction_schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
   Candidates candidates;
-  for (int pack = contiguous_depth(nest.a) > 0 ? 0 : 1; pack <= 1; ++pack) {
+  for (int pack = contiguous_depth(nest.a) > 0 ? 0 : 1; pack <= (can_pair(nest, target) ? pack_in_pairs : 1);
+       ++pack) {
     for (const auto& [micro_m, micro_n] : register_tiles(nest, target))
-      add_tilings(nest, {.micro_m = micro_m, .micro_n = micro_n, .pack = pack}, is_preparable(lowered, nest.b), target, candidates);
+      add_tilings(nest, {.micro_m = micro_m, .micro_n = micro_n, .pack = pack},
+                  is_preparable(lowered, nest.b), target, candidates);
   }
   return candidates;
 }

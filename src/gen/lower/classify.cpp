@@ -30,8 +30,10 @@ bool try_contraction(Lowered& lowered, const Exprs& axes, Nest& nest) {
   if (uses(a, axes.back()) || !uses(b, axes.back())) return false;
 
   Nest result = nest;
-  for (const Expr& axis : axes)
-    (!uses(b, axis) ? result.rows : uses(a, axis) ? result.batch : result.columns).push_back(axis);
+  for (const Expr& axis : axes) {
+    Exprs& group_of_b = uses(a, axis) ? result.batch : result.columns;
+    (uses(b, axis) ? group_of_b : result.rows).push_back(axis);
+  }
   const auto read = plain_read(b);
   if (result.rows.empty() && !(read && lowered.buffers[read->load->id].is_constant)) return false;
 
@@ -58,9 +60,9 @@ void try_transpose(Nest& nest) {
            std::ranges::any_of(find_all(nest.value, Op::load), crosses);
   });
   if (source == nest.rows.end()) return;
-  const Expr axis = *source;
+  Exprs turned{*source};
   nest.rows.erase(source);
-  nest.batch = std::exchange(nest.rows, {axis});
+  nest.batch = std::exchange(nest.rows, std::move(turned));
   nest.pattern = Pattern::transpose;
 }
 

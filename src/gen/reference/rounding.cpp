@@ -94,9 +94,10 @@ void FloatSum::add(Bounded term) {
 
 Bounded FloatSum::total() const {
   if (sum_.error == 0 && is_whole_ && magnitude_ * unit <= 1) return sum_;
-  return within(
-      Type::f32, sum_.value,
-      sum_.error + (std::isfinite(magnitude_) ? sum_units * std::sqrt(count_) * unit * magnitude_ : 0));
+  if (!std::isfinite(magnitude_)) return within(Type::f32, sum_.value, sum_.error);
+  // Like terms round the same way, so their errors add up instead of cancelling.
+  const double units = sum_units * std::sqrt(count_) * magnitude_ + count_ / 2 * std::abs(sum_.value);
+  return within(Type::f32, sum_.value, sum_.error + units * unit);
 }
 
 }  // namespace kprof::gen

@@ -7,48 +7,11 @@
 #include <cstring>
 #include <numbers>
 #include <numeric>
-#include <random>
 
 #include "gen/reference/interpreter.h"
 
 namespace kprof::gen {
 namespace {
-
-/// The least extent that a tensor's values index. Nothing if they index none.
-std::optional<std::int64_t> extent_indexed_by(const Program& program, int tensor) {
-  std::optional<std::int64_t> least;
-  for (const Tensor& reader : program.tensors) {
-    for (const Expr& guard : reader.value ? find_all(reader.value, Op::checked) : Exprs()) {
-      const Exprs reads = find_all(guard, Op::load);
-      if (!reads.empty() && reads[0]->id == tensor)
-        least = std::min(least.value_or(INT32_MAX), extent_of(guard));
-    }
-  }
-  return least;
-}
-
-/// Drawing from a table is far quicker than rounding each element.
-void fill(Array& array, Data data, std::mt19937_64& random) {
-  constexpr std::int64_t choices = 1 << 12;
-  constexpr int bits_per_choice = 12;
-  Array table(array.type, {choices});
-  const int limit = data == Data::small_integers ? 3 : 127;
-  for (std::int64_t i = 0; i < choices; ++i) {
-    table.set(i, is_float(array.type) && data == Data::random
-                     ? std::uniform_real_distribution(-1.0, 1.0)(random)
-                     : std::uniform_int_distribution(-limit, limit)(random));
-  }
-  const auto draw = [&]<std::size_t Size>() {
-    std::uint64_t bits = 0;
-    for (std::size_t i = 0; i < array.bytes.size() / Size; ++i, bits >>= bits_per_choice) {
-      if (i % (64 / bits_per_choice) == 0) bits = random();
-      std::memcpy(&array.bytes[i * Size], &table.bytes[bits % choices * Size], Size);
-    }
-  };
-  if (size_of(array.type) == 1) draw.operator()<1>();
-  if (size_of(array.type) == 2) draw.operator()<2>();
-  if (size_of(array.type) == 4) draw.operator()<4>();
-}
 
 std::string element_name(const std::string& tensor, const Shape& shape, std::int64_t offset) {
   Shape place(shape.size());
@@ -68,21 +31,6 @@ std::int64_t first_unwritten(const Array& array) {
 }
 
 }  // namespace
-
-std::vector<Array> make_inputs(const Program& program, Data data, std::uint64_t seed) {
-  std::mt19937_64 random(seed);
-  std::vector<Array> inputs;
-  for (const int id : program.ids_of(Role::input)) {
-    Array& array = inputs.emplace_back(program.tensors[id].type, program.tensors[id].shape);
-    const auto extent = is_float(array.type) ? std::nullopt : extent_indexed_by(program, id);
-    if (!extent) fill(array, data, random);
-    const std::int64_t limit =
-        std::min<std::int64_t>(extent.value_or(1), array.type == Type::i8 ? 128 : INT32_MAX);
-    for (std::int64_t i = 0; extent && i < array.size(); ++i)
-      array.set(i, static_cast<double>(random() % limit));
-  }
-  return inputs;
-}
 
 Expectation::Expectation(const Program& program, std::span<const Array> inputs, std::int64_t max_steps) {
   constexpr std::int64_t least_sample = 64;
@@ -111,6 +59,13 @@ bool Expectation::is_exact() const {
   });
 }
 
+bool Expectation::is_vacuous() const {
+  const auto tells_nothing = [](const Element& each) { return !std::isfinite(each.value + each.error); };
+  return std::ranges::any_of(elements_, [&](const std::vector<Element>& each) {
+    return !each.empty() && std::ranges::all_of(each, tells_nothing);
+  });
+}
+
 Comparison Expectation::compare(std::span<const Array> outputs) const {
   Comparison result;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -125,7 +80,7 @@ Comparison Expectation::compare(std::span<const Array> outputs) const {
           fmt::format("{} is {:.9g}, and should be {:.9g}{}", element_name(names_[i], output.shape, offset),
                       got, value, error > 0 ? fmt::format(" within {:.2g}", error) : "");
     }
-    if (!result.passed() || !is_float(output.type) || std::ssize(elements_[i]) == output.size()) continue;
+    if (!result.passed() || !is_float(output.type)) continue;
     const std::int64_t gap = size_of(output.type) == 2 ? first_unwritten<std::int16_t>(output)
                                                        : first_unwritten<std::int32_t>(output);
     if (gap < output.size()) result.mistake = element_name(names_[i], output.shape, gap) + " was not written";

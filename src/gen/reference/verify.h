@@ -3,16 +3,9 @@
 #include <span>
 #include <string>
 
-#include "gen/ir/program.h"
-#include "gen/reference/array.h"
+#include "gen/reference/made_up_data.h"
 
 namespace kprof::gen {
-
-enum class Data : std::uint8_t { small_integers, random };
-
-/// Seeded data for each input. Random floats lie in [-1, 1]. An input that is used as an index stays in
-/// range.
-std::vector<Array> make_inputs(const Program& program, Data data, std::uint64_t seed);
 
 struct Comparison {
   double max_error = 0;  ///< The largest distance from the f64 value.
@@ -32,6 +25,9 @@ class Expectation {
 
   /// Whether it allows no error at all.
   bool is_exact() const;
+
+  /// Whether an output has no element with a finite value and bound, so that a wrong kernel would pass.
+  bool is_vacuous() const;
 
  private:
   struct Element {

@@ -43,10 +43,15 @@ INLINE int widen(int x) { return x; }
 INLINE float widen(float x) { return x; }
 INLINE float widen(bf16 x) { return from_bits(u32{x.bits} << 16); }
 
+template <class T>
+INLINE constexpr bool is_nan(T x) {
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
+
 /// To the nearest, ties to even.
 INLINE bf16 round_to_bf16(float x) {
   const u32 bits = bit_cast<u32>(x);
-  const u32 rounded = (bits + 0x7FFF + (bits >> 16 & 1)) | (x != x ? 0x7FC00000 : 0);
+  const u32 rounded = (bits + 0x7FFF + (bits >> 16 & 1)) | (is_nan(x) ? 0x7FC00000 : 0);
   return {static_cast<unsigned short>(rounded >> 16)};
 }
 
@@ -56,11 +61,13 @@ INLINE float magnitude(float x) { return from_bits(bit_cast<u32>(x) & 0x7FFFFFFF
 // These two pass NaN on.
 template <class T>
 INLINE constexpr T minimum(T a, T b) {
-  return a != a ? a : (a < b ? a : b);
+  const T least = a < b ? a : b;
+  return is_nan(a) ? a : least;
 }
 template <class T>
 INLINE constexpr T maximum(T a, T b) {
-  return a != a ? a : (a > b ? a : b);
+  const T most = a > b ? a : b;
+  return is_nan(a) ? a : most;
 }
 
 // These two round down.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gen/cpu/runtime/packing.h"
+#include "gen/cpu/runtime/pairs.h"
 
 // ---- Contractions on a CPU ----
 // A task is a tile of the result. It goes through the depth in steps that fit the L2 cache, and within a step
@@ -44,8 +45,9 @@ INLINE void point_at_rows(Scratch<P>& scratch, const Tensors& t, const Step& ste
 }
 
 /// Left to choose among the forms of FMA, compilers move the sums between registers, and spill some.
-template <class V>
+template <class P, class V>
 INLINE V multiply_add(V sum, V a, V b) {
+  if constexpr (P::has_pairs) return multiply_add_pairs(sum, a, b);
 #ifdef __FMA__
   if constexpr (is_same<decltype(+a[0]), float>) {
     asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
@@ -80,7 +82,7 @@ struct RegisterTile {
     repeat<Rows>([&](int i) {
       const Vector<Sum> down = a[i][k] - Vector<Sum>{};
       repeat<Vectors>(
-          [&](int j) { sums[i * Vectors + j] = multiply_add(sums[i * Vectors + j], across[j], down); });
+          [&](int j) { sums[i * Vectors + j] = multiply_add<P>(sums[i * Vectors + j], across[j], down); });
     });
     b += P::strip;
   }
