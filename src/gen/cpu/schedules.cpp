@@ -86,7 +86,9 @@ double contraction_cost(const Nest& nest, const Schedule& s, bool is_prepared, c
   const double held = 4.0 * (s.tile_m * s.tile_k + (steps > 1 ? s.tile_m * s.tile_n : 0) +
                              (s.order || !is_prepared ? s.tile_n * s.tile_k : 0));
   const double in_l1 = 4.0 * s.tile_k * (s.order ? s.micro_m : s.micro_n);
-  const double misses = 1 + 0.05 * std::clamp(held / l2_bytes - 0.6, 0.0, 3.0) +
+  // More than four vectors of B in a turn outrun the L2 cache, if they come from there.
+  const int too_wide = m > s.micro_m ? std::max(s.micro_n / lanes - 4, 0) : 0;
+  const double misses = 1 + 0.04 * too_wide + 0.05 * std::clamp(held / l2_bytes - 0.6, 0.0, 3.0) +
                         (in_l1 > 0.6 * l1_bytes ? 0.005 : 0) + 0.005 * s.order;
   const auto tiles = static_cast<std::int64_t>(down * across) * extent_of(nest.batch);
   return real(extent_of(nest.batch)) *

@@ -49,11 +49,11 @@ INLINE constexpr bool is_nan(T x) {
 }
 
 /// To the nearest, ties to even.
-INLINE bf16 round_to_bf16(float x) {
+INLINE u32 rounded_bf16_bits(float x) {
   const u32 bits = bit_cast<u32>(x);
-  const u32 rounded = (bits + 0x7FFF + (bits >> 16 & 1)) | (is_nan(x) ? 0x7FC00000 : 0);
-  return {static_cast<unsigned short>(rounded >> 16)};
+  return ((bits + 0x7FFF + (bits >> 16 & 1)) | (is_nan(x) ? 0x7FC00000 : 0)) >> 16;
 }
+INLINE bf16 round_to_bf16(float x) { return {static_cast<unsigned short>(rounded_bf16_bits(x))}; }
 
 INLINE int magnitude(int x) { return x < 0 ? static_cast<int>(0U - static_cast<u32>(x)) : x; }
 INLINE float magnitude(float x) { return from_bits(bit_cast<u32>(x) & 0x7FFFFFFF); }

@@ -36,7 +36,8 @@ template <class To, int Width, class From>
 INLINE void convert_run(To (&values)[Width], const From* source) {
   if constexpr (is_same<To, From>) {
     constexpr int bytes = Width * sizeof(To);
-    constexpr int step = bytes % move_bytes<To> == 0 ? move_bytes<To> : sizeof(To);
+    constexpr int most = minimum(move_bytes<To>, bytes & -bytes);
+    constexpr int step = most >= 16 ? most : sizeof(To);
     UNROLL for (int at = 0; at < bytes; at += step) {
       *reinterpret_cast<Vector<char, step>*>(reinterpret_cast<char*>(values) + at) =
           *reinterpret_cast<const Vector<char, step>*>(reinterpret_cast<const char*>(source) + at);
@@ -48,6 +49,12 @@ INLINE void convert_run(To (&values)[Width], const From* source) {
           : "=v"(*reinterpret_cast<Vector<float>*>(values + lane))
           : "v"(*reinterpret_cast<const Vector<short, vector_bytes / 2>*>(source + lane)));
     }
+  } else if constexpr (is_same<From, bf16> && Width == lanes && vector_bytes > 16) {
+    Vector<u32> bits;
+    asm("vpmovzxwd %1, %0"
+        : "=v"(bits)
+        : "v"(*reinterpret_cast<const Vector<short, vector_bytes / 2>*>(source)));
+    *reinterpret_cast<Vector<u32>*>(values) = bits << 16;
 #endif
   } else {
     VECTOR for (int lane = 0; lane < Width; ++lane)
@@ -76,6 +83,15 @@ INLINE void narrow_run(To (&values)[Width], const From (&wide)[Width]) {
     return;
   }
 #endif
+  if constexpr (is_same<To, bf16> && Width == lanes) {  // or compilers would work in half vectors
+    using Halves = Vector<unsigned short, vector_bytes / 2>;
+    u32 bits[lanes];
+    VECTOR for (int lane = 0; lane < lanes; ++lane)
+      bits[lane] = rounded_bf16_bits(wide[lane]);
+    *reinterpret_cast<Halves*>(values) =
+        __builtin_convertvector(*reinterpret_cast<Vector<u32>*>(bits), Halves);
+    return;
+  }
   VECTOR for (int lane = 0; lane < Width; ++lane)
     values[lane] = narrow<To>(wide[lane]);
 }
