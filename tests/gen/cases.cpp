@@ -97,7 +97,7 @@ class Drawer {
     add("shape", fmt::format("3,{}", fmt::join(sizes, ",")));
     if (!has_other) return;
     for (int& each : sizes) each = between(0, 1) == 0 ? each : 1;
-    add("other", fmt::join(sizes, ","));
+    add("other", fmt::format("{},{}", sizes[0], sizes[1]));
     add("inplace", between(0, 1));
   }
 
