@@ -171,6 +171,10 @@ TEST(Schedules, PairedOnesAreRightAtAnOddDepth) {
   }
 }
 
+TEST(Schedules, ANarrowTurnedTileHasNoBankConflicts) {
+  EXPECT_EQ(mistake_of(kernel_of("matmul m=43,n=139,k=16,ta=1", "sm_80", "tile_m=16")), "");
+}
+
 TEST(Schedules, LargeTilesAreRightOverSeveralBands) {
   EXPECT_EQ(mistake_of(kernel_of("matmul m=300,n=264,k=328,dtype=bf16", "sm_90a",
                                  "loop=wgmma,tile_m=128,tile_n=256,split=0")),

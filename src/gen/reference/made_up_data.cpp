@@ -4,8 +4,6 @@
 #include <cstring>
 #include <random>
 
-#include "gen/ir/linear.h"
-
 namespace kprof::gen {
 namespace {
 
@@ -17,33 +15,63 @@ Exprs find_in(const Program& program, Op op) {
   return found;
 }
 
-/// The values of one term's atom that keep a guarded index in range, whatever the other terms are.
-Interval safe_values(const Expr& guard, const Linear::Term& term) {
-  if (term.atom->op != Op::cast) return guard->range;
-  const Interval rest = Linear(guard->operands[0]).add(Linear(term.atom), -term.factor).range();
-  const std::int64_t down = floor_divide(rest.low, std::abs(term.factor));
-  const std::int64_t up = floor_divide(guard->range.high - rest.high, std::abs(term.factor));
-  if (-down > up) return {0, 0};
-  return term.factor > 0 ? Interval{-down, up} : Interval{-up, down};
+/// What an index can be if every load in it gives `value`. Sums and products are all that it follows.
+Interval range_given(const Expr& index, std::int64_t value) {
+  const auto operand = [&](std::size_t i) { return range_given(index->operands[i], value); };
+  const auto plus = [](Interval a, Interval b) { return Interval{a.low + b.low, a.high + b.high}; };
+  const auto times = [](Interval a, Interval b) {
+    const auto limited = [](std::int64_t x, std::int64_t y) {
+      return static_cast<std::int64_t>(
+          std::clamp(static_cast<double>(x) * static_cast<double>(y), -0x1p40, 0x1p40));
+    };
+    const auto [low, high] = std::minmax(
+        {limited(a.low, b.low), limited(a.low, b.high), limited(a.high, b.low), limited(a.high, b.high)});
+    return Interval{low, high};
+  };
+  switch (index->op) {
+    case Op::axis: return index->range;
+    case Op::constant: return {integer_of(index), integer_of(index)};
+    case Op::cast: return is_float(index->operands[0]->type) ? Interval{value, value} : operand(0);
+    case Op::add: return plus(operand(0), operand(1));
+    case Op::subtract: return plus(operand(0), times(operand(1), {-1, -1}));
+    case Op::multiply: return times(operand(0), operand(1));
+    case Op::affine: {
+      Interval sum{integer_of(index), integer_of(index)};
+      for (std::size_t i = 0; i < index->factors.size(); ++i)
+        sum = plus(sum, times(operand(i), {index->factors[i], index->factors[i]}));
+      return sum;
+    }
+    default:
+      return find_all(index, Op::load).empty() && index->type == Type::index ? index->range
+                                                                             : Interval{value, value};
+  }
 }
 
-/// Nothing if the tensor's values are no indices.
-std::optional<Interval> values_as_index(const Program& program, int tensor) {
-  const Type type = program.tensors[tensor].type;
-  if (is_float(type)) return std::nullopt;
-  const Interval of_type = type == Type::i8 ? Interval{INT8_MIN, INT8_MAX} : Interval{INT32_MIN, INT32_MAX};
-  std::optional<Interval> values;
-  for (const Expr& guard : find_in(program, Op::checked)) {
-    for (const Linear::Term& term : Linear(guard->operands[0]).terms) {
-      const Exprs reads = find_all(term.atom, Op::load);
-      if (reads.empty() || reads[0]->id != tensor) continue;
-      const Interval before = values.value_or(of_type);
-      const Interval safe = safe_values(guard, term);
-      const std::int64_t low = std::clamp(safe.low, before.low, before.high);
-      values = {low, std::clamp(safe.high, low, before.high)};
-    }
+/// Those whose index comes from the tensor.
+Exprs guards_of(const Program& program, int tensor) {
+  Exprs guards = find_in(program, Op::checked);
+  std::erase_if(guards, [&](const Expr& guard) {
+    const Exprs reads = find_all(guard, Op::load);
+    return reads.empty() || reads[0]->id != tensor || is_float(reads[0]->type);
+  });
+  return guards;
+}
+
+/// Each value is drawn from the whole extent, and then moves towards 0 until it or its negative passes.
+void fill_with_indices(Array& array, const Exprs& guards, std::mt19937_64& random) {
+  std::int64_t most = array.type == Type::i8 ? INT8_MAX : INT32_MAX;
+  for (const Expr& guard : guards) most = std::min(most, guard->range.high);
+  const auto passes = [&](std::int64_t value) {
+    return std::ranges::all_of(guards, [&](const Expr& guard) {
+      return guard->range.contains(range_given(guard->operands[0], value));
+    });
+  };
+  std::uniform_int_distribution<std::int64_t> draw(0, std::max<std::int64_t>(most, 0));
+  for (std::int64_t i = 0; i < array.size(); ++i) {
+    std::int64_t value = draw(random);
+    while (value != 0 && !passes(value)) value = value > 0 ? -value : -value / 2;
+    array.set(i, static_cast<double>(value));
   }
-  return values;
 }
 
 /// Drawing from a table is far quicker than rounding each element.
@@ -78,9 +106,8 @@ std::vector<Array> make_inputs(const Program& program, Data data, std::uint64_t 
   std::vector<Array> inputs;
   for (const int id : program.ids_of(Role::input)) {
     Array& array = inputs.emplace_back(program.tensors[id].type, program.tensors[id].shape);
-    if (const std::optional<Interval> indices = values_as_index(program, id)) {
-      std::uniform_int_distribution draw(indices->low, indices->high);
-      for (std::int64_t i = 0; i < array.size(); ++i) array.set(i, static_cast<double>(draw(random)));
+    if (const Exprs guards = guards_of(program, id); !guards.empty()) {
+      fill_with_indices(array, guards, random);
       continue;
     }
     fill(array, data, !has_any, random);

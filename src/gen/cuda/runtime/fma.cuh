@@ -10,8 +10,8 @@
 template <class P, class X>
 struct Carrier {
   using Sum = typename P::Sum;
-  static constexpr int line_bytes =
-      4 * (X::tile_rows + 4);  // the padding spreads turned stores over the banks
+  /// Padding spreads turned stores over the banks.
+  static constexpr int line_bytes = 4 * (X::tile_rows + (X::is_depth_major ? 4 : 0));
   static constexpr int step_bytes = P::tile_k * line_bytes;
   static constexpr int runs = X::tile_rows * P::tile_k / 4;
   static constexpr int turns = (runs + P::threads - 1) / P::threads;
