@@ -1,4 +1,4 @@
-"""tidy.py BUILD CACHE: run clang-tidy on each source of a build that has changed since it last passed."""
+"""tidy.py BUILD CACHE [PATH...]: run clang-tidy on the sources that have changed since they last passed."""
 
 import hashlib
 import json
@@ -30,7 +30,7 @@ def fingerprint(entry: dict[str, str], version: bytes) -> str:
     ).hexdigest()
 
 
-def main(build: Path, cache: Path) -> int:
+def main(build: Path, cache: Path, paths: list[Path]) -> int:
     cache.mkdir(parents=True, exist_ok=True)
     version = output_of([TIDY, "--version"])
 
@@ -48,6 +48,7 @@ def main(build: Path, cache: Path) -> int:
 
     entries = {entry["file"]: entry for entry in json.loads((build / "compile_commands.json").read_text())}
     sources = [entry for file, entry in entries.items() if file.endswith((".c", ".cpp"))]
+    sources = [entry for entry in sources if any(Path(entry["file"]).is_relative_to(path) for path in paths)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         clean = sum(pool.map(passes, sources))
     print(f"clang-tidy: {clean} of {len(sources)} files are clean")
@@ -55,4 +56,6 @@ def main(build: Path, cache: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2])))
+    sys.exit(
+        main(Path(sys.argv[1]), Path(sys.argv[2]), [Path(p).resolve() for p in sys.argv[3:] or [str(ROOT)]])
+    )
