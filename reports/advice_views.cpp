@@ -22,7 +22,8 @@ constexpr auto advice_headings = std::to_array<Heading>({
     {"evidence", "Evidence", text, "from the file where it saves most"},
     {"change", "Change", text, "what to do"},
     {"module", "Module", text, "the innermost module that holds most of it"},
-    {"source", "Source", text, "the line that has most of its time"},
+    {"source", "Source", text, "the line that has the most of its time, if a quarter or more"},
+    {"range", "Range", text, "likewise the innermost user range"},
     {"files", "Files", count, "how many of the files have it"},
 });
 
@@ -57,10 +58,10 @@ std::string innermost_parts(std::string_view path, char separator, std::size_t w
 std::string change_for(const advice::Finding& finding, const Digest& digest) {
   if (finding.rule != "exposed_collectives") return finding.change;
   const RankComparison ranks = compare_ranks(digest);
-  if (ranks.straggler)
-    return fmt::format("Start with rank {}, which the others wait for. {}", *ranks.straggler, finding.change);
+  if (!ranks.straggler.empty())
+    return fmt::format("Look first at {}, which the others wait for. {}", ranks.straggler, finding.change);
   return finding.change +
-         (ranks.standings.empty() ? ". With all ranks' traces, --by rank would show a straggler" : "");
+         (ranks.has_peers ? "" : ". Given all ranks' traces, kprof tells whether one of them is late");
 }
 
 Total per_window(Total time, const WindowSums& windows) { return time / std::max<Total>(windows.count, 1); }
@@ -73,7 +74,7 @@ Listing list_advice(const Digest& digest) {
   for (const Digest::MergedFinding* merged : ranked(digest)) {
     const advice::Finding& f = merged->finding;
     listing.add({f.rule, f.title, per_window(f.saving, windows), share_of(f.saving, windows.length),
-                 f.evidence, change_for(f, digest), f.module, f.source, merged->files});
+                 f.evidence, change_for(f, digest), f.module, f.source, f.range, merged->files});
   }
   return listing;
 }
@@ -122,6 +123,7 @@ void print_advice(const Digest& digest, const Screen& screen, std::size_t most, 
       print_line(f.evidence + '.');
       if (!f.module.empty()) print_line("In " + innermost_parts(f.module, '.', room));
       if (!f.source.empty()) print_line("At " + innermost_parts(f.source, '/', room));
+      if (f.module.empty() && f.source.empty() && !f.range.empty()) print_line("In the range " + f.range);
     }
     print_line("→ " + change_for(f, digest) + '.');
   }

@@ -93,9 +93,11 @@ function rove(points) {
 }
 
 function rooflineChart(table, roofTable, width) {
-  // Ops come from the longest down. The slightest would only stretch the axes.
+  // Ops come from the longest down. The slightest, and those on a few numbers, would only stretch the axes.
   const rated = recordsOf(table).filter((op) => valueOf(op.tflops) > 0 && valueOf(op.bytes) > 0);
-  const ops = rated.filter((op) => valueOf(op.share) >= Math.min(0.001, valueOf(rated[0].share) / 10));
+  const notable = rated.filter((op) => valueOf(op.share) >= Math.min(0.001, valueOf(rated[0].share) / 10));
+  const fastest = Math.max(...notable.map((op) => valueOf(op.tflops)));
+  const ops = notable.filter((op) => valueOf(op.tflops) >= fastest / 1e4 || valueOf(op.share) >= 0.05);
   if (ops.length === 0) return [html('p', {class: 'faint'}, 'No op has both FLOPs and bytes.')];
   const allRoofs = recordsOf(roofTable);
   const roofOf = (roof) => {
@@ -154,6 +156,9 @@ function rooflineChart(table, roofTable, width) {
     legend(families.map((family) => [family, colourOf(family)])),
     svg('svg', {viewBox: `0 0 ${width} ${height}`, role: 'group', 'aria-label': 'Roofline'}, axes, lines,
         points),
-    readout, html('p', {class: 'faint'}, caption)
+    readout,
+    html(
+        'p', {class: 'faint'},
+        ops.length < rated.length ? `${caption} The slightest ops are left out.` : caption)
   ];
 }

@@ -138,7 +138,8 @@ function findingsList(table) {
           `${textOf(f.saving_share)} of the time`),
       html(
           'div', {}, html('h3', {}, f.title), paragraphs([`${f.evidence}.`], 'faint'),
-          paragraphs([`→ ${f.change}.`]), paragraphs([f.module, f.source].filter(Boolean), 'place')));
+          paragraphs([`→ ${f.change}.`]),
+          paragraphs([f.module, f.source, f.range].filter(Boolean), 'place')));
   return [html('ol', {class: 'findings'}, recordsOf(table).map(item))];
 }
 

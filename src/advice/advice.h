@@ -15,7 +15,8 @@ struct Finding {
   std::string evidence;  ///< Its figures are per step.
   std::string change;
   std::string module;  ///< The innermost that holds all of it, with `*` where instances differ.
-  std::string source;  ///< The line that has most of its time.
+  std::string source;  ///< The line that has the most of its time, if that is much.
+  std::string range;   ///< Likewise the innermost user range.
   Total saving = 0;    ///< At most, over all the windows. No other finding counts the same time.
 };
 

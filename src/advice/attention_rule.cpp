@@ -39,9 +39,15 @@ double score_bytes(const Call& scores) {
 
 /// All the attention with one sequence length.
 struct Site {
-  const Call* scores = nullptr;
+  const Call* scores = nullptr;  ///< The largest.
   std::set<const Call*> calls;
   Total passes = 0;
+
+  void add(const Call& product, const auto& more_calls, Total more_passes) {
+    if (!scores || score_bytes(product) > score_bytes(*scores)) scores = &product;
+    calls.insert(more_calls.begin(), more_calls.end());
+    passes += more_passes;
+  }
 };
 
 /// A fused kernel still does the products, and moves all of their data but the scores.
@@ -74,9 +80,7 @@ class AttentionFinder {
 
   void add_forward(Calls calls) {
     Site& site = sites_[size_param(*calls.front(), "n")];
-    if (!site.scores || score_bytes(*calls.front()) > score_bytes(*site.scores)) site.scores = calls.front();
-    site.calls.insert(calls.begin(), calls.end());
-    ++site.passes;
+    site.add(*calls.front(), calls, 1);
     if (calls.front()->op == absent || calls.back()->op == absent) return;
     const Span& last = span(calls.back()->op);
     on_host_[{last.thread, last.end}] = {span(calls.front()->op).start, &site};
@@ -124,18 +128,31 @@ std::string evidence_of(const Workload& work, const Site& site, const Claim& cla
 }  // namespace
 
 void unfused_attention(Workload& work) {
-  for (const auto& [length, site] : AttentionFinder(work).find()) {
+  const std::map<std::int64_t, Site> sites = AttentionFinder(work).find();
+  std::map<std::int64_t, Total> time_by_length;
+  for (const auto& [length, site] : sites) {
+    for (const Call* call : site.calls) time_by_length[length] += call->duration;
+  }
+  for (const std::vector<std::int64_t>& lengths : pool_sizes(time_by_length)) {
     Claim claim;
-    for (const Call* call : site.calls) claim.add(*call, fused_time(work, *call, site));
+    Site site;
+    for (const std::int64_t length : lengths) {
+      const Site& part = sites.at(length);
+      for (const Call* call : part.calls) claim.add(*call, fused_time(work, *call, part));
+      site.add(*part.scores, part.calls, part.passes);
+    }
     if (!work.is_worth_telling(claim)) continue;
 
+    const std::int64_t length = lengths.front();
     const std::optional<Misalignment> odd = misalignment_of(*site.scores);
-    const bool is_misaligned = odd && odd->size == length;
+    const bool is_misaligned = lengths.size() == 1 && odd && odd->size == length;
     std::string title = "Unfused attention";
     std::string change = "Call F.scaled_dot_product_attention in place of matmul, softmax and matmul";
     if (is_misaligned) {
       title += fmt::format(" on a misaligned sequence length, {}", length);
       change += fmt::format("; failing that, pad the length to a multiple of {}", odd->multiple);
+    } else if (lengths.size() > 1) {
+      title += fmt::format(" at {} sequence lengths, from {} to {}", lengths.size(), length, lengths.back());
     } else if (length > 0) {
       title += fmt::format(" at sequence length {}", length);
     }
@@ -144,7 +161,7 @@ void unfused_attention(Workload& work) {
           "F.scaled_dot_product_attention fell back to plain ops. Call it under "
           "torch.nn.attention.sdpa_kernel(SDPBackend.FLASH_ATTENTION), which says what stands in the way";
     }
-    work.report({"unfused_attention", std::to_string(length), title,
+    work.report({"unfused_attention", lengths.size() > 1 ? "several" : std::to_string(length), title,
                  evidence_of(work, site, claim, is_misaligned), change},
                 claim);
   }

@@ -36,6 +36,14 @@ std::string_view optimizer_in(std::string_view range) {
   return consume_prefix(range, optimizer_range) ? range.substr(0, range.find('.')) : "";
 }
 
+std::string launches_and_waits(const Workload& work, const Claim& claim, std::string_view of_ops) {
+  Total waited = 0;
+  for (const Index i : claim.waits) waited += work.launch(i).launch_wait;
+  return fmt::format("{} in {}{}{}", work.per_step(work.duration(claim.launches)),
+                     work.count_per_step(std::ssize(claim.launches), "launch", "launches"), of_ops,
+                     waited > 0 ? fmt::format(", and the GPU waits {} for them", work.per_step(waited)) : "");
+}
+
 }  // namespace
 
 void fusable_chains(Workload& work) {
@@ -99,19 +107,27 @@ void unfused_optimizer(Workload& work) {
     claim.floor_ns = static_cast<double>(greatest(update.time_by_op).second);
     claim.waits = claim.launches;
     if (std::ssize(claim.launches) <= 2 * work.window_count() || !work.is_worth_telling(claim)) continue;
-    Total waited = 0;
-    for (const Index i : claim.waits) waited += work.launch(i).launch_wait;
     const bool has_switch = name == "Adam" || name == "AdamW" || name == "SGD";
     work.report(
         {"unfused_optimizer", std::string(name), fmt::format("Unfused optimizer, {}", name),
-         fmt::format("{} in {} of {}, and the GPU waits {} for them",
-                     work.per_step(work.duration(claim.launches)),
-                     work.count_per_step(std::ssize(claim.launches), "launch", "launches"),
-                     counted(std::ssize(update.time_by_op), "op", "different ops"), work.per_step(waited)),
+         launches_and_waits(work, claim,
+                            " of " + counted(std::ssize(update.time_by_op), "op", "different ops")),
          has_switch ? fmt::format("Pass fused=True to torch.optim.{}", name)
                     : "Pass foreach=True if the optimizer takes it, or wrap its step in torch.compile"},
         claim);
   }
+}
+
+void zeroed_gradients(Workload& work) {
+  Claim claim;
+  for (const Call* call : work.open_calls()) {
+    if (work.text(call->context.range).starts_with("Optimizer.zero_grad#")) claim.add(*call, 0);
+  }
+  claim.waits = claim.launches;
+  if (!work.is_worth_telling(claim)) return;
+  work.report({"zeroed_gradients", "", "Gradients are filled with zeros", launches_and_waits(work, claim, ""),
+               "Call zero_grad(set_to_none=True)"},
+              claim);
 }
 
 }  // namespace kprof::advice

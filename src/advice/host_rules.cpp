@@ -39,41 +39,85 @@ bool has_python_stacks(const Trace& trace) {
          std::ranges::count(trace.spans, Span::Kind::frame, &Span::kind) > 0;
 }
 
+/// What to do about the culprits that have one of the words. The last of a list has none, and takes the rest.
+struct Remedy {
+  std::string_view words;
+  std::string_view change;
+};
+
+constexpr auto sync_remedies = std::to_array<Remedy>({
+    {"DeviceSynchronize",
+     "Remove torch.cuda.synchronize() from the step, unless it is there only to time it"},
+    {"is_nonzero",
+     "Do not branch on a GPU tensor, as `if mask.any()` does: use torch.where, or do the work regardless"},
+    {"index nonzero masked_select unique",
+     "Keep indices on the GPU, and replace boolean indexing and nonzero() with torch.where or a mask of "
+     "fixed size"},
+    {"item _local_scalar_dense", "Add up values on the GPU, and call .item() only every few steps"},
+    {"aten::to _to_copy copy_ Memcpy",
+     "Copy with non_blocking=True to and from pinned memory, and create constants on the GPU once"},
+    {"Free", "Reuse memory in place of freeing it, and do not call torch.cuda.empty_cache() in the step"},
+    {"",
+     "Keep values on the GPU: avoid .item(), .cpu(), `if tensor` and boolean indexing, or do them only every "
+     "few steps"},
+});
+
+constexpr auto host_remedies = std::to_array<Remedy>({
+    {"GraphLaunch", "Launch the graph earlier, while the GPU still has other work"},
+    {"LaunchKernel",
+     "A launch that slow is usually loading its kernel: profile after more warm-up steps, and keep shapes "
+     "fixed"},
+    {"Malloc Free HostAlloc",
+     "Let the allocator keep its memory: avoid torch.cuda.empty_cache(), and try "
+     "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"},
+    {"::", "Those ops are slow on the host: call them less often, or on fewer tensors"},
+    {"", ""},
+});
+
+const Remedy& remedy_for(std::string_view culprit, std::span<const Remedy> remedies) {
+  const std::string_view call = culprit.substr(0, culprit.find(" in "));
+  return *std::ranges::find_if(remedies, [&](const Remedy& remedy) {
+    return remedy.words.empty() || std::ranges::any_of(split(remedy.words, ' '), [&](std::string_view word) {
+             return contains(call, word);
+           });
+  });
+}
+
+/// The idle time that each change is for.
+std::map<std::string_view, Total> time_by_change(const Workload& work, const Claim& claim,
+                                                 std::span<const Remedy> remedies) {
+  std::map<std::string_view, Total> times;
+  for (const Stall* stall : claim.stalls)
+    times[remedy_for(work.text(stall->culprit), remedies).change] += stall->duration;
+  return times;
+}
+
 }  // namespace
 
 void host_syncs(Workload& work) {
   const Claim claim{.stalls = work.stalls(Use::sync)};
   if (!work.is_worth_telling(claim)) return;
-  std::map<bool, Total> time_by_is_copy;
-  for (const Stall* stall : claim.stalls) {
-    const std::string_view op = work.text(stall->culprit);
-    time_by_is_copy[op == "aten::to" || op == "aten::copy_" || contains(op, "Memcpy")] += stall->duration;
-  }
-  work.report(
-      {"host_syncs", "", "The host waits for the GPU, which then runs dry",
-       fmt::format("The GPU idles {} at and after syncs{}", work.per_step(idle_time(claim)),
-                   main_culprits(work, claim, "for")),
-       greatest(time_by_is_copy).first
-           ? "Copy with non_blocking=True to and from pinned memory, and create constants on the GPU once"
-           : "Keep values on the GPU: avoid .item(), torch.cuda.synchronize(), `if tensor` and boolean "
-             "indexing, "
-             "or do them only every few steps"},
-      claim);
+  work.report({"host_syncs", "", "The host waits for the GPU, which then runs dry",
+               fmt::format("The GPU idles {} at and after syncs{}", work.per_step(idle_time(claim)),
+                           main_culprits(work, claim, "for")),
+               std::string(greatest(time_by_change(work, claim, sync_remedies)).first)},
+              claim);
 }
 
 void launch_bound(Workload& work) {
   Claim claim;
   Total waited = 0;
-  Total waited_for_graphs = 0;
+  std::map<bool, Total> time_by_in_graph;
   std::vector<Nanoseconds> durations;
   for (const std::vector<const Call*>& stream : work.streams()) {
     for (const Call* call : stream) {
       for (const Index i : call->launches) {
+        const Activity& activity = work.activity(i);
+        time_by_in_graph[activity.in_graph || activity.kind == Activity::Kind::graph] += activity.duration;
         if (work.open_wait(i) == 0) continue;
         claim.waits.push_back(i);
-        durations.push_back(work.activity(i).duration);
+        durations.push_back(activity.duration);
         waited += work.open_wait(i);
-        if (work.activity(i).in_graph) waited_for_graphs += work.open_wait(i);
       }
     }
   }
@@ -86,9 +130,9 @@ void launch_bound(Workload& work) {
     evidence += ". Recording stacks slows the host, so check without with_stack";
   work.report(
       {"launch_bound", "", "Kernels run faster than the host launches them", evidence,
-       2 * waited_for_graphs > waited ? "Capture more of the step in each CUDA graph, or raise the batch size"
-                                      : "Replay the step as a CUDA graph, with "
-                                        "torch.compile(mode=\"reduce-overhead\"), or raise the batch size"},
+       2 * time_by_in_graph[true] > time_by_in_graph[false]
+           ? "Part of the step is in CUDA graphs already: capture the rest with it, or raise the batch size"
+           : R"(Replay the step as a CUDA graph, as torch.compile(mode="reduce-overhead") does, or raise the batch size)"},
       claim);
 }
 
@@ -104,24 +148,31 @@ void data_loading(Workload& work) {
        std::ranges::any_of(claim.stalls, has_no_workers)
            ? "Load in the background: give the DataLoader num_workers above 0, and pin_memory=True"
            : "Load further ahead: raise num_workers and prefetch_factor, set persistent_workers=True, or "
-             "decode "
-             "ahead of training"},
+             "decode ahead of training"},
       claim);
 }
 
-/// Overlap hides no more host work than there is GPU work to hide it behind.
+/// Slow ops and API calls can be avoided. Of the user's own code, all that is known is that it could overlap
+/// the GPU's work, and that hides no more than the GPU has left to do.
 void host_work(Workload& work) {
-  const Claim claim{.stalls = work.stalls(Use::host), .most = work.busy_time_left()};
+  Claim claim{.stalls = work.stalls(Use::host)};
   if (!work.has_steps() || !work.is_worth_telling(claim)) return;
-  const std::string culprits = main_culprits(work, claim, "in");
-  std::string evidence = fmt::format("It idles {}{}", work.per_step(idle_time(claim)), culprits);
-  if (claim.most < idle_time(claim))
-    evidence += ". Overlap can hide only as much of that as the GPU has work left";
-  std::string change = "Move that work to a thread or to DataLoader workers, or out of the step";
-  if (culprits.empty()) change += "; a profile with with_stack=True shows what it is";
-  if (contains(culprits.substr(0, culprits.find(" and ")), " aten::"))
-    change = "Those ops are slow on the host: call them less often, or on fewer tensors";
-  work.report({"host_work", "", "The GPU waits for other work on the host", evidence, change}, claim);
+  std::map<std::string_view, Total> times = time_by_change(work, claim, host_remedies);
+  const Total idle = idle_time(claim);
+  const Total own_code = times[""];
+  claim.most = idle - own_code + work.busy_time_left();
+  std::string change(greatest(times).first);
+  if (change.empty()) {
+    change = "Overlap it with the GPU's work, in a thread or in DataLoader workers";
+    if (claim.most < idle)
+      change += fmt::format(". That is the saving shown; doing away with the work would save all {}",
+                            work.per_step(idle));
+    if (!has_python_stacks(work.analysis().trace))
+      change += ". A profile with with_stack=True shows what it is";
+  }
+  work.report({"host_work", "", "The GPU waits for other work on the host",
+               fmt::format("It idles {}{}", work.per_step(idle), main_culprits(work, claim, "in")), change},
+              claim);
 }
 
 }  // namespace kprof::advice

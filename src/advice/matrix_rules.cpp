@@ -76,6 +76,11 @@ struct Group {
     ++calls;
     if (!longest || call.duration > longest->duration) longest = &call;
   }
+  void add(const Group& other) {
+    claim.add(other.claim);
+    calls += other.calls;
+    if (!longest || other.longest->duration > longest->duration) longest = other.longest;
+  }
 };
 
 std::string described(const Workload& work, const Call& call) {
@@ -128,10 +133,15 @@ void misaligned(Workload& work) {
       if (const auto odd = misalignment_of(*call)) by_size[odd->size].add(*call, least_time(*call));
     }
   }
-  for (const auto& [size, group] : by_size) {
+  std::map<std::int64_t, Total> time_by_size;
+  for (const auto& [size, group] : by_size) time_by_size[size] = work.duration(group.claim.launches);
+  for (const std::vector<std::int64_t>& sizes : pool_sizes(time_by_size)) {
+    Group group;
+    for (const std::int64_t each : sizes) group.add(by_size.at(each));
+    const std::int64_t size = sizes.front();
     if (!work.is_worth_telling(group.claim)) continue;
     const Call& call = *group.longest;
-    Finding finding{.rule = "misaligned", .subject = std::to_string(size)};
+    Finding finding{.rule = "misaligned", .subject = sizes.size() > 1 ? "several" : std::to_string(size)};
     finding.evidence = fmt::format("{} in {}", work.per_step(work.duration(group.claim.launches)),
                                    work.count_per_step(group.calls, "call", "calls"));
     if (const std::optional<Misalignment> odd = misalignment_of(call)) {
@@ -141,12 +151,21 @@ void misaligned(Workload& work) {
                       beside_aligned(work, call.cost()->dtype, tflops_of(call)));
       finding.change = fmt::format("Pad {} to {}, a multiple of {}, and slice or mask the extra part", size,
                                    Total{size} - size % odd->multiple + odd->multiple, odd->multiple);
+      if (sizes.size() > 1) {
+        finding.title = fmt::format("{} misaligned sizes, from {} to {}", sizes.size(), size, sizes.back());
+        finding.change = fmt::format(
+            "Pad them to multiples of {0}; for sequence lengths, pad each batch, as pad_to_multiple_of={0} "
+            "does",
+            odd->multiple);
+      }
     } else {
       finding.title = "Misaligned matrix products";
       finding.evidence +=
           fmt::format(" to kernels that load 1 or 2 elements at a time, such as {}",
                       short_kernel_name(work.text(work.activity(work.main_launch(call)).name)));
-      finding.change = "Pad their sizes to multiples of 8; a profile with record_shapes=True shows which";
+      finding.change =
+          fmt::format("Pad their sizes to multiples of 8; a profile with record_shapes=True{} shows which",
+                      work.activity(work.main_launch(call)).in_graph ? ", and without CUDA graphs," : "");
     }
     work.report(std::move(finding), group.claim);
   }
@@ -173,12 +192,14 @@ void f32_off_tensor_cores(Workload& work) {
   const Index device = work.launch(work.main_launch(*group.longest)).device;
   const std::optional<DevicePeaks>& known = work.analysis().peaks[device];
   const Peaks peaks = known ? known->peaks : Peaks();
-  const bool is_ampere_or_later = work.analysis().trace.devices[device].architecture.major >= 8;
-  const bool has_tf32 = peaks.tf32 > 1.5 * peaks.fp32;
+  const Architecture architecture = work.analysis().trace.devices[device].architecture;
+  const bool is_ampere_or_later = architecture.vendor == Vendor::nvidia && architecture.major >= 8;
+  const bool has_tf32 = known ? peaks.tf32 > 1.5 * peaks.fp32 : is_ampere_or_later;
   const bool has_bf16 = known ? peaks.bf16 > peaks.fp32 : is_ampere_or_later;
   std::string change =
-      has_bf16 ? R"(Run the model under torch.autocast("cuda", torch.bfloat16))"
-               : R"(Run the model under torch.autocast("cuda", torch.float16), with a GradScaler)";
+      has_bf16
+          ? R"(Run the model under torch.autocast("cuda", torch.bfloat16))"
+          : R"(Run the model under torch.autocast("cuda", torch.float16), with a GradScaler if it trains)";
   if (has_tf32) {
     change += work.family(*group.longest) == Family::conv
                   ? ", or keep f32 and set torch.backends.cudnn.allow_tf32 = True"
@@ -189,12 +210,13 @@ void f32_off_tensor_cores(Workload& work) {
       known ? fmt::format("the device peaks at {} TFLOP/s in f32{} and {} in 16 bits",
                           three_digits(peaks.fp32), in_tf32, three_digits(std::max(peaks.fp16, peaks.bf16)))
             : "the device's peaks are unknown, and tensor cores are 2 to 16 times as fast";
-  work.report({"f32_off_tensor_cores", "", "f32 matrix work off the tensor cores",
-               fmt::format("{} in {}, the longest {}; {}", work.per_step(work.duration(group.claim.launches)),
-                           work.count_per_step(group.calls, "call", "calls"), described(work, *group.longest),
-                           limits),
-               change},
-              group.claim);
+  work.report(
+      {"f32_off_tensor_cores", "", "f32 matrix work off the tensor cores",
+       fmt::format(
+           "{} in {}, of which the longest is {}; {}", work.per_step(work.duration(group.claim.launches)),
+           work.count_per_step(group.calls, "call", "calls"), described(work, *group.longest), limits),
+       change},
+      group.claim);
 }
 
 void layout_conversions(Workload& work) {

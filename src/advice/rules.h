@@ -9,6 +9,7 @@ namespace kprof::advice {
 
 void unfused_attention(Workload& work);
 void unfused_optimizer(Workload& work);
+void zeroed_gradients(Workload& work);
 void layout_conversions(Workload& work);
 void f32_off_tensor_cores(Workload& work);
 void misaligned(Workload& work);

@@ -27,6 +27,13 @@ std::string common_module(std::string_view a, std::string_view b) {
   return fmt::format("{}", fmt::join(parts, "."));
 }
 
+/// PyTorch puts ranges of its own around each collective, the whole model and each compiled graph.
+bool tells_a_place(std::string_view range) {
+  return !range.empty() &&
+         std::ranges::none_of(std::array{"nccl:", "DistributedDataParallel.", "## Call CompiledFxGraph"},
+                              [&](std::string_view start) { return range.starts_with(start); });
+}
+
 }  // namespace
 
 Workload::Workload(const Analysis& analysis, const std::vector<bool>& windows)
@@ -141,17 +148,24 @@ void Workload::report(Finding finding, const Claim& claim) {
 void Workload::locate(Finding& finding, const Claim& claim) const {
   std::map<std::string_view, Total> modules;
   std::map<std::string_view, Total> sources;
+  std::map<std::string_view, Total> ranges;
   Total whole = 0;
-  const auto weigh = [&](StringId module, StringId source, Total time) {
-    if (module != StringId::empty) modules[text(module)] += time;
-    if (source != StringId::empty) sources[text(source)] += time;
+  const auto weigh = [&](const Context& place, Total time) {
+    if (place.module != StringId::empty) modules[text(place.module)] += time;
+    if (place.source != StringId::empty) sources[text(place.source)] += time;
+    if (tells_a_place(text(place.range))) ranges[text(place.range)] += time;
     whole += time;
   };
   const auto context_of = [&](Index i) { return analysis_.calls[launch(i).call].context; };
-  for (const Index i : claim.launches) weigh(context_of(i).module, context_of(i).source, launch(i).exposed);
-  for (const Index i : claim.waits) weigh(context_of(i).module, context_of(i).source, launch(i).launch_wait);
-  for (const Stall* stall : claim.stalls) weigh(stall->module, stall->source, stall->duration);
-  if (!sources.empty()) finding.source = greatest(sources).first;
+  for (const Index i : claim.launches) weigh(context_of(i), launch(i).exposed);
+  for (const Index i : claim.waits) weigh(context_of(i), launch(i).launch_wait);
+  for (const Stall* stall : claim.stalls)
+    weigh({.module = stall->module, .source = stall->source}, stall->duration);
+  const auto foremost = [&](const std::map<std::string_view, Total>& places) {
+    return !places.empty() && 4 * greatest(places).second >= whole ? greatest(places).first : "";
+  };
+  finding.source = foremost(sources);
+  finding.range = foremost(ranges);
 
   std::vector<std::pair<std::string_view, Total>> sorted(modules.begin(), modules.end());
   std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
@@ -166,6 +180,17 @@ void Workload::locate(Finding& finding, const Claim& claim) const {
 
 std::int64_t size_param(const Call& call, std::string_view name) {
   return call.cost() ? parse_number<std::int64_t>(param_value(call.cost()->params, name)).value_or(0) : 0;
+}
+
+std::vector<std::vector<std::int64_t>> pool_sizes(const std::map<std::int64_t, Total>& time_by_size) {
+  Total whole = 0;
+  for (const auto& [size, time] : time_by_size) whole += time;
+  std::vector<std::vector<std::int64_t>> pools;
+  std::vector<std::int64_t> rest;
+  for (const auto& [size, time] : time_by_size)
+    (size == 0 || 4 * time > whole ? pools.emplace_back() : rest).push_back(size);
+  if (!rest.empty()) pools.push_back(std::move(rest));
+  return pools;
 }
 
 double least_time(const Call& call) {

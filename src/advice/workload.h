@@ -22,6 +22,10 @@ struct Claim {
     launches.insert(launches.end(), call.launches.begin(), call.launches.end());
     floor_ns += floor;
   }
+  void add(const Claim& other) {
+    launches.insert(launches.end(), other.launches.begin(), other.launches.end());
+    floor_ns += other.floor_ns;
+  }
 };
 
 /// The steps that rules look at, and the ledger of their time: a launch goes to the first finding that claims
@@ -85,6 +89,11 @@ class Workload {
 
 /// Zero if the call has no such parameter.
 std::int64_t size_param(const Call& call, std::string_view name);
+
+/// The sizes of each finding, in order. Those that vary from batch to batch would be too slight to tell, or
+/// give a finding each, so all that have a quarter of the time or less go together. Zero, for unknown, stays
+/// alone.
+std::vector<std::vector<std::int64_t>> pool_sizes(const std::map<std::int64_t, Total>& time_by_size);
 
 /// No kernel does the call's work in less: its roofline, and the time to start a kernel.
 double least_time(const Call& call);

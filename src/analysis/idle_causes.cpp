@@ -1,8 +1,11 @@
 #include "analysis/idle_causes.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
+#include "analysis/start_up.h"
 #include "core/text.h"
 
 namespace kprof {
@@ -48,7 +51,11 @@ void sort_and_part(std::vector<Episode>& episodes) {
 }  // namespace
 
 IdleExplainer::IdleExplainer(Analysis& analysis, const OpTree& ops, const Steps& steps)
-    : analysis_(analysis), trace_(analysis.trace), ops_(ops), steps_(steps) {
+    : analysis_(analysis),
+      trace_(analysis.trace),
+      ops_(ops),
+      steps_(steps),
+      end_of_start_up_(end_of_start_up(analysis)) {
   collect_episodes();
 }
 
@@ -133,6 +140,7 @@ void IdleExplainer::explain_late_host(const IdleGap& gap, Nanoseconds until) {
     const bool was_busy = call.start < gap.start;
     if (!was_busy && to - from > longest_dispatch && !contains(trace_.strings[call.name], "Memcpy"))
       return add(gap, Use::host, named_at(place_of(call), call.name), to - from);
+    if (to <= end_of_start_up_) return add(gap, Use::host, culprit_of_call(call), to - from);
     add(gap, Use::sync, culprit_of_call(call), to - from);
     if (!was_busy || gap.start - call.start <= lost_lead_) return;
     lost_lead_ = gap.start - call.start;
@@ -156,7 +164,9 @@ void IdleExplainer::blame_launching(const IdleGap& gap, Total duration) {
   Launch& launch = analysis_.launches[gap.next];
   const Call& call = analysis_.calls[launch.call];
   if (call.window == gap.window) launch.launch_wait += static_cast<Nanoseconds>(duration);
-  const StringId name = call.op == absent ? trace_.api_calls[launch.record].name : call.caller;
+  const StringId name = call.op == absent
+                            ? within_range(trace_.api_calls[launch.record].name, call.context.range)
+                            : call.caller;
   add(gap, Use::launch, {name, call.context.module, call.context.source}, duration);
 }
 
@@ -188,7 +198,19 @@ IdleExplainer::Culprit IdleExplainer::culprit_of_call(const Episode& call) const
   Index op = ops_.innermost(Span::Kind::op, place_of(call));
   const auto is_aten = [&](Index span) { return span != absent && ops_.name_of(span).starts_with("aten::"); };
   while (op != absent && is_aten(ops_.parent(op))) op = ops_.parent(op);
-  return named_at(place_of(call), op == absent ? call.name : ops_[op].name);
+  if (op != absent) return named_at(place_of(call), ops_[op].name);
+  Index range = ops_.innermost(Span::Kind::range, place_of(call));
+  while (range != absent && steps_.is_step(range)) range = ops_.parent(range);
+  return named_at(place_of(call),
+                  within_range(call.name, range == absent ? StringId::empty : ops_[range].name));
+}
+
+/// Outside any op, only a range tells where in the program an API call is.
+StringId IdleExplainer::within_range(StringId function, StringId range) const {
+  if (range == StringId::empty) return function;
+  if (function == StringId::empty) return range;
+  return analysis_.trace.strings.intern(
+      fmt::format("{} in {}", trace_.strings[function], trace_.strings[range]));
 }
 
 IdleExplainer::Culprit IdleExplainer::named_at(Place place, StringId name) const {

@@ -55,6 +55,7 @@ class IdleExplainer {
   void blame_launching(const IdleGap& gap, Total duration);
   void blame_host_work(const IdleGap& gap, Nanoseconds from, Nanoseconds to);
   Culprit culprit_of_call(const Episode& call) const;
+  StringId within_range(StringId function, StringId range) const;
   Culprit named_at(Place place, StringId name) const;
   void add(const IdleGap& gap, Use cause, const Culprit& culprit, Total duration);
 
@@ -62,6 +63,7 @@ class IdleExplainer {
   const Trace& trace_;
   const OpTree& ops_;
   const Steps& steps_;
+  const Nanoseconds end_of_start_up_;
   std::map<std::int64_t, Host> hosts_;  // by process
   std::map<std::tuple<Index, Use, StringId, StringId>, std::size_t> stalls_;
 

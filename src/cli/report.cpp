@@ -51,7 +51,8 @@ class Reporter {
 
   void advice() {
     const RowOptions& rows = options_.rows;
-    const Choice choice = rows.choice("title,saving_ns,saving_share,evidence,change,module,source", screen_);
+    const Choice choice =
+        rows.choice("title,saving_ns,saving_share,evidence,change,module,source,range", screen_);
     const Digest digest = read_for_listing(list_advice, choice);
     for (const Digest::File& file : digest.files)
       warn_of_devices(file.name, file.devices_without_peaks, false);

@@ -113,6 +113,36 @@ TEST_F(Advice, UnfusedAttentionIncludesItsBackwardPass) {
   EXPECT_EQ(saved_us(found), 2200 - 26);
 }
 
+TEST_F(Advice, AttentionAtLengthsThatVaryIsOneFinding) {
+  const Finding found = only_finding("unfused_attention", [&] {
+    for (int length = 900; length < 1000; ++length) p.attention(length);
+  });
+  EXPECT_EQ(found.title, "Unfused attention at 100 sequence lengths, from 900 to 999");
+  EXPECT_GT(saved_us(found), 145'000);
+}
+
+TEST_F(Advice, MisalignedSizesThatVaryAreOneFindingBesideALargeOne) {
+  const std::vector<Finding> found = advice_for([&] {
+    p.run("aten::mm", "bf16[8000,1000] bf16[1000,50257]", "nvjet_tst", 70 * ms);
+    for (int n = 1001; n < 1200; n += 2)
+      p.run("aten::mm", fmt::format("bf16[800,800] bf16[800,{}]", n), "nvjet_tst", ms);
+  });
+  ASSERT_EQ(found.size(), 2U);
+  EXPECT_EQ(found[0].title, "100 misaligned sizes, from 1001 to 1199");
+  EXPECT_EQ(found[1].title, "Misaligned dimension, n=50257");
+}
+
+TEST_F(Advice, APlaceIsNamedOnlyIfItHasMuchOfTheTime) {
+  const Finding found = only_finding("launch_bound", [&] {
+    p.range("decode", [&] {
+      for (int line = 0; line < 9; ++line)
+        p.span(Span::Kind::frame, fmt::format("model.py:{}", line), [&] { p.tiny_kernels(100 * us); });
+    });
+  });
+  EXPECT_EQ(found.source, "");
+  EXPECT_EQ(found.range, "decode");
+}
+
 TEST_F(Advice, BatchedProductsWithoutASoftmaxAreNoAttention) {
   EXPECT_EQ(rules_for([&] { p.attention(1000, "aten::cumsum"); }), Names{});
 }
@@ -167,7 +197,9 @@ TEST(AdviceWithoutPeaks, GoesByTheArchitecture) {
     Program p;
     p.trace().devices = {{.name = "Unlisted GPU", .architecture = {Vendor::nvidia, major, 1}}};
     p.run("aten::mm", f32_product, "maxwell_sgemm_128x64_nn", 1500 * us);
-    EXPECT_EQ(p.advice().size(), major == 8 ? 1U : 0U);
+    const std::vector<Finding> found = p.advice();
+    EXPECT_EQ(found.size(), major == 8 ? 1U : 0U);
+    for (const Finding& finding : found) EXPECT_HAS(finding.change, "set_float32_matmul_precision");
   }
 }
 
@@ -231,6 +263,18 @@ TEST_F(Advice, AFusedOptimizerIsLeftAlone) {
             Names{});
 }
 
+TEST_F(Advice, ZeroedGradients) {
+  const Finding found = only_finding("zeroed_gradients", [&] {
+    p.range("Optimizer.zero_grad#SGD.zero_grad",
+            [&] { p.streaming("aten::zero_"), p.streaming("aten::zero_"); });
+  });
+  EXPECT_EQ(saved_us(found), 500);
+}
+
+TEST_F(Advice, OtherZerosAreNoGradients) {
+  EXPECT_EQ(rules_for([&] { p.streaming("aten::zero_"); }), Names{});
+}
+
 TEST_F(Advice, TooFewBlocks) {
   const Finding found =
       only_finding("too_few_blocks", [&] { p.launch("my_scan", ms).geometry.grid = {5, 2, 1}; });
@@ -265,6 +309,9 @@ TEST_F(Advice, CopiesBehindComputeCostNothing) {
 TEST(AdviceWithoutSteps, DoesNotMindLoadingTheModel) {
   Program p;
   p.copy("Memcpy HtoD (Pageable -> Device)");
+  p.launch("ncclDevKernel_Broadcast", 20 * ms);
+  p.wait();
+  for (int i = 0; i < 100; ++i) p.pause(400 * us), p.copy("Memcpy HtoD (Pageable -> Device)"), p.wait();
   p.pause(50 * ms);
   p.healthy_work();
   EXPECT_TRUE(p.advice().empty());
@@ -275,6 +322,46 @@ TEST_F(Advice, OnlyTheExposedPartOfACollectiveCounts) {
                                      [&] { *p.launch("ncclDevKernel_AllReduce_Sum", ms).start -= 600 * us; });
   EXPECT_EQ(found.title, "Exposed all_reduce");
   EXPECT_EQ(saved_us(found), 400);
+}
+
+TEST_F(Advice, TheRemedyForASyncFollowsItsCulprit) {
+  for (const auto& [op, words] : {std::pair("aten::item", ".item() only every"),
+                                  {"aten::is_nonzero", "Do not branch"},
+                                  {"aten::index", "Keep indices"},
+                                  {"aten::to", "non_blocking=True"}}) {
+    Program each;
+    each.step(1, [&] {
+      each.healthy_work();
+      each.op(op, "", [&] { each.wait(); });
+      each.tiny_kernels(22 * us);
+    });
+    EXPECT_HAS(each.advice().at(0).change, words);
+  }
+}
+
+TEST_F(Advice, ASyncOutsideAnyOpIsPlacedByItsRange) {
+  const Finding found = only_finding("host_syncs", [&] {
+    p.range("log items", [&] { p.wait("cudaDeviceSynchronize"); });
+    p.tiny_kernels(22 * us);
+  });
+  EXPECT_HAS(found.evidence, "for cudaDeviceSynchronize in log items");
+  EXPECT_HAS(found.change, "Remove torch.cuda.synchronize()");
+}
+
+TEST_F(Advice, AStepThatUsesGraphsIsNotToldToUseThem) {
+  const Finding found = only_finding("launch_bound", [&] {
+    p.launch("k", ms).in_graph = true;
+    p.tiny_kernels(200 * us);
+  });
+  EXPECT_HAS(found.change, "in CUDA graphs already");
+}
+
+TEST_F(Advice, ASlowOpOnTheHostCanSaveAllItsTime) {
+  const Finding found = only_finding("host_work", [&] {
+    p.op("aten::unflatten_dense_tensors", "", [&] { p.pause(9 * ms); }), p.healthy_work();
+  });
+  EXPECT_HAS(found.change, "slow on the host");
+  EXPECT_EQ(saved_us(found), 8000);
 }
 
 TEST_F(Advice, AHiddenCollectiveCostsNothing) {
@@ -321,6 +408,7 @@ TEST_F(Advice, HostWorkCanHideOnlyBehindWhatTheGpuHasLeftToDo) {
   const Finding found =
       only_finding("host_work", [&] { p.range("decode", [&] { p.pause(9 * ms); }), p.healthy_work(); });
   EXPECT_HAS(found.evidence, "100% of it in decode");
+  EXPECT_HAS(found.change, "would save all 8.00 ms per step");
   EXPECT_EQ(saved_us(found), 2000);
 }
 

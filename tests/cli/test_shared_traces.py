@@ -38,6 +38,12 @@ class SharedChecks(CommandTest):
         text = self.kprof("report", TRACES / "kineto/h100_timesformer.json.gz").stdout
         self.assertIn("\n1. Unfused attention on a misaligned sequence length, 3137: up to 125 ms", text)
 
+    def test_loading_the_model_gets_no_advice(self):
+        for name in ("rtx3090_ddp", "rtx5000ada_lm"):
+            rows = self.json("report", TRACES / f"nsys/{name}.sqlite", "--advice")["rows"]
+            self.assertEqual(rows[0]["rule"], "launch_bound")
+            self.assertNotRegex(str([row["title"] for row in rows]), "broadcast|The host waits|Pageable")
+
     def test_compiled_traces_that_keep_the_gpu_busy_get_no_advice(self):
         for name in ("mi300_compile_triton", "amd_vllm_piecewise_graph"):
             self.assertEqual(self.json("report", TRACES / f"kineto/{name}.json.gz", "--advice")["rows"], [])
