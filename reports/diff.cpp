@@ -143,6 +143,34 @@ StepCost sum_of(const Digest& run, bool with_collectives) {
   return sum;
 }
 
+std::string devices_of(const Digest& run) {
+  std::vector<std::string_view> names;
+  names.reserve(run.overview.devices.size());
+  for (const auto& [name, count] : run.overview.devices) names.emplace_back(name);
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+/// The rows have only the GPU's work, so they cannot tell of a step that idles more, or overlaps less.
+std::string greatest_shift(const WindowSums& before, const WindowSums& after) {
+  constexpr std::array<std::string_view, use_names.size()> labels{"compute",
+                                                                  "exposed communication",
+                                                                  "exposed copies",
+                                                                  "launch-bound idle time",
+                                                                  "idle time at syncs",
+                                                                  "waiting for data",
+                                                                  "waiting for other host work",
+                                                                  "other idle time"};
+  const auto was = [&](std::size_t part) { return before.time.parts[part] / before.count; };
+  const auto is = [&](std::size_t part) { return after.time.parts[part] / after.count; };
+  const int sign = after.length / after.count > before.length / before.count ? 1 : -1;
+  std::size_t part = 0;
+  for (std::size_t i = 1; i < labels.size(); ++i) {
+    if (sign * (is(i) - was(i)) > sign * (is(part) - was(part))) part = i;
+  }
+  return fmt::format("The step changed most in {}, from {} to {}.", labels[part], human_duration(was(part)),
+                     human_duration(is(part)));
+}
+
 /// The longest few.
 std::string kernels_only_in(const StepCost& cost, const StepCost& other) {
   constexpr std::size_t most = 3;
@@ -200,10 +228,13 @@ Diff::Diff(const Digest& before, const Digest& after, DiffView view) {
     figures_.push_back({"wall", "a step", {old_run.lengths(), new_run.lengths()}});
   const Change gpu = change_of(sum_of(before, true), sum_of(after, true));
   const Change local = change_of(sum_of(before, false), sum_of(after, false));
-  figures_.push_back({"gpu", "GPU time", gpu});
+  const bool is_on_cpu = before.overview.is_host_only() && after.overview.is_host_only();
+  figures_.push_back({"gpu", is_on_cpu ? "CPU time in ops" : "GPU time", gpu});
   if (local.before != gpu.before || local.after != gpu.after)
-    figures_.push_back({"gpu_local", "GPU time without collectives", local});
+    figures_.push_back(
+        {"gpu_local", is_on_cpu ? "CPU time without collectives" : "GPU time without collectives", local});
 
+  double unmatched = 0;
   for (const auto& [key, pair] : pairs) {
     const auto& [was, is] = pair.sides;
     Row row{pair.name,
@@ -216,6 +247,7 @@ Diff::Diff(const Digest& before, const Digest& after, DiffView view) {
     row.verdict = verdict_on(row.time, gpu.before);
     if (was.cost.calls == 0) row.verdict = "new";
     if (is.cost.calls == 0) row.verdict = "vanished";
+    if (was.cost.calls == 0 || is.cost.calls == 0) unmatched += row.time.before + row.time.after;
     if (!was.dtypes.empty() && !is.dtypes.empty() && was.dtypes != is.dtypes)
       row.dtype_change = fmt::format("{} → {}", fmt::join(was.dtypes, "+"), fmt::join(is.dtypes, "+"));
     rows_.push_back(std::move(row));
@@ -223,8 +255,20 @@ Diff::Diff(const Digest& before, const Digest& after, DiffView view) {
   std::ranges::stable_sort(rows_, std::greater(),
                            [](const Row& row) { return std::abs(row.time.difference()); });
 
+  const WindowSums old_steps = before.windows();
+  const WindowSums new_steps = after.windows();
+  if (figures_.front().scope == "wall" && verdict_on(figures_.front().time, 0) != "same" &&
+      old_steps.time.total() > 0 && new_steps.time.total() > 0)
+    caveats_.push_back(greatest_shift(old_steps, new_steps));
   if (before.has_steps() != after.has_steps())
     caveats_.emplace_back("Only one run marks steps, so a step of it is compared with all of the other.");
+  if (!before.has_steps() && !after.has_steps())
+    caveats_.emplace_back("Neither run marks steps, so idle time is not compared.");
+  if (const std::string was = devices_of(before), is = devices_of(after); was != is)
+    caveats_.push_back(
+        printable(fmt::format("The runs are from different devices: first {}, then {}.", was, is)));
+  if (view != DiffView::family && 2 * unmatched > gpu.before + gpu.after)
+    caveats_.emplace_back("Most of the work has no match in the other run; --by family still compares it.");
   if (!gpu.noise) caveats_.emplace_back("Neither run has two steps, so noise cannot be told from change.");
   if (view <= DiffView::module && Known::has_sizes(before) != Known::has_sizes(after))
     caveats_.emplace_back("Only one run has shapes, so ops are matched without them.");
@@ -267,8 +311,11 @@ Listing Diff::listing(Extras extras) const {
 std::vector<std::string> Diff::notes() const {
   std::vector<std::string> lines;
   for (const Figure& figure : figures_) {
-    std::string& line = lines.emplace_back(
-        fmt::format("{}: {}.", in_words(figure.phrase, figure.time), verdict_on(figure.time, 0)));
+    const bool is_in_doubt =
+        !figure.time.is_beyond_noise() && std::abs(figure.time.relative()) >= least_change;
+    std::string& line =
+        lines.emplace_back(fmt::format("{}: {}.", in_words(figure.phrase, figure.time),
+                                       is_in_doubt ? "within the noise" : verdict_on(figure.time, 0)));
     line.front() = static_cast<char>(std::toupper(line.front()));
   }
   std::vector<std::string> counts;

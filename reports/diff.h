@@ -31,7 +31,7 @@ struct Change {
   bool is_beyond_noise() const { return std::abs(difference()) > noise.value_or(0); }
 };
 
-/// Compares two runs. Their digests need `step_costs`, and at least one window each.
+/// Compares two runs. Their digests need `step_costs`, `overview`, and at least one window each.
 class Diff {
  public:
   Diff(const Digest& before, const Digest& after, DiffView view);

@@ -3,6 +3,16 @@
 #include <algorithm>
 
 namespace kprof {
+namespace {
+
+std::int64_t first_process(const Analysis& analysis) {
+  for (const Call& call : analysis.calls) {
+    if (call.place.thread != absent) return analysis.trace.threads[call.place.thread].process;
+  }
+  return absent;
+}
+
+}  // namespace
 
 Digest::Digest(const Needs& needs) {
   for (const auto& [name, groups] : needs.groupings) groupings.try_emplace(name, groups.keys, groups.shown);
@@ -11,8 +21,9 @@ Digest::Digest(const Needs& needs) {
 Digest::Digest(const Needs& needs, const Source& source) : Digest(needs) {
   const Analysis& analysis = source.analysis;
   const std::vector<bool> chosen = needs.filter.select_windows(analysis);
-  File& file = files.emplace_back(source.file, analysis.trace.rank, analysis.trace.world_size,
-                                  analysis.trace.diagnostics, devices_without_peaks(analysis));
+  File& file =
+      files.emplace_back(source.file, analysis.trace.rank, analysis.trace.world_size, first_process(analysis),
+                         analysis.trace.diagnostics, devices_without_peaks(analysis));
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     const Window& window = analysis.windows[i];
     if (chosen[i]) file.windows.push_back(window);

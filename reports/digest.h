@@ -39,6 +39,7 @@ struct Digest {
     std::string name;
     std::optional<std::int64_t> rank;
     std::int64_t world_size = 0;
+    std::int64_t process = absent;  ///< The first that launches work. It tells two runs of a rank apart.
     Diagnostics diagnostics;
     std::set<std::string> devices_without_peaks;
     std::vector<Window> windows;  ///< Those that per-step figures rest on.

@@ -30,7 +30,7 @@ std::string_view explanation_of(Excess excess) {
 
 /// A group's roofline would mislead if it rested on the smaller part of its modelled time.
 bool is_mostly_rated(const Totals& group) {
-  return group.limit_ns > 0 && 2 * group.rated_duration() >= group.modelled_duration;
+  return group.limit_ns.value() > 0 && 2 * group.rated_duration() >= group.modelled_duration;
 }
 
 Cell utilisation(const Totals& group, double compute_ns) {
@@ -106,7 +106,7 @@ Cell group_bound(const Totals& group, const Totals& /*whole*/) {
 }
 
 Cell group_efficiency(const Totals& group, const Totals& /*whole*/) {
-  return is_mostly_rated(group) ? over(group.limit_ns, group.rated_duration()) : Cell();
+  return is_mostly_rated(group) ? over(group.limit_ns.value(), group.rated_duration()) : Cell();
 }
 
 Cell group_excess(const Totals& group, const Totals& /*whole*/) {
@@ -114,7 +114,8 @@ Cell group_excess(const Totals& group, const Totals& /*whole*/) {
 }
 
 Cell group_bus_bandwidth(const Totals& group, const Totals& /*whole*/) {
-  return group.has_message && group.bus_bytes ? over(*group.bus_bytes, group.message_duration) : Cell();
+  return group.has_message && group.bus_bytes ? over(group.bus_bytes->value(), group.message_duration)
+                                              : Cell();
 }
 
 Cell wall(const Totals& group, const Totals& /*whole*/) {
@@ -141,10 +142,10 @@ Cell group_exposed(const Totals& group, const Totals& /*whole*/) {
 }
 
 Cell mfu(const Totals& group, const Totals& /*whole*/) {
-  return utilisation(group, group.windows().model_compute_ns);
+  return utilisation(group, group.windows().model_compute_ns.value());
 }
 Cell hfu(const Totals& group, const Totals& /*whole*/) {
-  return utilisation(group, group.windows().hardware_compute_ns);
+  return utilisation(group, group.windows().hardware_compute_ns.value());
 }
 
 }  // namespace kprof::figures

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <tuple>
 
 #include "core/statistics.h"
 #include "core/units.h"
@@ -14,6 +16,7 @@ namespace {
 constexpr double late_share = 0.02;
 
 struct Record {
+  std::string name;
   WindowSums windows;
   Total compared = 0;
   Total late = 0;
@@ -22,19 +25,42 @@ struct Record {
 
   Total mean(Use use) const { return windows.time[use] / windows.count; }
   Total mean_length() const { return windows.length / windows.count; }
+  Total mean_lateness() const { return compared == 0 ? 0 : lateness / compared; }
   bool is_straggler() const { return compared > 0 && 4 * late >= 3 * compared; }
 };
 using Records = std::map<std::int64_t, Record>;
 
+bool has_ranks(const Digest& digest) {
+  return std::ranges::any_of(digest.files, [](const Digest::File& file) { return file.rank.has_value(); });
+}
+
+/// "GPU 1", with its process where that has the same number in another, and its file if there are several.
+std::string name_of_gpu(const Digest& digest, const Digest::File& file, const Window& window) {
+  const bool is_ambiguous = std::ranges::any_of(file.windows, [&](const Window& other) {
+    return other.device == window.device && other.process != window.process;
+  });
+  return fmt::format(
+      "GPU {}{}{}", window.device, is_ambiguous ? fmt::format(" of process {}", window.process) : "",
+      digest.files.size() > 1 ? " in " + std::filesystem::path(file.name).filename().string() : "");
+}
+
 /// Ranks with as many collectives in a step are taken to have the same role in it.
 Records compare_steps(const Digest& digest) {
+  const bool is_by_rank = has_ranks(digest);
   Records records;
+  std::map<std::tuple<const Digest::File*, std::int64_t, std::int64_t>, std::int64_t> gpus;
   std::map<std::pair<std::int64_t, Total>, std::vector<std::pair<std::int64_t, const Window*>>> peers;
   for (const Digest::File& file : digest.files) {
     for (const Window& window : file.windows) {
-      if (!file.rank) break;
-      records[*file.rank].windows.merge({.count = 1, .length = window.length, .time = window.time});
-      if (window.collectives > 0) peers[{window.step, window.collectives}].emplace_back(*file.rank, &window);
+      if (is_by_rank ? !file.rank : window.collectives == 0) continue;
+      const std::int64_t rank =
+          file.rank ? *file.rank
+                    : gpus.try_emplace({&file, window.process, window.device}, gpus.size()).first->second;
+      Record& record = records[rank];
+      if (record.name.empty())
+        record.name = is_by_rank ? fmt::format("rank {}", rank) : name_of_gpu(digest, file, window);
+      record.windows.merge({.count = 1, .length = window.length, .time = window.time});
+      if (window.collectives > 0) peers[{window.step, window.collectives}].emplace_back(rank, &window);
     }
   }
   for (const auto& [step, group] : peers) {
@@ -62,8 +88,8 @@ std::string spread_of(const Records& records, std::string_view name, Figure figu
   for (const auto& [rank, record] : records) values.push_back(figure(record));
   const auto [least, most] =
       std::ranges::minmax_element(records, {}, [&](const auto& entry) { return figure(entry.second); });
-  return fmt::format("{} from {} (rank {}) to {} (rank {}){}.", name, human_duration(figure(least->second)),
-                     least->first, human_duration(figure(most->second)), most->first,
+  return fmt::format("{} from {} ({}) to {} ({}){}.", name, human_duration(figure(least->second)),
+                     least->second.name, human_duration(figure(most->second)), most->second.name,
                      values.size() > 2 ? ", median " + human_duration(median(values)) : "");
 }
 
@@ -77,7 +103,7 @@ std::string likely_cause(const Records& records, std::int64_t straggler) {
                                                        {Use::data, "waits for data"},
                                                        {Use::host, "waits for other host work"}});
   const Record& late = records.at(straggler);
-  Total greatest = late.lateness / late.compared / 4;
+  Total greatest = late.mean_lateness() / 4;
   std::string cause;
   for (const auto& [use, phrase] : phrases) {
     std::vector<Total> others;
@@ -92,16 +118,22 @@ std::string likely_cause(const Records& records, std::int64_t straggler) {
   return cause;
 }
 
-std::string verdict_on(std::int64_t rank, const Records& records,
-                       const std::map<std::int64_t, Standing>& standings) {
+/// Profilers do not start at the same moment on all ranks, which can make any rank late for a single step.
+std::string verdict_on(std::int64_t rank, const Records& records, bool has_steps) {
   const Record& record = records.at(rank);
   const auto more =
-      std::ranges::count_if(standings, [](const auto& entry) { return entry.second.is_straggler; }) - 1;
-  return fmt::format(
-      "Straggler: rank {}. The others wait {} per step for it in collectives, in {} of {}.{}{}", rank,
-      human_duration(standings.at(rank).lateness), human_count(record.late),
-      counted(record.compared, "step", "steps"), likely_cause(records, rank),
-      more > 0 ? fmt::format(" {} late too.", counted(more, "other rank is", "other ranks are")) : "");
+      std::ranges::count_if(records, [](const auto& entry) { return entry.second.is_straggler(); }) - 1;
+  const std::string wait = human_duration(record.mean_lateness());
+  const std::string claim =
+      record.compared > 1
+          ? fmt::format(
+                "Straggler: {}. The others wait {} per step for it in collectives, in {} of {} steps.",
+                record.name, wait, human_count(record.late), human_count(record.compared))
+          : fmt::format("Possible straggler: {}. The others wait {} for it in collectives, but {}.",
+                        record.name, wait,
+                        has_steps ? "there is only one step to go by" : "without steps that may be start-up");
+  return claim + likely_cause(records, rank) +
+         (more > 0 ? fmt::format(" {} late too.", counted(more, "other rank is", "other ranks are")) : "");
 }
 
 }  // namespace
@@ -118,12 +150,16 @@ RankComparison compare_ranks(const Digest& digest) {
     result.notes.emplace_back("No straggler can be named among the ranks of several runs.");
     return result;
   }
+  const bool is_by_rank = has_ranks(digest);
+  if (!is_by_rank)
+    result.notes.emplace_back("No file names a rank, so GPUs are compared; --by timeline has their rows.");
   for (const auto& [rank, record] : records) {
-    if (record.compared > 0)
-      result.standings[rank] = {record.wait / record.compared, record.lateness / record.compared,
-                                record.is_straggler()};
+    if (record.compared == 0) continue;
+    result.has_peers = true;
+    if (is_by_rank)
+      result.standings[rank] = {record.wait / record.compared, record.mean_lateness(), record.is_straggler()};
   }
-  if (result.standings.empty()) {
+  if (!result.has_peers) {
     result.notes.emplace_back(
         "No straggler can be named: no two ranks have as many collectives in the same step.");
     return result;
@@ -133,12 +169,12 @@ RankComparison compare_ranks(const Digest& digest) {
   const std::string missing = std::ssize(records) < world
                                   ? fmt::format(" Only {} of the {} ranks are here.", records.size(), world)
                                   : "";
-  const auto& [rank, worst] = *std::ranges::max_element(result.standings, {}, [](const auto& entry) {
-    return std::pair(entry.second.is_straggler, entry.second.lateness);
+  const auto& [rank, worst] = *std::ranges::max_element(records, {}, [](const auto& entry) {
+    return std::pair(entry.second.is_straggler(), entry.second.mean_lateness());
   });
-  if (worst.is_straggler) {
-    result.straggler = rank;
-    result.verdict = verdict_on(rank, records, result.standings) + missing;
+  if (worst.is_straggler()) {
+    if (worst.compared > 1) result.straggler = worst.name;
+    result.verdict = verdict_on(rank, records, digest.has_steps()) + missing;
   }
   result.notes.push_back(result.verdict.empty()
                              ? "No rank keeps the others waiting, step after step." + missing

@@ -159,7 +159,7 @@ std::vector<std::string> summary_lines(const Digest& digest) {
   if (const WindowSums windows = digest.windows(); windows.time.total() > 0)
     lines.push_back(wall_time_line(digest, windows));
   if (std::string verdict = compare_ranks(digest).verdict; !verdict.empty())
-    lines.push_back(std::move(verdict));
+    lines.push_back(printable(verdict));
   return lines;
 }
 

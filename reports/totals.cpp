@@ -104,7 +104,8 @@ void Totals::merge(const Totals& other) {
   peak_allocated = std::max(peak_allocated, other.peak_allocated);
   peak_reserved = std::max(peak_reserved, other.peak_reserved);
   limit_ns += other.limit_ns;
-  bus_bytes = bus_bytes && other.bus_bytes ? std::optional(*bus_bytes + *other.bus_bytes) : std::nullopt;
+  if (!other.bus_bytes) bus_bytes.reset();
+  if (bus_bytes && other.bus_bytes) *bus_bytes += *other.bus_bytes;
   steady.merge(other.steady);
   unsteady.merge(other.unsteady);
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "reports/exact_sum.h"
 #include "reports/launch_ref.h"
 
 namespace kprof {
@@ -14,8 +15,8 @@ struct WindowSums {
   Total length = 0;
   WallTime time;
   // The least time for those launches' matrix FLOPs, without and with recomputation.
-  double model_compute_ns = 0;
-  double hardware_compute_ns = 0;
+  ExactSum model_compute_ns;
+  ExactSum hardware_compute_ns;
 
   void merge(const WindowSums& other);
 };
@@ -40,14 +41,14 @@ struct Totals {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by
 
   // Of those that have a roofline.
   std::array<Total, 4> duration_by_bound{};
-  double limit_ns = 0;
+  ExactSum limit_ns;
   Excess excess = Excess::none;
 
   // Of the collectives.
   bool has_message = false;
   Total message_bytes = 0;
   Total message_duration = 0;
-  std::optional<double> bus_bytes = 0;  ///< Nothing if a group's size is unknown.
+  std::optional<ExactSum> bus_bytes = ExactSum();  ///< Nothing if a group's size is unknown.
 
   // For MFU and HFU.
   Total matrix_duration = 0;

@@ -60,7 +60,7 @@ void run(const Options& options) {
   const Choice choice = options.rows.choice(main_columns(view), screen);
   Diff::empty_listing().table(choice);
 
-  const Needs needs{.filter = options.filter, .step_costs = true};
+  const Needs needs{.filter = options.filter, .overview = true, .step_costs = true};
   std::vector<Warning> warnings;
   const auto read = [&](const std::string& name, const std::vector<fs::path>& of_run) {
     Digest digest(needs);
@@ -71,6 +71,13 @@ void run(const Options& options) {
   };
   const Digest before = read(options.before, files[0]);
   const Diff diff(before, read(options.after, files[1]), view);
+
+  const std::optional<std::string> regression = options.limit ? diff.regression_above(limit) : std::nullopt;
+  if (const auto doubt = diff.doubt_above(limit); doubt && options.limit && !regression) {
+    warn(
+        warnings.emplace_back(Warning{options.after, "within_noise", 1,
+                                      *doubt + ", which noise could explain; record more steps to be sure"}));
+  }
 
   Table table =
       diff.listing({.totals = !format.is_for_people, .unchanged = options.all || !format.is_for_people})
@@ -89,12 +96,7 @@ void run(const Options& options) {
                 .warnings = warnings},
                out);
   });
-  if (!options.limit) return;
-  if (const auto regression = diff.regression_above(limit))
-    throw CheckFailed("{}, which is above {}", *regression, *options.limit);
-  if (const auto doubt = diff.doubt_above(limit))
-    warn({options.after, "within_noise", 1,
-          *doubt + ", which noise could explain; record more steps to be sure"});
+  if (regression) throw CheckFailed("{}, which is above {}", *regression, options.limit.value_or(""));
 }
 
 }  // namespace

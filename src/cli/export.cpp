@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 struct Options {
-  std::string trace;
+  std::vector<std::string> traces;
   std::string output;
   std::string format;
   Filter filter;
@@ -30,13 +30,12 @@ struct Job {
   const Options& options;
   bool has_filters;
   Knowledge knowledge = options.knowledge.read();
-  std::vector<fs::path> files = list_files({options.trace});
+  std::vector<fs::path> files = list_files(options.traces);
   Output output{options.output, files};
 
   Trace read_one_trace() const {
     if (files.size() > 1)
-      throw UsageError("{} holds {} files; export them one at a time, or all as a .summary", options.trace,
-                       files.size());
+      throw UsageError("there are {} files; export them one at a time, or all as a .summary", files.size());
     const std::string name = name_of_input(files.front());
     try {
       Trace trace = read_trace(files.front(), ProgressLine(name).callback(), options.limits.jobs);
@@ -103,7 +102,7 @@ void add_export_command(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App* command =
       app.add_subcommand("export", "Write an analysed database, a Perfetto timeline or a summary");
-  command->add_option("TRACE", options->trace, "A file; for a summary, also a folder")
+  command->add_option("TRACE", options->traces, "A file; for a summary, any files or folders")
       ->required()
       ->type_name("");
   command

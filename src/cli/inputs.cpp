@@ -51,6 +51,34 @@ std::uint64_t memory_to_read(const fs::path& file) try {
   return 0;  // reading it will tell why
 }
 
+/// Notices when files are of several runs. The profiler may write a rank's steps to several files, but from
+/// one process, and never one step twice.
+class Runs {
+ public:
+  /// Returns an earlier file with the same rank, or likewise without one, that is not of the same run.
+  std::optional<std::string> add(const Digest::File& file) {
+    if (file.windows.empty()) return std::nullopt;
+    Rank& rank = ranks_.try_emplace(file.rank, file.process, file.name).first->second;
+    std::optional<std::string> rival;
+    if (rank.process != file.process && rank.process != absent && file.process != absent)
+      rival = rank.first_file;
+    for (const Window& window : file.windows) {
+      if (const auto other = rank.files_by_step.find(window.step); other != rank.files_by_step.end())
+        rival = other->second;
+    }
+    for (const Window& window : file.windows) rank.files_by_step.try_emplace(window.step, file.name);
+    return rival;
+  }
+
+ private:
+  struct Rank {
+    std::int64_t process;
+    std::string first_file;
+    std::map<std::int64_t, std::string> files_by_step;
+  };
+  std::map<std::optional<std::int64_t>, Rank> ranks_;
+};
+
 /// Reads files, and tells their warnings in order.
 class Reading {
  public:
@@ -81,19 +109,17 @@ class Reading {
     return std::move(warnings_);
   }
 
-  /// The profiler may write a rank's steps to several files, but never one step twice.
   void admit(Digest::File& file) {
-    for (const Window& window : file.windows) {
-      if (!file.rank) break;
-      const auto& [place, first_file] =
-          first_files_.try_emplace({*file.rank, window.step}, admitted_, file.name).first->second;
-      if (place == admitted_) continue;
-      file.diagnostics.note(Anomaly::repeated_rank,
-                            fmt::format("rank {} is also in {}", *file.rank, first_file));
-      break;
-    }
-    ++admitted_;
+    const bool is_repeated = file.diagnostics.count(Anomaly::repeated_rank) > 0;
+    const std::optional<std::string> rival = runs_.add(file);
+    if (rival && file.rank && !is_repeated)
+      file.diagnostics.note(Anomaly::repeated_rank, fmt::format("rank {} is also in {}", *file.rank, *rival));
     tell(file.diagnostics, file.name);
+    if (rival && !file.rank && !std::exchange(has_told_of_no_rank_, true)) {
+      tell({file.name, "no_rank", 1,
+            fmt::format("neither it nor {} names a rank, so they may be two runs; they are added up",
+                        *rival)});
+    }
   }
 
  private:
@@ -110,20 +136,21 @@ class Reading {
   }
 
   void tell(const Diagnostics& diagnostics, const std::string& file) {
-    for (const Warning& warning : diagnostics.warnings(file)) {
-      progress_.wipe();
-      warn(warnings_.emplace_back(warning));
-    }
+    for (const Warning& warning : diagnostics.warnings(file)) tell(warning);
+  }
+
+  void tell(const Warning& warning) {
+    progress_.wipe();
+    warn(warnings_.emplace_back(warning));
   }
 
   const std::vector<fs::path>& files_;
   const Knowledge& knowledge_;
   ProgressLine progress_;
   std::vector<Warning> warnings_;
-  std::size_t admitted_ = 0;
   std::size_t skipped_ = 0;
-  std::map<std::pair<std::int64_t, std::int64_t>, std::pair<std::size_t, std::string>>
-      first_files_;  // by rank and step
+  Runs runs_;
+  bool has_told_of_no_rank_ = false;
 };
 
 void refuse_summary(const fs::path& file, std::string_view what) {

@@ -7,16 +7,16 @@
 #include "core/text.h"
 #include "reports/digest.h"
 
-// How a digest's parts are stored. Fields go by their names, and one that a file lacks has its default, so
-// fields can be added but not renamed. Enums go by their numbers, so new values go at the end.
+// How a digest's parts are stored. Fields and the values of enums go by their names, and a field that a file
+// lacks has its default. So both can be added, but not renamed.
 
 #define KPROF_STORE NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
 
 // NOLINTBEGIN(bugprone-macro-parentheses): Enum is a type
-#define KPROF_STORE_ENUM(Enum, last)                                                          \
-  inline void from_json(const nlohmann::json& json, Enum& value) {                            \
-    if (json.get<unsigned>() > static_cast<unsigned>(last)) throw FileError("it is damaged"); \
-    value = static_cast<Enum>(json.get<unsigned>());                                          \
+#define KPROF_STORE_ENUM(Enum, last)                                               \
+  inline void to_json(nlohmann::json& json, Enum value) { json = name_of(value); } \
+  inline void from_json(const nlohmann::json& json, Enum& value) {                 \
+    value = enum_named(json.get<std::string>(), last);                             \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -49,12 +49,42 @@ struct nlohmann::adl_serializer<std::optional<Value>> {
 
 namespace kprof {
 
+template <typename Enum>
+Enum enum_named(std::string_view name, Enum last) {
+  for (int i = 0; i <= static_cast<int>(last); ++i) {
+    if (name_of(static_cast<Enum>(i)) == name) return static_cast<Enum>(i);
+  }
+  throw FileError("it is a summary with the value \"{}\", which only a later kprof knows",
+                  ellipsize(name, 40));
+}
+
+constexpr std::string_view name_of(Gap gap) {
+  return std::array{"no_launch_record", "outside_any_op",   "graph_replay",        "no_model",
+                    "no_shapes",        "missing_argument", "unexpected_arguments"}
+      .at(static_cast<std::size_t>(gap));
+}
+
 KPROF_STORE_ENUM(Accuracy, Accuracy::assumed)
 KPROF_STORE_ENUM(Activity::Kind, Activity::Kind::host)
 KPROF_STORE_ENUM(Excess, Excess::peak)
 KPROF_STORE_ENUM(Gap, Gap::unexpected_arguments)
 KPROF_STORE_ENUM(TensorCoreUse, TensorCoreUse::yes)
 KPROF_STORE_ENUM(Use, Use::other)
+
+inline void to_json(nlohmann::json& json, ExactSum sum) { json = sum.units; }
+inline void from_json(const nlohmann::json& json, ExactSum& sum) { sum.units = json.get<Total>(); }
+
+inline void to_json(nlohmann::json& json, const WallTime& time) {
+  json = nlohmann::json::object();
+  for (std::size_t i = 0; i < use_names.size(); ++i) {
+    if (time.parts[i] != 0) json[std::string(use_names[i])] = time.parts[i];
+  }
+}
+
+inline void from_json(const nlohmann::json& json, WallTime& time) {
+  time = {};
+  for (const auto& item : json.items()) time[enum_named(item.key(), Use::other)] = item.value().get<Total>();
+}
 
 inline void to_json(nlohmann::json& json, const Diagnostics& diagnostics) {
   json = nlohmann::json::object();
@@ -71,7 +101,6 @@ inline void from_json(const nlohmann::json& json, Diagnostics& diagnostics) {
 }
 
 // NOLINTBEGIN(readability-identifier-naming,performance-unnecessary-copy-initialization): the library's macro
-KPROF_STORE(WallTime, parts)
 KPROF_STORE(Window, process, device, step, is_warm_up, is_steady, length, time, collectives,
             collective_duration, peak_allocated, peak_reserved)
 KPROF_STORE(WindowSums, count, length, time, model_compute_ns, hardware_compute_ns)
@@ -86,11 +115,12 @@ KPROF_STORE(Coverage, whole, modelled, inferred, inexact, gaps, above_limit, has
 KPROF_STORE(Overview, formats, devices, peaks, counts, is_synthetic, totals, unknown_tensor_core_duration,
             coverage, notes)
 namespace advice {
-KPROF_STORE(Finding, rule, subject, title, evidence, change, module, source, saving)
+KPROF_STORE(Finding, rule, subject, title, evidence, change, module, source, range, saving)
 }
 KPROF_STORE(WorkName, op_class, params, direction, module, family)
 KPROF_STORE(StepCost, duration_by_step, calls, duration_by_kernel)
-KPROF_STORE(Digest::File, name, rank, world_size, diagnostics, devices_without_peaks, windows, warm_up_steps)
+KPROF_STORE(Digest::File, name, rank, world_size, process, diagnostics, devices_without_peaks, windows,
+            warm_up_steps)
 KPROF_STORE(Digest::IdleName, cause, culprit, source)
 KPROF_STORE(Digest::Idle, module, duration, gaps)
 KPROF_STORE(Digest::MergedFinding, finding, best_saving, files)

@@ -14,7 +14,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::string_view magic = "kprof summary ";
-constexpr int format_version = 1;
+constexpr std::uint64_t format_version = 1;
 constexpr std::size_t max_json_bytes = std::size_t{1} << 30;
 
 Json json_of(const Cell& cell) {
@@ -137,9 +137,10 @@ Digest read_summary_file(const std::filesystem::path& path) try {
     rest = rest.subspan(count == 0 ? rest.size() : count);
   }
   const std::string_view line = std::string_view(content).substr(0, content.find('\n'));
-  const std::string_view version = line.substr(std::min(magic.size(), line.size()));
-  if (parse_number<int>(version) > format_version)
-    throw FileError("it is a summary in format version {}, and this kprof reads version {}", version,
+  const auto version = parse_number<std::uint64_t>(line.substr(std::min(magic.size(), line.size())));
+  if (!version) throw FileError("it is a summary that is damaged");
+  if (*version != format_version)
+    throw FileError("it is a summary in format version {}, and this kprof reads version {}", *version,
                     format_version);
   return digest_of(
       Json::parse(decompressed(std::string_view(content).substr(std::min(line.size() + 1, content.size())))));

@@ -1,8 +1,9 @@
 """`kprof diff` as a CI job would use it."""
 
+import json
 import unittest
 
-from harness import JOB, SAMPLE, CommandTest
+from harness import JOB, ROOT, SAMPLE, CommandTest, kineto
 
 
 class Diff(CommandTest):
@@ -43,6 +44,28 @@ class Diff(CommandTest):
         verdicts = {row["op_class"]: row["verdict"] for row in rows}
         self.assertEqual(
             [verdicts[name] for name in ("attention", "softmax", "bmm")], ["new", "vanished", "vanished"]
+        )
+
+    def test_a_rise_within_the_noise_is_among_the_results_warnings(self):
+        for name, times in (("a", (100, 140, 60)), ("b", (110, 150, 70))):
+            marks = [
+                {"ph": "X", "cat": "user_annotation", "name": f"step {n}", "pid": 1, "tid": 1, "dur": time}
+                | {"ts": 1000 * n}
+                for n, time in enumerate(times, 1)
+            ]
+            events = json.loads(kineto(["k"] * 3))["traceEvents"]
+            for i, event in enumerate(events):
+                event["ts"] += 900 * (i // 3 + 1) + 1
+                event["dur"] = times[i // 3] - 20 if event["cat"] == "kernel" else event["dur"]
+            self.write(name, json.dumps(events + marks))
+        warnings = self.json("diff", "a", "b", "--fail-above", "5%")["warnings"]
+        self.assertEqual([warning["counter"] for warning in warnings], ["within_noise"])
+
+    def test_it_says_what_ran_where(self):
+        cpu = ROOT / "sample_traces/cpu_training.json.gz"
+        self.assertIn("CPU time in ops went from", self.kprof("diff", cpu, cpu).stdout)
+        self.assertIn(
+            "different devices: first CPU, then NVIDIA H100", self.kprof("diff", cpu, SAMPLE).stdout
         )
 
     def test_mistakes(self):

@@ -1,5 +1,6 @@
 """`kprof export`: databases, timelines and stored summaries."""
 
+import ctypes
 import gzip
 import json
 import sqlite3
@@ -12,6 +13,14 @@ from harness import JOB, ROOT, SAMPLE, VIEWS, CommandTest, kineto
 
 DATA = ROOT / "tests/cli/data"
 RANK = JOB / "rank2.json.gz"
+
+
+def content_of(summary):
+    frame = summary.read_bytes().partition(b"\n")[2]
+    text = ctypes.create_string_buffer(1 << 24)
+    sizes = ctypes.c_size_t(len(text)), ctypes.c_size_t(len(frame))
+    ctypes.CDLL("libzstd.so.1").ZSTD_decompress(text, sizes[0], frame, sizes[1])
+    return json.loads(text.value)
 
 
 class Database(CommandTest):
@@ -60,15 +69,38 @@ class Versions(CommandTest):
             "1.summary", (DATA / "format_1.summary").read_bytes()
         )
 
-    def test_version_1_still_opens(self):
-        for path in self.stored():
-            self.assertEqual(
-                self.rows(path, "family,calls,flops", "--top", "1", by="family"), ["gemm|24|2473901162496"]
-            )
-            self.assertEqual(
-                self.rows(path, "step,launches,compute_ns", by="step"), ["0|26|3368160", "1|26|3368160"]
-            )
-            self.assertIn("SYNTHETIC", self.kprof("report", path).stdout)
+    def test_a_database_of_version_1_still_opens(self):
+        path, _ = self.stored()
+        self.assertEqual(
+            self.rows(path, "family,calls,flops", "--top", "1", by="family"), ["gemm|24|2473901162496"]
+        )
+        self.assertEqual(
+            self.rows(path, "step,launches,compute_ns", by="step"), ["0|26|3368160", "1|26|3368160"]
+        )
+        self.assertIn("SYNTHETIC", self.kprof("report", path).stdout)
+
+    def test_a_summary_of_version_1_still_opens(self):
+        _, path = self.stored()
+        text = self.kprof("report", path).stdout
+        for part in ("MFU 24.3%", "Straggler: rank 2", "sequence length, 257: up to 2.58 ms per step"):
+            self.assertIn(part, text)
+
+    def assert_has_all_of(self, new, old, place="summary"):
+        if isinstance(old, dict):
+            for name in old:
+                self.assertIn(name, new, place)
+                self.assert_has_all_of(new[name], old[name], f"{place}.{name}")
+        elif isinstance(old, list):
+            self.assertGreaterEqual(len(new), len(old), place)
+            for i, item in enumerate(old):
+                self.assert_has_all_of(new[i], item, f"{place}[{i}]")
+        else:
+            self.assertEqual(new, old, place)
+
+    def test_no_field_of_a_summary_of_version_1_is_lost_or_renamed(self):
+        _, path = self.stored()
+        self.kprof("export", path, "-o", "again.summary")
+        self.assert_has_all_of(content_of(self.folder / "again.summary"), content_of(self.folder / path))
 
     def test_a_later_version_is_refused_by_name(self):
         database, summary = self.stored()
@@ -85,7 +117,8 @@ class Versions(CommandTest):
 
     def test_a_damaged_summary_is_refused(self):
         whole = (DATA / "format_1.summary").read_bytes()
-        for content in (whole[:14], whole[:-5], whole[:900] + bytes([whole[900] ^ 1]) + whole[901:]):
+        flipped = whole[:900] + bytes([whole[900] ^ 1]) + whole[901:]
+        for content in (whole[:14], whole[:-5], flipped, whole.replace(b"summary 1", b"summary x", 1)):
             self.assert_fails(1, "damaged", "report", self.write("bad.summary", content))
 
 

@@ -58,21 +58,26 @@ class Stragglers(CommandTest):
             self.rows(JOB, "wall_ns,late_ns", helper, by="rank"), self.rows(JOB, "wall_ns,late_ns", by="rank")
         )
 
-    def test_a_rank_may_have_its_steps_in_several_files(self):
-        for step in (5, 9):
-            trace = json.loads(kineto(["k"], distributedInfo={"rank": 0}))
-            mark = {
-                "ph": "X",
-                "cat": "user_annotation",
-                "name": f"ProfilerStep#{step}",
-                "pid": 1,
-                "tid": 1,
-                "ts": 90,
-                "dur": 50,
-            }
-            trace["traceEvents"].append(mark)
-            self.write(f"run/{step}.json", json.dumps(trace))
-        self.assertEqual(self.kprof("report", "run").stderr, "")
+    def counters_for(self, *files, **metadata):
+        """The warnings for a folder with a file for each pair of a process and a step."""
+        shutil.rmtree(self.folder / "run", ignore_errors=True)
+        for i, (process, step) in enumerate(files):
+            trace = json.loads(kineto(["k"], **metadata).replace(b'"pid": 1', b'"pid": %d' % process))
+            mark = {"ph": "X", "cat": "user_annotation", "name": f"ProfilerStep#{step}", "pid": process}
+            trace["traceEvents"].append({**mark, "tid": 1, "ts": 90, "dur": 50})
+            self.write(f"run/{i}.json", json.dumps(trace))
+        return [w["counter"] for w in self.json("report", "run", "-c", "op")["warnings"]]
+
+    def test_a_run_may_have_its_steps_in_several_files(self):
+        self.assertEqual(self.counters_for((1, 5), (1, 9), distributedInfo={"rank": 0}), [])
+        self.assertEqual(self.counters_for((1, 5), (1, 9)), [])
+
+    def test_another_process_is_another_run_whatever_its_steps(self):
+        self.assertEqual(self.counters_for((1, 5), (2, 9), distributedInfo={"rank": 0}), ["repeated_rank"])
+
+    def test_runs_without_ranks_are_pointed_out_once(self):
+        self.assertEqual(self.counters_for((1, 5), (1, 5), (1, 5)), ["no_rank"])
+        self.assertEqual(self.counters_for((1, 5), (2, 9)), ["no_rank"])
 
 
 class Merging(CommandTest):
@@ -115,6 +120,14 @@ class Merging(CommandTest):
             self.rows("parts", "all", "--rank", "1-2", by="op"),
             self.rows(JOB, "all", "--rank", "1-2", by="op"),
         )
+
+    def test_summaries_merge_exactly_in_any_grouping(self):
+        job = self.job("job", [1 + rank / 70 for rank in range(9)], layers=1, steps=2)
+        (self.folder / "nodes").mkdir()
+        for node in range(3):
+            files = [f"job/rank{rank}.json.gz" for rank in range(3 * node, 3 * node + 3)]
+            self.kprof("export", *files, "-o", f"nodes/{node}.summary")
+        self.assertEqual(self.results("nodes"), self.results(job))
 
     def test_a_summary_says_what_it_cannot_give(self):
         self.kprof("export", JOB, "-o", "job.summary")

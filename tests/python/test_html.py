@@ -30,9 +30,9 @@ class Page(CommandTest):
             executable_path=shutil.which("chromium") or shutil.which("google-chrome")
         )
 
-    def open(self, *arguments, **settings):
+    def open(self, *arguments, env=None, **settings):
         """Opens what a command writes, offline, and fails at any error or request."""
-        self.kprof(*arguments, "-o", "page.html")
+        self.kprof(*arguments, "-o", "page.html", env=env)
         page = self.browser.new_page(offline=True, **settings)
         self.addCleanup(page.close)
         address, troubles = (self.folder / "page.html").as_uri(), []
@@ -68,6 +68,20 @@ class Page(CommandTest):
             for op in ("addmm", "_softmax")
         )
         self.assertTrue(product["x"] > softmax["x"] and product["y"] < softmax["y"])
+
+    def test_an_op_on_one_number_does_not_stretch_the_roofline(self):
+        trace = json.loads(kineto(["k"] * 50))
+        for event in trace["traceEvents"][3::3]:
+            event["args"]["Input Dims"] = [[1000, 1000], [1000, 1000]]
+        trace["traceEvents"][0]["args"]["Input Dims"] = [[1, 1], [1, 1]]
+        page = self.open("report", self.write("t.json", json.dumps(trace)))
+        self.assertEqual(page.locator("#roofline circle").count(), 1)
+        self.assertIn("left out", page.inner_text("#roofline"))
+
+    def test_a_benchmark(self):
+        env = {"KPROF_TUNING_TABLE": str(self.folder / "t.json"), "KPROF_CACHE_DIR": str(self.folder)}
+        page = self.open("bench", "add", "shape=64", "--target", "cpu", "--budget", "0", env=env)
+        self.assertEqual(self.column(page, "", 1), ["add"])
 
     def test_tables_sort_and_filter_by_keyboard(self):
         page = self.open("report", SAMPLE, "--by", "op", "-c", "op,duration_ns,flops")

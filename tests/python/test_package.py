@@ -69,8 +69,11 @@ class Package(CommandTest):
         self.assertEqual(caught.exception.status, 2)
         with self.assertRaisesRegex(kprof.KprofError, "step is empty"):
             kprof.report(SAMPLE, step=[])
-        with self.assertWarnsRegex(kprof.KprofWarning, "cut short"):
+        with self.assertRaisesRegex(kprof.KprofError, "there is no output"):
+            kprof.report(SAMPLE, output=self.folder / "rows.csv")
+        with self.assertWarnsRegex(kprof.KprofWarning, "cut short") as warned:
             kprof.report(self.folder / self.write("t.json", kineto(["k", "k"])[:-30]))
+        self.assertEqual(warned.filename, __file__)
         with (
             mock.patch.dict(os.environ, KPROF="no-such-program"),
             self.assertRaisesRegex(kprof.KprofError, "set KPROF"),

@@ -16,7 +16,7 @@ Digest run(const std::vector<Nanoseconds>& times, const std::function<void(Scene
   Scene s;
   int number = 0;
   for (const Nanoseconds time : times) s.step(number++, [&] { step(s, time * us); });
-  return {{.step_costs = true}, {"test", s.analyse()}};
+  return {{.overview = true, .step_costs = true}, {"test", s.analyse()}};
 }
 
 Digest products(const std::vector<Nanoseconds>& times, std::string_view arguments = product,
@@ -48,6 +48,7 @@ TEST(Diff, TheSameShiftIsAChangeInSteadyStepsAndNoiseInWildOnes) {
   EXPECT_EQ(wild.listing({false, false}).table().row_count, 0U);
   EXPECT_FALSE(wild.regression_above(0.05));
   EXPECT_TRUE(wild.doubt_above(0.05));
+  EXPECT_TRUE(wild.notes().at(0).ends_with(": within the noise."));
   EXPECT_FALSE(steady.doubt_above(0.05));
 }
 
@@ -67,6 +68,7 @@ TEST(Diff, OtherSizesAreOtherWorkExceptByClass) {
   EXPECT_EQ(changes(before, after, "params,verdict"),
             (Rows{"m=128,n=16,k=32|new", "m=64,n=16,k=32|vanished"}));
   EXPECT_EQ(changes(before, after, "op_class,verdict", DiffView::op_class), Rows{"mm|slower"});
+  EXPECT_TRUE(Diff(before, after, DiffView::op).notes().back().starts_with("Most of the work has no match"));
 }
 
 TEST(Diff, ARunWithoutShapesIsMatchedWithoutThem) {
@@ -81,6 +83,16 @@ TEST(Diff, ByModuleFindsTheLayerThatChanged) {
   };
   EXPECT_EQ(changes(run({500}, layers), run({700}, layers), "module,change", DiffView::module),
             Rows{"Net.b|0.4"});
+}
+
+TEST(Diff, NamesThePartOfTheStepThatChangedMost) {
+  const auto loading = [](Scene& s, Nanoseconds time) {
+    s.range("next_batch", [&] { s.pause(time); });
+    s.launch("k", 100 * us);
+    s.wait();
+  };
+  EXPECT_EQ(Diff(run({1000, 1000}, loading), run({3000, 3000}, loading), DiffView::op).notes().back(),
+            "The step changed most in waiting for data, from 1.00 ms to 3.00 ms.");
 }
 
 TEST(Gate, CatchesASlowerHostAndKernelsThatASlowHostHides) {

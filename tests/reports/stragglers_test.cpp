@@ -14,11 +14,11 @@ constexpr Nanoseconds us = 1000;
 /// Each rank computes for its time in each step, and then all meet in a collective. Every host has its own
 /// clock.
 RankComparison compare(const std::vector<std::vector<Nanoseconds>>& compute_by_step,
-                       int extra_collectives_on_rank_0 = 0) {
+                       int extra_collectives_on_rank_0 = 0, bool has_ranks = true) {
   Digest digest({});
   for (std::size_t rank = 0; rank < compute_by_step.front().size(); ++rank) {
     Scene s;
-    s.trace().rank = rank;
+    if (has_ranks) s.trace().rank = rank;
     s.pause(static_cast<Nanoseconds>(rank * 7919 % 5) * 1'000'000'000);
     int number = 0;
     for (const std::vector<Nanoseconds>& times : compute_by_step) {
@@ -29,7 +29,7 @@ RankComparison compare(const std::vector<std::vector<Nanoseconds>>& compute_by_s
           s.launch("ncclDevKernel_SendRecv", 0);
       });
     }
-    digest.merge(Digest({}, {"test", s.analyse()}), {});
+    digest.merge(Digest({}, {"job/" + std::to_string(rank) + ".sqlite", s.analyse()}), {});
   }
   return compare_ranks(digest);
 }
@@ -45,8 +45,15 @@ TEST(Stragglers, TheRankThatOthersWaitForIsNamedWithItsCause) {
 
 TEST(Stragglers, TwoSlowRanksDoNotHideEachOther) {
   const RankComparison result = compare({{1000, 1200, 1000, 1210, 1000}});
-  EXPECT_TRUE(result.verdict.starts_with("Straggler: rank 3.") &&
+  EXPECT_TRUE(result.verdict.starts_with("Possible straggler: rank 3.") &&
               result.verdict.ends_with("1 other rank is late too."));
+  EXPECT_EQ(result.straggler, "");  // one step is too little for the advice to build on
+}
+
+TEST(Stragglers, WithoutRanksTheGpusAreCompared) {
+  const RankComparison result = compare({{1000, 1200, 1000}, {1000, 1200, 1000}}, 0, false);
+  EXPECT_EQ(result.straggler, "GPU 0 in 1.sqlite");
+  EXPECT_TRUE(result.standings.empty());
 }
 
 TEST(Stragglers, JitterAndASlowStepThatMovesAroundNameNobody) {

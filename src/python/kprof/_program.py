@@ -1,9 +1,12 @@
 """Runs the program, and turns its options, errors and warnings into Python's."""
 
+import inspect
+import itertools
 import json
 import os
 import shutil
 import subprocess
+import traceback
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -70,17 +73,27 @@ def run(command: str, paths: Sequence[Path], options: Mapping[str, Option]) -> b
         raise KprofError(f"kprof died with status {process.returncode}", process.returncode)
     message = lines[-1].removeprefix("kprof: ")
     if process.returncode == FAILED_CHECK:
-        raise Regression(message, json.loads(process.stdout)["rows"])
+        raise Regression(message, rows_in(process.stdout))
     raise KprofError(message, process.returncode)
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, KprofWarning, stacklevel=2)
+    """Points at the line that called into this package."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    own = itertools.takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
+    warnings.warn(message, KprofWarning, stacklevel=1 + len(list(own)))
 
 
-def rows_of(command: str, paths: Sequence[Path], options: Mapping[str, Option]) -> list[Any]:
-    result = json.loads(run(command, paths, {**options, "format": "json"}))
+def rows_in(output: bytes) -> list[Any]:
+    result = json.loads(output)
     for warning in result["warnings"]:
         warn(f"{warning['file']}: {warning['message']}")
     rows: list[Any] = result["rows"]
     return rows
+
+
+def rows_of(command: str, paths: Sequence[Path], options: Mapping[str, Option]) -> list[Any]:
+    for name in ("output", "format"):
+        if options.get(name) is not None:
+            raise KprofError(f"the rows are returned, so there is no {name}; the program writes files", 2)
+    return rows_in(run(command, paths, {**options, "format": "json"}))

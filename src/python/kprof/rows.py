@@ -96,6 +96,7 @@ class Finding(TypedDict, total=False):
     change: str
     module: str | None
     source: str | None
+    range: str | None
     files: int
 
 
