@@ -1,6 +1,7 @@
 #include "ops/family.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "reports/coverage.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

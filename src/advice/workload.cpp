@@ -1,6 +1,7 @@
 #include "advice/workload.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <tuple>
 

@@ -1,6 +1,7 @@
 #include "core/settings_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

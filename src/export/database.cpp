@@ -1,6 +1,7 @@
 #include "export/database.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <fstream>
 

@@ -1,6 +1,7 @@
 #include "export/perfetto.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "pyprof/parse.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>

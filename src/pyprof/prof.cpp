@@ -1,6 +1,7 @@
 #include "pyprof/prof.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "tests/gen/cases.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "gen/reference/verify.h"
 #include "gen/run/operands.h"

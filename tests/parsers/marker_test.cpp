@@ -1,6 +1,7 @@
 #include "parsers/markers/marker.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 

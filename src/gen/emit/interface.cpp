@@ -1,6 +1,7 @@
 #include "gen/emit/interface.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/text.h"
 #include "gen/emit/cpp_printer.h"

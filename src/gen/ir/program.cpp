@@ -1,6 +1,7 @@
 #include "gen/ir/program.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "gen/ir/linear.h"
 

@@ -1,6 +1,7 @@
 #include "gen/lower/nest.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 

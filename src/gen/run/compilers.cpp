@@ -1,6 +1,7 @@
 #include "gen/run/compilers.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <fstream>

@@ -1,6 +1,7 @@
 #include "gen/syntax/elaborate.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

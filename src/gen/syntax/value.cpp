@@ -1,6 +1,7 @@
 #include "gen/syntax/value.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 
