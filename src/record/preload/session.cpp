@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "record/common/file_names.h"
@@ -21,7 +22,8 @@ Command writer_command(const Settings& settings, const std::filesystem::path& li
 }  // namespace
 
 ThreadId this_thread() {
-  if (cached_thread == 0) cached_thread = gettid();
+  // glibc has gettid only from 2.30.
+  if (cached_thread == 0) cached_thread = static_cast<pid_t>(syscall(SYS_gettid));
   return cached_thread;
 }
 

@@ -97,6 +97,15 @@ bool record(Channel& channel, const fs::path& path, std::int64_t max_bytes) try 
   throw FileError("cannot write {}: {}", path.string(), error.what());
 }
 
+/// The program's pipes and sockets must close when it closes them. glibc has closefrom only from 2.34.
+void close_inherited_files() {
+  const std::vector<fs::path> files(fs::directory_iterator("/proc/self/fd"), {});
+  for (const fs::path& file : files) {
+    const int number = parse_number<int>(file.filename().native()).value_or(0);
+    if (number > STDERR_FILENO) close(number);
+  }
+}
+
 void run(const Job& job) {
   Channel channel(job.channel);
   try {
@@ -114,7 +123,7 @@ void run(const Job& job) {
 // Every signal stays blocked, as it was at the start. One that is sent to the whole job, or SIGXFSZ, would
 // end this process before it had saved the program's last moments.
 int main(int argc, char** argv) try {
-  closefrom(STDERR_FILENO + 1);  // the program's pipes and sockets must close when it closes them
+  kprof::record::close_inherited_files();
   kprof::record::run(kprof::record::parse_job({argv, static_cast<std::size_t>(argc)}));
   return 0;
 } catch (const std::exception& error) {
