@@ -1,3 +1,24 @@
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  unset(CMAKE_CXX_COMPILER CACHE) # so that the next run looks again
+  kprof_stop_for_packages("kprof needs a C++ compiler" g++ cxx-compiler)
+endif()
+enable_language(CXX)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11)
+  kprof_stop_for_packages(
+    "kprof needs GCC 11 or later, not ${CMAKE_CXX_COMPILER_VERSION}. Name one in CXX, and use a new build folder"
+    g++-12 cxx-compiler)
+endif()
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static-libstdc++ KPROF_HAS_STATIC_LIBSTDCXX)
+if(NOT KPROF_HAS_STATIC_LIBSTDCXX)
+  unset(KPROF_HAS_STATIC_LIBSTDCXX CACHE)
+  kprof_stop_for_packages("libkprof.so needs libstdc++.a, which Red Hat's systems have in libstdc++-static"
+                          g++ cxx-compiler)
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
