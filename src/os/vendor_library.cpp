@@ -14,15 +14,34 @@ std::vector<fs::path> children_of(const fs::path& folder) {
   return {fs::directory_iterator(folder, missing), fs::directory_iterator()};
 }
 
+/// What holds the folder bin that this program is in. Empty if it is not installed.
+fs::path own_prefix() {
+  std::error_code unknown;
+  const fs::path programs = fs::read_symlink("/proc/self/exe", unknown).parent_path();
+  return programs.filename() == "bin" ? programs.parent_path() : fs::path();
+}
+
+/// Where pip may have put packages under a prefix. With --target, that is the prefix itself.
+std::vector<fs::path> package_folders(const fs::path& prefix) {
+  std::vector<fs::path> folders{prefix};
+  for (const char* libraries : {"lib", "lib64"}) {
+    for (const fs::path& python : children_of(prefix / libraries)) {
+      if (python.filename().native().starts_with("python"))
+        folders.insert(folders.end(), {python / "site-packages", python / "dist-packages"});
+    }
+  }
+  return folders;
+}
+
 /// An empty path leaves the search to the loader.
 std::vector<fs::path> likely_folders() {
   std::vector<fs::path> folders;
-  for (const fs::path prefix : {environment_value("VIRTUAL_ENV"), environment_value("CONDA_PREFIX")}) {
+  for (const fs::path& prefix : std::initializer_list<fs::path>{
+           own_prefix(), environment_value("VIRTUAL_ENV"), environment_value("CONDA_PREFIX")}) {
     if (!prefix.is_absolute()) continue;
     folders.push_back(prefix / "lib");
-    for (const fs::path& python : children_of(prefix / "lib")) {
-      for (const fs::path& package : children_of(python / "site-packages/nvidia"))
-        folders.push_back(package / "lib");
+    for (const fs::path& packages : package_folders(prefix)) {
+      for (const fs::path& package : children_of(packages / "nvidia")) folders.push_back(package / "lib");
     }
   }
   for (const fs::path toolkit : {environment_value("CUDA_HOME"), environment_value("CUDA_PATH")}) {

@@ -18,8 +18,9 @@ class MissingTool : public Error {
 /// A library that is loaded when it is first needed, and stays. So kprof builds and runs without it.
 class VendorLibrary {
  public:
-  /// It is the file that `variable` names. Or else it is the first of `files` on the loader's path, in a CUDA
-  /// toolkit or in the active Python environment. Throws MissingTool, whose message ends in `remedy`.
+  /// It is the file that `variable` names. Or else it is the first of `files` where kprof is installed, in
+  /// the active Python environment, in a CUDA toolkit or on the loader's path. Throws MissingTool, whose
+  /// message ends in `remedy`.
   VendorLibrary(std::string name, std::initializer_list<const char*> files, const char* variable,
                 std::string_view remedy);
 

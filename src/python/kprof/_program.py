@@ -4,6 +4,7 @@ import inspect
 import itertools
 import json
 import os
+import pathlib
 import shutil
 import subprocess
 import traceback
@@ -37,8 +38,16 @@ class KprofWarning(UserWarning):
     """Something was wrong with a trace that could still be reported."""
 
 
+def _own_program() -> str | None:
+    """The program that was installed with this package, whether or not its environment is active."""
+    packages = pathlib.Path(__file__).absolute().parents[1]
+    is_under_prefix = packages.name in ("site-packages", "dist-packages")  # and not put there by --target
+    prefix = packages.parent.parent.parent if is_under_prefix else packages
+    return shutil.which(prefix / "bin/kprof")
+
+
 def find_program() -> str:
-    program = shutil.which(os.environ.get("KPROF") or "kprof")
+    program = shutil.which(os.environ.get("KPROF") or _own_program() or "kprof")
     if program is None:
         raise KprofError("the kprof program is not found; put it on PATH, or set KPROF to its path")
     return program
