@@ -174,11 +174,7 @@ std::string reference() {
   text += "\nColumns:\n";
   for (const Heading* heading : bench::all_headings())
     text += fmt::format("  {:<18}{}\n", heading->name, heading->help);
-  return text +
-         "\nExamples:\n"
-         "  kprof bench addmm m=141,n=2048,k=512,tb=1,dtype=bf16 --target gpu\n"
-         "  kprof bench --suite resnet --threads 1 -o resnet.csv\n"
-         "  kprof bench --from trace.json.gz --top 3 --target gpu";
+  return text;
 }
 
 }  // namespace

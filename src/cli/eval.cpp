@@ -125,13 +125,8 @@ void add_eval_command(CLI::App& app) {
       ->required()
       ->allow_extra_args(false);
   command->add_flag("--emulate", options->emulates, "Run a CUDA target's code on the CPU, with checks");
-  command->footer([] {
-    return kernel_reference() +
-           "\n--target interpreter computes the reference, in f64.\n"
-           "\nExamples:\n"
-           "  kprof eval matmul --input a.npy b.npy -o y.npy\n"
-           "  kprof eval conv2d pad=1 dtype=bf16 --target sm_90a --emulate --input x.npy w.npy -o y.npy";
-  });
+  command->footer(
+      [] { return kernel_reference() + "\n--target interpreter computes the reference, in f64.\n"; });
   command->callback([options] { run(*options); });
 }
 

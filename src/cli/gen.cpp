@@ -58,12 +58,7 @@ void add_gen_command(CLI::App& app) {
       ->type_name("WHAT")
       ->check(CLI::IsMember({"source", "ir", "ptx", "cubin", "op"}).description(""));
   command->add_option("-o,--output", options->output, "Write to a file")->type_name("FILE");
-  command->footer([] {
-    return kernel_reference() +
-           "\nExamples:\n"
-           "  kprof gen matmul m=4096 n=4096 k=4096 dtype=bf16 --target sm_90a -o matmul.cu\n"
-           "  kprof gen conv n=1,h=56,w=56,c=64,f=64,kh=3,kw=3,pad=1 bias=1 act=relu --emit ir";
-  });
+  command->footer(kernel_reference);
   command->callback([options] { run(*options); });
 }
 

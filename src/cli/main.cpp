@@ -5,10 +5,15 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/usage/help.h"
+#include "cli/usage/next_words.h"
+#include "cli/usage/suggestions.h"
 #include "core/error.h"
 #include "core/text.h"
 
 namespace {
+
+namespace usage = kprof::usage;
 
 constexpr int unusable_input = 1;
 constexpr int wrong_usage = 2;
@@ -32,17 +37,29 @@ int run(int argc, char** argv) {
   kprof::add_eval_command(app);
   kprof::add_bench_command(app);
   kprof::add_doctor_command(app);
+  kprof::add_completion_command(app);
+
+  const usage::Words words(argv + std::min(argc, 1), argv + argc);
+  if (!words.empty() && words.front() == usage::completion_request) {
+    usage::print_next_words(usage::grammar_of(app), {words.begin() + 1, words.end()}, std::cout);
+    return 0;
+  }
   try {
     app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    std::cout << usage::help_page(app);
+    return 0;
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::RuntimeError& ending) {
     return ending.get_exit_code();
   } catch (const CLI::ParseError& error) {
-    return fail(wrong_usage, std::string(error.what()) + "; see --help");
+    return fail(wrong_usage, usage::explain_refusal(usage::grammar_of(app), words, error.what()));
+  } catch (const kprof::UsageError& error) {
+    return fail(wrong_usage, usage::with_suggestion(usage::grammar_of(app), words, error.what()));
   }
   if (!app.get_subcommands().empty()) return 0;
-  std::cerr << app.help();
+  std::cerr << usage::help_page(app);
   return wrong_usage;
 }
 
@@ -52,8 +69,6 @@ int main(int argc, char** argv) try {
   std::ios::sync_with_stdio(false);
   std::signal(SIGPIPE, [](int) { _exit(0); });  // the reader, such as `head`, has all that it wants
   return run(argc, argv);
-} catch (const kprof::UsageError& error) {
-  return fail(wrong_usage, error.what());
 } catch (const kprof::CheckFailed& error) {
   return fail(failed_check, error.what());
 } catch (const kprof::Error& error) {

@@ -40,7 +40,6 @@ void add_parse(CLI::App& parent) {
       ->required()
       ->type_name("");
   command->add_flag("--copies", options->with_copies, "Write copies and memsets too");
-  command->footer("Example:\n  kprof pyprof parse net.sqlite > net.dict");
   command->callback([options] {
     Trace trace = read_named(options->file, [&] { return read_marker_texts(options->file); });
     Output({}, {}).write(
@@ -65,8 +64,7 @@ void add_prof(CLI::App& parent) {
       ->type_name("WIDTH")
       ->excludes(csv);
   options->knowledge.add_options(*command);
-  command->footer("Columns:\n" + pyprof::describe_columns() +
-                  "\nExample:\n  kprof pyprof prof --csv -c kernel,op,sil,tc,flops,bytes net.dict");
+  command->footer("Columns:\n" + pyprof::describe_columns());
   command->callback([options] {
     const pyprof::Printer printer(options->columns, options->as_csv, options->width);
     const Knowledge knowledge = options->knowledge.read();

@@ -110,11 +110,6 @@ void add_record_command(CLI::App& app) {
   for (const record::Option& option : record::options()) add_option(*command, option);
   command->add_flag("--print-preload", options->print_preload, "Print the path to give to LD_PRELOAD");
   command->positionals_at_end();
-  command->footer(
-      "Examples:\n"
-      "  kprof record -o run.sqlite -- python train.py\n"
-      "  kprof record -o run.sqlite --steps 10-19 -- torchrun --nproc-per-node 8 train.py\n"
-      "  LD_PRELOAD=$(kprof record --print-preload) KPROF_OUTPUT=run.sqlite python train.py");
   command->callback([options] { run(*options); });
 }
 

@@ -176,12 +176,7 @@ std::string reference() {
   const Digest nothing({});
   text += "\nColumns of --advice:\n" + list_advice(nothing).reference();
   text += "\nColumns of --idle:\n" + list_idle(nothing).reference();
-  return text +
-         "\nExamples:\n"
-         "  kprof report trace.json.gz\n"
-         "  kprof report traces/ -o report.html\n"
-         "  kprof report trace.json.gz --by op --family gemm --sort tflops:asc --top 10\n"
-         "  kprof report run.sqlite --by launch -c kernel,op,params,flops,bytes,tensor_core -o launches.csv";
+  return text;
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "gen/target.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -50,16 +50,23 @@ Target parse_target(std::string_view name, int threads) {
   if (const auto* found = std::ranges::find(isa_names, lower); found != isa_names.end())
     return {.isa = static_cast<Isa>(found - isa_names.begin()), .processors = processors};
 
-  std::string known;
   for (const Gpu& gpu : gpus) {
     const std::string plain = fmt::format("sm_{}", gpu.sm);
     const bool is_specific = gpu.sm >= 90 && lower == plain + "a";
     if (lower == plain || is_specific)
       return {.sm = gpu.sm, .has_wgmma = is_specific && gpu.sm == 90, .processors = gpu.multiprocessors};
-    known += ", " + plain + (gpu.sm == 90 ? ", sm_90a" : "");
   }
-  throw UsageError("there is no target {}; give one of gpu, cpu, {}{}", name, fmt::join(isa_names, ", "),
-                   known);
+  throw UsageError("there is no target {}; give one of {}", name, fmt::join(target_names(), ", "));
+}
+
+std::vector<std::string> target_names() {
+  std::vector<std::string> names{"gpu", "cpu"};
+  names.insert(names.end(), isa_names.rbegin(), isa_names.rend());
+  for (const Gpu& gpu : gpus) {
+    names.push_back(fmt::format("sm_{}", gpu.sm));
+    if (gpu.sm == 90) names.emplace_back("sm_90a");
+  }
+  return names;
 }
 
 Isa native_isa() {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace kprof::gen {
 
@@ -27,6 +28,9 @@ struct Target {
 
 /// "cpu" is the best that this machine runs. `threads` is 0 for all that it has. Throws UsageError.
 Target parse_target(std::string_view name, int threads = 0);
+
+/// What --target takes.
+std::vector<std::string> target_names();
 
 /// The widest instruction set of this machine.
 Isa native_isa();

@@ -1,5 +1,7 @@
 #include "gen/ops/library.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
@@ -27,20 +29,28 @@ std::span<const Source> built_in_ops() {
   return ops;
 }
 
+std::vector<std::string> op_names() {
+  std::vector<std::string> names;
+  for (const Source& op : built_in_ops()) {
+    names.push_back(op.name);
+    for (const auto& [other, usual] : other_names) {
+      if (usual == op.name) names.emplace_back(other);
+    }
+  }
+  return names;
+}
+
 Source find_op(std::string_view name) {
-  std::string names;
+  for (const auto& [other, usual] : other_names) {
+    if (other == name) name = usual;
+  }
   for (const Source& op : built_in_ops()) {
     if (op.name == name) return op;
-    names += op.name + ", ";
-    for (const auto& [other, usual] : other_names) {
-      if (usual == op.name && other == name) return op;
-      if (usual == op.name) names += fmt::format("{}, ", other);
-    }
   }
   std::error_code missing;
   if (name == "-" || contains(name, "/") || contains(name, ".") || std::filesystem::exists(name, missing))
     return {std::string(name), read_text_file(name)};
-  throw UsageError("there is no op {}; give one of {}or a file", name, names);
+  throw UsageError("there is no op {}; give one of {}, or a file", name, fmt::join(op_names(), ", "));
 }
 
 Program instantiate(const Source& op, const Assignments& arguments,

@@ -8,6 +8,8 @@
 namespace kprof::gen {
 
 std::span<const Source> built_in_ops();
+/// Their names, and the others that they go by.
+std::vector<std::string> op_names();
 
 /// A built-in op, or else a user's file. Throws UsageError, with the valid names, or FileError.
 Source find_op(std::string_view name);
