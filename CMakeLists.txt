@@ -1,15 +1,16 @@
 cmake_minimum_required(VERSION 3.22)
-project(kprof VERSION 0.1.0 DESCRIPTION "GPU profiler-trace analysis" LANGUAGES CXX)
+project(kprof VERSION 0.1.0 DESCRIPTION "GPU profiler-trace analysis" LANGUAGES NONE)
 
 option(KPROF_TESTS "Build the tests and benchmarks" OFF)
 option(KPROF_WERROR "Treat compiler warnings as errors" OFF)
+option(KPROF_BUNDLE "Install the libraries that kprof links to along with it" OFF)
 set(KPROF_SANITIZE "" CACHE STRING "Sanitizers to build with, as given to -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-include(GNUInstallDirs)
+include(cmake/missing_packages.cmake)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
@@ -30,6 +31,8 @@ add_subdirectory(src/pyprof)
 add_subdirectory(src/gen)
 add_subdirectory(src/bench)
 add_subdirectory(src/cli)
+
+include(cmake/install.cmake)
 
 if(KPROF_TESTS)
   enable_testing()

@@ -37,7 +37,7 @@ add_executable(kprof-writer
   writer/recording_writer.cpp writer/string_table.cpp)
 target_link_libraries(kprof-writer PRIVATE kprof::trace kprof::record Threads::Threads)
 target_compile_definitions(kprof-writer PRIVATE KPROF_VERSION="${PROJECT_VERSION}")
-set_target_properties(kprof-writer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${support} INSTALL_RPATH $ORIGIN/..)
+set_target_properties(kprof-writer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${support})
 add_dependencies(kprof_preload kprof-writer)
 
 foreach(file shim.cpp shim_host.h)
@@ -47,9 +47,3 @@ file(GLOB_RECURSE hooks RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS p
 foreach(file ${hooks})
   configure_file(${file} ${support}/${file} COPYONLY)
 endforeach()
-
-install(TARGETS kprof_preload)
-install(TARGETS kprof-writer DESTINATION ${CMAKE_INSTALL_LIBDIR}/kprof-recorder)
-install(FILES torch/shim.cpp torch/shim_host.h DESTINATION ${CMAKE_INSTALL_LIBDIR}/kprof-recorder)
-install(DIRECTORY python DESTINATION ${CMAKE_INSTALL_LIBDIR}/kprof-recorder FILES_MATCHING PATTERN *.py)
-install(FILES marker/kprof_marker.h TYPE INCLUDE)
