@@ -4,7 +4,7 @@
 build_packages=(g++ cmake make ninja-build pkg-config libsqlite3-dev libfmt-dev nlohmann-json3-dev libcli11-dev
   libsimdjson-dev libisal-dev libzstd-dev libutf8proc-dev libre2-dev libboost-context-dev libxxhash-dev)
 test_packages=(ccache libgtest-dev libgmock-dev librapidcheck-dev libdnnl-dev python3 python3-venv chromium
-  fonts-dejavu-core)
+  fonts-dejavu-core fish zsh)
 lint_packages=(git clang-format-19 clang-tidy-22 shellcheck python3 python3-venv)
 
 cache_folder=${XDG_CACHE_HOME:-$HOME/.cache}/kprof
@@ -37,6 +37,19 @@ python_environment() {
   folder=$cache_folder/venv-$({ cat "$1" && python3 --version; } | sha256sum | cut -c1-16)
   if [[ ! -e $folder/complete ]]; then
     python3 -m venv --clear "$folder" >&2 && "$folder/bin/pip" install -q -r "$1" >&2 && touch "$folder/complete" || return
+  fi
+  echo "$folder"
+}
+
+# conda_environment NAME SPEC... prints the folder of an environment of conda-forge packages. It is made once.
+conda_environment() {
+  local folder tools
+  folder=$cache_folder/$1-$(sha256sum <<<"${*:2}" | cut -c1-16)
+  if [[ ! -e $folder/complete ]]; then
+    echo "Installing ${*:2}" >&2
+    tools=$(python_environment scripts/lib/recorder-requirements.txt) &&
+      RATTLER_CACHE_DIR=$cache_folder/conda "$tools/bin/python" scripts/lib/conda_install.py "$folder" "${@:2}" >&2 &&
+      touch "$folder/complete" || return
   fi
   echo "$folder"
 }

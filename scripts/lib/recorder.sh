@@ -13,14 +13,8 @@ prepare_recorder_tests() {
   local tools cuda
   tools=$(python_environment scripts/lib/recorder-requirements.txt)
   KPROF_TEST_WHEELS=$(echo "$tools"/lib/python*/site-packages/nvidia)
-  KPROF_TEST_TORCH=$cache_folder/torch-$(sha256sum <<<"${torch_packages[*]}" | cut -c1-16)
+  KPROF_TEST_TORCH=$(conda_environment torch "${torch_packages[@]}")
   export KPROF_TEST_WHEELS KPROF_TEST_TORCH
-  if [[ ! -e $KPROF_TEST_TORCH/complete ]]; then
-    echo "Installing ${torch_packages[*]}" >&2
-    RATTLER_CACHE_DIR=$cache_folder/conda "$tools/bin/python" scripts/lib/conda_install.py \
-      "$KPROF_TEST_TORCH" "${torch_packages[@]}"
-    touch "$KPROF_TEST_TORCH/complete"
-  fi
   if ! has_cuda_toolkit; then
     cuda=$(python_environment scripts/lib/cuda-requirements.txt)
     CUDA_HOME=$(echo "$cuda"/lib/python*/site-packages/nvidia/cu13)
