@@ -1,6 +1,3 @@
-find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
 include(GoogleTest)
 
 # kprof_test(NAME SOURCES file... LINKS target...) makes one test program.
@@ -28,6 +25,7 @@ add_subdirectory(reports)
 add_subdirectory(cli)
 add_subdirectory(python)
 add_subdirectory(record)
+add_subdirectory(install)
 add_subdirectory(gen)
 add_subdirectory(bench)
 add_subdirectory(benchmarks)

@@ -1,9 +1,6 @@
 """The Python package, with pandas."""
 
 import os
-import shutil
-import subprocess
-import sys
 import typing
 import unittest
 import warnings
@@ -11,7 +8,7 @@ from unittest import mock
 
 import kprof
 import pandas as pd
-from harness import JOB, KPROF, ROOT, SAMPLE, VIEWS, CommandTest, kineto
+from harness import JOB, KPROF, SAMPLE, VIEWS, CommandTest, kineto
 
 os.environ["KPROF"] = KPROF
 
@@ -84,32 +81,6 @@ class Package(CommandTest):
         with self.assertRaisesRegex(kprof.Regression, "above 5%") as caught:
             kprof.diff(SAMPLE, JOB, fail_above="5%")
         self.assertEqual(caught.exception.rows[0]["verdict"], "slower")
-
-    def test_it_installs_and_needs_nothing_else(self):
-        shutil.copytree(ROOT / "src/python", self.folder / "source")
-        install = [
-            sys.executable,
-            "-m",
-            "pip",
-            "install",
-            "-q",
-            "--no-build-isolation",
-            "--no-index",
-            "--target",
-            "site",
-            "./source",
-        ]
-        subprocess.run(install, cwd=self.folder, check=True, capture_output=True)
-        script = f"import kprof; print(kprof.report({str(SAMPLE)!r}, 'family')[0]['family'])"
-        run = subprocess.run(
-            [sys.executable, "-S", "-c", script],
-            env={"PYTHONPATH": str(self.folder / "site"), "KPROF": KPROF},
-            capture_output=True,
-            text=True,
-            check=True,
-        )
-        self.assertEqual(run.stdout, "gemm\n")
-        self.assertTrue((self.folder / "site/kprof/py.typed").exists())
 
 
 if __name__ == "__main__":

@@ -1,9 +1,7 @@
 """kprof record and kprof doctor as commands."""
 
 import os
-import subprocess
 import unittest
-from pathlib import Path
 
 from recording import BASE, KPROF, LIBRARY, ROOT, TORCH_PYTHON, RecorderTest, needs_no_driver, needs_torch
 
@@ -56,20 +54,6 @@ class Record(RecorderTest):
         self.assertIn("KPROF_STEPS", names)
         manual = (ROOT / "docs/recording.md").read_text()
         self.assertEqual([name for name in names if name not in manual], [])
-
-    def test_an_installed_kprof_finds_its_recorder(self):
-        prefix = self.folder / "prefix"
-        subprocess.run(
-            ["cmake", "--install", Path(KPROF).parent, "--prefix", prefix], check=True, capture_output=True
-        )
-        library = Path(self.unrecorded([prefix / "bin/kprof", "record", "--print-preload"]).stdout.strip())
-        self.assertTrue(library.is_relative_to(prefix.resolve()), library)
-
-        def support_files(library):
-            folder = library.with_name("kprof-recorder")
-            return {path.relative_to(folder) for path in folder.rglob("*") if "__pycache__" not in path.parts}
-
-        self.assertEqual(support_files(library), support_files(LIBRARY))
 
 
 class Doctor(RecorderTest):
