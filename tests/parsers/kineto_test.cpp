@@ -9,23 +9,10 @@
 #include "parsers/kineto/event.h"
 #include "parsers/kineto/reader.h"
 #include "tests/support/arguments.h"
+#include "tests/support/text_source.h"
 
 namespace kprof {
 namespace {
-
-class TextSource final : public ByteSource {
- public:
-  explicit TextSource(std::string_view text) : rest_(text) {}
-
-  std::size_t read(std::span<char> buffer) override {
-    const std::size_t count = rest_.copy(buffer.data(), buffer.size());
-    rest_.remove_prefix(count);
-    return count;
-  }
-
- private:
-  std::string_view rest_;
-};
 
 Trace read(std::string_view text, const KinetoReadOptions& options = {.chunk_size = 4096, .threads = 1}) {
   TextSource source(text);
