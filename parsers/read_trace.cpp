@@ -29,8 +29,9 @@ struct NearMiss {
 };
 
 constexpr auto near_misses = std::to_array<NearMiss>({
-    {"\xFF\xFE", "it is UTF-16 text; save it as UTF-8"},
-    {"\xFE\xFF", "it is UTF-16 text; save it as UTF-8"},
+    {"\x1F\x8B", "it is compressed twice; unpack it once"},
+    {"\x28\xB5\x2F\xFD", "it is compressed twice; unpack it once"},
+    {"7z\xBC\xAF", "it is a 7-Zip archive; unpack it first"},
     {"PK\x03\x04", "it is a zip archive; unpack it first"},
     {"\xFD"
      "7zXZ",
@@ -55,22 +56,40 @@ bool is_nsys_report(const fs::path& path, std::string_view head) {
          path.extension() == ".qdrep";
 }
 
+std::string_view text_of(const InputStream& input) {
+  std::string_view text = input.head();
+  consume_prefix(text, utf8_byte_order_mark);
+  return trim_front(text);
+}
+
+bool is_tar_archive(std::string_view head) {
+  constexpr std::size_t magic_offset = 257;
+  return head.size() > magic_offset && head.substr(magic_offset).starts_with("ustar") &&
+         contains(head.substr(0, magic_offset), "\0"sv);
+}
+
+/// Logs, which often lie beside traces, begin with a bracket too: "[rank0]".
+bool starts_json(std::string_view text) {
+  if (!consume_prefix(text, "[")) return text.starts_with('{');
+  return contains("{[]", trim_front(text).substr(0, 1));
+}
+
 [[noreturn]] void refuse(const fs::path& path, const InputStream& input) {
   if (input.head().empty() && !input.fault().empty()) throw FileError("{}", input.fault());
-  if (trim(input.head()).empty()) throw FileError("it is empty");
+  if (trim(text_of(input)).empty()) throw FileError("it is empty");
   if (is_nsys_report(path, input.head())) {
     throw FileError(
         "it is an Nsight Systems report, which only nsys can open. Export it with: "
         "nsys export --type sqlite --output {} {}",
         shell_word(fs::path(path).replace_extension(".sqlite")), shell_word(path));
   }
+  if (is_tar_archive(input.head())) throw FileError("it is a tar archive; unpack it first");
   for (const auto& [magic, explanation] : near_misses) {
     if (input.head().starts_with(magic)) throw FileError("{}", explanation);
   }
   throw FileError(
       "it is not a trace; kprof reads its own recordings, PyTorch profiler JSON, Nsight Systems and nvprof "
-      "SQLite, "
-      "and PyProf .dict files");
+      "SQLite, and PyProf .dict files");
 }
 
 /// SQLite opens the file itself, so it must be there as it is.
@@ -96,11 +115,9 @@ Trace read_database(const fs::path& path, std::string_view head, const ReadProgr
 Trace read_any_format(const fs::path& path, const ReadProgress& progress, unsigned threads) {
   InputStream input = open_input(path, progress);
   if (input.head().starts_with(sqlite_magic)) return read_database(path, input.head(), progress);
-  std::string_view text = input.head();
-  consume_prefix(text, utf8_byte_order_mark);
-  text = trim_front(text);
+  const std::string_view text = text_of(input);
   if (text.starts_with("{'")) return read_pyprof_dict(input);
-  if (text.starts_with('{') || text.starts_with('[')) return read_kineto(input, {.threads = threads});
+  if (starts_json(text)) return read_kineto(input, {.threads = threads});
   refuse(path, input);
 }
 

@@ -33,11 +33,13 @@ double positive_number(const Setting& setting, std::string_view source) {
 }
 
 /// Drivers differ in whether they put the vendor first.
-std::string comparable(std::string_view name) {
-  const std::string lower = to_lower(trim(name));
-  std::string_view rest = lower;
-  consume_prefix(rest, "nvidia ");
-  return std::string(rest);
+bool is_same_device(std::string_view a, std::string_view b) {
+  const auto model = [](std::string_view name) {
+    constexpr std::string_view vendor = "nvidia ";
+    name = trim(name);
+    return equal_ignoring_case(name.substr(0, vendor.size()), vendor) ? name.substr(vendor.size()) : name;
+  };
+  return equal_ignoring_case(model(a), model(b));
 }
 
 /// FLOPs per clock of one multiprocessor. GeForce cards sum in f32 at half the tensor rate of their kin.
@@ -121,15 +123,15 @@ void PeakTable::add(std::string_view text, std::string_view source) {
         throw mistake_at(source, section.line,
                          fmt::format("\"{}\" is a new device, so it needs at least fp32 and memory", name));
       }
-      std::erase_if(entries_, [&](const Entry& old) { return comparable(old.name) == comparable(name); });
+      if (known) entries_.erase(entries_.begin() + (known - entries_.data()));
       entries_.push_back(std::move(entry));
     }
   }
 }
 
 const PeakTable::Entry* PeakTable::find_by_name(std::string_view name) const {
-  const auto found = std::ranges::find(entries_, comparable(name),
-                                       [](const Entry& entry) { return comparable(entry.name); });
+  const auto found =
+      std::ranges::find_if(entries_, [&](const Entry& entry) { return is_same_device(entry.name, name); });
   return found == entries_.end() ? nullptr : &*found;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/error.h"
+#include "core/settings_file.h"
 #include "core/text.h"
 
 namespace kprof {
@@ -73,6 +74,8 @@ NamePart parse_part(std::string_view field) {
 }
 
 void add_rule(RuleFile& file, std::string_view line) {
+  if (file.rules.size() == max_entries)
+    throw Error("the file has more rules than the limit of {}", max_entries);
   const auto next_field = [&line] {
     const std::string_view field = take_field(line);
     if (line.empty()) throw Error("a rule has four fields, as in 'yes sm80+ function ^my_gemm'");
@@ -88,31 +91,11 @@ void add_rule(RuleFile& file, std::string_view line) {
   if (const auto fault = file.patterns.add(part, line)) throw Error("bad pattern: {}", *fault);
 }
 
-bool is_utf16(std::string_view text) {
-  return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") ||
-         text.substr(0, 2).find('\0') != std::string_view::npos;
-}
-
 }  // namespace
 
 RuleFile parse_rule_file(std::string_view text, std::string_view source) {
-  if (is_utf16(text)) throw FileError("{}: the rules seem to be in UTF-16; save them as UTF-8", source);
-  consume_prefix(text, utf8_byte_order_mark);
-
   RuleFile file;
-  for (std::size_t number = 1; !text.empty(); ++number) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view line = trim(text.substr(0, end));
-    text.remove_prefix(end);
-    consume_prefix(text, "\r");
-    consume_prefix(text, "\n");
-    if (line.empty() || line.starts_with('#')) continue;
-    try {
-      add_rule(file, line);
-    } catch (const Error& error) {
-      throw FileError("{}:{}: {}", source, number, ellipsize(printable(error.what()), 300));
-    }
-  }
+  for_each_line(text, source, [&](std::string_view line, int /*number*/) { add_rule(file, line); });
   if (!file.patterns.compile()) throw FileError("{}: the patterns are too large to compile", source);
   return file;
 }

@@ -2,9 +2,13 @@
 
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
+#include <new>
 #include <vector>
+
+#include "parsers/record_limits.h"
 
 namespace kprof {
 namespace {
@@ -20,6 +24,7 @@ class Decoder : public ByteSource {
       if (!has_input && !inside_member_) break;
       const Step step = decode(input_, output);
       input_ = input_.subspan(step.consumed);
+      count(step);
       inside_member_ = !step.ended_member;
       if (step.failed) fault_ = "the compressed data fails to decode or fails its checksum";
       if (step.produced > 0) return step.produced;
@@ -40,6 +45,16 @@ class Decoder : public ByteSource {
   virtual Step decode(std::span<char> input, std::span<char> output) = 0;
 
  private:
+  void count(const Step& step) {
+    consumed_ += step.consumed;
+    produced_ += step.produced;
+    if (expands_too_much(consumed_, produced_)) {
+      throw FileError(
+          "it unpacks to more than the limit of {} times its size; if that is right, unpack it first",
+          max_expansion);
+    }
+  }
+
   /// Says whether any input is left. Zeros between members are padding, as tar and tapes add.
   bool refill() {
     while (true) {
@@ -53,6 +68,8 @@ class Decoder : public ByteSource {
   std::unique_ptr<ByteSource> source_;
   std::vector<char> storage_ = std::vector<char>(128 << 10);
   std::span<char> input_;
+  std::uint64_t consumed_ = 0;
+  std::uint64_t produced_ = 0;
   bool inside_member_ = true;
   std::string_view fault_;
 };
@@ -73,9 +90,11 @@ class GzipDecoder final : public Decoder {
     state_.avail_in = static_cast<std::uint32_t>(input.size());
     state_.next_out = reinterpret_cast<std::uint8_t*>(output.data());
     state_.avail_out = room;
-    const bool failed = isal_inflate(&state_) != ISAL_DECOMP_OK;
-    const Step step{input.size() - state_.avail_in, room - state_.avail_out,
-                    state_.block_state == ISAL_BLOCK_FINISH, failed};
+    const int result = isal_inflate(&state_);
+    // On damaged data ISA-L can say that more input is left than it was given.
+    const std::size_t unread = std::min<std::size_t>(state_.avail_in, input.size());
+    const Step step{input.size() - unread, room - state_.avail_out, state_.block_state == ISAL_BLOCK_FINISH,
+                    result != ISAL_DECOMP_OK || unread != state_.avail_in};
     if (step.ended_member) start_member();
     return step;
   }
@@ -95,6 +114,9 @@ class ZstdDecoder final : public Decoder {
     ZSTD_inBuffer in{input.data(), input.size(), 0};
     ZSTD_outBuffer out{output.data(), output.size(), 0};
     const std::size_t result = ZSTD_decompressStream(context_.get(), &out, &in);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) throw std::bad_alloc();
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+      throw FileError("its zstd window is larger than the limit of 2 GiB");
     return {in.pos, out.pos, result == 0, ZSTD_isError(result) != 0};
   }
 

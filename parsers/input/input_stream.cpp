@@ -1,5 +1,6 @@
 #include "parsers/input/input_stream.h"
 
+#include "core/encoding.h"
 #include "core/file.h"
 #include "parsers/input/decompress.h"
 
@@ -22,6 +23,31 @@ class FileSource final : public ByteSource {
   ReadProgress progress_;
 };
 
+class Utf8Source final : public ByteSource {
+ public:
+  Utf8Source(std::unique_ptr<ByteSource> source, const char* encoding)
+      : source_(std::move(source)), converter_(encoding) {}
+
+  std::size_t read(std::span<char> buffer) override {
+    while (rest_.empty()) {
+      const std::size_t count = source_->read(buffer);
+      if (count == 0) return 0;
+      rest_ = text_ = converter_.convert({buffer.data(), count});
+    }
+    const std::size_t count = rest_.copy(buffer.data(), buffer.size());
+    rest_.remove_prefix(count);
+    return count;
+  }
+
+  std::string_view fault() const override { return source_->fault(); }
+
+ private:
+  std::unique_ptr<ByteSource> source_;
+  Utf8Converter converter_;
+  std::string text_;
+  std::string_view rest_;
+};
+
 }  // namespace
 
 InputStream::InputStream(std::unique_ptr<ByteSource> source)
@@ -36,10 +62,18 @@ std::size_t InputStream::read(std::span<char> buffer) {
   return count;
 }
 
+InputStream decode_input(std::unique_ptr<ByteSource> source) {
+  auto packed = std::make_unique<InputStream>(std::move(source));
+  const std::string_view first_bytes = packed->head();
+  InputStream content(decompress(std::move(packed), first_bytes));
+  const char* encoding = wide_encoding_of(content.head());
+  if (!encoding) return content;
+  return InputStream(
+      std::make_unique<Utf8Source>(std::make_unique<InputStream>(std::move(content)), encoding));
+}
+
 InputStream open_input(const std::filesystem::path& path, const ReadProgress& progress) {
-  auto file = std::make_unique<InputStream>(std::make_unique<FileSource>(path, progress));
-  const std::string_view first_bytes = file->head();
-  return InputStream(decompress(std::move(file), first_bytes));
+  return decode_input(std::make_unique<FileSource>(path, progress));
 }
 
 std::size_t read_fully(ByteSource& source, std::span<char> buffer) {

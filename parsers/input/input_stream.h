@@ -26,7 +26,10 @@ class InputStream final : public ByteSource {
   std::size_t head_delivered_ = 0;
 };
 
-/// Opens a file, or standard input for "-", and decompresses it if its content calls for that.
+/// Decompresses the bytes, and turns UTF-16 into UTF-8, if they call for that.
+InputStream decode_input(std::unique_ptr<ByteSource> source);
+
+/// Opens and decodes a file, or standard input for "-".
 InputStream open_input(const std::filesystem::path& path, const ReadProgress& progress = {});
 
 /// Reads until `buffer` is full or the source ends, and returns the count.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/text.h"
 #include "parsers/markers/python_literal.h"
+#include "parsers/whole_number.h"
 
 namespace kprof {
 namespace {
@@ -46,8 +46,7 @@ ArgumentValue decode_argument(const Literal& dims, const Literal& type, const Li
 
 void add_collective(const KinetoArguments& text, Arguments& arguments) {
   const auto add_number = [&](std::string_view number, const char* keyword) {
-    consume_suffix(number, ".0");
-    if (const auto value = parse_number<std::int64_t>(number)) arguments.items.push_back({*value, keyword});
+    if (const auto value = parse_whole_number(number)) arguments.items.push_back({*value, keyword});
   };
   arguments.items.push_back({std::string(text.collective), "collective"});
   arguments.items.push_back({std::string(text.element_type), "element_type"});

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <array>
 
+#include "core/json_limits.h"
 #include "core/text.h"
 #include "parsers/kineto/json_scan.h"
 #include "parsers/kineto/python_calls.h"
-#include "parsers/record_limits.h"
+#include "parsers/whole_number.h"
 
 namespace kprof {
 namespace {
@@ -62,9 +63,7 @@ std::string_view scalar_text(json::value value) {
 
 template <typename Integer = std::int64_t>
 Integer natural_number(json::value value) {
-  std::string_view text = scalar_text(value);
-  consume_suffix(text, ".0");
-  return std::max<Integer>(parse_number<Integer>(text).value_or(absent), absent);
+  return std::max<Integer>(parse_whole_number<Integer>(scalar_text(value)).value_or(absent), absent);
 }
 
 /// simdjson skips a value without matching its brackets, so one of the wrong kind is walked, to find out
@@ -89,7 +88,8 @@ Geometry::Extent extent_of(json::value value) {
   if (!is(value, '[')) return extent;
   std::size_t axis = 0;
   for (json::value size : value.get_array()) {
-    if (axis < extent.size()) extent[axis++] = parse_number<std::uint32_t>(scalar_text(size)).value_or(0);
+    if (axis < extent.size())
+      extent[axis++] = parse_whole_number<std::uint32_t>(scalar_text(size)).value_or(0);
   }
   return extent;
 }

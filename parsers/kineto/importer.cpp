@@ -6,6 +6,7 @@
 #include "parsers/kineto/python_calls.h"
 #include "parsers/markers/marker.h"
 #include "parsers/markers/python_literal.h"
+#include "parsers/whole_number.h"
 
 namespace kprof {
 namespace {
@@ -13,12 +14,12 @@ namespace {
 Device device_of(const Literal& properties, std::int64_t position) {
   const auto figure = [&](std::string_view key, std::string_view other_key) {
     return std::max<std::int64_t>(
-        properties[key].integer().value_or(properties[other_key].integer().value_or(0)), 0);
+        properties[key].whole_number().value_or(properties[other_key].whole_number().value_or(0)), 0);
   };
   const auto either = [&](std::string_view key, std::string_view old_key) {
     return static_cast<int>(std::min<std::int64_t>(figure(key, old_key), 99));
   };
-  return {.id = properties["id"].integer().value_or(position),
+  return {.id = properties["id"].whole_number().value_or(position),
           .name = valid_utf8(properties["name"].text()),
           .architecture = {Vendor::unknown, either("computeMajor", "major"), either("computeMinor", "minor")},
           .resources = {
@@ -110,7 +111,7 @@ void KinetoImporter::add_activity(const KinetoEvent& event, Activity::Kind kind)
   std::string_view stream = event.thread;
   consume_prefix(stream, "stream ");
   const auto stated_or = [](std::int64_t stated, std::string_view label) {
-    return stated != absent ? stated : parse_number<std::int64_t>(label).value_or(absent);
+    return stated != absent ? stated : parse_whole_number(label).value_or(absent);
   };
   builder_.add(Activity{.correlation = event.correlation,
                         .external_id = external_id_of(event),
@@ -137,7 +138,7 @@ Index KinetoImporter::thread_of(const KinetoEvent& event) {
 
 /// A label that is no number gets a negative one of its own.
 std::int64_t KinetoImporter::id_of(std::string_view label) {
-  if (const auto number = parse_number<std::int64_t>(label)) return *number;
+  if (const auto number = parse_whole_number(label)) return *number;
   return INT64_MIN + static_cast<std::int64_t>(builder_.name(label));
 }
 
@@ -154,8 +155,8 @@ void KinetoImporter::add_metadata(std::string_view key, std::string_view json) {
     for (const Literal& properties : value->items())
       trace.devices.push_back(device_of(properties, std::ssize(trace.devices)));
   } else {
-    trace.rank = (*value)["rank"].integer();
-    trace.world_size = std::max<std::int64_t>((*value)["world_size"].integer().value_or(0), 0);
+    trace.rank = (*value)["rank"].whole_number();
+    trace.world_size = std::max<std::int64_t>((*value)["world_size"].whole_number().value_or(0), 0);
   }
 }
 

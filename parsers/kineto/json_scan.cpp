@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "core/json_limits.h"
 #include "core/text.h"
-#include "parsers/record_limits.h"
 
 namespace kprof {
 namespace {
@@ -39,8 +39,7 @@ class Scanner {
   }
 
   Status value(std::size_t depth, std::size_t objects) {
-    if (depth > max_json_nesting)
-      throw FileError("its JSON nests deeper than the limit of {}", max_json_nesting);
+    if (depth > max_json_nesting) throw json_too_deep();
     if (!has_token()) return Status::incomplete;
     if (consume('{')) return items('}', depth + 1, objects + 1);
     if (consume('[')) return items(']', depth + 1, objects);

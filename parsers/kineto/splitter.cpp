@@ -12,6 +12,7 @@ namespace {
 
 using Status = JsonExtent::Status;
 constexpr std::size_t not_found = std::string_view::npos;
+constexpr std::size_t longest_landmark = 1024;
 
 /// The first place after damage where reading can go on: a comma before an event or a known top-level key.
 std::size_t find_landmark(std::string_view text) {
@@ -110,8 +111,17 @@ bool Splitter::read_event() {
   return true;
 }
 
+/// No text is searched twice, or many damaged events with no landmark between them would take quadratic time.
+std::size_t Splitter::next_landmark() {
+  const std::size_t searched = std::max(searched_to_, position()) - position();
+  const std::size_t found = find_landmark(rest_.substr(searched));
+  const std::size_t doubtful_end = std::min(rest_.size() - searched, longest_landmark);
+  searched_to_ = position() + (found == not_found ? rest_.size() - doubtful_end : searched + found);
+  return found == not_found ? not_found : searched + found;
+}
+
 bool Splitter::salvage_event(const JsonExtent& extent) {
-  const std::size_t landmark = find_landmark(rest_);
+  const std::size_t landmark = next_landmark();
   if (landmark == not_found && !is_last_ && rest_.size() < max_record_bytes) return false;
   const std::string_view damaged = rest_.substr(0, landmark);
 
@@ -130,9 +140,8 @@ bool Splitter::salvage_event(const JsonExtent& extent) {
 }
 
 bool Splitter::skip_damage() {
-  const std::size_t landmark = find_landmark(rest_);
+  const std::size_t landmark = next_landmark();
   if (landmark == not_found) {
-    constexpr std::size_t longest_landmark = 1024;
     rest_.remove_prefix(rest_.size() - std::min(rest_.size(), longest_landmark));
     return false;
   }

@@ -46,6 +46,7 @@ class Splitter {
   bool import_event(std::string_view json);
   void import_whole_members(const JsonExtent& extent);
   void skip_separators();
+  std::size_t next_landmark();
   std::size_t position() const { return offset_ + pending_.size() - rest_.size(); }
 
   KinetoImporter& importer_;
@@ -58,6 +59,7 @@ class Splitter {
   std::string_view rest_;   // the end of `pending_`, during `advance`
   std::size_t offset_ = 0;  // of `pending_` in the file
   std::size_t retry_size_ = 0;
+  std::size_t searched_to_ = 0;  // in the file; no landmark lies between `position()` and there
   bool is_bare_array_ = false;
   bool found_events_ = false;
   bool is_last_ = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/json_limits.h"
 #include "core/text.h"
 
 namespace kprof {
@@ -68,6 +69,7 @@ ArgumentValue argument_of(const Json& value) {
 }  // namespace
 
 std::optional<Arguments> decode_kprof_arguments(std::string_view json) {
+  if (!measure_json(json).is_within_limits()) return std::nullopt;
   const Json list = Json::parse(json, nullptr, false);
   if (!list.is_array()) return std::nullopt;
   Arguments arguments;

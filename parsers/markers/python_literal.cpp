@@ -1,9 +1,10 @@
 #include "parsers/markers/python_literal.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "core/json_limits.h"
 #include "core/text.h"
+#include "parsers/whole_number.h"
 
 namespace kprof {
 namespace {
@@ -28,7 +29,7 @@ class LiteralParser {
   }
 
   bool parse(Literal& out, int depth) {
-    if (depth > max_depth) return false;
+    if (depth > max_depth || ++values_ > max_json_values) return false;
     if (consume("[")) return parse_list(out.value.emplace<Literal::List>(), "]", depth);
     if (consume("(")) return parse_list(out.value.emplace<Literal::List>(), ")", depth);
     if (consume("{")) return parse_dict(out.value.emplace<Literal::Dict>(), depth);
@@ -90,6 +91,7 @@ class LiteralParser {
       case 'u': return parse_code_point(out, 4);
       case 'U': return parse_code_point(out, 8);
       case '\\':
+      case '/':
       case '\'':
       case '"': out += c; return true;
       default: out += {'\\', c}; return true;
@@ -123,6 +125,7 @@ class LiteralParser {
   }
 
   std::string_view rest_;
+  std::size_t values_ = 0;
 };
 
 }  // namespace
@@ -151,16 +154,16 @@ std::optional<std::int64_t> Literal::integer() const {
   return number ? std::optional(*number) : std::nullopt;
 }
 
+std::optional<std::int64_t> Literal::whole_number() const {
+  if (const auto* real = get_if<double>()) return kprof::whole_number(*real);
+  return integer() ? integer() : parse_whole_number(text());
+}
+
 std::optional<IntegerList> Literal::integers() const {
   if (!get_if<List>()) return std::nullopt;
   IntegerList numbers;
   for (const Literal& item : items()) {
-    std::optional<std::int64_t> number =
-        item.integer() ? item.integer() : parse_number<std::int64_t>(item.text());
-    if (const auto* real = item.get_if<double>();
-        real && std::abs(*real) < 0x1p53 && std::trunc(*real) == *real) {
-      number = static_cast<std::int64_t>(*real);
-    }
+    const std::optional<std::int64_t> number = item.whole_number();
     if (!number) return std::nullopt;
     numbers.push_back(*number);
   }

@@ -31,6 +31,9 @@ struct Literal {
   std::string_view text() const;
   const List& items() const;
   std::optional<std::int64_t> integer() const;
+
+  /// These also take "7" and 7.0.
+  std::optional<std::int64_t> whole_number() const;
   std::optional<IntegerList> integers() const;
 };
 
@@ -40,7 +43,7 @@ struct Literal::Entry {
 };
 
 /// Parses the whole of `text`, and evaluates nothing. JSON is accepted too. Nothing if it is no literal, or
-/// if it nests more than 64 deep.
+/// if it nests more than 64 deep or has more than `max_json_values`.
 std::optional<Literal> parse_python_literal(std::string_view text);
 
 /// `text`, which is UTF-8, as Python's repr() writes a string.

@@ -9,6 +9,7 @@
 #include "gen/run/cache.h"
 #include "os/descriptor.h"
 #include "os/environment.h"
+#include "core/json_limits.h"
 
 namespace kprof::bench {
 namespace {
@@ -77,6 +78,7 @@ TuningTable::Entries TuningTable::read() try {
   if (path_.empty() || !fs::exists(path_, missing)) return {};
   const std::string text = read_text_file(path_);
   if (text.empty()) return {};
+  check_json_nesting(text);
   const Json json = Json::parse(text);
   if (const int version = json.at(version_key); version != format_version)
     throw Error("it has version {}, and this kprof reads version {}", version, format_version);

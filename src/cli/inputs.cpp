@@ -1,5 +1,7 @@
 #include "cli/inputs.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <iostream>
@@ -20,12 +22,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool is_closed_folder(const fs::directory_entry& entry) {
+  return entry.is_directory() && access(entry.path().c_str(), R_OK | X_OK) != 0;
+}
+
 std::vector<fs::path> files_below(const fs::path& folder) try {
+  if (is_closed_folder(fs::directory_entry(folder))) return {folder};
   std::vector<fs::path> files;
-  for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
+  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied), end;
+       entry != end; ++entry) {
+    std::error_code broken_link;  // which is listed, so that reading it tells why it is left out
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
-    } else if (entry->is_regular_file()) {
+    } else if (entry->is_regular_file(broken_link) || broken_link || is_closed_folder(*entry)) {
       files.push_back(entry->path());
     }
   }

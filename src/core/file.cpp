@@ -8,9 +8,28 @@
 #include <cerrno>
 #include <system_error>
 
+#include "core/encoding.h"
 #include "core/error.h"
+#include "core/text.h"
 
 namespace kprof {
+namespace {
+
+/// Editors add byte order marks, which `cat` leaves in mid-file, and web pages add spaces that do not break.
+std::string without_invisibles(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    if (consume_prefix(text, "\u00A0")) {
+      plain += ' ';
+    } else if (!consume_prefix(text, utf8_byte_order_mark)) {
+      plain += text.front();
+      text.remove_prefix(1);
+    }
+  }
+  return plain;
+}
+
+}  // namespace
 
 std::string last_system_error() { return std::generic_category().message(errno); }
 
@@ -43,7 +62,8 @@ std::string read_text_file(const std::filesystem::path& path) try {
     text.append(buffer.data(), count);
     if (text.size() > max_mib << 20) throw FileError("it is larger than the limit of {} MiB", max_mib);
   }
-  return text;
+  if (const char* encoding = wide_encoding_of(text)) text = Utf8Converter(encoding).convert(text);
+  return without_invisibles(text);
 } catch (const FileError& error) {
   throw FileError("{}: {}", path.string(), error.what());
 }

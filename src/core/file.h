@@ -32,7 +32,7 @@ class InputFile {
   std::optional<std::uint64_t> size_;
 };
 
-/// The whole of a small file that a user wrote. Throws FileError, with the file's name.
+/// The whole of a small file that a user wrote, as plain UTF-8. Throws FileError, with the file's name.
 std::string read_text_file(const std::filesystem::path& path);
 
 }  // namespace kprof

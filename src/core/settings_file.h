@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,14 @@ struct Section {
 
 /// "my.costs:3: what is wrong"
 FileError mistake_at(std::string_view source, int line, std::string_view what);
+
+/// The most names, or rules, that one file may have.
+inline constexpr std::size_t max_entries = 10'000;
+
+/// Hands `read` each line, trimmed, that is neither blank nor a comment. Throws FileError, naming `source`
+/// and the line, if `read` throws Error.
+void for_each_line(std::string_view text, std::string_view source,
+                   const std::function<void(std::string_view text, int line)>& read);
 
 /// `keys` are the valid ones, separated by spaces. Throws FileError, naming `source` and the line.
 std::vector<Section> parse_settings(std::string_view text, std::string_view source, std::string_view keys);

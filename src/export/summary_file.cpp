@@ -5,7 +5,9 @@
 #include <memory>
 
 #include "core/file.h"
+#include "core/json_limits.h"
 #include "export/digest_json.h"
+#include "parsers/record_limits.h"
 #include "reports/summary.h"
 
 namespace kprof {
@@ -99,9 +101,16 @@ std::string compressed(std::string_view text) {
 
 std::string decompressed(std::string_view frame) {
   const unsigned long long size = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  std::string text(size <= max_json_bytes ? size : 0, '\0');
-  if (ZSTD_decompress(text.data(), text.size(), frame.data(), frame.size()) != size || size > max_json_bytes)
+  const bool is_known = size < ZSTD_CONTENTSIZE_ERROR;
+  if (is_known && (size > max_json_bytes || expands_too_much(frame.size(), size))) {
+    throw FileError(
+        "it is a summary that is damaged, or unpacks to more than the limit of 1 GiB or {} times its size",
+        max_expansion);
+  }
+  std::string text(is_known ? size : 0, '\0');
+  if (!is_known || ZSTD_decompress(text.data(), text.size(), frame.data(), frame.size()) != size)
     throw FileError("it is a summary that is damaged or cut short");
+  check_json_nesting(text);
   return text;
 }
 
@@ -131,6 +140,7 @@ bool is_summary_file(const std::filesystem::path& path) {
 
 Digest read_summary_file(const std::filesystem::path& path) try {
   InputFile file(path);
+  if (file.size() > max_json_bytes) throw FileError("it is a summary larger than the limit of 1 GiB");
   std::string content(file.size().value_or(0), '\0');
   for (std::span<char> rest = content; !rest.empty();) {
     const std::size_t count = file.read(rest);

@@ -202,7 +202,6 @@ class NoTrace(CommandTest):
             (b'{"traceEvents": []}', "read as PyTorch profiler output, it holds no kernels"),
             (b"[" * 100_000, "its JSON nests deeper than the limit"),
             (b"SQLite format 3\0" + bytes(range(256)) * 64, "it is a damaged SQLite file"),
-            (kineto(["a"]).decode().encode("utf-16"), "it is UTF-16 text"),
             (b"version https://git-lfs.github.com/spec/v1\n", "it is a Git LFS pointer"),
         ):
             self.assert_fails(1, f"träce.json: {cause}", "report", self.write("träce.json", content))

@@ -7,7 +7,8 @@ kprof_library(fuzz
   PUBLIC kprof::bench kprof::export kprof::parsers
   PRIVATE PkgConfig::re2 PkgConfig::zstd)
 
-#TEST
+kprof_test(fuzz SOURCES damaged_databases_test.cpp replay_test.cpp LINKS kprof::fuzz)
+target_compile_definitions(fuzz_test PRIVATE KPROF_TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
 
 # scripts/fuzz builds these.
 if(KPROF_SANITIZE MATCHES fuzzer)

@@ -21,7 +21,7 @@ void op(std::string_view text);
 void settings(std::string_view text);
 /// A tuning table, or the JSON inside a summary.
 void stored(std::string_view text);
-/// A PyTorch profiler trace, which may be compressed.
+/// A PyTorch profiler trace, which may be compressed or UTF-16.
 void trace(std::string_view bytes);
 
 inline void expect(bool holds, const std::string& promise) {

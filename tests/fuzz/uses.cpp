@@ -8,6 +8,17 @@
 #include "tests/fuzz/targets.h"
 
 namespace kprof::fuzz {
+namespace {
+
+std::vector<Query> grouped_queries() {
+  std::vector<Query> queries;
+  for (const View& view : all_views()) {
+    if (view.is_grouped()) queries.push_back({&view, parse_columns(view, "all")});
+  }
+  return queries;
+}
+
+}  // namespace
 
 Analysis analyse_checked(Trace trace) {
   static const Knowledge knowledge;
@@ -26,9 +37,8 @@ void print_reports(const Digest& digest) {
   print_summary(digest, {.width = 100}, out);
   print_csv(list_advice(digest).table(), {}, out);
   print_csv(list_idle(digest).table(), {}, out);
-  for (const View& view : all_views()) {
-    if (view.is_grouped()) print_terminal(table_of({&view, parse_columns(view, "all")}, digest), {}, out);
-  }
+  static const std::vector<Query> queries = grouped_queries();
+  for (const Query& query : queries) print_terminal(table_of(query, digest), {}, out);
 }
 
 }  // namespace kprof::fuzz

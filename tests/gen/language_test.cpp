@@ -19,7 +19,7 @@ TEST(Language, SyntaxErrorsHaveALineAndAColumn) {
       {after_x("output Y[i in 4]: f32 = 3x"), "my.op:2:25: 3x is no number"},
       {after_x("let a = 1 \xE2\x88\x92 2"), "my.op:2:11: '\xE2\x88\x92' has no meaning here"},
       {after_x("require 1, \"open"), "my.op:2:12: this quote is not closed"},
-      {"\xEF\xBB\xBF# note\r\n\r\n  ouput\n",
+      {"# note\r\n\r\n  ouput\n",
        "my.op:3:3: expected op, param, let, def, require, input, stage, output, update or alias, but found "
        "'ouput'"},
       {"\n", "my.op:1:1: the op has no output"},

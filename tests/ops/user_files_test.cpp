@@ -45,7 +45,7 @@ TEST(CostFile, ACallThatDoesNotFitCostsOnlyItsRow) {
 TEST(CostFile, TakesWindowsTextInAnyCaseAndReplacesBuiltInOps) {
   OpCatalog catalog;
   catalog.add(
-      "\xEF\xBB\xBF[ATEN::MM, Other]  # two\r\nFamily = Conv\r\nArguments = A\r\nFLOPS = "
+      "[ATEN::MM, Other]  # two\r\nFamily = Conv\r\nArguments = A\r\nFLOPS = "
       "Numel(a)\r\nbytes=1\r\n",
       "my.file");
   const Arguments arguments = arguments_from("f16[3,5]");
@@ -99,7 +99,7 @@ TEST(Peaks, AnUnlistedDeviceFallsBackOnItsProperties) {
 
 TEST(Peaks, AFileChangesOnlyWhatItSets) {
   PeakTable table;
-  table.add("\xEF\xBB\xBF[nvidia h100 80gb hbm3]\r\nBF16 = 800\r\n", "my.file");
+  table.add("[nvidia h100 80gb hbm3]\r\nBF16 = 800\r\n", "my.file");
   EXPECT_EQ(table.find("NVIDIA H100 80GB HBM3", {}, {})->peaks.bf16, 800);
   EXPECT_EQ(table.find("NVIDIA H100 80GB HBM3", {}, {})->peaks.memory, 3350);
 }

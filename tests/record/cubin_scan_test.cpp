@@ -37,6 +37,23 @@ TEST(CubinScan, NeverCallsAKernelPlainBecauseItsCodeIsCutOff) {
   }
 }
 
+TEST(CubinScan, DoesNotScanTheSameCodeOverAndOver) {
+  std::string cubin = made_up_cubin("k", ffma, 90);
+  const std::string sections = cubin.substr(sizeof(Elf64_Ehdr), 2 * sizeof(Elf64_Shdr));
+  const Elf64_Shdr all{.sh_name = 1, .sh_type = SHT_PROGBITS, .sh_size = cubin.size() + 100 * sizeof all};
+  Elf64_Ehdr header;
+  cubin.copy(reinterpret_cast<char*>(&header), sizeof header);
+  header.e_shoff = cubin.size();
+  cubin += sections;
+  for (int i = 0; i < 100; ++i) cubin += bytes_of(all);
+  const auto kernels_among = [&](Elf64_Half section_count) {
+    header.e_shnum = section_count;
+    return scan_cubin(cubin.replace(0, sizeof header, bytes_of(header))).size();
+  };
+  EXPECT_EQ(kernels_among(3), 1);
+  EXPECT_EQ(kernels_among(102), 0);
+}
+
 RC_GTEST_PROP(CubinScan, StaysInsideADamagedCubin,
               (const std::vector<std::pair<std::uint16_t, char>>& damage)) {
   std::string cubin = made_up_cubin("kernel", hmma, 90);

@@ -19,6 +19,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::size_t max_header_kib = 64;
+constexpr std::size_t max_axes = 64;  // as in NumPy
 
 template <typename T>
 double read(const std::byte* bytes) {
@@ -59,6 +61,7 @@ Dtype dtype_in_files(Type type) {
 /// Removes the magic, the version and the header from the front of `content`.
 std::string take_header(std::string_view& content) {
   if (content.starts_with("PK")) throw FileError("it is a .npz archive or a PyTorch file; use numpy.save");
+  if (content.starts_with("\x1F\x8B")) throw FileError("it is compressed; unpack it first");
   if (content.empty()) throw FileError("it is empty");
   if (!consume_prefix(content, magic)) throw FileError("it is not a .npy file");
   const auto take = [&](std::size_t count) {
@@ -70,6 +73,8 @@ std::string take_header(std::string_view& content) {
   std::uint32_t length = 0;
   const std::string_view length_bytes = take(version == 1 ? 2 : 4);
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
+  if (length > max_header_kib << 10)
+    throw FileError("its header is longer than the limit of {} KiB", max_header_kib);
   return std::string(take(length));
 }
 
@@ -89,6 +94,7 @@ Shape parse_shape(const std::string& text) {
     if (!item.empty() && size.value_or(-1) < 0) throw FileError("its header has the bad shape ({})", text);
     if (size) shape.push_back(*size);
   }
+  if (shape.size() > max_axes) throw FileError("it has more axes than the limit of {}", max_axes);
   return shape;
 }
 
@@ -102,6 +108,42 @@ void from_fortran_order(NpyFile& file) {
       offset = offset * file.shape[i] + rest % file.shape[i];
     std::memcpy(&file.bytes[target * size], &source[offset * size], size);
   }
+}
+
+struct Header {
+  Dtype dtype = Dtype::unknown;
+  Shape shape;
+  bool is_big_endian = false;
+  bool is_fortran_order = false;
+  std::size_t data_bytes = 0;
+};
+
+Header parse_header(const std::string& text) try {
+  const std::string descr = field(text, "descr", R"(['"]([<>|=]?[^'"]+)['"])");
+  const auto* format =
+      std::ranges::find(formats, descr.substr(contains("<>|=", descr.substr(0, 1)) ? 1 : 0), &Format::code);
+  if (format == formats.end()) throw FileError("it holds '{}', which is no real number type", descr);
+  const Shape shape = parse_shape(field(text, "shape", R"(\(([^()]*)\))"));
+  return {format->dtype, shape, descr[0] == '>', field(text, "fortran_order", "(True|False)") == "True",
+          static_cast<std::size_t>((element_count(shape) * size_of(format->dtype)).value())};
+} catch (const std::overflow_error&) {
+  throw FileError("its header calls for over 2^63 bytes of data");
+}
+
+void check_size(const Header& header, std::size_t data_bytes) {
+  if (data_bytes != header.data_bytes)
+    throw FileError("its header calls for {} bytes of data, and it has {}", header.data_bytes, data_bytes);
+}
+
+/// Reads until `content` is longer than `size`, and says whether it is.
+bool read_beyond(InputFile& file, std::string& content, std::size_t size) {
+  std::vector<char> buffer(1 << 20);
+  while (content.size() <= size) {
+    const std::size_t count = file.read(buffer);
+    if (count == 0) return false;
+    content.append(buffer.data(), count);
+  }
+  return true;
 }
 
 }  // namespace
@@ -124,37 +166,32 @@ Array NpyFile::as(Type type) && {
   return array;
 }
 
-NpyFile parse_npy(std::string_view content) try {
-  const std::string header = take_header(content);
-  const std::string descr = field(header, "descr", R"(['"]([<>|=]?[^'"]+)['"])");
-  const auto* format =
-      std::ranges::find(formats, descr.substr(contains("<>|=", descr.substr(0, 1)) ? 1 : 0), &Format::code);
-  if (format == formats.end()) throw FileError("it holds '{}', which is no real number type", descr);
-  NpyFile file{format->dtype, parse_shape(field(header, "shape", R"(\(([^()]*)\))"))};
-
-  const int size = size_of(file.dtype);
-  const std::int64_t expected = (element_count(file.shape) * size).value();
-  if (std::ssize(content) != expected)
-    throw FileError("its header calls for {} bytes of data, and it has {}", expected, content.size());
+NpyFile parse_npy(std::string_view content) {
+  const Header header = parse_header(take_header(content));
+  check_size(header, content.size());
   const auto data = std::as_bytes(std::span(content));
-  file.bytes.assign(data.begin(), data.end());
-  for (auto element = file.bytes.begin(); descr[0] == '>' && element != file.bytes.end(); element += size)
+  NpyFile file{header.dtype, header.shape, {data.begin(), data.end()}};
+  const int size = size_of(file.dtype);
+  for (auto element = file.bytes.begin(); header.is_big_endian && element != file.bytes.end();
+       element += size)
     std::reverse(element, element + size);
-  if (field(header, "fortran_order", "(True|False)") == "True") from_fortran_order(file);
+  if (header.is_fortran_order) from_fortran_order(file);
   return file;
-} catch (const std::overflow_error&) {
-  throw FileError("its header calls for over 2^63 bytes of data");
 }
 
+// The header comes first, so that no more is read than it calls for.
 NpyFile read_npy(const std::filesystem::path& path) try {
   InputFile file(path);
   std::string content;
+  const bool is_whole = !read_beyond(file, content, 2 * max_header_kib << 10);
+  if (is_whole) return parse_npy(content);
+  std::string_view data = content;
+  const Header header = parse_header(take_header(data));
+  const std::size_t start = content.size() - data.size();
+  if (file.size()) check_size(header, *file.size() - start);
   content.reserve(file.size().value_or(0));
-  std::vector<char> buffer(1 << 20);
-  while (const std::size_t count = file.read(buffer)) {
-    content.append(buffer.data(), count);
-    if (content.size() >= magic.size() && !content.starts_with(magic)) break;
-  }
+  if (read_beyond(file, content, start + header.data_bytes))
+    throw FileError("its header calls for {} bytes of data, and it has more", header.data_bytes);
   return parse_npy(content);
 } catch (const FileError& error) {
   throw FileError("{}: {}", path.string(), error.what());

@@ -12,6 +12,12 @@ namespace {
 
 constexpr std::size_t max_tensors = 64;
 
+/// Its elements if it had any. An empty tensor has strides too.
+Count span_of(Shape shape) {
+  std::erase(shape, 0);
+  return element_count(shape);
+}
+
 class Elaborator {
  public:
   Elaborator(const Assignments& arguments, const std::optional<std::vector<Offer>>& offers)
@@ -96,7 +102,7 @@ class Elaborator {
         tensor.attributes.emplace(attribute.word, is_condition ? "" : to_text(value));
     }
     if (tensor.is_constant() && tensor.role != Role::input) throw Error("only an input can be @constant");
-    if (tensor.elements() > max_index) throw Error("{} has over 2^50 elements", tensor.name);
+    if (span_of(tensor.shape) > max_index) throw Error("{} has over 2^50 elements", tensor.name);
     if (program_.tensors.size() == max_tensors) throw Error("the op has over {} tensors", max_tensors);
     program_.tensors.push_back(std::move(tensor));
     return static_cast<int>(program_.tensors.size()) - 1;

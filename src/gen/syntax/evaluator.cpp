@@ -64,7 +64,6 @@ Value Evaluator::evaluate_if(const Expr& condition, bool holds, const Syntax& sy
 }
 
 Exprs Evaluator::evaluate_list(std::span<const Syntax> items) {
-  constexpr std::size_t max_items = 64;
   Exprs list;
   for (const Syntax& item : items) {
     const Exprs part = located(item.at, [&] { return as_list(evaluate(item)); });
@@ -81,6 +80,8 @@ Expr Evaluator::evaluate_over(std::span<const Syntax> axes, const Syntax& body, 
     if (std::ranges::count(axes, each.word, &Syntax::word) > 1)
       throw SourceError(each.at, fmt::format("two axes are called {}", each.word));
     located(each.at, [&] { bind_axis(each, scope, ranges); });
+    if (ranges.size() > max_items)
+      throw SourceError(each.at, fmt::format("there are over {} axes", max_items));
   }
   return located(body.at, [&] { return as_scalar(evaluate_in(std::move(scope), body)); });
 }

@@ -8,6 +8,8 @@
 namespace kprof::gen {
 namespace {
 
+constexpr std::size_t max_tokens = 200'000;
+
 constexpr auto keywords = std::to_array<std::string_view>(
     {"alias", "and", "def", "else", "for", "if", "in", "input", "let", "not", "op", "or", "output", "param",
      "require", "stage", "tile", "update", "when"});
@@ -63,10 +65,6 @@ SourceError::SourceError(Position at, std::string_view what)
 std::vector<Token> tokenize(const Source& source) {
   std::string_view rest = source.text;
   Position at{&source};
-  if (rest.starts_with("\xFF\xFE") || rest.starts_with("\xFE\xFF"))
-    throw SourceError(at, "the file is UTF-16; save it as UTF-8");
-  consume_prefix(rest, utf8_byte_order_mark);
-
   std::vector<Token> tokens;
   while (!rest.empty()) {
     if (consume_prefix(rest, "\r\n") || consume_prefix(rest, "\n") || consume_prefix(rest, "\r")) {
@@ -77,6 +75,8 @@ std::vector<Token> tokenize(const Source& source) {
     if (rest[0] == '#') {
       length = std::min(rest.find_first_of("\r\n"), rest.size());
     } else if (!is_space(rest[0])) {
+      if (tokens.size() == max_tokens)
+        throw SourceError(at, fmt::format("the op has over {} words and symbols", max_tokens));
       const Token& token = tokens.emplace_back(next_token(rest, at));
       length = token.spelling.size() + (token.kind == Token::Kind::text ? 2 : 0);
     }

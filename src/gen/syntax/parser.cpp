@@ -80,18 +80,24 @@ class Parser {
     return node(Kind::text, take());
   }
 
+  void add_item(Syntax (Parser::*item)(), std::vector<Syntax>& items) {
+    if (items.size() == max_items)
+      throw SourceError(peek().at, fmt::format("a list has over {} items", max_items));
+    items.push_back((this->*item)());
+  }
+
   /// Adds items up to `close`, which follows the last one or its comma.
   void items_until(std::string_view close, Syntax (Parser::*item)(), std::vector<Syntax>& items) {
     while (!accept(close)) {
       if (!items.empty() && !accept(",")) fail(fmt::format("',' or '{}'", close));
       if (accept(close)) return;
-      items.push_back((this->*item)());
+      add_item(item, items);
     }
   }
 
   void parameters() {
     std::vector<Syntax> names{name()};
-    while (accept(",")) names.push_back(name());
+    while (accept(",")) add_item(&Parser::name, names);
     Statement shared{.keyword = "param"};
     if (accept(":")) {
       shared.items.push_back(peek().kind == Token::Kind::text ? text() : name());

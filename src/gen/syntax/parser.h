@@ -6,6 +6,9 @@
 
 namespace kprof::gen {
 
+/// Of a list, the axes of a tensor, or the arguments of a function.
+inline constexpr std::size_t max_items = 64;
+
 /// An expression as it was written.
 struct Syntax {
   enum class Kind : std::uint8_t {

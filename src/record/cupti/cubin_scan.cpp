@@ -103,14 +103,19 @@ std::vector<ScannedKernel> scan_cubin(std::string_view cubin) {
       contents_of(section_at(header->e_shstrndx != SHN_XINDEX ? header->e_shstrndx : first.sh_link), cubin);
 
   std::vector<ScannedKernel> kernels;
+  std::size_t scanned = 0;
   for (std::uint64_t index = 0; names && index < count; ++index) {
     const auto section = section_at(index);
     if (!section) break;
     std::string_view name = names->substr(std::min<std::size_t>(section->sh_name, names->size()));
-    name = name.substr(0, name.find('\0'));
     const auto code = contents_of(section, cubin);
-    if (consume_prefix(name, ".text.") && section->sh_type == SHT_PROGBITS && code && !code->empty())
-      kernels.push_back({name, scan_code(*code, architecture_of(*header))});
+    if (!consume_prefix(name, ".text.") || section->sh_type != SHT_PROGBITS || !code || code->empty())
+      continue;
+    name = name.substr(0, name.find('\0'));
+    // Only sections that overlap add up to more than the file, and scanning those would take quadratic time.
+    scanned += name.size() + code->size();
+    if (scanned > 2 * cubin.size()) return {};
+    kernels.push_back({name, scan_code(*code, architecture_of(*header))});
   }
   return kernels;
 }

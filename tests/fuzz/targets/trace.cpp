@@ -1,7 +1,7 @@
 #include <memory>
 
 #include "core/error.h"
-#include "parsers/input/decompress.h"
+#include "parsers/input/input_stream.h"
 #include "parsers/kineto/reader.h"
 #include "tests/fuzz/targets.h"
 #include "tests/fuzz/uses.h"
@@ -11,8 +11,8 @@ namespace kprof::fuzz {
 namespace {
 
 Trace read(std::string_view bytes, std::size_t chunk_size) {
-  const std::unique_ptr<ByteSource> source = decompress(std::make_unique<TextSource>(bytes), bytes);
-  return read_kineto(*source, {.chunk_size = chunk_size, .threads = 1});
+  InputStream input = decode_input(std::make_unique<TextSource>(bytes));
+  return read_kineto(input, {.chunk_size = chunk_size, .threads = 1});
 }
 
 }  // namespace

@@ -11,7 +11,6 @@
 namespace kprof {
 namespace {
 
-using namespace std::string_view_literals;
 using testing::HasSubstr;
 using testing::StartsWith;
 
@@ -97,7 +96,7 @@ TEST(RuleFile, ARuleAppliesOnlyToAGpuKnownToBeOneOfItsOwn) {
 }
 
 TEST(RuleFile, AnEditorsHabitsAreNoMistake) {
-  EXPECT_EQ(judge("\xEF\xBB\xBF# Mine\r\n\r\n  YES\tSM80+ \t Function ^MINE$ \t\r\n", "mine"), "yes");
+  EXPECT_EQ(judge("# Mine\r\n\r\n  YES\tSM80+ \t Function ^MINE$ \t\r\n", "mine"), "yes");
   EXPECT_EQ(judge("", "nvjet_tst"), "yes");
 }
 
@@ -115,11 +114,6 @@ TEST(RuleFile, AMistakeIsNamedBySourceAndLine) {
   EXPECT_THAT(fault_in("yes any full mine("), StartsWith("my.rules:1: bad pattern: missing )"));
   EXPECT_THAT(fault_in("yes any full mine  # ours"), HasSubstr("a comment needs a line of its own"));
   EXPECT_THAT(fault_in("\x1b[2J any full x"), HasSubstr("'\\x1b[2J'"));
-}
-
-TEST(RuleFile, Utf16IsRecognised) {
-  for (const std::string_view text : {"\xFF\xFEn\0o\0"sv, "\xFE\xFF\0n\0o"sv, "n\0o\0"sv})
-    EXPECT_EQ(fault_in(text), "my.rules: the rules seem to be in UTF-16; save them as UTF-8");
 }
 
 RC_GTEST_PROP(RuleFile, AnyPatternIsAcceptedOrRefusedByName, (const std::string& pattern)) {
