@@ -14,7 +14,7 @@ kprof_library(gen
     syntax/elaborate.cpp syntax/evaluator.cpp syntax/functions.cpp syntax/inputs.cpp syntax/lexer.cpp
     syntax/parameters.cpp syntax/parser.cpp syntax/value.cpp
   PUBLIC kprof::core kprof::os
-  PRIVATE Boost::context PkgConfig::re2 PkgConfig::xxhash)
+  PRIVATE Boost::context PkgConfig::re2)
 
 if(TARGET kprof::cuda_headers)
   target_sources(kprof_gen PRIVATE run/gpu_device.cpp)

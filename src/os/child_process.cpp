@@ -8,6 +8,7 @@
 
 #include "core/error.h"
 #include "os/blocked_signals.h"
+#include "os/descriptor.h"
 #include "os/environment.h"
 #include "os/system_message.h"
 
@@ -47,14 +48,15 @@ class Spawn {
     return status_ == 0;
   }
 
+  pid_t pid() const { return pid_; }
+
  private:
   static int go_between(void* context) {
     Spawn& self = *static_cast<Spawn*>(context);
     std::signal(SIGCHLD, SIG_DFL);
-    pid_t child = 0;
-    self.error_ = posix_spawn(&child, self.arguments_.front(), &self.files_, &self.attributes_,
+    self.error_ = posix_spawn(&self.pid_, self.arguments_.front(), &self.files_, &self.attributes_,
                               self.arguments_.data(), self.variables_.data());
-    if (self.error_ == 0 && !self.detached_) waitpid(child, &self.status_, 0);
+    if (self.error_ == 0 && !self.detached_) waitpid(self.pid_, &self.status_, 0);
     return 0;
   }
 
@@ -65,6 +67,7 @@ class Spawn {
   std::vector<char*> variables_ = c_strings(environment_);
   posix_spawn_file_actions_t files_{};
   posix_spawnattr_t attributes_{};
+  pid_t pid_ = 0;
   int error_ = 0;
   int status_ = -1;
 };
@@ -88,7 +91,18 @@ bool run_unnoticed(const Command& command, const std::filesystem::path& log) {
   return Spawn(command, log.c_str(), false).run();
 }
 
-void start_detached(const Command& command) { Spawn(command, "/dev/null", true).run(); }
+pid_t start_detached(const Command& command) {
+  Spawn spawn(command, "/dev/null", true);
+  spawn.run();
+  return spawn.pid();
+}
+
+bool has_ended(pid_t process) {
+  if (kill(process, 0) != 0) return true;
+  // In a container nobody may reap it. The state follows the program's name, which is in parentheses.
+  const std::string status = contents_of(fmt::format("/proc/{}/stat", process));
+  return !status.empty() && status.substr(status.rfind(')') + 1).starts_with(" Z");
+}
 
 std::optional<std::filesystem::path> find_program(const std::string& name) {
   if (name.find('/') != std::string::npos) return is_program(name) ? std::optional(name) : std::nullopt;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -16,7 +18,8 @@ using Command = std::vector<std::string>;
 bool run_unnoticed(const Command& command, const std::filesystem::path& log);
 
 /// Starts `command` in a session of its own, with every signal blocked. It shares standard error.
-void start_detached(const Command& command);
+pid_t start_detached(const Command& command);
+bool has_ended(pid_t process);
 
 /// As exec wants them: pointers into `strings`, and a null.
 std::vector<char*> c_strings(std::vector<std::string>& strings);

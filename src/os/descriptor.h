@@ -20,6 +20,10 @@ class Descriptor {
     const std::string reason = system_message(errno);
     throw FileError("cannot {} {}: {}", flags == O_RDONLY ? "read" : "write", path.string(), reason);
   }
+  /// Takes what `open` returned. A failure is thrown without a name.
+  explicit Descriptor(int number) : number_(number) {
+    if (number_ < 0) throw FileError("{}", system_message(errno));
+  }
   ~Descriptor() { close(number_); }
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
@@ -29,5 +33,11 @@ class Descriptor {
  private:
   int number_;
 };
+
+/// Empty if the file cannot be read.
+std::string contents_of(const std::filesystem::path& path);
+
+/// Throws FileError, without the file's name.
+void write_all(int descriptor, std::string_view bytes);
 
 }  // namespace kprof

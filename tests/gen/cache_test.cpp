@@ -1,5 +1,7 @@
 #include "gen/run/cache.h"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <fstream>
 #include <thread>
@@ -60,6 +62,42 @@ TEST_F(Cache, IsNotUsedIfOthersCanWriteToIt) {
   EXPECT_EQ(fs::status(path.parent_path()).permissions(), fs::perms::owner_all);
   fs::permissions(path.parent_path(), fs::perms::all);
   EXPECT_NE(get("a"), path);
+}
+
+TEST_F(Cache, IsNotUsedBelowAFolderInWhichAnyoneCanRename) {
+  const fs::path path = get("a");
+  fs::permissions(folder.path(), fs::perms::all | fs::perms::sticky_bit);
+  EXPECT_EQ(get("a"), path);
+  fs::permissions(folder.path(), fs::perms::all);
+  EXPECT_NE(get("a"), path);
+}
+
+TEST_F(Cache, BuildsAFileAgainThatOthersCanWriteTo) {
+  fs::permissions(get("open"), fs::perms::group_write, fs::perm_options::add);
+  get("open");
+  get("open");
+  EXPECT_EQ(builds, 2);
+}
+
+TEST_F(Cache, BuildsAFileAgainThatIsAnotherUsers) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can give a file away";
+  ASSERT_EQ(chown(get("theirs").c_str(), 12345, -1), 0);
+  get("theirs");
+  EXPECT_EQ(builds, 2);
+}
+
+TEST_F(Cache, DoesNotTakeOneFileForAnother) {
+  fs::rename(get("x"), get("y"));
+  EXPECT_EQ(read_cached_file(get("y")), std::string(100000, 'y'));
+}
+
+TEST_F(Cache, AFileThatCannotBeKeptLastsAsLongAsTheProcess) {
+  const fs::path blocked = get("z");
+  fs::remove(blocked);
+  fs::create_directory(blocked);
+  EXPECT_EQ(read_cached_file(get("z")), std::string(100000, 'z'));
+  get("z");
+  EXPECT_EQ(builds, 2);
 }
 
 }  // namespace

@@ -15,7 +15,4 @@ std::filesystem::path cached_file(std::string_view recipe,
 /// What `build` wrote to a cached file.
 std::string read_cached_file(const std::filesystem::path& path);
 
-/// 32 hexadecimal digits.
-std::string fingerprint(std::string_view text);
-
 }  // namespace kprof::gen

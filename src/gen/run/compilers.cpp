@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <array>
 #include <fstream>
 #include <memory>
 
@@ -11,7 +10,7 @@
 #include "core/text.h"
 #include "gen/run/cache.h"
 #include "os/child_process.h"
-#include "os/vendor_library.h"
+#include "os/cuda_libraries.h"
 
 namespace kprof::gen {
 namespace {
@@ -21,27 +20,40 @@ namespace fs = std::filesystem;
 /// Its few functions are declared here, so that a build without CUDA's headers can use it. They return 0.
 struct Nvrtc {
   using Program = void*;
-  template <typename... Arguments>
-  using Function = int(Arguments...);
 
-  VendorLibrary library{"NVRTC",
-                        {"libnvrtc.so.13", "libnvrtc.so.12"},
-                        "KPROF_NVRTC",
-                        "It comes with the CUDA toolkit, or with: pip install nvidia-cuda-nvrtc."};
+  /// NVRTC opens its other half by name alone, which fails off the loader's path unless that is loaded.
+  Nvrtc() {
+    check("Version", &version.major, &version.minor);
+    const std::string builtins = fmt::format("libnvrtc-builtins.so.{}.{}", version.major, version.minor);
+    dlopen((fs::canonical(library.path()).parent_path() / builtins).c_str(), RTLD_LAZY | RTLD_LOCAL);
+  }
 
   template <typename... Arguments>
   int call(const std::string& name, Arguments... arguments) const {
-    return library.require<Function<Arguments...>>(("nvrtc" + name).c_str())(arguments...);
+    return library.require<int(Arguments...)>(("nvrtc" + name).c_str())(arguments...);
+  }
+
+  template <typename... Arguments>
+  void check(const std::string& name, Arguments... arguments) const {
+    if (const int status = call(name, arguments...); status != 0)
+      throw Error("nvrtc{} failed: {}", name, describe(status));
+  }
+
+  const char* describe(int status) const {
+    return library.require<const char*(int)>("nvrtcGetErrorString")(status);
   }
 
   std::string result(Program program, const std::string& kind) const {
     std::size_t size = 0;
-    call(fmt::format("Get{}Size", kind), program, &size);
+    check(fmt::format("Get{}Size", kind), program, &size);
     std::string bytes(size, '\0');
-    if (size > 0) call("Get" + kind, program, bytes.data());
+    if (size > 0) check("Get" + kind, program, bytes.data());
     if (kind != "CUBIN" && size > 0) bytes.pop_back();  // a text's null
     return bytes;
   }
+
+  VendorLibrary library = load_cuda_library("NVRTC", "nvrtc", "KPROF_NVRTC", "nvidia-cuda-nvrtc");
+  NvrtcVersion version{.path = library.path()};
 };
 
 const Nvrtc& nvrtc() {
@@ -97,19 +109,24 @@ CudaBinary compile_for_gpu(const std::string& source, const Target& target) {
   const Nvrtc& api = nvrtc();
   Nvrtc::Program program = nullptr;
   const char* const* no_headers = nullptr;
-  if (api.call("CreateProgram", &program, source.c_str(), +"kernel.cu", 0, no_headers, no_headers) != 0)
-    throw Error("NVRTC could not take the kernel");
+  api.check("CreateProgram", &program, source.c_str(), +"kernel.cu", 0, no_headers, no_headers);
   const std::shared_ptr<void> destroy(nullptr, [&](void*) { api.call("DestroyProgram", &program); });
 
   const std::string architecture = "--gpu-architecture=" + target.name();
-  const std::array options{architecture.c_str(), "--std=c++17", "--device-as-default-execution-space",
-                           "--ptxas-options=-v", "-w"};
+  std::vector options{architecture.c_str(), "--std=c++17", "--device-as-default-execution-space",
+                      "--ptxas-options=-v", "-w"};
+  // NVRTC's own cache starts the driver, which forked workers then cannot use. It also hides what ptxas says.
+  if (std::pair(api.version.major, api.version.minor) >= std::pair(12, 9)) options.push_back("--no-cache");
   const int status = api.call("CompileProgram", program, static_cast<int>(options.size()), options.data());
   std::string log = api.result(program, "ProgramLog");
-  if (status != 0)
-    throw Error("NVRTC could not compile the kernel for {}: {}", target.name(), first_error(log));
+  if (status != 0) {
+    throw Error("NVRTC {}.{} could not compile the kernel for {}: {}", api.version.major, api.version.minor,
+                target.name(), log.empty() ? api.describe(status) : first_error(log));
+  }
   return {api.result(program, "CUBIN"), api.result(program, "PTX"), std::move(log)};
 }
+
+NvrtcVersion nvrtc_version() { return nvrtc().version; }
 
 std::string cached_cubin(const std::string& source, const Target& target) {
   return read_cached_file(cached_file(

@@ -25,7 +25,16 @@ struct CudaBinary {
 /// By NVRTC, which needs no GPU.
 CudaBinary compile_for_gpu(const std::string& source, const Target& target);
 
-/// The same cubin, through the cache.
+struct NvrtcVersion {
+  int major = 0;
+  int minor = 0;
+  std::filesystem::path path;
+};
+
+/// Loads NVRTC, if that has not been done.
+NvrtcVersion nvrtc_version();
+
+/// The cubin of `compile_for_gpu`, through the cache.
 std::string cached_cubin(const std::string& source, const Target& target);
 
 /// Changes when the compiler for this target does.

@@ -4,13 +4,14 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <memory>
+
 #include "core/error.h"
 #include "core/scratch_folder.h"
 #include "os/child_process.h"
+#include "os/code_cache.h"
 #include "os/descriptor.h"
-#include "os/environment.h"
 #include "os/libraries.h"
-#include "record/common/clock.h"
 
 namespace kprof::record {
 namespace {
@@ -30,7 +31,7 @@ std::string shim_name(const fs::path& libtorch, const fs::path& sources) {
       fmt::format("{} {} {} {}{}{}", libtorch.string(), fs::file_size(libtorch),
                   fs::last_write_time(libtorch).time_since_epoch().count(), head_of(libtorch),
                   head_of(sources / "shim.cpp"), head_of(sources / "shim_host.h"));
-  return fmt::format("torch-shim-{:016x}.so", std::hash<std::string>()(identity));
+  return fmt::format("torch-shim-{}.so", fingerprint(identity));
 }
 
 /// Wheels, conda and distributions all keep PyTorch's headers in ../include or on the compiler's own path.
@@ -47,17 +48,47 @@ Command compile_command(const fs::path& libtorch, const fs::path& sources, const
   return command;
 }
 
-/// The ranks of a job all get here at once. One builds, and the others wait for it.
-void build(const fs::path& shim, const fs::path& libtorch, const fs::path& sources) {
-  const fs::path draft = fmt::format("{}.{}-{}", shim.string(), getpid(), now());
-  const fs::path log = fs::path(shim).replace_extension(".log");
-  const Command command = compile_command(libtorch, sources, draft);
-  const Descriptor lock(fs::path(shim).replace_extension(".lock"), O_RDWR | O_CREAT);
-  flock(lock.number(), LOCK_EX);  // where there are no locks, the rename still keeps the shim whole
-  if (fs::exists(shim)) return;
-  if (!run_unnoticed(command, log))
-    throw Error("{} could not build the PyTorch shim (see {})", command.front(), log.string());
-  fs::rename(draft, shim);
+std::string first_complaint(const std::string& log) {
+  const std::size_t error = log.find("error");
+  const std::size_t start = error == std::string::npos ? 0 : log.rfind('\n', error) + 1;
+  return log.substr(start, log.find('\n', start) - start);
+}
+
+/// Builds it in `scratch`. The log of a failure goes to `kept_log`, if that can be written.
+fs::path build(const fs::path& libtorch, const fs::path& sources, const fs::path& scratch,
+               const fs::path& kept_log) {
+  fs::path shim = scratch / "torch-shim.so";
+  const fs::path log = scratch / "log";
+  const Command command = compile_command(libtorch, sources, shim);
+  if (run_unnoticed(command, log)) return shim;
+  std::error_code unwritable;
+  if (fs::copy_file(log, kept_log, fs::copy_options::overwrite_existing, unwritable))
+    throw Error("{} could not build the PyTorch shim (see {})", command.front(), kept_log.string());
+  throw Error("{} could not build the PyTorch shim ({})", command.front(), first_complaint(contents_of(log)));
+}
+
+/// Empty if there is no cache that can be trusted.
+fs::path place_in_cache(const std::string& name) try {
+  return code_folder("shims") / name;
+} catch (const FileError&) {
+  return {};
+}
+
+/// The ranks of a job all get here at once. One builds, and the others wait for it. Where there are no locks,
+/// each builds its own.
+std::unique_ptr<Descriptor> take_turn(const fs::path& cached) try {
+  auto lock = std::make_unique<Descriptor>(fs::path(cached).replace_extension(".lock"), O_RDWR | O_CREAT);
+  flock(lock->number(), LOCK_EX);
+  return lock;
+} catch (const FileError&) {
+  return nullptr;
+}
+
+bool try_to_keep(const fs::path& cached, const fs::path& built) try {
+  write_sealed(cached, contents_of(built));
+  return true;
+} catch (const FileError&) {
+  return false;
 }
 
 void* load(const fs::path& shim) {
@@ -70,19 +101,16 @@ void* load(const fs::path& shim) {
 
 void* load_shim(const fs::path& libtorch, const fs::path& sources) {
   const fs::path real_libtorch = fs::canonical(libtorch);
-  const std::string name = shim_name(real_libtorch, sources);
-  const fs::path cache = cache_folder();
-  std::error_code unusable;
-  if (!cache.empty() && fs::exists(cache / name, unusable)) return load(cache / name);
-  if (fs::create_directories(cache, unusable); access(cache.c_str(), W_OK) == 0) {
-    build(cache / name, real_libtorch, sources);
-    return load(cache / name);
-  }
+  const fs::path cached = place_in_cache(shim_name(real_libtorch, sources));
+  if (read_sealed(cached)) return load(cached);
+  const std::unique_ptr<Descriptor> turn = cached.empty() ? nullptr : take_turn(cached);
+  if (read_sealed(cached)) return load(cached);
 
-  // With nowhere to keep it, as in a container with a read-only home, it is built for this process alone.
+  // Where the cache is read-only, full or unsafe, it is built for this process alone.
   const ScratchFolder scratch;
-  build(scratch.path() / name, real_libtorch, sources);
-  return load(scratch.path() / name);
+  const fs::path log = turn ? fs::path(cached).replace_extension(".log") : fs::path();
+  const fs::path built = build(real_libtorch, sources, scratch.path(), log);
+  return load(turn && try_to_keep(cached, built) ? cached : built);
 }
 
 }  // namespace kprof::record
