@@ -17,6 +17,7 @@ function(kprof_python_test file)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(core)
 add_subdirectory(parsers)
 add_subdirectory(ops)
 add_subdirectory(analysis)

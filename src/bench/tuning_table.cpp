@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "core/file.h"
-#include "gen/run/cache.h"
+#include "os/code_cache.h"
 #include "os/descriptor.h"
 #include "os/environment.h"
 #include "core/json_limits.h"
@@ -57,13 +57,17 @@ fs::path unused_name(const fs::path& path) {
 TuningKey::TuningKey(const gen::Program& program, const gen::Target& for_target, std::string device_name)
     : op(program.name),
       params(program.params),
-      definition(gen::fingerprint(to_text(program)).substr(0, 12)),
+      definition(fingerprint(to_text(program)).substr(0, 12)),
       target(for_target.name()),
       threads(for_target.is_gpu() ? 0 : for_target.processors),
       device(std::move(device_name)) {}
 
-TuningTable::TuningTable(Warn warn) : path_(environment_value("KPROF_TUNING_TABLE")), warn_(std::move(warn)) {
-  if (path_.empty() && !cache_folder().empty()) path_ = cache_folder() / "tuning.json";
+fs::path TuningTable::file() {
+  const fs::path chosen = environment_value("KPROF_TUNING_TABLE");
+  return chosen.empty() && !cache_folder().empty() ? cache_folder() / "tuning.json" : chosen;
+}
+
+TuningTable::TuningTable(Warn warn) : path_(file()), warn_(std::move(warn)) {
   std::error_code missing;
   if (fs::exists(path_, missing)) path_ = fs::canonical(path_, missing);  // so that a link is not replaced
   if (fs::exists(path_, missing) && !fs::is_regular_file(path_, missing)) give_up("it is not a file");

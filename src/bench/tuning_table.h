@@ -33,7 +33,9 @@ class TuningTable {
  public:
   using Warn = std::function<void(const std::string&)>;
 
-  /// The file is KPROF_TUNING_TABLE, or else tuning.json in the cache folder.
+  /// KPROF_TUNING_TABLE, or else tuning.json in the cache folder.
+  static std::filesystem::path file();
+
   explicit TuningTable(Warn warn);
 
   struct Found {

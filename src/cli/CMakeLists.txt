@@ -2,6 +2,7 @@ add_executable(kprof
   doctor.cpp doctor_checks.cpp inputs.cpp knowledge_files.cpp main.cpp output.cpp pyprof.cpp record.cpp
   recorder_library.cpp report.cpp terminal.cpp)
 target_sources(kprof PRIVATE bench.cpp eval.cpp gen.cpp kernel_options.cpp)
+target_sources(kprof PRIVATE doctor_generator.cpp)
 target_link_libraries(kprof PRIVATE kprof::bench)
 target_link_libraries(kprof PRIVATE kprof::parsers kprof::pyprof kprof::record kprof::reports CLI11::CLI11)
 target_sources(kprof PRIVATE diff.cpp export.cpp in_parallel.cpp report_options.cpp)

@@ -127,7 +127,7 @@ void run(Options& options, const CLI::App& command) {
   if (!options.kernel.op.empty())
     jobs.push_back({gen::find_op(options.kernel.op), options.kernel.arguments()});
   if (!jobs.empty() && !jobs[0].op.is_built_in) files.emplace_back(jobs[0].op.name);
-  const Output output(options.output, files);
+  const Output output(options.output, files, {bench::TuningTable::file()});
   const gen::DeviceFacts device = options.settings.device =
       bench::find_device(options.kernel.target, options.kernel.threads);
   options.settings.schedule = options.kernel.schedule;

@@ -53,7 +53,7 @@ void run(const Options& options) {
   const std::array files{list_files({options.before}), list_files({options.after})};
   std::vector<fs::path> inputs = files[0];
   inputs.insert(inputs.end(), files[1].begin(), files[1].end());
-  const Output output(options.rows.output, inputs);
+  const Output output(options.rows.output, inputs, options.knowledge.paths());
   Screen screen = output.is_file() ? Screen() : standard_output_screen();
   screen.may_drop_columns = options.rows.columns.empty();
   screen.max_rows -= std::min<std::size_t>(screen.max_rows / 4, 5);  // room for the notes

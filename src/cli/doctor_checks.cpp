@@ -145,7 +145,7 @@ std::string verdict_of(const Trial& trial, bool can_trace_gpu) {
 
 }  // namespace
 
-Diagnosis diagnose(const std::string& python) {
+Diagnosis diagnose_recording(const std::string& python) {
   const std::optional<fs::path> interpreter = find_program(python);
   const Trial trial = interpreter ? try_recording(*interpreter) : Trial();
   std::vector findings{check_recorder(), check_driver(), check_cupti(trial)};

@@ -17,6 +17,9 @@ struct Diagnosis {
 };
 
 /// Looks at each thing that recording needs, and tries a recording with `python`.
-Diagnosis diagnose(const std::string& python);
+Diagnosis diagnose_recording(const std::string& python);
+
+/// The same for gen, eval and bench.
+Diagnosis diagnose_generator();
 
 }  // namespace kprof

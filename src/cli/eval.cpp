@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "bench/tuning_table.h"
 #include "cli/commands.h"
 #include "cli/kernel_options.h"
 #include "cli/output.h"
@@ -77,6 +78,7 @@ void run(const Options& options) {
   const gen::Source op = gen::find_op(options.kernel.op);
   const gen::Assignments arguments = options.kernel.arguments();
   std::vector<std::filesystem::path> read(options.inputs.begin(), options.inputs.end());
+  read.push_back(bench::TuningTable::file());
   if (!op.is_built_in) read.emplace_back(op.name);
   std::vector<Output> outputs;
   std::set<std::filesystem::path> written;

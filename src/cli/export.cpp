@@ -31,7 +31,7 @@ struct Job {
   bool has_filters;
   Knowledge knowledge = options.knowledge.read();
   std::vector<fs::path> files = list_files(options.traces);
-  Output output{options.output, files};
+  Output output{options.output, files, options.knowledge.paths()};
 
   Trace read_one_trace() const {
     if (files.size() > 1)
@@ -50,7 +50,7 @@ struct Job {
 void export_database(const Job& job) {
   if (job.has_filters) throw UsageError("a database holds the whole trace, so it takes no filters");
   Trace trace = job.read_one_trace();
-  job.output.write([&](std::ostream& out) {
+  job.output.write_database([&](std::ostream& out) {
     write_database(name_of_input(job.files.front()), std::move(trace), job.knowledge, out);
   });
 }

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <unistd.h>
 
+#include "bench/tuning_table.h"
 #include "cli/commands.h"
 #include "cli/kernel_options.h"
 #include "cli/output.h"
@@ -39,7 +40,7 @@ std::string product(const Options& options, const gen::Source& op) {
 
 void run(const Options& options) {
   const gen::Source op = gen::find_op(options.kernel.op);
-  const Output output(options.output, {op.is_built_in ? "" : op.name});
+  const Output output(options.output, {op.is_built_in ? "" : op.name}, {bench::TuningTable::file()});
   if (options.emit == "cubin" && !output.is_file() && isatty(STDOUT_FILENO) != 0)
     throw UsageError("a cubin is not text; give -o FILE");
   const std::string text = product(options, op);

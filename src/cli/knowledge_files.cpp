@@ -29,4 +29,11 @@ Knowledge KnowledgeFiles::read() const {
   return knowledge;
 }
 
+std::vector<std::filesystem::path> KnowledgeFiles::paths() const {
+  std::vector<std::filesystem::path> all;
+  for (const auto* files : {&costs_, &peaks_, &tensor_core_rules_})
+    all.insert(all.end(), files->begin(), files->end());
+  return all;
+}
+
 }  // namespace kprof

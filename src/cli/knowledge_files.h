@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ class KnowledgeFiles {
 
   /// Throws FileError, naming the file and the line.
   Knowledge read() const;
+  std::vector<std::filesystem::path> paths() const;
 
  private:
   std::vector<std::string> tensor_core_rules_;

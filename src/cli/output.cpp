@@ -1,73 +1,139 @@
 #include "cli/output.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <fstream>
+#include <algorithm>
+#include <array>
 #include <iostream>
 
 #include "core/error.h"
 #include "core/file.h"
+#include "os/descriptor.h"
+#include "os/draft_file.h"
 
 namespace kprof {
 namespace {
 
 namespace fs = std::filesystem;
+using Print = std::function<void(std::ostream&)>;
 
-/// Such as /dev/null or a pipe, which a rename would destroy.
-bool is_special(const fs::path& path) {
+/// A stream forgets why a write failed, and may not even notice. This remembers.
+class DescriptorBuffer : public std::streambuf {
+ public:
+  explicit DescriptorBuffer(int descriptor) : descriptor_(descriptor) { setp(bytes_.begin(), bytes_.end()); }
+
+  /// Throws FileError if any write has failed.
+  void finish() {
+    if (DescriptorBuffer::sync() != 0) throw FileError("{}", fault_);
+  }
+
+ private:
+  int sync() override {
+    try {
+      if (fault_.empty()) write_all(descriptor_, {pbase(), pptr()});
+    } catch (const FileError& error) {
+      fault_ = error.what();
+    }
+    setp(bytes_.begin(), bytes_.end());
+    return fault_.empty() ? 0 : -1;
+  }
+
+  int_type overflow(int_type next) override {
+    if (sync() != 0) return traits_type::eof();
+    return next == traits_type::eof() ? 0 : sputc(traits_type::to_char_type(next));
+  }
+
+  int descriptor_;
+  std::array<char, 64 << 10> bytes_{};
+  std::string fault_;
+};
+
+/// Names the output in the errors of `action`.
+template <typename Action>
+auto blaming(const fs::path& path, Action action) try {
+  return action();
+} catch (const FileError& error) {
+  throw FileError("{}: cannot write it: {}", path.empty() ? "standard output" : path.string(), error.what());
+}
+
+/// The errors of `print` itself pass as they are.
+void print_to(int descriptor, const fs::path& path, const Print& print) {
+  DescriptorBuffer buffer(descriptor);
+  std::ostream out(&buffer);
+  print(out);
+  blaming(path, [&] { buffer.finish(); });
+}
+
+/// Such as /dev/null, a pipe, or the file behind /dev/stdout, which a rename would destroy.
+bool is_stream(const fs::path& path) {
   std::error_code missing;
-  return fs::is_other(path, missing);
+  return fs::is_other(path, missing) || behind_links(path).native().starts_with("/proc/");
 }
 
-/// Follows a link, so that the file behind it is the one replaced.
-fs::path real_path(const fs::path& path) {
-  std::error_code error;
-  const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
-  return error ? path : real;
+/// SQLite keeps part of a database in files beside it.
+bool is_part_of(const fs::path& output, const fs::path& input) {
+  std::error_code missing;
+  if (input == "-") return fs::equivalent(output, "/dev/stdin", missing);
+  const std::string real = fs::canonical(input, missing);
+  return !missing && std::ranges::any_of(std::array{"", "-journal", "-wal"}, [&](const char* suffix) {
+    return fs::equivalent(output, real + suffix, missing);
+  });
 }
 
-[[noreturn]] void cannot_write(const fs::path& path, std::string_view cause) {
-  throw FileError("{}: cannot write it: {}", path.string(), cause);
+void check_writable(const fs::path& path) {
+  std::error_code missing;
+  if (fs::is_directory(path, missing)) throw FileError("it is a folder");
+  if (is_stream(path)) return;
+  const fs::path target = behind_links(path);
+  if (access(target.parent_path().c_str(), W_OK) != 0 ||
+      (access(target.c_str(), W_OK) != 0 && errno != ENOENT))
+    throw FileError("{}", last_system_error());
 }
 
-bool write_file(const fs::path& path, const std::function<void(std::ostream&)>& print) {
-  std::ofstream file(path, std::ios::binary);
-  if (file) print(file);
-  file.close();
-  return !file.fail();
+/// A report can hold secrets, so it stays as private as the file that it replaces.
+void inherit_access(const fs::path& path, int draft) {
+  struct stat old{};
+  if (stat(path.c_str(), &old) != 0) return;
+  const bool keeps_group = fchown(draft, -1, old.st_gid) == 0;
+  fchmod(draft, old.st_mode & (keeps_group ? 0777 : 0707));
 }
 
 }  // namespace
 
-Output::Output(const fs::path& path, const std::vector<fs::path>& inputs) : path_(path == "-" ? "" : path) {
-  if (!is_file() || is_special(path_)) return;
-  std::error_code missing;
-  for (const fs::path& input : inputs) {
-    if (fs::equivalent(path_, input == "-" ? "/dev/stdin" : input, missing)) {
+Output::Output(const fs::path& path, const std::vector<fs::path>& inputs,
+               const std::vector<fs::path>& settings)
+    : path_(path == "-" ? "" : path) {
+  if (!is_file()) return;
+  for (const std::vector<fs::path>* files : {&inputs, &settings}) {
+    if (std::ranges::any_of(*files, [&](const fs::path& file) { return is_part_of(path_, file); }))
       throw UsageError("-o {} would overwrite an input", path_.string());
-    }
   }
-  if (fs::is_directory(path_, missing)) cannot_write(path_, "it is a folder");
-  if (access(real_path(path_).parent_path().c_str(), W_OK) != 0) cannot_write(path_, last_system_error());
+  blaming(path_, [&] { check_writable(path_); });
 }
 
-void Output::write(const std::function<void(std::ostream&)>& print) const {
+void Output::write(const Print& print) const {
   if (!is_file()) {
-    print(std::cout);
-    if (!std::cout.flush()) cannot_write("standard output", last_system_error());
-  } else if (is_special(path_)) {
-    if (!write_file(path_, print)) cannot_write(path_, last_system_error());
+    std::cout.flush();
+    print_to(STDOUT_FILENO, path_, print);
+  } else if (blaming(path_, [&] { return is_stream(path_); })) {
+    const Descriptor stream =
+        blaming(path_, [&] { return Descriptor(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)); });
+    print_to(stream.number(), path_, print);
   } else {
-    const fs::path target = real_path(path_);
-    const fs::path draft = target.parent_path() / fmt::format(".kprof-{}.tmp", getpid());
-    try {
-      if (!write_file(draft, print) || std::rename(draft.c_str(), target.c_str()) != 0)
-        cannot_write(path_, last_system_error());
-    } catch (...) {
-      unlink(draft.c_str());
-      throw;
-    }
+    DraftFile draft = blaming(path_, [&] { return DraftFile(path_); });
+    inherit_access(path_, draft.descriptor());
+    print_to(draft.descriptor(), path_, print);
+    blaming(path_, [&] { draft.replace_target(); });
   }
+}
+
+void Output::write_database(const Print& print) const {
+  write(print);
+  std::error_code missing;
+  const std::string real = is_file() ? fs::canonical(path_, missing) : fs::path();
+  if (real.empty()) return;
+  for (const char* suffix : {"-journal", "-wal", "-shm"}) fs::remove(real + suffix, missing);
 }
 
 }  // namespace kprof

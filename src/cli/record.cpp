@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/file.h"
 #include "os/child_process.h"
+#include "parsers/sqlite/recording.h"
 #include "record/common/environment.h"
 #include "record/common/file_names.h"
 #include "record/common/settings.h"
@@ -48,6 +49,25 @@ void refuse_to_overwrite(const record::Settings& settings) {
   }
 }
 
+bool holds_recording(const fs::path& path) {
+  std::string head(100, '\0');
+  InputFile(path).read(head);
+  return is_recording(head);
+}
+
+/// --force is for recordings, and not for the script or the data that the command is about to read.
+void refuse_to_overwrite_an_input(const fs::path& output, const Command& command) {
+  std::vector<fs::path> inputs{"/dev/stdin", find_program(command.front()).value_or("")};
+  for (const std::string& word : command)
+    inputs.insert(inputs.end(), {word, word.substr(word.find('=') + 1)});
+  std::error_code missing;
+  for (const fs::path& input : inputs) {
+    if (fs::equivalent(output, input, missing) && fs::is_regular_file(output) && !fs::is_empty(output) &&
+        !holds_recording(output))
+      throw UsageError("-o {} would overwrite an input of the command", output.string());
+  }
+}
+
 /// AddressSanitizer refuses to start after a preload, lest that replace malloc. The recorder does not.
 void allow_preload_under_asan() {
   const std::string_view others = environment_value("ASAN_OPTIONS");
@@ -76,6 +96,7 @@ void run(const Options& options) {
   if (options.command.empty())
     throw UsageError("record needs a command, as in: kprof record -- python train.py");
   const record::Settings settings = record::settings_from_environment();
+  refuse_to_overwrite_an_input(record::preferred_name(settings.output), options.command);
   refuse_to_overwrite(settings);
   set_environment(record::variable::stamp, record::stamp_of_recordings(settings.output));
   become(options.command);

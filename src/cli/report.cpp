@@ -150,7 +150,7 @@ class Reporter {
   const Format& format_ = options_.rows.format();
   const Knowledge knowledge_ = options_.knowledge.read();
   const std::vector<std::filesystem::path> files_ = list_files(options_.traces);
-  const Output output_{options_.rows.output, files_};
+  const Output output_{options_.rows.output, files_, options_.knowledge.paths()};
   Screen screen_ = output_.is_file() ? Screen() : standard_output_screen();
   std::vector<Warning> warnings_;
   std::set<std::string> devices_told_;

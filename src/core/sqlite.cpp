@@ -4,34 +4,62 @@
 
 #include "core/text.h"
 
+static_assert(SQLITE_VERSION_NUMBER >= 3036000, "kprof needs SQLite 3.36 or later");
+
 namespace kprof {
 namespace {
 
 constexpr int max_value_mib = 64;
 constexpr int reader_patience_ms = 30'000;
 
+/// The `errno` behind an error, or 0.
+int system_cause(sqlite3* database, int code) {
+  int cause = 0;
+  if (code == SQLITE_IOERR) sqlite3_file_control(database, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
+  // That knows the main file only, and not its journal.
+  if (cause == 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)) cause = sqlite3_system_errno(database);
+  return cause;
+}
+
 [[noreturn]] void fail(sqlite3* database) {
   const int code = sqlite3_errcode(database);
+  if (code == SQLITE_NOMEM) throw std::bad_alloc();  // also the code of a null database
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
     throw CorruptDatabase("it is a damaged SQLite file: {}", sqlite3_errmsg(database));
   }
   if (code == SQLITE_TOOBIG) throw FileError("a string is longer than the limit of {} MiB", max_value_mib);
   if (code == SQLITE_BUSY) throw BusyDatabase("another program keeps it locked");
+  if (code == SQLITE_FULL) throw FileError("the disk is full");
   if (sqlite3_extended_errcode(database) == SQLITE_READONLY_ROLLBACK)
     throw UnfinishedCommit("its writer died in the middle of a commit");
-  if (sqlite3_db_readonly(database, "main") == 0) {
-    int cause = 0;
-    if (code == SQLITE_IOERR) sqlite3_file_control(database, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
-    if (code == SQLITE_CANTOPEN) cause = sqlite3_system_errno(database);
-    if (code == SQLITE_FULL) throw FileError("the disk is full");
-    throw FileError("{}", cause != 0 ? std::generic_category().message(cause) : sqlite3_errmsg(database));
-  }
-  throw FileError("SQLite cannot read it: {}", sqlite3_errmsg(database));
+  if (sqlite3_extended_errcode(database) == SQLITE_READONLY_DBMOVED)
+    throw FileError("it was moved or removed");
+  const std::string words = sqlite3_errmsg(database);
+  const int cause = system_cause(database, code);
+  const std::string reason = cause != 0 ? std::generic_category().message(cause) : words;
+  if (sqlite3_db_readonly(database, "main") == 0) throw FileError("{}", reason);
+  throw FileError("SQLite cannot read it: {}", reason);
+}
+
+/// A parameter that is refused would silently stay NULL.
+void check_binding(sqlite3_stmt* statement, int result) {
+  if (result != SQLITE_OK) fail(sqlite3_db_handle(statement));
+}
+
+/// SQLite follows links, and must have room to name a journal beside the file.
+std::filesystem::path real_path(const std::filesystem::path& path) {
+  std::error_code missing;
+  std::filesystem::path real = std::filesystem::canonical(path, missing);
+  if (missing) real = std::filesystem::absolute(path);
+  const std::size_t limit = sqlite3_vfs_find(nullptr)->mxPathname - std::string_view("-journal").size();
+  if (real.native().size() > limit)
+    throw FileError("its path is longer than SQLite's limit of {} bytes", limit);
+  return real;
 }
 
 std::string file_uri(const std::filesystem::path& path) {
   std::string uri = "file://";
-  for (const char c : std::filesystem::absolute(path).string()) {
+  for (const char c : real_path(path).string()) {
     uri += contains("%?#", {&c, 1}) ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
   }
   return uri;
@@ -39,7 +67,7 @@ std::string file_uri(const std::filesystem::path& path) {
 
 bool has_write_ahead_log(const std::filesystem::path& path) {
   std::error_code missing;
-  return std::filesystem::file_size(path.string() + "-wal", missing) > 0 && !missing;
+  return std::filesystem::file_size(real_path(path).string() + "-wal", missing) > 0 && !missing;
 }
 
 }  // namespace
@@ -49,17 +77,19 @@ void Statement::Finalize::operator()(sqlite3_stmt* statement) const { sqlite3_fi
 void Statement::reset() { sqlite3_reset(statement_.get()); }
 
 void Statement::bind_one(int position, std::optional<std::int64_t> number) {
-  number ? sqlite3_bind_int64(statement_.get(), position, *number)
-         : sqlite3_bind_null(statement_.get(), position);
+  sqlite3_stmt* const statement = statement_.get();
+  check_binding(statement, number ? sqlite3_bind_int64(statement, position, *number)
+                                  : sqlite3_bind_null(statement, position));
 }
 
 void Statement::bind_one(int position, std::string_view text) {
-  sqlite3_bind_text64(statement_.get(), position, text.empty() ? "" : text.data(), text.size(), SQLITE_STATIC,
-                      SQLITE_UTF8);
+  check_binding(statement_.get(),
+                sqlite3_bind_text64(statement_.get(), position, text.empty() ? "" : text.data(), text.size(),
+                                    SQLITE_STATIC, SQLITE_UTF8));
 }
 
 void Statement::bind_real(int position, double number) {
-  sqlite3_bind_double(statement_.get(), position, number);
+  check_binding(statement_.get(), sqlite3_bind_double(statement_.get(), position, number));
 }
 
 bool Statement::step() {
@@ -78,8 +108,13 @@ std::optional<std::int64_t> Statement::integer(int column) const {
 }
 
 std::string_view Statement::bytes(int column) const {
-  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
-  return {data, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
+  sqlite3_stmt* const statement = statement_.get();
+  // As a blob, the text of a UTF-16 database would stay UTF-16, and asking for its size would free it.
+  const void* data = sqlite3_column_type(statement, column) == SQLITE_BLOB
+                         ? sqlite3_column_blob(statement, column)
+                         : sqlite3_column_text(statement, column);
+  if (!data && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM) throw std::bad_alloc();
+  return {static_cast<const char*>(data), static_cast<std::size_t>(sqlite3_column_bytes(statement, column))};
 }
 
 void Database::Close::operator()(sqlite3* database) const { sqlite3_close_v2(database); }
@@ -95,6 +130,16 @@ Database Database::open(const std::filesystem::path& path, Access access, Lockin
                                access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
   if (access == Access::read) sqlite3_busy_timeout(database.database_.get(), reader_patience_ms);
   return database;
+}
+
+Database Database::in_memory() { return open_uri(":memory:", SQLITE_OPEN_READWRITE); }
+
+std::string Database::image() const {
+  sqlite3_int64 size = 0;
+  const std::unique_ptr<unsigned char, void (*)(void*)> bytes(
+      sqlite3_serialize(database_.get(), "main", &size, 0), sqlite3_free);
+  if (!bytes) throw std::bad_alloc();
+  return {bytes.get(), bytes.get() + size};
 }
 
 Database Database::open_uri(const std::string& uri, int flags) {

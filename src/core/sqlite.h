@@ -86,6 +86,10 @@ class Database {
   /// writer does not wait for a reader.
   static Database open(const std::filesystem::path& path, Access access, Locking locking);
 
+  static Database in_memory();
+  /// The bytes of the file that would hold this database.
+  std::string image() const;
+
   Statement prepare(const std::string& sql) const;
   void execute(const std::string& sql);
   std::int64_t pragma(std::string_view name) const;

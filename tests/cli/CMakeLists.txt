@@ -8,6 +8,9 @@ foreach(command bench eval gen)
   kprof_python_test(test_${command}_command.py)
 endforeach()
 
+kprof_python_test(test_names_are_data.py)
+kprof_python_test(test_outputs.py)
+
 add_executable(in_parallel_test in_parallel_test.cpp ${PROJECT_SOURCE_DIR}/src/cli/in_parallel.cpp)
 target_link_libraries(in_parallel_test PRIVATE kprof::core GTest::gtest_main Threads::Threads)
 gtest_discover_tests(in_parallel_test DISCOVERY_MODE PRE_TEST)

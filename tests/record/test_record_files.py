@@ -45,6 +45,13 @@ class Names(RecorderTest):
         )
         self.assertEqual(self.range_names(), ["second"])
 
+    def test_names_and_paths_are_data(self):
+        name = """x'"); DROP TABLE raw_ranges; -- $(touch ran) ?mode=memory#%41"""
+        self.record(f"with label({name!r}): pass", env={"KPROF_OUTPUT": name, "CUDA_VISIBLE_DEVICES": name})
+        (self.folder / name).rename(self.folder / "run.sqlite")
+        self.assertEqual((self.range_names(), self.properties()["visible_devices"]), ([name], name))
+        self.assertFalse((self.folder / "ran").exists())
+
     def test_an_empty_file_is_free(self):
         self.write("run.sqlite", "")
         self.record("with label('work'): pass", "--")
@@ -160,10 +167,20 @@ class Format(RecorderTest):
             self.rows(export, "op,params,flops"), ["aten::mm|m=64,n=16,k=32,tb=1,dtype=f16|65536"]
         )
 
-    def test_a_later_version_is_refused_by_number(self):
+    def test_a_file_of_each_version_is_kept_and_read(self):
+        latest = re.search(r"format_version = (\d+)", (ROOT / "src/trace/recording_schema.h").read_text())[1]
+        for version in range(1, int(latest) + 1):
+            file = HERE / f"data/format_{version}.sqlite"
+            self.assertEqual(self.column("PRAGMA user_version", file), [version])
+            self.assertTrue(self.rows(file, "kernel"))
+
+    def test_every_command_refuses_a_later_version_by_number_whatever_its_tables(self):
         with closing(sqlite3.connect(self.copy())) as database:
-            database.execute("PRAGMA user_version = 2")
-        self.assert_fails(1, "format version 2, and this kprof reads version 1", "report", "run.sqlite")
+            database.executescript("PRAGMA user_version = 2; DROP TABLE raw_ranges")
+        for command in ("report", "diff run.sqlite", "export -o out.json", "bench --from"):
+            self.assert_fails(
+                1, "format version 2, and this kprof reads version 1", *command.split(), "run.sqlite"
+            )
 
     def test_a_crash_in_mid_commit_is_read_as_of_the_last_commit_and_left_alone(self):
         expected = self.rows(self.copy(), "kernel,duration_ns")

@@ -217,10 +217,19 @@ class Losses(RecorderTest):
         self.assertEqual(self.column("SELECT name FROM launches"), ["slow"])
 
     def test_destroying_a_context_flushes_first(self):
-        self.record(
-            "init(); cupti.fake_set_lateness(0); launch('last'); api('cudaDeviceReset_v3020'); os._exit(0)"
-        )
-        self.assertEqual(self.column("SELECT name FROM launches"), ["last"])
+        for function in ("cudaDeviceReset_v3020", "cuDevicePrimaryCtxRelease_v2"):
+            code = f"init(); cupti.fake_set_lateness(0); launch('last'); api('{function}'); os._exit(0)"
+            self.record(code, "--force")
+            self.assertEqual(self.column("SELECT name FROM launches"), ["last"])
+
+    def test_a_flush_that_fails_is_counted(self):
+        self.record("init(); launch('kernel')", env={"FAKE_CUPTI_FLUSH_RESULT": "999"})
+        [detail] = self.column("SELECT detail FROM problems WHERE name = 'cupti_error'")
+        self.assertEqual(detail, "cuptiActivityFlushAll: CUPTI_ERROR_UNKNOWN (999)")
+
+    def test_cupti_11_is_refused(self):
+        self.record(EVERY_KIND, env={"FAKE_CUPTI_VERSION": "18"}, warns="from before CUDA 12")
+        self.assertEqual((self.range_names(), self.query("SELECT * FROM launches")), (["aten::mm"], []))
 
 
 @needs_cuda_headers

@@ -1,8 +1,11 @@
 """Real PyTorch: its ways of starting processes, and the shim's cache."""
 
+import os
+import shutil
 import unittest
+from pathlib import Path
 
-from recording import HELPERS, TORCH, TorchTest, needs_cuda_headers, needs_torch
+from recording import BASE, HELPERS, TORCH, TorchTest, needs_cuda_headers, needs_torch
 
 
 @needs_torch
@@ -67,6 +70,20 @@ class WithoutCompiler(TorchTest):
         self.record(self.WORK, "--force", env={"CXX": "no-such-compiler"})
         self.assertIn("aten::mm", self.range_names())
 
+    def test_a_cached_shim_is_not_loaded_if_it_is_damaged_or_others_could_have_changed_it(self):
+        self.record(self.WORK)
+        shims = self.folder / "cache/shims"
+        shutil.copytree(Path(BASE["KPROF_CACHE_DIR"]) / "shims", shims)
+        self.assertEqual(shims.stat().st_mode & 0o777, 0o700)
+        env = {"CXX": "no-such-compiler", "KPROF_CACHE_DIR": "cache", "KPROF_FORCE": "1"}
+        self.record(self.WORK, env=env)
+        shims.chmod(0o770)
+        self.record(self.WORK, env=env, warns="no C.. compiler")
+        shims.chmod(0o700)
+        for shim in shims.glob("*.so"):
+            os.truncate(shim, shim.stat().st_size // 2)
+        self.record(self.WORK, env=env, warns="no C.. compiler")
+
     def test_a_cpu_build_warns_once_and_trains_on(self):
         child = "import subprocess; subprocess.run([sys.executable, '-c', 'import torch'], check=True)\n"
         env = {"CXX": "no-such-compiler", "KPROF_CACHE_DIR": "cache"}
@@ -76,8 +93,8 @@ class WithoutCompiler(TorchTest):
     def test_a_failed_build_names_its_log_and_caches_nothing(self):
         env = {"CXX": "c++ --no-such-option", "KPROF_CACHE_DIR": "cache"}
         self.record(self.WORK, env=env, warns=r"could not build the PyTorch shim \(see .*\.log\)")
-        self.assertIn("no-such-option", next(self.folder.glob("cache/*.log")).read_text())
-        self.assertEqual(list(self.folder.glob("cache/*.so*")), [])
+        self.assertIn("no-such-option", next(self.folder.glob("cache/shims/*.log")).read_text())
+        self.assertEqual(list(self.folder.glob("cache/shims/*.so*")), [])
 
     @needs_cuda_headers
     def test_the_fallback_records_shapes_and_gives_way_to_torch_profiler(self):

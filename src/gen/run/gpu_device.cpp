@@ -6,16 +6,13 @@
 
 #include "gen/run/compilers.h"
 #include "gen/run/device.h"
-#include "os/vendor_library.h"
+#include "os/cuda_libraries.h"
 
 namespace kprof::gen {
 namespace {
 
 struct Driver {
-  VendorLibrary library{"NVIDIA's driver",
-                        {"libcuda.so.1"},
-                        "KPROF_CUDA_DRIVER",
-                        "Without a GPU, use --target cpu, or kprof eval --emulate."};
+  VendorLibrary library = load_driver();
   KPROF_IMPORT(init, cuInit);
   KPROF_IMPORT(error_string, cuGetErrorString);
   KPROF_IMPORT(get_device, cuDeviceGet);

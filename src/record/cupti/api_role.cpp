@@ -34,6 +34,7 @@ constexpr auto rules = std::to_array<Rule>({
     {"ProfilerStop", ApiRole::stop_profiler},
     {"DeviceReset", ApiRole::destroy_context},
     {"DevicePrimaryCtxReset", ApiRole::destroy_context},
+    {"DevicePrimaryCtxRelease", ApiRole::destroy_context},  // the last release resets it
     {"CtxDestroy", ApiRole::destroy_context},
 });
 

@@ -26,6 +26,7 @@ constexpr auto flush_period = 500ms;
 constexpr auto exit_patience = 2s;
 constexpr auto window_patience = 10s;
 constexpr CUpti_CallbackId callback_id_limit = 2048;
+constexpr std::uint32_t version_of_cupti_12 = 19;
 
 // The records of API calls are not read, but CUPTI promises correlation ids only while they are on.
 constexpr std::array required_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
@@ -62,6 +63,7 @@ class GpuSource {
                           std::size_t filled);
 
   void describe_cupti();
+  void count_failure(CUptiResult result, std::string_view what);
   void enable_callbacks();
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void on_fault(CUpti_CallbackId id, const CUpti_StateData& state);
@@ -114,9 +116,19 @@ void GpuSource::describe_cupti() {
   cupti_.get_version(&version);
   session_.set_property(recording::property::cupti_path, cupti_.library.path.native());
   session_.set_property(recording::property::cupti_version, std::to_string(version));
+  if (version < version_of_cupti_12) {
+    throw Error("{} is from before CUDA 12; CUPTI 12 or 13 is needed", cupti_.library.path.string());
+  }
   // A stand-in for CUPTI must own up, so that its times are never taken for measurements.
   if (dlsym(cupti_.library.handle, "kprof_cupti_is_synthetic"))
     session_.set_property(recording::property::synthetic, "1");
+}
+
+/// For a failure that costs records, and is no reason to stop.
+void GpuSource::count_failure(CUptiResult result, std::string_view what) {
+  if (result == CUPTI_SUCCESS) return;
+  session_.add_problem(recording::problem::cupti_error, 1,
+                       fmt::format("{}: {}", what, cupti_.describe(result)));
 }
 
 void GpuSource::enable_callbacks() {
@@ -127,7 +139,8 @@ void GpuSource::enable_callbacks() {
       const char* name = nullptr;
       if (cupti_.get_callback_name(domain, id, &name) != CUPTI_SUCCESS || !name) continue;
       roles_[domain][id] = role_of(name);
-      if (roles_[domain][id] != ApiRole::none) cupti_.enable_callback(1, subscriber_, domain, id);
+      if (roles_[domain][id] != ApiRole::none)
+        count_failure(cupti_.enable_callback(1, subscriber_, domain, id), name);
       if (api_switch && is_chatter(name)) chatter_.emplace_back(api_switch, id);
     }
   }
@@ -219,7 +232,7 @@ void GpuSource::stop_tracing() {
 void GpuSource::flush(std::uint32_t flags) {
   if (is_abandoned_) return;
   activities_.compare_clocks();
-  cupti_.flush_all(flags);
+  count_failure(cupti_.flush_all(flags), "cuptiActivityFlushAll");
 }
 
 /// It polls: to synchronise with the GPU could hang on a collective whose peers are gone.
@@ -299,6 +312,8 @@ void start_gpu_source(Session& session) try {
   the_source = new GpuSource(session);
   the_source.load()->start();
   session.await_gpu([] { with_source([](GpuSource& source) { source.start_tracing(); }); });
+  // Another thread may just have opened the window.
+  if (session.was_recording()) with_source([](GpuSource& source) { source.start_tracing(); });
   // Registered this late, it runs before CUDA's own handlers.
   std::atexit(at_exit);
 } catch (const Error& error) {

@@ -6,6 +6,7 @@
 #include <bit>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -21,6 +22,9 @@ namespace {
 const std::string* intern(std::string_view text) {
   static auto& strings = *new std::set<std::string, std::less<>>;  // in use until the last thread ends
   static Mutex mutex;
+  // A child must not inherit the lock from a thread that it does not have.
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
   const std::scoped_lock lock(mutex);
   return &*strings.emplace(text).first;
 }
@@ -79,24 +83,28 @@ void end(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) {
   guarded([&](Session& session) { session.end_range(id); });
 }
 
-/// Pushing and popping return the range's depth, from 0.
+constexpr int no_depth = -1;
+
+/// Pushing and popping return the range's depth, from 0. NVTX wants a negative number for any failure.
 template <typename Message>
 int push(nvtxDomainHandle_t domain, Message message) {
-  return guarded([&](Session& /*session*/) {
-    std::vector<RangeId>& stack = stack_of(domain);
-    stack.push_back(start(domain, message));
-    return static_cast<int>(stack.size() - 1);
-  });
+  return guarded([&](Session& /*session*/) -> std::optional<int> {
+           std::vector<RangeId>& stack = stack_of(domain);
+           stack.push_back(start(domain, message));
+           return static_cast<int>(stack.size() - 1);
+         })
+      .value_or(no_depth);
 }
 
 int pop(nvtxDomainHandle_t domain) {
-  return guarded([&](Session& session) {
-    std::vector<RangeId>& stack = stack_of(domain);
-    if (stack.empty()) return -1;
-    session.end_range(stack.back());
-    stack.pop_back();
-    return static_cast<int>(stack.size());
-  });
+  return guarded([&](Session& session) -> std::optional<int> {
+           std::vector<RangeId>& stack = stack_of(domain);
+           if (stack.empty()) return std::nullopt;
+           session.end_range(stack.back());
+           stack.pop_back();
+           return static_cast<int>(stack.size());
+         })
+      .value_or(no_depth);
 }
 
 template <typename Message>
@@ -164,6 +172,9 @@ void fill_slots(const NvtxExportTableCallbacks& client) {
 extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t export_table) {
   const auto* client = static_cast<const NvtxExportTableCallbacks*>(export_table(NVTX_ETID_CALLBACKS));
   if (!client || !kprof::record::session()) return 0;
+  if (const auto* versions =
+          static_cast<const NvtxExportTableVersionInfo*>(export_table(NVTX_ETID_VERSIONINFO)))
+    versions->SetInjectionNvtxVersion(NVTX_VERSION);
   kprof::record::fill_slots(*client);
   return 1;
 }

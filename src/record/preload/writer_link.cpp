@@ -24,11 +24,14 @@ void WriterLink::start() {
   channel_->try_write({backlog_}, 0);
   Command command = command_;
   command.push_back(std::to_string(channel_->id()));
-  start_detached(command);
+  const pid_t writer = start_detached(command);
+  const auto has_started = [&] { return channel_->writer_state() != starting; };
+  wait_for(start_patience, 1ms, [&] { return has_started() || has_ended(writer); });
   // A writer that is attached but slow is waiting for its file system, and will catch up.
-  if (!wait_for(start_patience, 1ms, [&] { return channel_->writer_state() != starting; }) &&
-      !channel_->has_peer())
+  if (!channel_->has_peer() && !has_started()) {
+    channel_->writer_state() = stopped;
     throw Error("{} did not start", command.front());
+  }
 }
 
 bool WriterLink::send(std::uint32_t type, std::string_view body, Strings strings, std::size_t reserve) {

@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <optional>
 
 #include "core/sqlite.h"
 #include "os/descriptor.h"
+#include "os/draft_file.h"
 #include "record/common/file_names.h"
 #include "record/common/messages.h"
 #include "trace/recording_schema.h"
@@ -29,8 +31,7 @@ bool belongs_to_run(const fs::path& path, const std::string& run) try {
   return false;
 }
 
-void write_schema(const fs::path& path, const std::string& run) {
-  Database database = Database::open(path, Database::Access::write, Database::Locking::none);
+void write_schema(Database& database, const std::string& run) {
   database.execute(fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
                                recording::application_id, recording::format_version, recording::schema()));
   Statement insert = database.prepare("INSERT INTO raw_properties VALUES (?, ?)");
@@ -39,31 +40,49 @@ void write_schema(const fs::path& path, const std::string& run) {
   database.execute("COMMIT");
 }
 
-/// Processes that want the same name take turns. An empty file, such as mktemp leaves, is free.
-Claim claim(const fs::path& path, const OutputRequest& request) {
-  std::error_code missing;
-  if (fs::exists(path, missing) && !fs::is_regular_file(path))
-    throw FileError("cannot write {}: it is not a regular file", path.string());
-  const Descriptor file(path, O_RDWR | O_CREAT);
+std::string empty_recording(const std::string& run) {
+  Database database = Database::in_memory();
+  write_schema(database, run);
+  return database.image();
+}
+
+/// The slow way, for a name that is in use: processes that want it take turns. Nothing if they must ask
+/// again. An empty file, such as mktemp leaves, is free.
+std::optional<Claim> claim_in_turn(const fs::path& path, const OutputRequest& request) {
+  const Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   flock(file.number(), LOCK_EX);
   struct stat opened{};
   struct stat named{};
   if (fstat(file.number(), &opened) != 0 || stat(path.c_str(), &named) != 0 || opened.st_ino != named.st_ino)
-    return claim(path, request);  // replaced while we waited
+    return std::nullopt;  // replaced while we waited
 
-  if (opened.st_size > 0) {
-    if (belongs_to_run(path, request.run)) return Claim::taken_by_this_run;
-    if (!request.force) return Claim::taken_before;
-    fs::remove(fs::canonical(path));  // not truncated, since someone may be reading it
-    return claim(path, request);
+  if (opened.st_size == 0) {
+    Database database = Database::open(path, Database::Access::write, Database::Locking::none);
+    write_schema(database, request.run);
+    return Claim::ours;
   }
-  try {
-    write_schema(path, request.run);
-  } catch (const FileError& error) {
-    fs::remove(path, missing);
-    throw FileError("cannot write {}: {}", path.string(), error.what());
+  if (belongs_to_run(path, request.run)) return Claim::taken_by_this_run;
+  if (!request.force) return Claim::taken_before;
+  // Not truncated, since someone may be reading it.
+  if (unlink(path.c_str()) != 0) throw FileError("{}", system_message(errno));
+  return std::nullopt;
+}
+
+/// The file is whole before it has a name. So no kill leaves half of one, and a full disk costs no old one.
+Claim claim(const fs::path& name, const OutputRequest& request) try {
+  std::error_code missing;
+  if (fs::exists(name, missing) && !fs::is_regular_file(name)) throw FileError("it is not a regular file");
+  const fs::path path = fs::exists(name, missing) ? fs::canonical(name) : behind_links(name);
+  DraftFile draft(path);
+  write_all(draft.descriptor(), empty_recording(request.run));
+  while (true) {
+    // SQLite would play an old journal into the new file. Beside an empty file, it removes it.
+    const bool has_journal = fs::exists(path.string() + "-journal", missing);
+    if (!has_journal && draft.become_target_if_free()) return Claim::ours;
+    if (const std::optional<Claim> outcome = claim_in_turn(path, request)) return *outcome;
   }
-  return Claim::ours;
+} catch (const FileError& error) {
+  throw FileError("cannot write {}: {}", name.string(), error.what());
 }
 
 std::string short_host_name() {

@@ -16,7 +16,8 @@ Database open_for_writing(const std::filesystem::path& path) {
   const auto open = [&](Database::Locking locking) {
     Database database = Database::open(path, Database::Access::write, locking);
     // To spill rows before their commit would lock readers out until then.
-    database.execute("PRAGMA synchronous = NORMAL; PRAGMA cache_spill = OFF; BEGIN IMMEDIATE");
+    // With a rollback journal, only FULL promises a sound file after a loss of power.
+    database.execute("PRAGMA synchronous = FULL; PRAGMA cache_spill = OFF; BEGIN IMMEDIATE");
     return database;
   };
   try {

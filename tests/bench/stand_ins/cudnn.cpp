@@ -216,6 +216,8 @@ Descriptor& descriptor_at(void* handle) { return *static_cast<Descriptor*>(handl
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-named-parameter)
 std::size_t cudnnGetVersion() { return 0; }
 const char* cudnnGetErrorString(cudnnStatus_t) { return "refused by the stand-in"; }
+std::size_t cudnnGetCudartVersion() { return 13000; }
+void cudnnGetLastErrorString(char*, std::size_t) {}
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   *handle = new cudnnContext;
   return checked(require_idle_context);

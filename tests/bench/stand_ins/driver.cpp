@@ -126,6 +126,7 @@ CUresult cuInit(unsigned) {
     initialised_by = getpid();
   });
 }
+CUresult cuDriverGetVersion(int* version) { return answer(version, 13000); }
 CUresult cuGetErrorString(CUresult, const char** words) { return answer(words, +"refused by the stand-in"); }
 CUresult cuDeviceGet(CUdevice* device, int) { return answer(device, 0); }
 CUresult cuDeviceGetName(char* name, int size, CUdevice) {

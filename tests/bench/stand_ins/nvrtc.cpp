@@ -1,5 +1,7 @@
 // It compiles a kernel's own text for the emulator. The "cubin" is the path of that library.
 
+#include <cuda.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -45,7 +47,16 @@ int nvrtcCreateProgram(std::string** path, const char* source, const char* /*nam
   });
 }
 
-int nvrtcCompileProgram(const std::string* path, int /*count*/, const char* const* /*options*/) {
+int nvrtcVersion(int* major, int* minor) {
+  *major = 13;
+  *minor = 0;
+  return 0;
+}
+const char* nvrtcGetErrorString(int /*status*/) { return "refused by the stand-in"; }
+
+/// Like the real one, it starts the driver for the sake of its cache.
+int nvrtcCompileProgram(const std::string* path, int count, const char* const* options) {
+  if (std::find(options, options + count, std::string_view("--no-cache")) == options + count) cuInit(0);
   const std::string command = fmt::format(
       "'{0}' -std=c++17 -w -fwrapv -fno-strict-aliasing -fvisibility=hidden -shared -fPIC -I'{1}' '{2}.cpp' "
       "-o '{2}'",

@@ -130,7 +130,10 @@ bool fake_is_tracing() {
   return state.kinds.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
 
-CUptiResult cuptiGetVersion(std::uint32_t* version) { return REAL(cuptiGetVersion)(version); }
+CUptiResult cuptiGetVersion(std::uint32_t* version) {
+  *version = std::stoi(setting("FAKE_CUPTI_VERSION", "0"));
+  return *version != 0 ? CUPTI_SUCCESS : REAL(cuptiGetVersion)(version);
+}
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
   return REAL(cuptiGetResultString)(result, text);
@@ -220,7 +223,7 @@ CUptiResult cuptiActivityFlushAll(std::uint32_t flags) {
     }
   }
   if (state.request) std::thread(deliver, std::move(due)).join();
-  return CUPTI_SUCCESS;
+  return static_cast<CUptiResult>(std::stoi(setting("FAKE_CUPTI_FLUSH_RESULT", "0")));
 }
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, std::uint32_t /*stream*/,

@@ -8,7 +8,7 @@
 // A stand-in for libcupti and for the driver behind it, as awkward as CUPTI's guide allows. It checks only
 // our reading of that guide. The names of functions and errors, the sizes of records and the walk from one to
 // the next come from the real libcupti at $FAKE_CUPTI_REAL. $FAKE_CUPTI_GROWTH adds bytes, as a later version
-// will.
+// will. $FAKE_CUPTI_VERSION and $FAKE_CUPTI_FLUSH_RESULT set those answers.
 
 namespace fake {
 

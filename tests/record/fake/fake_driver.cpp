@@ -1,5 +1,7 @@
 // The driver's side of the fake: single callbacks and records, which fake_cuda.py puts together.
 
+#include "tests/record/fake/fake_driver.h"
+
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 
@@ -12,11 +14,7 @@
 
 namespace {
 
-/// As fake_cuda.py lays it out.
-struct Work {
-  std::uint64_t start, end, node, bytes;
-  std::uint32_t correlation, graph, device, stream;
-};
+using fake::Work;
 
 template <typename Record>
 void queue(const Record& record) {
@@ -41,7 +39,7 @@ Record record_of(CUpti_ActivityKind kind, const Work& work) {
 const char* keep(const char* name) { return name ? (new std::string(name))->c_str() : nullptr; }
 
 std::pair<CUpti_CallbackDomain, CUpti_CallbackId> callback_named(const std::string& name) {
-  static const auto callbacks = [] {
+  static const auto& callbacks = *new auto([] {  // threads may outlive the exit handlers
     std::map<std::string, std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> all;
     for (const auto domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
       for (CUpti_CallbackId id = 1; id < 2048; ++id) {
@@ -50,7 +48,7 @@ std::pair<CUpti_CallbackDomain, CUpti_CallbackId> callback_named(const std::stri
       }
     }
     return all;
-  }();
+  }());
   return callbacks.at(name);
 }
 

@@ -1,0 +1,1 @@
+kprof_test(core SOURCES sqlite_test.cpp LINKS kprof::core)
