@@ -6,10 +6,10 @@
 #include <fstream>
 
 #include "core/file.h"
+#include "core/json_limits.h"
 #include "os/code_cache.h"
 #include "os/descriptor.h"
 #include "os/environment.h"
-#include "core/json_limits.h"
 
 namespace kprof::bench {
 namespace {
@@ -104,7 +104,8 @@ TuningTable::Entries TuningTable::read() try {
   return {};
 }
 
-std::optional<TuningTable::Found> TuningTable::find(const TuningKey& key, const gen::Candidates& legal, bool takes_other_devices) {
+std::optional<TuningTable::Found> TuningTable::find(const TuningKey& key, const gen::Candidates& legal,
+                                                    bool takes_other_devices) {
   std::optional<Tuned> latest;
   for (auto& [own, tuned] : read()) {
     const bool is_same_device = std::exchange(own.device, key.device) == key.device;
@@ -113,9 +114,12 @@ std::optional<TuningTable::Found> TuningTable::find(const TuningKey& key, const 
     if (is_same_device) break;
   }
   if (!latest) return std::nullopt;
-  const auto found = std::ranges::find(legal, latest->schedule, [](const gen::Candidate& each) { return to_text(each.schedule); });
-  if (found != legal.end()) return Found{static_cast<std::size_t>(found - legal.begin()), latest->is_complete};
-  warn_(fmt::format("the tuning table's schedule for {} {} is not legal, and is ignored: {}", key.op, key.params, latest->schedule));
+  const auto found = std::ranges::find(legal, latest->schedule,
+                                       [](const gen::Candidate& each) { return to_text(each.schedule); });
+  if (found != legal.end())
+    return Found{static_cast<std::size_t>(found - legal.begin()), latest->is_complete};
+  warn_(fmt::format("the tuning table's schedule for {} {} is not legal, and is ignored: {}", key.op,
+                    key.params, latest->schedule));
   return std::nullopt;
 }
 

@@ -12,7 +12,7 @@ struct TuningKey {
   std::string params;
   std::string definition;  ///< A fingerprint of the IR, which changes with the op's text.
   std::string target;
-  int threads = 0;     ///< 0 on a GPU.
+  int threads = 0;  ///< 0 on a GPU.
   std::string device;
 
   TuningKey() = default;
@@ -42,7 +42,8 @@ class TuningTable {
     std::size_t candidate = 0;
     bool is_complete = false;
   };
-  /// The entry's place among `legal`. One whose schedule is not there is warned of. If the key's own device has none, the latest for another may serve.
+  /// The entry's place among `legal`. One whose schedule is not there is warned of. If the key's own device
+  /// has none, the latest for another may serve.
   std::optional<Found> find(const TuningKey& key, const gen::Candidates& legal, bool takes_other_devices);
   void store(const TuningKey& key, const Tuned& tuned);
 

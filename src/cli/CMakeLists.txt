@@ -1,15 +1,13 @@
 add_executable(kprof
-  doctor.cpp doctor_checks.cpp inputs.cpp knowledge_files.cpp main.cpp output.cpp pyprof.cpp record.cpp
-  recorder_library.cpp report.cpp terminal.cpp)
-target_sources(kprof PRIVATE bench.cpp eval.cpp gen.cpp kernel_options.cpp)
-target_sources(kprof PRIVATE doctor_generator.cpp)
-target_link_libraries(kprof PRIVATE kprof::bench)
-target_link_libraries(kprof PRIVATE kprof::parsers kprof::pyprof kprof::record kprof::reports CLI11::CLI11)
-target_sources(kprof PRIVATE diff.cpp export.cpp in_parallel.cpp report_options.cpp)
-target_link_libraries(kprof PRIVATE kprof::export)
-target_sources(kprof PRIVATE
-  completion.cpp usage/examples.cpp usage/grammar.cpp usage/help.cpp usage/names.cpp usage/next_words.cpp
-  usage/reading.cpp usage/suggestions.cpp)
+  # The subcommands.
+  bench.cpp completion.cpp diff.cpp doctor.cpp eval.cpp export.cpp gen.cpp pyprof.cpp record.cpp report.cpp
+  # What they share.
+  doctor_checks.cpp doctor_generator.cpp in_parallel.cpp inputs.cpp kernel_options.cpp knowledge_files.cpp main.cpp
+  output.cpp recorder_library.cpp report_options.cpp terminal.cpp
+  usage/examples.cpp usage/grammar.cpp usage/help.cpp usage/names.cpp usage/next_words.cpp usage/reading.cpp
+  usage/suggestions.cpp)
+target_link_libraries(kprof PRIVATE
+  kprof::bench kprof::export kprof::parsers kprof::pyprof kprof::record kprof::reports CLI11::CLI11)
 foreach(shell bash fish zsh)
   kprof_embed_text(kprof usage/shells/kprof.${shell})
 endforeach()

@@ -36,7 +36,8 @@ gen::Kernel KernelOptions::generate(const gen::Program& program, const gen::Targ
   const gen::Candidates candidates = matching_schedules(list_schedules(program, chosen), schedule);
   bench::TuningTable table(
       [](const std::string& message) { std::cerr << "kprof: warning: " << printable(message) << '\n'; });
-  const auto tuned = schedule.empty() ? table.find({program, chosen, device}, candidates, true) : std::nullopt;
+  const auto tuned =
+      schedule.empty() ? table.find({program, chosen, device}, candidates, true) : std::nullopt;
   return gen::generate(program, chosen, candidates[tuned ? tuned->candidate : 0].schedule);
 }
 

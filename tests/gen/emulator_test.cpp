@@ -102,9 +102,10 @@ TEST(Emulator, FindsAMissingProxyFence) {
 
 TEST(Emulator, NamesAccessesOutOfBounds) {
   const Kernel add = kernel_of("add shape=100", "sm_80");
-  EXPECT_EQ(error_of([&] { mistake_of(planted(add, "run % runs * P::width", "(run % runs + 1) * P::width")); }),
-            "the emulator stopped kprof_add_0_Y, in block 0: a load of 16 bytes at byte 400 of A_in, which "
-            "has 400, is out of bounds");
+  EXPECT_EQ(
+      error_of([&] { mistake_of(planted(add, "run % runs * P::width", "(run % runs + 1) * P::width")); }),
+      "the emulator stopped kprof_add_0_Y, in block 0: a load of 16 bytes at byte 400 of A_in, which "
+      "has 400, is out of bounds");
   EXPECT_TRUE(
       error_of([&] { mistake_of(planted(add, "t.B_in + ", "t.B_in + 1 + ")); }).ends_with("is misaligned"));
   EXPECT_TRUE(error_of([&] {

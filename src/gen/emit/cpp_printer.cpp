@@ -110,7 +110,8 @@ std::string CppPrinter::operation(const Expr& e, int context) {
   const auto [in_language, word, precedence] = spelling_of(e->op);
   const Expr& a = e->operands.front();
   const Expr& b = e->operands.back();
-  if (e->type == Type::i32 && (e->op == Op::negate || e->op <= Op::multiply)) {  // only unsigned arithmetic wraps
+  if (e->type == Type::i32 &&
+      (e->op == Op::negate || e->op <= Op::multiply)) {  // only unsigned arithmetic wraps
     const std::string left = e->op == Op::negate ? "0" : print(a, 0);
     return fmt::format("int(u32({}) {} u32({}))", left, word, print(b, 0));
   }
@@ -122,7 +123,8 @@ std::string CppPrinter::operation(const Expr& e, int context) {
   if (precedence == 0 || (is_division && (e->type != Type::index || a->range.low < 0))) {
     const std::string left = print(a, 0);
     const std::string_view rounding_down = e->op == Op::modulo ? "modulo" : "floor_divide";
-    return fmt::format("{}<{}>({}, {})", is_division ? rounding_down : word, cpp_type(e->type), left, print(b, 0));
+    return fmt::format("{}<{}>({}, {})", is_division ? rounding_down : word, cpp_type(e->type), left,
+                       print(b, 0));
   }
   const std::string left = print(a, precedence);
   return bracketed(precedence, context, fmt::format("{} {} {}", left, word, print(b, precedence + 1)));

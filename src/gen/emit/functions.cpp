@@ -69,7 +69,8 @@ class Function {
     if (printer_.touches_memory(value)) code_.line("clear({});", target);
     for_each_lane(printer_.touches_memory(value), [&] {
       const std::string text = printer_.value(value);
-      code_.line("{}[lane] = {};", target, run_.ends_in_zeros ? fmt::format("lane < count ? {} : 0", text) : text);
+      code_.line("{}[lane] = {};", target,
+                 run_.ends_in_zeros ? fmt::format("lane < count ? {} : 0", text) : text);
     });
     if (is_narrow) code_.line("narrow_run(values, results);");
   }
@@ -225,8 +226,9 @@ void emit_nest(Lowered& lowered, Code& code, const Nest& nest, int width, int te
   }
 
   const Coordinates results = coordinates_of_results(nest);
-  emit_run(lowered, code, "evaluate", results, {nest.pattern == Pattern::transpose ? "row" : "column", width, true, false},
-           nest.value, type, nest.term ? fmt::format(", const Sum (&sums)[{}]", width) : "");
+  emit_run(lowered, code, "evaluate", results,
+           {nest.pattern == Pattern::transpose ? "row" : "column", width, true, false}, nest.value, type,
+           nest.term ? fmt::format(", const Sum (&sums)[{}]", width) : "");
 
   Expr place = load(nest.buffer, type, {nest.offset});
   Function write(lowered, code, results, {"column", width}, {&place});

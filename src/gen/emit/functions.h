@@ -19,7 +19,7 @@ struct Run {
   std::string_view along;  ///< A coordinate's name.
   int width = 1;
   bool starts_aligned = true;  ///< At a multiple of `width`.
-  bool ends_in_zeros = true;  ///< Otherwise lanes from `count` on may hold anything.
+  bool ends_in_zeros = true;   ///< Otherwise lanes from `count` on may hold anything.
 };
 
 Coordinates coordinates_of(const Operand& operand);
