@@ -1,5 +1,7 @@
 #include "bench/suites.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
@@ -88,9 +90,9 @@ std::span<const Suite> all_suites() { return suites; }
 std::vector<Job> jobs_of_suite(std::string_view name, bool is_gpu, const gen::Assignments& changes) {
   const auto* suite = std::ranges::find(suites, name, &Suite::name);
   if (suite == suites.end()) {
-    std::string names;
-    for (const Suite& each : suites) names += fmt::format("{}{}", names.empty() ? "" : ", ", each.name);
-    throw UsageError("there is no suite {}; give one of {}", name, names);
+    std::vector<std::string_view> names(suites.size());
+    std::ranges::transform(suites, names.begin(), &Suite::name);
+    throw UsageError("there is no suite {}; give one of {}", name, fmt::join(names, ", "));
   }
   const auto& [shared, lines] = is_gpu ? suite->on_gpu : suite->on_cpu;
   std::vector<Job> jobs;

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <iostream>
 #include <utility>
 
 #include "core/text.h"
+#include "os/environment.h"
 #include "reports/printers/human.h"
 
 namespace kprof {
@@ -17,7 +17,9 @@ namespace {
 
 constexpr std::string_view wipe_line = "\r\x1b[K";
 
-bool understands_escapes(int descriptor) { return isatty(descriptor) != 0 && environment("TERM") != "dumb"; }
+bool understands_escapes(int descriptor) {
+  return isatty(descriptor) != 0 && environment_value("TERM") != "dumb";
+}
 
 winsize size_of_terminal(int descriptor) {
   winsize size{};
@@ -27,19 +29,14 @@ winsize size_of_terminal(int descriptor) {
 
 }  // namespace
 
-std::optional<std::string> environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no thread changes the environment
-  return value && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
-}
-
 Screen standard_output_screen() {
-  Screen screen{.colour = understands_escapes(STDOUT_FILENO) && !environment("NO_COLOR")};
+  Screen screen{.colour = understands_escapes(STDOUT_FILENO) && environment_value("NO_COLOR").empty()};
   if (isatty(STDOUT_FILENO) != 0) {
     const winsize size = size_of_terminal(STDOUT_FILENO);
     screen.width = size.ws_col;
     screen.max_rows = std::max(size.ws_row - 4, 20);
   }
-  if (const auto columns = parse_number<std::size_t>(environment("COLUMNS").value_or("")); columns > 0U)
+  if (const auto columns = parse_number<std::size_t>(environment_value("COLUMNS")); columns > 0U)
     screen.width = columns;
   return screen;
 }

@@ -1,16 +1,12 @@
 #pragma once
 
 #include <chrono>
-#include <optional>
 #include <string>
 
 #include "parsers/input/progress.h"
 #include "reports/printers/printers.h"
 
 namespace kprof {
-
-/// The value of an environment variable, unless it is unset or empty.
-std::optional<std::string> environment(const char* name);
 
 /// What standard output can show. Off a terminal there is no colour, and no limit but `COLUMNS`.
 Screen standard_output_screen();
