@@ -12,9 +12,12 @@ from harness import ENVIRONMENT, KPROF, CommandTest, kineto
 
 MIB = 1 << 20
 MEMORY_MIB, CPU_SECONDS = 768, 10
-IS_SANITIZED = b"AddressSanitizer" in subprocess.run(
-    [KPROF, "--version"], env={"ASAN_OPTIONS": "verbosity=1"}, capture_output=True, check=False
-).stderr
+IS_SANITIZED = (
+    b"AddressSanitizer"
+    in subprocess.run(
+        [KPROF, "--version"], env={"ASAN_OPTIONS": "verbosity=1"}, capture_output=True, check=False
+    ).stderr
+)
 
 
 def cap_memory_and_time():
@@ -84,7 +87,9 @@ class Traces(LimitTest):
         message = "longer than the limit of 64 MiB"
         self.assert_told(message, "report", "-", stdin=self.endless("{'kDuration"))
         self.assert_told(message, "report", self.write("t", '[{"name":"' + "k" * 65 * MIB))
-        self.assert_told(message, "report", self.database("d", StringIds=[{"id": 1, "value": "k" * 65 * MIB}]))
+        self.assert_told(
+            message, "report", self.database("d", StringIds=[{"id": 1, "value": "k" * 65 * MIB}])
+        )
 
     def test_arguments_cost_only_their_op(self):
         trace = kineto(["a"]).replace(b"[[10, 10], [10, 10]]", b"[" + b"1," * 20 * MIB + b"1]")
@@ -129,11 +134,15 @@ class UserFiles(LimitTest):
     def test_entries(self):
         devices = "".join(f"[GPU {n}]\nfp32 = 1\nmemory = 1\n" for n in range(400_000))
         self.assert_refused("f:30001: the file has more names than the limit of 10000", "--peaks", devices)
-        self.assert_refused("more rules than the limit of 10000", "--tensor-core-rules", "no any full a\n" * MIB)
+        self.assert_refused(
+            "more rules than the limit of 10000", "--tensor-core-rules", "no any full a\n" * MIB
+        )
 
     def test_formulas_and_patterns(self):
         self.assert_refused("limit of 2000 characters", "--costs", "[a]\nflops = " + "(" * 60_000)
-        self.assert_refused("too large to compile", "--tensor-core-rules", "no any full (a|bc){1000}\n" * 9000)
+        self.assert_refused(
+            "too large to compile", "--tensor-core-rules", "no any full (a|bc){1000}\n" * 9000
+        )
 
     def test_ops(self):
         axes = ",".join(f"i{n} in ones" for n in range(64))

@@ -116,7 +116,9 @@ class UserFiles(SavedFileTest):
                 self.assertEqual(self.launches(trace, option, self.write("my file.txt", content)), expected)
             self.assertEqual(self.launches(trace, option, "-", stdin=text.encode("utf-16")), expected)
             path = self.write("ansi", text.replace(" ", "\u00a0").encode("cp1252") + b"\xa0=")
-            self.assert_fails(1, "this is not UTF-8 text; save the file as UTF-8", "report", trace, option, path)
+            self.assert_fails(
+                1, "this is not UTF-8 text; save the file as UTF-8", "report", trace, option, path
+            )
 
     def test_an_op(self):
         text = "# für mich\n" + (CASES / "op/read_reshape").read_text()

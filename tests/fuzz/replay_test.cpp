@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 
 /// A case's name starts with what must become of it: "read" or "refused".
 void replay(const char* folder, void (*target)(std::string_view)) {
-  for (const fs::path file : fs::directory_iterator(fs::path(KPROF_TESTS_FOLDER) / "fuzz/cases" / folder)) {
+  for (const fs::path& file : fs::directory_iterator(fs::path(KPROF_TESTS_FOLDER) / "fuzz/cases" / folder)) {
     std::ifstream in(file);
     const std::string bytes(std::istreambuf_iterator<char>(in), {});
     const std::string name = file.filename();
