@@ -12,8 +12,8 @@ DOCS = Path(__file__).resolve().parent
 KPROF = os.environ.get("KPROF", str(DOCS.parent / "build/kprof"))
 INTRODUCTION = """# Reference
 
-Each command's options, views and columns. `docs/write_reference.py` writes this page from the program's own descriptions, which
-`--help` also shows, with examples."""
+Each command's options, views and columns. `docs/write_reference.py` writes this page from the program's own
+descriptions, which `--help` also shows, with examples."""
 
 Rows = list[tuple[str, str]]
 

@@ -123,13 +123,15 @@ Trace read_any_format(const fs::path& path, const ReadProgress& progress, unsign
 
 }  // namespace
 
-Trace read_trace(const fs::path& path, const ReadProgress& progress, unsigned threads) {
+Trace read_trace(const fs::path& path, const ReadProgress& progress, unsigned threads) try {
   Trace trace = read_any_format(path, progress, threads);
   const auto is_op = [](const Span& span) { return span.kind == Span::Kind::op; };
   if (!trace.activities.empty() || std::ranges::any_of(trace.spans, is_op)) return trace;
   std::string causes;
   for (const Warning& warning : trace.diagnostics.warnings("")) causes += "; " + warning.message;
   throw FileError("read as {} output, it holds no kernels and no ops{}", trace.format, causes);
+} catch (const std::bad_alloc&) {
+  throw FileError("there is not enough memory to read it");
 }
 
 Trace read_marker_texts(const fs::path& path) {

@@ -1,6 +1,7 @@
 #include "bench/results_table.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -91,6 +91,8 @@ const ExportFormat& format_for(const Options& options) {
                                : equal_ignoring_case(options.format, format.name))
       return format;
   }
+  if (!options.format.empty())
+    throw UsageError("there is no format {}; export writes sqlite, perfetto or summary", options.format);
   throw UsageError(
       "export writes a .sqlite, a .json or a .summary; for another name, add --format with sqlite, perfetto "
       "or summary");

@@ -27,7 +27,7 @@ class VendorLibrary {
   template <typename Function>
   Function* require(const char* function) const {
     if (auto* found = find_function<Function>(handle_, function)) return found;
-    throw MissingTool("{} has no {}, so it is not a {} that kprof can use", path_.string(), function, name_);
+    throw MissingTool("{} has no {}, so kprof cannot use it as {}", path_.string(), function, name_);
   }
 
   const std::filesystem::path& path() const { return path_; }

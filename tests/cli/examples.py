@@ -1,4 +1,4 @@
-"""What the tests of --help and of the docs share: the files that examples name, and a shell to run them in."""
+"""For the examples of --help and of the docs: the files that they name, and a shell to run them in."""
 
 import math
 import re

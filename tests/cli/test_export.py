@@ -19,8 +19,8 @@ def content_of(summary):
     frame = summary.read_bytes().partition(b"\n")[2]
     text = ctypes.create_string_buffer(1 << 24)
     sizes = ctypes.c_size_t(len(text)), ctypes.c_size_t(len(frame))
-    ctypes.CDLL("libzstd.so.1").ZSTD_decompress(text, sizes[0], frame, sizes[1])
-    return json.loads(text.value)
+    size = ctypes.CDLL("libzstd.so.1").ZSTD_decompress(text, sizes[0], frame, sizes[1])
+    return json.loads(text[:size])
 
 
 class Database(CommandTest):

@@ -67,13 +67,19 @@ class LimitTest(CommandTest):
 
 class Traces(LimitTest):
     def test_decompression(self):
-        events = b'{"cat":"kernel"},' * 60_000
         for content in (
             gzip.compress(b"[{},") + gzip.compress(b" " * MIB) * 4096,
-            gzip.compress(b"[") + gzip.compress(events.replace(b"},", b"}," + b" " * 100)) * 4096,
+            gzip.compress(b"[") + gzip.compress(b"{}," * MIB) * 4096,
             zstd_run(b"[{},", b" ", 64 << 30),
         ):
             self.assert_told("more than the limit of 500 times its size", "report", self.write("t", content))
+
+    def test_more_events_than_memory_holds(self):
+        if IS_SANITIZED:
+            self.skipTest("memory cannot be capped")
+        events = (b'{"cat":"kernel"},' + b" " * 100) * 60_000
+        content = gzip.compress(b"[") + gzip.compress(events) * 1024
+        self.assert_told("t: there is not enough memory", "report", self.write("t", content))
 
     def test_the_zstd_window(self):
         frame = b"\x28\xb5\x2f\xfd\x00\xb0" + b"\x09\0\0["

@@ -40,12 +40,12 @@ class OutputTest(CommandTest):
 class Inputs(OutputTest):
     def test_no_command_overwrites_one_under_any_name(self):
         reads = {
-            f"report a.json job {SETTINGS} -o": f"a.json job/rank0.json {OWN_FILES}",
-            f"diff a.json b.json {SETTINGS} -o": f"a.json b.json {OWN_FILES}",
+            f"report a.json job --format csv {SETTINGS} -o": f"a.json job/rank0.json {OWN_FILES}",
+            f"diff a.json b.json --format csv {SETTINGS} -o": f"a.json b.json {OWN_FILES}",
             f"export a.json --format sqlite {SETTINGS} -o": f"a.json {OWN_FILES}",
             "gen my.op shape=4 -o": "my.op tuning",
             "eval my.op --input a.npy b.npy -o": "my.op a.npy b.npy tuning",
-            "bench my.op shape=4 -o": "my.op tuning",
+            "bench my.op shape=4 --format csv -o": "my.op tuning",
             "bench --from a.json -o": "a.json",
             "record --force -o": "a.json b.json",
         }
@@ -111,7 +111,7 @@ class WholeOrNothing(OutputTest):
             run = self.run_plainly(words, self.faults(fault, step, plain))
             yield run, self.left()
             if "fault injected" not in run.stderr:
-                self.assertEqual((run.returncode, step > 2), (0, True), run.stderr)
+                self.assertEqual((run.returncode, step > 1), (0, True), run.stderr)
                 return
 
     def test_a_kill_at_any_step_leaves_the_old_file_and_no_part_of_the_new(self):

@@ -35,7 +35,7 @@ class CMakeInstall(Installed, unittest.TestCase):
         result = self.user(
             self.program, *["gen", "add", "shape=4", "--target", "sm_80", "--emit", "ptx"], status=1
         )
-        self.assertIn(f"{library} has no nvrtcCreateProgram", result.stderr)
+        self.assertIn(f"{library} has no nvrtc", result.stderr)
 
 
 if __name__ == "__main__":

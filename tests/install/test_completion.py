@@ -129,11 +129,11 @@ class Bash(Shell, UsageTest):
 
 class Zsh(Shell, UsageTest):
     command = ("zsh", "--no-rcs")
-    setup = f"{SAY}; bindkey -e; autoload compinit; compinit -Du; source <(kprof completion zsh)"
+    setup = f"{SAY}; bindkey -e; autoload compinit; compinit -D; source <(kprof completion zsh)"
 
 
 class ZshFromItsPath(Zsh):
-    setup = f"{SAY}; bindkey -e; kprof completion zsh >_kprof; fpath+=($PWD); autoload compinit; compinit -Du"
+    setup = f"{SAY}; bindkey -e; kprof completion zsh >_kprof; fpath+=($PWD); autoload compinit; compinit -u"
 
 
 class Fish(Shell, UsageTest):

@@ -28,7 +28,8 @@ class Configure(unittest.TestCase):
             hide + "ON", status=1, PKG_CONFIG_LIBDIR=self.folder, PKG_CONFIG_PATH=""
         ).stderr
         self.assertIn(
-            "apt-get install libsimdjson-dev libisal-dev libzstd-dev libutf8proc-dev libxxhash-dev libre2-dev\n",
+            "apt-get install libsimdjson-dev libisal-dev libzstd-dev libutf8proc-dev libxxhash-dev "
+            "libre2-dev\n",
             errors,
         )
         self.assertIn("conda install -c conda-forge simdjson isa-l zstd libutf8proc xxhash re2\n", errors)

@@ -38,9 +38,9 @@ TEST(KprofMarker, AnArgumentThatMakesNoSenseKeepsItsPlace) {
 }
 
 TEST(KprofMarker, DeepNestingOverflowsNoStack) {
-  const std::optional<Arguments> arguments =
-      arguments_in(std::string(200'000, '[') + std::string(200'000, ']'));
-  EXPECT_EQ(arguments, arguments_from("?"));
+  const auto nested = [](std::size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
+  EXPECT_EQ(arguments_in(nested(1000)), arguments_from("?"));
+  EXPECT_EQ(arguments_in(nested(200'000)), std::nullopt);
 }
 
 RC_GTEST_PROP(KprofMarker, OneThatIsCutShortIsAPlainRange, ()) {

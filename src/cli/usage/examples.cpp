@@ -30,7 +30,7 @@ constexpr auto examples = std::to_array<Example>({
     {"kprof diff", "kprof diff before.json.gz after.json.gz --by module --fail-above 5%"},
 
     {"kprof export", "kprof export trace.json.gz -o analysed.sqlite"},
-    {"kprof export", "kprof export trace.json.gz --step 2 -o timeline.json"},
+    {"kprof export", "kprof export trace.json.gz --step 1 -o timeline.json"},
     {"kprof export", "kprof export traces/ -o job.summary"},
 
     {"kprof pyprof", "kprof pyprof parse net.sqlite | kprof pyprof prof --csv"},

@@ -40,15 +40,16 @@ std::string letters_of(std::string_view name) {
 std::optional<std::string> probably_meant(std::string_view word, const Names& names) {
   const std::string typed = letters_of(word);
   std::optional<std::string> best;
-  std::size_t fewest = SIZE_MAX;
+  std::pair nearest{SIZE_MAX, true};
   for (const Name& name : names) {
     const std::string letters = letters_of(name.text);
     const std::size_t edits = edit_distance(typed, letters);
     const bool is_slip = edits <= (typed.size() + 1) / 3 && edits < typed.size();
     const bool is_start = (typed.size() >= 3 && letters.starts_with(typed)) ||
                           (letters.size() >= 4 && typed.starts_with(letters));
-    if (!(is_slip || is_start) || edits >= fewest) continue;
-    fewest = edits;
+    const std::pair distance{edits, !is_start};
+    if (!(is_slip || is_start) || distance >= nearest) continue;
+    nearest = distance;
     best = name.text.substr(0, name.text.find('='));
   }
   return best;
