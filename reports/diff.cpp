@@ -172,6 +172,18 @@ std::string greatest_shift(const WindowSums& before, const WindowSums& after) {
                      human_duration(is(part)));
 }
 
+std::vector<std::string> how_runs_differ(const Digest& before, const Digest& after) {
+  std::vector<std::string> caveats;
+  if (before.has_steps() != after.has_steps())
+    caveats.emplace_back("Only one run marks steps, so a step of it is compared with all of the other.");
+  if (!before.has_steps() && !after.has_steps())
+    caveats.emplace_back("Neither run marks steps, so idle time is not compared.");
+  if (const std::string was = devices_of(before), is = devices_of(after); was != is)
+    caveats.push_back(
+        printable(fmt::format("The runs are from different devices: first {}, then {}.", was, is)));
+  return caveats;
+}
+
 /// The longest few.
 std::string kernels_only_in(const StepCost& cost, const StepCost& other) {
   constexpr std::size_t most = 3;
@@ -261,13 +273,7 @@ Diff::Diff(const Digest& before, const Digest& after, DiffView view) {
   if (figures_.front().scope == "wall" && verdict_on(figures_.front().time, 0) != "same" &&
       old_steps.time.total() > 0 && new_steps.time.total() > 0)
     caveats_.push_back(greatest_shift(old_steps, new_steps));
-  if (before.has_steps() != after.has_steps())
-    caveats_.emplace_back("Only one run marks steps, so a step of it is compared with all of the other.");
-  if (!before.has_steps() && !after.has_steps())
-    caveats_.emplace_back("Neither run marks steps, so idle time is not compared.");
-  if (const std::string was = devices_of(before), is = devices_of(after); was != is)
-    caveats_.push_back(
-        printable(fmt::format("The runs are from different devices: first {}, then {}.", was, is)));
+  std::ranges::move(how_runs_differ(before, after), std::back_inserter(caveats_));
   if (view != DiffView::family && 2 * unmatched > gpu.before + gpu.after)
     caveats_.emplace_back("Most of the work has no match in the other run; --by family still compares it.");
   if (!gpu.noise) caveats_.emplace_back("Neither run has two steps, so noise cannot be told from change.");

@@ -44,12 +44,31 @@ std::string name_of_gpu(const Digest& digest, const Digest::File& file, const Wi
       digest.files.size() > 1 ? " in " + std::filesystem::path(file.name).filename().string() : "");
 }
 
+/// One step, as each rank saw it.
+using Peers = std::vector<std::pair<std::int64_t, const Window*>>;
+
+void compare(const Peers& peers, Records& records) {
+  if (std::ranges::all_of(peers, [&](const auto& peer) { return peer.first == peers.front().first; })) return;
+  std::vector<Total> times;
+  for (const auto& [rank, window] : peers) times.push_back(window->collective_duration);
+  const Total least = std::ranges::min(times);
+  const Total usual = median(times);
+  for (const auto& [rank, window] : peers) {
+    Record& record = records[rank];
+    const Total lateness = usual - window->collective_duration;
+    ++record.compared;
+    record.wait += window->collective_duration - least;
+    record.lateness += std::max<Total>(lateness, 0);
+    if (share_of(lateness, window->length) >= late_share) ++record.late;
+  }
+}
+
 /// Ranks with as many collectives in a step are taken to have the same role in it.
 Records compare_steps(const Digest& digest) {
   const bool is_by_rank = has_ranks(digest);
   Records records;
   std::map<std::tuple<const Digest::File*, std::int64_t, std::int64_t>, std::int64_t> gpus;
-  std::map<std::pair<std::int64_t, Total>, std::vector<std::pair<std::int64_t, const Window*>>> peers;
+  std::map<std::pair<std::int64_t, Total>, Peers> peers;
   for (const Digest::File& file : digest.files) {
     for (const Window& window : file.windows) {
       if (is_by_rank ? !file.rank : window.collectives == 0) continue;
@@ -63,22 +82,7 @@ Records compare_steps(const Digest& digest) {
       if (window.collectives > 0) peers[{window.step, window.collectives}].emplace_back(rank, &window);
     }
   }
-  for (const auto& [step, group] : peers) {
-    if (std::ranges::all_of(group, [&](const auto& peer) { return peer.first == group.front().first; }))
-      continue;
-    std::vector<Total> times;
-    for (const auto& [rank, window] : group) times.push_back(window->collective_duration);
-    const Total least = std::ranges::min(times);
-    const Total usual = median(times);
-    for (const auto& [rank, window] : group) {
-      Record& record = records[rank];
-      const Total lateness = usual - window->collective_duration;
-      ++record.compared;
-      record.wait += window->collective_duration - least;
-      record.lateness += std::max<Total>(lateness, 0);
-      if (share_of(lateness, window->length) >= late_share) ++record.late;
-    }
-  }
+  for (const auto& [step, group] : peers) compare(group, records);
   return records;
 }
 

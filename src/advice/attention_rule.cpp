@@ -135,7 +135,7 @@ void unfused_attention(Workload& work) {
   }
   for (const std::vector<std::int64_t>& lengths : pool_sizes(time_by_length)) {
     Claim claim;
-    Site site;
+    Site site{.scores = sites.at(lengths.front()).scores};
     for (const std::int64_t length : lengths) {
       const Site& part = sites.at(length);
       for (const Call* call : part.calls) claim.add(*call, fused_time(work, *call, part));

@@ -87,6 +87,23 @@ std::string described(const Workload& work, const Call& call) {
   return call.cost() ? fmt::format("{} ({})", work.label(call), call.cost()->params) : work.label(call);
 }
 
+/// By the odd size, which is 0 where only the kernel's name tells of it.
+std::map<std::int64_t, Group> misaligned_calls(const Workload& work) {
+  const PerName<bool> is_narrow(work.analysis().trace.strings, has_narrow_loads);
+  std::map<std::int64_t, Group> by_size;
+  for (const Call* call : work.open_calls()) {
+    const Index main = work.main_launch(*call);
+    const Launch& launch = work.launch(main);
+    if ((launch.family != Family::gemm && launch.family != Family::conv) || runs_well(*call)) continue;
+    if (!call->cost()) {
+      if (is_narrow[work.activity(main).name]) by_size[0].add(*call, least_time(*call));
+    } else if (size_of(call->cost()->dtype) < 4 || launch.tensor_core == TensorCoreUse::yes) {
+      if (const auto odd = misalignment_of(*call)) by_size[odd->size].add(*call, least_time(*call));
+    }
+  }
+  return by_size;
+}
+
 }  // namespace
 
 double tflops_of(const Call& call) {
@@ -121,18 +138,7 @@ std::string beside_aligned(const Workload& work, Dtype dtype, double tflops) {
 }
 
 void misaligned(Workload& work) {
-  const PerName<bool> is_narrow(work.analysis().trace.strings, has_narrow_loads);
-  std::map<std::int64_t, Group> by_size;  // 0 where the size is unknown
-  for (const Call* call : work.open_calls()) {
-    const Index main = work.main_launch(*call);
-    const Launch& launch = work.launch(main);
-    if ((launch.family != Family::gemm && launch.family != Family::conv) || runs_well(*call)) continue;
-    if (!call->cost()) {
-      if (is_narrow[work.activity(main).name]) by_size[0].add(*call, least_time(*call));
-    } else if (size_of(call->cost()->dtype) < 4 || launch.tensor_core == TensorCoreUse::yes) {
-      if (const auto odd = misalignment_of(*call)) by_size[odd->size].add(*call, least_time(*call));
-    }
-  }
+  const std::map<std::int64_t, Group> by_size = misaligned_calls(work);
   std::map<std::int64_t, Total> time_by_size;
   for (const auto& [size, group] : by_size) time_by_size[size] = work.duration(group.claim.launches);
   for (const std::vector<std::int64_t>& sizes : pool_sizes(time_by_size)) {

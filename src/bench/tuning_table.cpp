@@ -136,7 +136,7 @@ void TuningTable::store(const TuningKey& key, const Tuned& tuned) try {
 
   const fs::path draft = fmt::format("{}.{}", path_.string(), getpid());
   std::ofstream file(draft);
-  file << fmt::format("{{\"{}\": {}, \"entries\": [", version_key, format_version);
+  file << fmt::format(R"({{"{}": {}, "entries": [)", version_key, format_version);
   for (const auto& entry : entries) {
     file << (&entry == entries.data() ? "\n  " : ",\n  ")
          << json_of(entry.first, entry.second).dump(-1, ' ', false, Json::error_handler_t::replace);

@@ -29,9 +29,10 @@ void Code::paste(std::string_view path) {
   std::string own = "\n";
   for (std::string_view rest = embedded_text(path); !rest.empty();) {
     std::string_view line = take_line(rest);
+    const bool is_spare_blank = line.empty() && (own.size() == 1 || own.ends_with("\n\n"));
     if (consume_prefix(line, "#include \"gen/") && consume_suffix(line, "\"")) {
       paste(line);
-    } else if (line != "#pragma once" && !(line.empty() && (own.size() == 1 || own.ends_with("\n\n")))) {
+    } else if (line != "#pragma once" && !is_spare_blank) {
       (own += line) += '\n';
     }
   }

@@ -59,6 +59,7 @@ void emit_tensors(Code& code, const Kernel& kernel) {
 
 void emit_tensors_of_launcher(Code& code, const Kernel& kernel) {
   std::vector<std::string> pointers;
+  pointers.reserve(kernel.lowered.buffers.size());
   for (const Buffer& buffer : kernel.lowered.buffers) {
     pointers.push_back(buffer.use != Buffer::Use::scratch
                            ? buffer.name

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <unordered_map>
 
 #include "core/count.h"
@@ -197,7 +198,7 @@ Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false) {
 
 Expr reduce(Op combine, const Expr& term, Exprs axes) {
   (combine == Op::either ? expect_condition : expect_number)(term);
-  const Expr value = term->type == Type::index ? cast(term, Type::i32) : term;
+  Expr value = term->type == Type::index ? cast(term, Type::i32) : term;
   const Type type = arithmetic_type(value->type);
   std::erase_if(axes, [](const Expr& e) { return is_constant(e); });
   if (axes.empty()) return value;
@@ -208,7 +209,8 @@ Expr reduce(Op combine, const Expr& term, Exprs axes) {
 
 Expr identity_of(Op combine, Type type) {
   if (combine == Op::add || combine == Op::either) return constant(0, type);
-  return constant(convert(combine == Op::minimum ? INFINITY : -INFINITY, type), type);
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  return constant(convert(combine == Op::minimum ? infinity : -infinity, type), type);
 }
 
 double apply(Op op, Type type, double a, double b) {
@@ -250,7 +252,8 @@ Expr rewrite(const Expr& root, const std::function<Expr(const Expr&)>& replace) 
     if (!result) {
       Exprs operands;
       for (const Expr& operand : e->operands) operands.push_back(visit(operand));
-      result = operands == e->operands ? e : with_operands(*e, std::move(operands));
+      if (operands == e->operands) return done[e.get()] = e;
+      result = with_operands(*e, std::move(operands));
     }
     return done[e.get()] = result;
   };

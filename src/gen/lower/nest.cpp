@@ -21,6 +21,7 @@ int Lowered::add_scratch(const std::string& name, Type type, std::int64_t elemen
 
 std::string to_text(const Lowered& lowered) {
   std::vector<std::string> names;
+  names.reserve(lowered.buffers.size());
   for (const Buffer& buffer : lowered.buffers) names.push_back(buffer.name);
   std::string text;
   const auto line = [&](std::string_view label, const std::string& content) {

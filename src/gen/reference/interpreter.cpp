@@ -1,6 +1,7 @@
 #include "gen/reference/interpreter.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "core/error.h"
 #include "gen/ir/build.h"
@@ -103,9 +104,9 @@ Bounded Interpreter::reduce(const Node& node) {
   const auto axes = std::span(node.operands).subspan(1);
   for (const Expr& axis : axes) axes_[axis->id] = 0;
   const auto advance = [&] {
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-      if (++axes_[(*axis)->id] < extent_of(*axis)) return true;
-      axes_[(*axis)->id] = 0;
+    for (const Expr& axis : std::views::reverse(axes)) {
+      if (++axes_[axis->id] < extent_of(axis)) return true;
+      axes_[axis->id] = 0;
     }
     return false;
   };

@@ -154,7 +154,7 @@ Value Evaluator::operation(const Syntax& syntax) {
     return operate(syntax.word, left, evaluate(syntax.parts[1]));
 
   const bool goes_on_if = syntax.word == "and";
-  const Expr first = as_condition(left);
+  Expr first = as_condition(left);
   if (is_constant(first, goes_on_if ? 0 : 1)) return first;
   return operate(syntax.word, first, as_condition(evaluate_if(first, goes_on_if, syntax.parts[1])));
 }
