@@ -7,6 +7,11 @@ target_compile_definitions(gen_test PRIVATE KPROF_TEST_CACHE="${CMAKE_CURRENT_BI
 kprof_embed_text(gen_test intrinsic_probes.cuh)
 
 # Compiled here only for the warnings and the linter: their text is compiled on users' machines.
-add_library(gen_variants OBJECT cpu_runtime.cpp cuda_runtime.cpp ${PROJECT_SOURCE_DIR}/src/gen/run/no_gpu_device.cpp)
-target_link_libraries(gen_variants PRIVATE kprof::gen)
-target_compile_options(gen_variants PRIVATE -Wno-unknown-pragmas)
+add_library(gen_runtimes OBJECT cpu_runtime.cpp cuda_runtime.cpp)
+set_target_properties(gen_runtimes PROPERTIES CXX_STANDARD 17)
+target_include_directories(gen_runtimes PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(gen_runtimes PRIVATE -Wno-unknown-pragmas)
+
+# The same for what a build without CUDA has.
+add_library(gen_without_cuda OBJECT ${PROJECT_SOURCE_DIR}/src/gen/run/no_gpu_device.cpp)
+target_link_libraries(gen_without_cuda PRIVATE kprof::gen)

@@ -29,9 +29,9 @@ std::string outcomes(const Kernel& kernel) {
     emulator.timing = timing;
     std::string mistake;
     const std::string error = error_of([&] { mistake = mistake_of(emulator, kernel); });
-    if (error != "no error") mistake = contains(error, "deadlock") ? "deadlock" : "fault";
-    text += fmt::format("{}{}", text.empty() ? "" : " ",
-                        error == "no error" ? (mistake.empty() ? "right" : "wrong") : mistake);
+    std::string_view outcome = mistake.empty() ? "right" : "wrong";
+    if (error != "no error") outcome = contains(error, "deadlock") ? "deadlock" : "fault";
+    text += fmt::format("{}{}", text.empty() ? "" : " ", outcome);
   }
   return text;
 }

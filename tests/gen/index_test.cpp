@@ -39,7 +39,7 @@ Drawn draw_index(std::mt19937& random, int depth) {
 
 TEST(Indices, KeepTheirValuesAndStayWithinTheirRanges) {
   const std::vector<std::string> no_tensors;
-  std::mt19937 random(extents[0]);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   for (int i = 0; i < 2000; ++i) {
     const Drawn index = draw_index(random, 3);
     const Drawn limit = draw_index(random, 1);

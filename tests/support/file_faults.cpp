@@ -61,6 +61,7 @@ int refuse(int error) {
 }  // namespace
 
 // Each has the name of libc's function only for the linker, so that it need not match libc's declaration.
+extern "C" {
 long faulty_write(int file, const void* data, std::size_t size) asm("write");
 long faulty_pwrite(int file, const void* data, std::size_t size, off_t offset) asm("pwrite64");
 long faulty_fsync(int file) asm("fsync");
@@ -69,6 +70,7 @@ long faulty_unlink(const char* path) asm("unlink");
 long faulty_rename(const char* from, const char* to) asm("rename");
 long faulty_linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) asm("linkat");
 long faulty_open(const char* path, int flags, mode_t mode) asm("open");
+}
 
 long faulty_write(int file, const void* data, std::size_t size) {
   return call(file, Space::needed, SYS_write, file, data, size);

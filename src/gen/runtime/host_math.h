@@ -34,7 +34,8 @@ INLINE T narrow(Wide x) {
 /// Cuts the fraction off, and saturates. NaN is 0.
 INLINE int to_int(float x) {
   const int inside = static_cast<int>(x > -0x1p31F && x < 0x1p31F ? x : 0);
-  return x >= 0x1p31F ? 0x7FFFFFFF : (x <= -0x1p31F ? -0x7FFFFFFF - 1 : inside);
+  const int below_top = x <= -0x1p31F ? -0x7FFFFFFF - 1 : inside;
+  return x >= 0x1p31F ? 0x7FFFFFFF : below_top;
 }
 
 /// The factors run from the highest power down.

@@ -90,7 +90,7 @@ struct RegisterTile {
   template <int Count>
   INLINE void add_products(const Sum* const (&a)[Rows], Index k) {
     constexpr int bytes = P::ahead_bytes * Count / 4;
-    repeat<(bytes + 63) / 64>([&](int line) { __builtin_prefetch(ahead + 64 * line, 0, 2); });
+    repeat<(bytes + 63) / 64>([&](Index line) { __builtin_prefetch(ahead + 64 * line, 0, 2); });
     ahead += bytes;
     repeat<Count>([&](int i) { add_product(a, k + i); });
   }
@@ -130,7 +130,7 @@ __attribute__((noinline, flatten)) void multiply(Scratch<P>& scratch, const Tens
   auto* const kept = reinterpret_cast<Vector<Sum>*>(scratch.sums + (has_steps ? place : 0));
   for (int i = 0; i < Rows && is_last; ++i)
     repeat<(Columns + 15) / 16>(
-        [&](int j) { P::prefetch(t, step.batch, step.top + row + i, step.left + column + 16 * j); });
+        [&](Index j) { P::prefetch(t, step.batch, step.top + row + i, step.left + column + 16 * j); });
 
   RegisterTile<P, Rows, vectors> tile;
   tile.b = b;
@@ -152,7 +152,7 @@ __attribute__((noinline, flatten)) void multiply(Scratch<P>& scratch, const Tens
   const Step at = step;
   for (int i = 0; i < Rows; ++i) {
     repeat<vectors>([&](int j) {
-      finish<P>(tensors, at.batch, at.top + row + i, at.left + column + j * lanes,
+      finish<P>(tensors, at.batch, at.top + row + i, at.left + column + Index{j} * lanes,
                 minimum(Columns - j * lanes, lanes), totals[i * vectors + j]);
     });
   }
