@@ -1,7 +1,6 @@
 #include "gen/reference/interpreter.h"
 
 #include <cmath>
-#include <ranges>
 
 #include "core/error.h"
 #include "gen/ir/build.h"
@@ -104,9 +103,9 @@ Bounded Interpreter::reduce(const Node& node) {
   const auto axes = std::span(node.operands).subspan(1);
   for (const Expr& axis : axes) axes_[axis->id] = 0;
   const auto advance = [&] {
-    for (const Expr& axis : std::views::reverse(axes)) {
-      if (++axes_[axis->id] < extent_of(axis)) return true;
-      axes_[axis->id] = 0;
+    for (std::size_t i = axes.size(); i-- > 0;) {
+      if (++axes_[axes[i]->id] < extent_of(axes[i])) return true;
+      axes_[axes[i]->id] = 0;
     }
     return false;
   };
