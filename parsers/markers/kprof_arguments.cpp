@@ -1,9 +1,8 @@
 #include "parsers/markers/kprof_arguments.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 
+#include "core/json.h"
 #include "core/json_limits.h"
 #include "core/text.h"
 

@@ -1,10 +1,10 @@
 #include "parsers/sqlite/stored_arguments.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
+#include "core/json.h"
 #include "core/json_limits.h"
 #include "core/text.h"
 

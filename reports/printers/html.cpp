@@ -1,6 +1,6 @@
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
+#include "core/json.h"
 #include "core/text.h"
 #include "reports/printers/human.h"
 #include "reports/printers/page.h"

@@ -1,4 +1,5 @@
-#include <nlohmann/json.hpp>
+
+#include "core/json.h"
 
 #include "reports/printers/printers.h"
 

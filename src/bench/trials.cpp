@@ -1,7 +1,6 @@
 #include "bench/trials.h"
 
-#include <nlohmann/json.hpp>
-
+#include "core/json.h"
 #include "core/text.h"
 #include "os/environment.h"
 

@@ -1,11 +1,11 @@
 #include "bench/tuning_table.h"
 
-#include <nlohmann/json.hpp>
 #include <sys/file.h>
 
 #include <fstream>
 
 #include "core/file.h"
+#include "core/json.h"
 #include "core/json_limits.h"
 #include "os/code_cache.h"
 #include "os/descriptor.h"

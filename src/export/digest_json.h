@@ -1,9 +1,9 @@
 #pragma once
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "core/json.h"
 #include "core/text.h"
 #include "reports/digest.h"
 
@@ -32,8 +32,11 @@ struct nlohmann::adl_serializer<kprof::Total> {
       value = stored.get<std::int64_t>();
       return;
     }
+    const auto& digits = stored.get_ref<const std::string&>();
+    if (digits.size() > 36 || digits.find_first_not_of("0123456789") != std::string::npos)
+      throw kprof::JsonIntegerError();
     value = 0;
-    for (const char digit : stored.get<std::string>().substr(0, 36)) value = 10 * value + (digit - '0');
+    for (const char digit : digits) value = 10 * value + (digit - '0');
   }
 };
 

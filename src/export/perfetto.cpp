@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <map>
 
 #include "analysis/per_name.h"
+#include "core/json.h"
 #include "ops/kernels/short_name.h"
 #include "reports/views.h"
 

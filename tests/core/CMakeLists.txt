@@ -1,1 +1,1 @@
-kprof_test(core SOURCES sqlite_test.cpp LINKS kprof::core)
+kprof_test(core SOURCES json_test.cpp sqlite_test.cpp LINKS kprof::core nlohmann_json::nlohmann_json)
