@@ -9,6 +9,17 @@ foreach(program kprof kprof-writer)
   target_link_options(${program} PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL,--as-needed,--disable-new-dtags)
 endforeach()
 
+# conda's compilers add their own folder to each search path, and installing leaves it there.
+function(set_installed_search_path target folder)
+  install(CODE "set(folder [[${folder}]])
+    cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY \${CMAKE_INSTALL_PREFIX})
+    file(RPATH_SET FILE \$ENV{DESTDIR}\${folder}/$<TARGET_FILE_NAME:${target}>
+         NEW_RPATH [[$<TARGET_PROPERTY:${target},INSTALL_RPATH>]])")
+endfunction()
+set_installed_search_path(kprof ${programs})
+set_installed_search_path(kprof-writer ${helpers})
+set_installed_search_path(kprof_preload ${libraries})
+
 # A wheel cannot hold links, so each library is copied once, under the name that the loader asks for.
 install(CODE "set(destination [[${libraries}/${bundle}]])")
 install(CODE [[

@@ -101,7 +101,7 @@ class WithExtras(Installed, unittest.TestCase):
     def test_it_uses_the_libraries_of_its_extras(self):
         loaded = self.libraries_loaded_by(*COMPILE, "-o", "kernel.ptx")
         self.assertIn("mma.sync", (self.folder / "kernel.ptx").read_text())
-        loaded |= self.libraries_loaded_by(*["bench", "add", "shape=64", "--budget", "0"])
+        loaded |= self.libraries_loaded_by("bench", "matmul", "m=8,n=8,k=8", "--budget", "0")
         for name in "libnvrtc.so.13", "libdnnl.so.3":
             self.assertTrue(loaded[name].is_relative_to(self.prefix), loaded[name])
 
@@ -138,7 +138,11 @@ class WithExtras(Installed, unittest.TestCase):
         program = Path(self.user(self.python, "-S", "-c", script, PYTHONPATH=target).stdout.strip())
         self.assertEqual(program, target / "bin/kprof")
         self.assertIn(f"{target}/", self.user(program, "record", "--print-preload").stdout)
-        self.assertIn("release 12.", self.user(program, *COMPILE).stdout)
+        driver = self.folder / "driver.so"
+        source = self.folder / "driver.c"
+        source.write_text("int cuDriverGetVersion(int* version) { *version = 12080; return 0; }")
+        run("cc", "-shared", "-fPIC", source, "-o", driver)
+        self.assertIn("release 12.", self.user(program, *COMPILE, KPROF_CUDA_DRIVER=driver).stdout)
 
     def test_its_help_and_completion_pass_their_tests(self):
         for name in "completion", "help", "suggestions":
