@@ -71,10 +71,12 @@ class Contents(unittest.TestCase):
         self.assertLessEqual({re.match(r"lib(\w+)", name)[1] for name in self.bundled}, licences)
 
     def test_auditwheel_agrees_with_the_tag(self):
+        """On symbol versions only: it cannot follow search paths that hold once pip has moved the files."""
         self.assertRegex(WHEEL.name, r"-py3-none-manylinux_2_28_x86_64\.whl$")
-        verdict = " ".join(run(sys.executable, "-m", "auditwheel", "show", WHEEL).stdout.split())
+        environment = {**os.environ, "AUDITWHEEL_LD_LIBRARY_PATH": str(TOOLCHAIN / "lib")}
+        verdict = run(sys.executable, "-m", "auditwheel", "show", WHEEL, env=environment).stdout
         self.assertRegex(
-            verdict, r'consistent with the following platform tag: "manylinux_2_(1\d|2[0-8])_x86_64"'
+            " ".join(verdict.split()), r'constrains the platform tag to "manylinux_2_(1\d|2[0-8])_x86_64"'
         )
 
 
