@@ -18,6 +18,8 @@ endfunction()
 
 add_library(sanitized_record STATIC EXCLUDE_FROM_ALL)
 kprof_under_thread_sanitizer(sanitized_record kprof_os kprof_record)
+# The sanitizer takes every clone() for a fork, also one that shares memory. It does not watch glibc's alias.
+target_compile_definitions(sanitized_record PRIVATE clone=__clone)
 
 add_library(sanitized_preload SHARED EXCLUDE_FROM_ALL)
 kprof_under_thread_sanitizer(sanitized_preload kprof_preload)
