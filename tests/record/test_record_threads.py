@@ -50,7 +50,7 @@ class Threads(RecorderTest):
     def test_signals_open_and_close_the_window(self):
         process = self.launch(100, 20000, "wild", KPROF_SIGNAL="USR2")
         wait_until((self.folder / "progress").exists)
-        while process.poll() is None:
+        for _ in range(200):
             process.send_signal(signal.SIGUSR2)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=0.6)

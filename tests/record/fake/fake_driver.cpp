@@ -62,6 +62,7 @@ void resource_callback(CUpti_CallbackId id, void* descriptor) {
 extern "C" {
 
 void fake_inject() {
+  callback_named("cuLaunchKernel");  // fills its table now: ThreadSanitizer cannot see that guard
   const char* path =
       std::getenv("CUDA_INJECTION64_PATH");  // NOLINT(concurrency-mt-unsafe): as the driver does
   // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): as the driver does
