@@ -41,7 +41,7 @@ class Threads(RecorderTest):
         for window in (
             {},
             {"KPROF_STEPS": "1-3"},
-            {"KPROF_DURATION": "300ms"},
+            {"KPROF_DURATION": "800ms"},
             {"KPROF_CUDA_PROFILER_API": "1"},
         ):
             with self.subTest(window):
