@@ -1,6 +1,6 @@
 kprof_library(parsers
   SOURCES
-    read_trace.cpp trace_builder.cpp trace_paths.cpp pyprof_dict.cpp
+    read_trace.cpp record_kinds.cpp trace_builder.cpp trace_paths.cpp pyprof_dict.cpp
     input/decompress.cpp input/input_stream.cpp
     kineto/arguments.cpp kineto/chunker.cpp kineto/event.cpp kineto/importer.cpp kineto/json_repair.cpp
     kineto/json_scan.cpp kineto/python_calls.cpp kineto/reader.cpp kineto/splitter.cpp kineto/thread_numbers.cpp

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "core/text.h"
+#include "parsers/record_kinds.h"
 
 namespace kprof {
 namespace {
@@ -97,6 +98,11 @@ void TraceBuilder::add_untimed(Activity activity, std::optional<Nanoseconds> dur
 
 void TraceBuilder::observe(Nanoseconds start) {
   if (is_possible(start)) trace_.origin = std::min(start, trace_.origin.value_or(start));
+}
+
+Trace TraceBuilder::finish() && {
+  classify_records(trace_);
+  return std::move(trace_);
 }
 
 std::string demangle(std::string_view name) {

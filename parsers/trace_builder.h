@@ -50,7 +50,7 @@ class TraceBuilder {
   /// Lets an event that is not kept mark the start of the trace.
   void observe(Nanoseconds start);
 
-  Trace finish() && { return std::move(trace_); }
+  Trace finish() &&;
 
  private:
   Index store(std::optional<Arguments> arguments, std::string_view text);

@@ -23,7 +23,7 @@ Digest::Digest(const Needs& needs, const Source& source) : Digest(needs) {
   const std::vector<bool> chosen = needs.filter.select_windows(analysis);
   File& file =
       files.emplace_back(source.file, analysis.trace.rank, analysis.trace.world_size, first_process(analysis),
-                         analysis.trace.diagnostics, devices_without_peaks(analysis));
+                         analysis.diagnostics, devices_without_peaks(analysis));
   file.provenance = provenance_of(analysis);
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     const Window& window = analysis.windows[i];
@@ -56,7 +56,7 @@ void Digest::add_advice(const Analysis& analysis, const std::vector<bool>& chose
   const auto text = [&](StringId id) { return std::string(analysis.trace.strings[id]); };
   for (const Stall& stall : analysis.stalls) {
     if (chosen[stall.window])
-      add_idle({stall.cause, text(stall.culprit), text(stall.source)},
+      add_idle({stall.cause, stall.culprit, text(stall.source)},
                {text(stall.module), stall.duration, stall.gaps});
   }
   for (const advice::Finding& finding : advice::advise(analysis, chosen))

@@ -129,8 +129,7 @@ void KinetoImporter::add_api_call(const KinetoEvent& event) {
   ApiCall call{.correlation = event.correlation,
                .external_id = external_id_of(event),
                .name = builder_.name(event.name),
-               .thread = builder_.thread(thread_of(event)),
-               .launches_graph = contains(event.name, "GraphLaunch")};
+               .thread = builder_.thread(thread_of(event))};
   if (event.geometry.grid[0] != 0) {
     std::vector<Geometry>& geometries = builder_.trace().geometries;
     call.geometry = static_cast<Index>(geometries.size());

@@ -106,8 +106,7 @@ class NsysReader {
       name = name.substr(0, name.find("_v"));  // cudaMemcpy_v3020
       builder_.add(ApiCall{.correlation = row.natural("correlationId"),
                            .name = builder_.name(name),
-                           .thread = thread_of(row),
-                           .launches_graph = contains(name, "GraphLaunch")},
+                           .thread = thread_of(row)},
                    timing_of(row));
     });
   }

@@ -104,8 +104,7 @@ class NvprofReader {
       const std::string_view name = function == functions.end() ? "" : function->second;
       builder_.add(ApiCall{.correlation = row.natural("correlationId"),
                            .name = builder_.name(name),
-                           .thread = builder_.thread({row.natural("processId"), thread}),
-                           .launches_graph = contains(name, "GraphLaunch")},
+                           .thread = builder_.thread({row.natural("processId"), thread})},
                    timing_of(row));
     });
   }

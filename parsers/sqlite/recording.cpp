@@ -115,8 +115,7 @@ class RecordingReader {
     file_.scan("raw_calls", "correlation, name, thread, start, duration", [&](const Statement& row) {
       builder_.add(ApiCall{.correlation = natural(row, 0),
                            .name = builder_.name(text(row, 1)),
-                           .thread = thread(natural(row, 2)),
-                           .launches_graph = contains(text(row, 1), "GraphLaunch")},
+                           .thread = thread(natural(row, 2))},
                    {row.integer(3), row.integer(4)});
     });
   }

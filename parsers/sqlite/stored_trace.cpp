@@ -54,7 +54,9 @@ void describe(auto& field, Span& span) {
 void describe(auto& field, ApiCall& call) {
   field("name", call.name)("thread", call.thread)("start_ns", call.start)("end_ns", call.end);
   field("correlation", call.correlation)("external_id", call.external_id)("geometry", call.geometry);
-  field("launches_graph", call.launches_graph);
+  bool launches_graph = call.launches_graph();  // other kinds follow from the name
+  field("launches_graph", launches_graph);
+  if (launches_graph) call.kind = ApiCall::Kind::graph_launch;
 }
 
 void describe(auto& field, Activity& a) {

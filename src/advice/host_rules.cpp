@@ -18,8 +18,8 @@ Total idle_time(const Claim& claim) {
 std::string main_culprits(const Workload& work, const Claim& claim, std::string_view preposition) {
   std::map<std::string_view, Total> culprits;
   for (const Stall* stall : claim.stalls) {
-    const StringId name = stall->culprit != StringId::empty ? stall->culprit : stall->source;
-    if (name != StringId::empty) culprits[work.text(name)] += stall->duration;
+    const std::string_view name = stall->culprit.empty() ? work.text(stall->source) : stall->culprit;
+    if (!name.empty()) culprits[name] += stall->duration;
   }
   std::string text;
   for (const std::string_view joint : {", ", " and "}) {
@@ -94,7 +94,7 @@ std::map<std::string_view, Total> time_by_change(const Workload& work, const Cla
                                                  std::span<const Remedy> remedies) {
   std::map<std::string_view, Total> times;
   for (const Stall* stall : claim.stalls)
-    times[remedy_for(work.text(stall->culprit), remedies).change] += stall->duration;
+    times[remedy_for(stall->culprit, remedies).change] += stall->duration;
   return times;
 }
 
@@ -126,8 +126,8 @@ std::string how_to_launch_less(const Workload& work, bool uses_graphs) {
 /// GPU.
 std::string_view how_to_load_sooner(const Workload& work, const Claim& claim) {
   const auto waits_in = [&](std::string_view iterator) {
-    return std::ranges::any_of(
-        claim.stalls, [&](const Stall* stall) { return contains(work.text(stall->culprit), iterator); });
+    return std::ranges::any_of(claim.stalls,
+                               [&](const Stall* stall) { return contains(stall->culprit, iterator); });
   };
   if (waits_in("SingleProcess")) {
     const bool uses_gpu = std::ranges::any_of(work.analysis().calls, [&](const Call& call) {
@@ -205,7 +205,7 @@ void data_loading(Workload& work) {
 void host_work(Workload& work) {
   Claim claim{.stalls = work.stalls(Use::host)};
   std::erase_if(claim.stalls, [&](const Stall* stall) {
-    return !work.has_steps() && remedy_for(work.text(stall->culprit), host_remedies).change.empty();
+    return !work.has_steps() && remedy_for(stall->culprit, host_remedies).change.empty();
   });
   if (!work.is_worth_telling(claim)) return;
   std::map<std::string_view, Total> times = time_by_change(work, claim, host_remedies);
@@ -214,7 +214,7 @@ void host_work(Workload& work) {
   claim.most = idle - own_code + work.busy_time_left();
   std::string change(greatest(times).first);
   const Stall& longest = *std::ranges::max(claim.stalls, {}, &Stall::duration);
-  const Nanoseconds first_use = contains(work.text(longest.culprit), "::") ? 50'000'000 : 500'000'000;
+  const Nanoseconds first_use = contains(longest.culprit, "::") ? 50'000'000 : 500'000'000;
   if (!change.empty() && longest.duration >= longest.gaps * first_use) {
     change =
         "A pause that long in one call is usually a library starting or kernels being compiled: warm up with "

@@ -1,4 +1,5 @@
 #include "analysis/passes.h"
+#include "analysis/start_up.h"
 #include "analysis/steps.h"
 
 namespace kprof {
@@ -21,6 +22,8 @@ Analysis analyse(Trace trace, const Knowledge& knowledge) {
   find_lost_work(analysis, ops, steps);
   build_timeline(analysis, ops, steps);
   apply_roofline(analysis, knowledge.peaks);
+  analysis.diagnostics = analysis.trace.diagnostics;
+  analysis.end_of_start_up = end_of_start_up(analysis);
   return analysis;
 }
 

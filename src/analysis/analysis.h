@@ -118,6 +118,9 @@ struct Analysis {
   std::vector<SlowStep> slowest_steps;            ///< One for each device that has slow steps.
   std::vector<std::optional<DevicePeaks>> peaks;  ///< One for each of the trace's devices.
   std::deque<Estimate> estimates;
+  Diagnostics diagnostics;  ///< The trace's, and what the analysis found.
+  /// In a trace without steps, when the first matrix work begins. Copies and waits before it are start-up.
+  Nanoseconds end_of_start_up = -max_time;
 
   const Estimate* keep(Estimate estimate) { return &estimates.emplace_back(std::move(estimate)); }
   bool is_host_only() const {

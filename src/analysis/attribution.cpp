@@ -34,7 +34,7 @@ class Attributor {
   void attribute(Index launch) {
     Activity& activity = trace_.activities[launch];
     const ApiCall* record = launch_record_of(activity);
-    activity.in_graph |= activity.kind == Activity::Kind::graph || (record && record->launches_graph);
+    activity.in_graph |= activity.kind == Activity::Kind::graph || (record && record->launches_graph());
 
     const Index call = activity.in_graph ? call_in_graph(activity, record) : direct_call(activity, record);
     analysis_.launches[launch].call = call;

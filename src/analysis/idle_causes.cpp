@@ -83,7 +83,7 @@ void IdleExplainer::collect_episodes() {
     if ((!is_wait && call.end - call.start < longest_dispatch / 2) || !threads.contains(call.thread))
       continue;
     (is_wait ? host(call.thread).waiting : host(call.thread).slow_calls)
-        .push_back({call.start, call.end, call.thread, call.name});
+        .push_back({call.start, call.end, call.thread, call.name, call.kind});
   }
   for (auto& [process, episodes] : hosts_) {
     for (Episodes* list : {&episodes.loading, &episodes.waiting, &episodes.slow_calls}) sort_and_part(*list);
@@ -151,7 +151,7 @@ void IdleExplainer::explain_late_host(const IdleGap& gap, Nanoseconds until) {
     // A call that is slow with the device idle, as cudaFree can be, is not waiting for it.
     const bool was_busy = call.start < gap.start;
     if (!was_busy && to - from > longest_dispatch && !contains(trace_.strings[call.name], "Memcpy"))
-      return add(gap, Use::host, named_at(place_of(call), call.name), to - from);
+      return add(gap, Use::host, named_at(place_of(call), call.name, call.kind), to - from);
     if (to <= end_of_start_up_) return add(gap, Use::host, culprit_of_call(call), to - from);
     add(gap, Use::sync, culprit_of_call(call), to - from);
     if (!was_busy || gap.start - call.start <= lost_lead_) return;
@@ -191,7 +191,7 @@ void IdleExplainer::blame_host_work(const IdleGap& gap, Nanoseconds from, Nanose
   };
   const auto blame = [&](const Culprit& culprit) { add(gap, Use::host, culprit, to - from); };
   for (const Episode& call : touching(host.slow_calls, middle, middle + 1)) {
-    if (covers(call)) return blame(named_at(place_of(call), call.name));
+    if (covers(call)) return blame(named_at(place_of(call), call.name, call.kind));
   }
   for (const Span::Kind kind : {Span::Kind::op, Span::Kind::frame, Span::Kind::range}) {
     for (const Index thread : host.threads) {
@@ -214,7 +214,7 @@ IdleExplainer::Culprit IdleExplainer::culprit_of_call(const Episode& call) const
   Index range = ops_.innermost(Span::Kind::range, place_of(call));
   while (range != absent && steps_.is_step(range)) range = ops_.parent(range);
   return named_at(place_of(call),
-                  within_range(call.name, range == absent ? StringId::empty : ops_[range].name));
+                  within_range(call.name, range == absent ? StringId::empty : ops_[range].name), call.kind);
 }
 
 /// Outside any op, only a range tells where in the program an API call is.
@@ -225,12 +225,12 @@ StringId IdleExplainer::within_range(StringId function, StringId range) const {
       fmt::format("{} in {}", trace_.strings[function], trace_.strings[range]));
 }
 
-IdleExplainer::Culprit IdleExplainer::named_at(Place place, StringId name) const {
+IdleExplainer::Culprit IdleExplainer::named_at(Place place, StringId name, ApiCall::Kind call_kind) const {
   const auto around = [&](Span::Kind kind) {
     const Index span = ops_.innermost(kind, place);
     return span == absent ? StringId::empty : ops_[span].name;
   };
-  return {name, around(Span::Kind::module), around(Span::Kind::frame)};
+  return {name, around(Span::Kind::module), around(Span::Kind::frame), call_kind};
 }
 
 void IdleExplainer::add(const IdleGap& gap, Use cause, const Culprit& culprit, Total duration) {
@@ -238,7 +238,9 @@ void IdleExplainer::add(const IdleGap& gap, Use cause, const Culprit& culprit, T
   analysis_.windows[gap.window].time[cause] += duration;
   const auto [entry, is_new] =
       stalls_.try_emplace({gap.window, cause, culprit.name, culprit.source}, analysis_.stalls.size());
-  if (is_new) analysis_.stalls.push_back({gap.window, cause, culprit.name, culprit.module, culprit.source});
+  if (is_new)
+    analysis_.stalls.push_back({gap.window, cause, std::string(trace_.strings[culprit.name]),
+                                culprit.call_kind, culprit.module, culprit.source});
   Stall& stall = analysis_.stalls[entry->second];
   if (stall.module != culprit.module) stall.module = StringId::empty;
   stall.duration += duration;

@@ -32,6 +32,7 @@ class IdleExplainer {
     StringId name{};
     StringId module{};
     StringId source{};
+    ApiCall::Kind call_kind = ApiCall::Kind::other;
   };
   /// A stretch on a host thread that has a bearing on idle time.
   struct Episode {
@@ -39,6 +40,7 @@ class IdleExplainer {
     Nanoseconds end;
     Index thread;
     StringId name;
+    ApiCall::Kind kind = ApiCall::Kind::other;
   };
   using Episodes = std::vector<Episode>;  // by start, and without overlaps
   struct Host {
@@ -57,7 +59,7 @@ class IdleExplainer {
   void blame_host_work(const IdleGap& gap, Nanoseconds from, Nanoseconds to);
   Culprit culprit_of_call(const Episode& call) const;
   StringId within_range(StringId function, StringId range) const;
-  Culprit named_at(Place place, StringId name) const;
+  Culprit named_at(Place place, StringId name, ApiCall::Kind kind = ApiCall::Kind::other) const;
   void add(const IdleGap& gap, Use cause, const Culprit& culprit, Total duration);
 
   Analysis& analysis_;

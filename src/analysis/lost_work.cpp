@@ -48,7 +48,7 @@ class LostWorkFinder {
     std::set<Index> bereft_ops;
     for (const ApiCall* record : missing) {
       add_lost(place_of(*record), record->end);
-      if (!record->launches_graph)
+      if (!record->launches_graph())
         bereft_ops.insert(ops_.with_arguments(ops_.innermost(Span::Kind::op, place_of(*record))));
     }
     for (Call& call : analysis_.calls) call.is_timed = call.op == absent || !bereft_ops.contains(call.op);

@@ -48,7 +48,8 @@ std::vector<Replays> replays_by_graph(const Analysis& analysis, const Steps& ste
   for (std::size_t i = 0; i < trace.activities.size(); ++i) {
     const Activity& kernel = trace.activities[i];
     const Index record = analysis.launches[i].record;
-    if (kernel.kind != Activity::Kind::kernel || record == absent || !trace.api_calls[record].launches_graph)
+    if (kernel.kind != Activity::Kind::kernel || record == absent ||
+        !trace.api_calls[record].launches_graph())
       continue;
     ++replays[record][{kernel.name, kernel.geometry.grid}];
     ids[record] = kernel.graph;
@@ -119,7 +120,7 @@ std::vector<const ApiCall*> launches_without_kernels(const Analysis& analysis) {
   const auto is_answered = [&](const ApiCall* call) { return has_kernel[call - trace.api_calls.data()]; };
   std::vector<const ApiCall*> calls;
   for (const ApiCall& call : trace.api_calls) {
-    if (launches[call.name] && (checks_all || call.launches_graph)) calls.push_back(&call);
+    if (launches[call.name] && (checks_all || call.launches_graph())) calls.push_back(&call);
   }
   if (std::ranges::all_of(calls, is_answered)) return {};
 

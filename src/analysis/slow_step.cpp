@@ -40,8 +40,9 @@ class StepReader {
     }
     for (const Stall& stall : analysis_.stalls) {
       if (stall.window == step.window && stall.cause == cause)
-        suspects.stalls[stall.culprit != StringId::empty ? stall.culprit : stall.source] +=
-            sign * stall.duration;
+        suspects.stalls[!stall.culprit.empty()
+                            ? const_cast<StringPool&>(analysis_.trace.strings).intern(stall.culprit)
+                            : stall.source] += sign * stall.duration;
     }
     for (const Call& call : analysis_.calls) {
       if (call.window != step.window) continue;

@@ -31,7 +31,7 @@ TrainingLoops::TrainingLoops(const Trace& trace, const OpTree& ops)
   };
   for (const ApiCall& call : trace.api_calls) {
     TrainingLoop& loop = loop_with(call);
-    if (call.launches_graph) loop.replays.push_back({call.start, call.end});
+    if (call.launches_graph()) loop.replays.push_back({call.start, call.end});
   }
   const PerName<bool> updates(trace.strings, is_optimizer_step);
   for (Index i = 0; i < std::ssize(trace.spans); ++i) {

@@ -101,7 +101,9 @@ struct SlowStep {
 struct Stall {
   Index window = absent;
   Use cause = Use::other;
-  StringId culprit{};  ///< An op, a range or an API call.
+  std::string
+      culprit;  ///< An op, a range, an API call, or "cudaFree in checkpoint" for a call outside any op.
+  ApiCall::Kind call_kind = ApiCall::Kind::other;  ///< Of a culprit that is an API call.
   StringId module{};
   StringId source{};
   Total duration = 0;

@@ -57,7 +57,7 @@ struct Job {
       std::vector<Source> sources = analyse_traces(files.front().name, std::move(traces), knowledge);
       std::set<std::string> told;
       for (const Source& source : sources) {
-        for (const Warning& warning : source.analysis.trace.diagnostics.warnings(name)) {
+        for (const Warning& warning : source.analysis.diagnostics.warnings(name)) {
           if (told.insert(warning.message).second) warn(warning);
         }
       }

@@ -91,7 +91,7 @@ Profile profile(ByteSource& dict, const Knowledge& knowledge) {
         launch.traits.family == Family::gemm || (launch.family == Family::gemm && launch.work.flops > 0);
     if (rows[i].op == "linear" && !is_product) rows[i].op = "bias";
   }
-  return {std::move(rows), analysis.trace.diagnostics};
+  return {std::move(rows), analysis.diagnostics};
 }
 
 }  // namespace kprof::pyprof

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/architecture.h"
+#include "core/copy_kind.h"
 #include "core/device_resources.h"
 #include "core/diagnostics.h"
 #include "core/op_call.h"
@@ -74,6 +75,23 @@ struct Geometry {
 
 /// A call of the CUDA or HIP runtime or driver.
 struct ApiCall {
+  enum class Kind : std::uint8_t {
+    other,
+    launch,             ///< Of a kernel.
+    launch_by_threads,  ///< The same by one of HIP's calls that count the grid in threads, not in blocks.
+    graph_launch,
+    begin_capture,
+    end_capture,
+    async_copy,
+    allocation,  ///< Or a free that is queued on a stream.
+    // These wait for the device.
+    copy,
+    free,
+    stream_sync,  ///< Or a sync with something that is not listed.
+    event_sync,
+    device_sync,
+  };
+
   Nanoseconds start = 0;
   Nanoseconds end = 0;
   std::int64_t correlation = absent;  ///< Shared with what it launched. Unique only per process.
@@ -81,7 +99,12 @@ struct ApiCall {
   StringId name{};
   Index thread = 0;
   Index geometry = absent;  ///< On AMD the call, not the kernel, may carry it.
-  bool launches_graph = false;
+  Kind kind = Kind::other;
+
+  bool launches_kernel() const { return kind == Kind::launch || kind == Kind::launch_by_threads; }
+  bool launches_graph() const { return kind == Kind::graph_launch; }
+  bool is_copy() const { return kind == Kind::copy || kind == Kind::async_copy; }
+  bool always_waits() const { return kind >= Kind::copy; }
 };
 
 /// A piece of work that gets a row in the report.
@@ -108,6 +131,7 @@ struct Activity {
   StringId name{};
   Index capture = absent;  ///< For a graph's node, the API call that put it into the graph.
   Kind kind = Kind::kernel;
+  CopyKind copy;
   bool in_graph = false;
   std::optional<bool> has_matrix_instructions;  ///< From a scan of its machine code.
   Index arguments = absent;  ///< A collective's kernel may state its message and its group.

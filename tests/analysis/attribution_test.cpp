@@ -98,7 +98,7 @@ TEST(Attribution, RoundedTimesThatTouchDoNotMoveALaunchToItsNeighbour) {
 TEST(Attribution, AGraphsKernelsAreNotChargedToTheOpThatReplaysIt) {
   Scene s;
   s.op("aten::mm", "f32[2,2] f32[2,2]", [&] {
-    s.record().launches_graph = true;
+    s.record().kind = ApiCall::Kind::graph_launch;
     s.recorded_kernel("ampere_sgemm_64x64_nn");
     s.recorded_kernel("vectorized_elementwise_kernel");
   });
@@ -111,7 +111,7 @@ TEST(Attribution, EachReplayOfACapturedOpIsACall) {
   s.op("aten::mm", "f32[2,2] f32[2,2]", [&] { s.record(); });
   for (const char* step : {"ProfilerStep#1", "ProfilerStep#2"}) {
     s.range(step, [&] {
-      s.record().launches_graph = true;
+      s.record().kind = ApiCall::Kind::graph_launch;
       s.recorded_kernel("k").capture = 0;
     });
   }

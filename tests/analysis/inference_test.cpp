@@ -103,7 +103,7 @@ TEST(Inference, GivesEachReplayOfAGraphTheOpsOfItsWarmUp) {
   Scene s;
   layer(s, "block");
   for (int replay = 0; replay < 40; ++replay) {
-    s.record().launches_graph = true;
+    s.record().kind = ApiCall::Kind::graph_launch;
     for (const char* kernel : {"a", "b", "c", "splitKreduce_kernel"}) s.recorded_kernel(kernel).stream = 13;
   }
   EXPECT_EQ(rows_of(s, "op,calls,flops", "op"),
@@ -113,7 +113,7 @@ TEST(Inference, GivesEachReplayOfAGraphTheOpsOfItsWarmUp) {
 TEST(Inference, FollowsAGraphsNodeIntoAReplayThatIsTooShortToMatch) {
   Scene s;
   const auto replay = [&](std::initializer_list<std::pair<const char*, int>> nodes) {
-    s.record().launches_graph = true;
+    s.record().kind = ApiCall::Kind::graph_launch;
     for (const auto& [kernel, id] : nodes) {
       Activity& activity = s.recorded_kernel(kernel);
       activity.graph = 1;

@@ -19,7 +19,7 @@ Scene on_h100() {
   return s;
 }
 
-std::int64_t count_of(Anomaly anomaly, Scene& s) { return s.analyse().trace.diagnostics.count(anomaly); }
+std::int64_t count_of(Anomaly anomaly, Scene& s) { return s.analyse().diagnostics.count(anomaly); }
 
 TEST(LostWork, TheTimeOfAMissingKernelIsUnknownAndItsStepHasNoMfu) {
   Scene s = on_h100();
@@ -104,7 +104,7 @@ TEST(LostWork, AStartFarFromItsLaunchDoesNotStretchItsStep) {
     });
     *s.trace().activities[1].start += shift * us;
     Analysis analysis = s.analyse();
-    EXPECT_EQ(analysis.trace.diagnostics.count(Anomaly::impossible_start), 1) << shift;
+    EXPECT_EQ(analysis.diagnostics.count(Anomaly::impossible_start), 1) << shift;
     EXPECT_EQ(rows_of(std::move(analysis), "whole,duration_ns,wall_ns,unknown_ns", "step"),
               Rows{"no|400000|400045|100000"});
   }
@@ -125,7 +125,7 @@ TEST(LostWork, ADurationTooShortForItsWorkStaysOutOfRates) {
   multiply(s), multiply(s, 1), multiply(s);
   s.launch("ncclDevKernel_AllReduce", 0);
   Analysis analysis = s.analyse();
-  EXPECT_EQ(analysis.trace.diagnostics.count(Anomaly::impossible_duration), 2);
+  EXPECT_EQ(analysis.diagnostics.count(Anomaly::impossible_duration), 2);
   EXPECT_EQ(rows_of(std::move(analysis), "duration_ns,tflops", "op").front(), "200001|20");
 }
 
@@ -134,7 +134,7 @@ Rows whole_steps(const std::vector<std::string>& replays, std::int64_t graph) {
   Scene s;
   for (int step = 0; const std::string& kernels : replays) {
     s.step(step++, [&] {
-      s.record().launches_graph = true;
+      s.record().kind = ApiCall::Kind::graph_launch;
       for (const char name : kernels) {
         Activity& kernel = s.recorded_kernel(std::string{name});
         kernel.in_graph = true;

@@ -162,7 +162,7 @@ TEST(Evaluation, AStepThatReplaysAGraphMayTrainInIt) {
   Program p;
   p.step(0, [&] { p.train(); });
   p.step(1, [&] {
-    p.record().launches_graph = true;
+    p.record().kind = ApiCall::Kind::graph_launch;
     p.recorded_kernel("captured").in_graph = true;
     p.multiply();
   });
@@ -173,7 +173,7 @@ TEST(Evaluation, EndsWhereAGraphIsReplayedForTheOptimizer) {
   Program p;
   for (int step = 0; step < 3; ++step) {
     if (step == 1) p.infer();
-    p.record().launches_graph = true;
+    p.record().kind = ApiCall::Kind::graph_launch;
     p.recorded_kernel("captured").in_graph = true;
     p.update();
   }
