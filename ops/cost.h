@@ -7,6 +7,7 @@
 
 #include "core/count.h"
 #include "core/dtype.h"
+#include "ops/problem.h"
 
 namespace kprof {
 
@@ -46,9 +47,9 @@ struct Message {
 /// What one call of an op costs, by the rules in docs/counting.md.
 struct Cost {
   Work work;
-  std::string params;
+  Problem problem;
   Dtype dtype = Dtype::unknown;
-  std::string output;  ///< The shape of its first result, as `shape_text` gives it. Empty if unknown.
+  std::optional<Shape> output_shape;  ///< Of its first result, if known.
 
   /// The part of `work` that is the weight gradient's, when a call computes the input's too.
   std::optional<Work> weight_gradient;
@@ -60,6 +61,9 @@ struct Cost {
 
   Accuracy accuracy = Accuracy::exact;
   std::string caveat;  ///< Why it is not exact.
+
+  /// As `params_text` and `output_text` give them.
+  std::string params, output;
 };
 
 /// Why a launch has no cost.

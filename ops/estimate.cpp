@@ -4,6 +4,7 @@
 
 #include "core/text.h"
 #include "ops/operands.h"
+#include "ops/params.h"
 
 namespace kprof {
 namespace {
@@ -27,7 +28,7 @@ Estimate estimate(const OpSpec* spec, const OpCall& call, const Surroundings& su
   Operands operands(*spec, call, surroundings);
   Cost cost = spec->model(operands);
   operands.qualify(cost);
-  return cost;
+  return with_text(std::move(cost));
 } catch (const CannotModel& error) {
   return NoCost{error.gap(), error.what()};
 } catch (const std::overflow_error&) {
@@ -36,14 +37,16 @@ Estimate estimate(const OpSpec* spec, const OpCall& call, const Surroundings& su
 
 Estimate estimate_backward(const Cost& forward, Family family, int gradients) try {
   if (!forward.backward) return NoCost{Gap::no_model, "no cost model for this op's backward pass"};
-  Cost cost{.work = *forward.backward, .params = forward.params, .dtype = forward.dtype};
+  Cost cost{.work = *forward.backward, .problem = forward.problem, .dtype = forward.dtype};
+  if (auto* conv = std::get_if<Conv>(&cost.problem))
+    conv->pass = gradients > 1 ? Conv::Pass::both_gradients : Conv::Pass::unknown_gradient;
   if (gradients > 1 && (family == Family::gemm || family == Family::conv)) {
     cost.weight_gradient = cost.work;
     cost.work = cost.work + cost.work;
   }
   cost.accuracy = Accuracy::assumed;
   cost.caveat = "from the forward op's arguments" + (forward.caveat.empty() ? "" : "; " + forward.caveat);
-  return cost;
+  return with_text(std::move(cost));
 } catch (const std::overflow_error&) {
   return too_large();
 }

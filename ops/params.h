@@ -1,34 +1,34 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "core/shape.h"
+#include "ops/cost.h"
+
+// A problem as people read it. These are for output: code reads the Problem itself.
 
 namespace kprof {
 
-/// Builds a `params` cell: "m=128,n=256,k=64,dtype=f16".
-class Params {
- public:
-  Params& add(std::string_view name, std::string_view value);
-  Params& add(std::string_view name, Count value);
-  /// These leave out a value that is the default. A list whose items are all equal is written as one number.
-  Params& add(std::string_view name, Count value, std::int64_t default_value);
-  Params& add(std::string_view name, Dims values, std::int64_t default_value);
-  /// "shape=2,3". A tensor without dimensions has the shape 1.
-  Params& shape(std::string_view name, Dims sizes);
-  Params& flag(std::string_view name, bool is_set) { return add(name, is_set ? 1 : 0, 0); }
+/// In the order that they are shown, without those that have their default. A GEMM's and a convolution's are
+/// named as the generator's ops name them.
+std::vector<Param> params_of(const Problem& problem);
 
-  /// The type comes last.
-  std::string finish(Dtype dtype) { return add("dtype", name_of(dtype)).text_; }
+/// "2,3". A tensor without dimensions has the shape 1.
+std::string value_text(const Param& param);
 
- private:
-  std::string text_;
-};
+/// "m=128,n=256,k=64,tb=1,dtype=f16". An unknown type is left out.
+std::string params_text(const Problem& problem, Dtype dtype = Dtype::unknown);
+inline std::string params_text(const Cost& cost) { return params_text(cost.problem, cost.dtype); }
 
-/// "[2,3]"
-std::string shape_text(Dims shape);
+/// "m=128,n=256,k=64": without the type and the transpositions, which not every format of trace records.
+std::string sizes_text(Problem problem);
+
+/// "[2,3]", or empty if the shape is unknown.
+std::string output_text(const Cost& cost);
+
+/// Fills in `params` and `output`.
+Cost with_text(Cost cost);
 
 /// The value of `name` in a `params` cell. Empty if it is not there.
 std::string_view param_value(std::string_view params, std::string_view name);

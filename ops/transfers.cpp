@@ -1,10 +1,18 @@
 #include "ops/transfers.h"
 
-#include <fmt/core.h>
-
 #include "core/text.h"
+#include "ops/params.h"
 
 namespace kprof {
+
+Work transfer_work(CopyDirection direction, Count size) {
+  return {0, direction == CopyDirection::within_device ? 2 * size : size};
+}
+
+Cost transfer_cost(Count size, Work work, CopyDirection direction) {
+  const bool stays = direction == CopyDirection::none || direction == CopyDirection::within_device;
+  return with_text({.work = work, .problem = Copy{direction, size.value()}, .leaves_device = !stays});
+}
 
 std::string_view direction_of_copy(std::string_view name) {
   for (const std::string_view direction : {"DtoD", "HtoD", "DtoH", "PtoP"}) {
@@ -19,10 +27,11 @@ Work transfer_work(std::string_view name, Count size) {
 }
 
 Cost transfer_cost(Count size, Work work, std::string_view direction) {
-  return {.work = work,
-          .params = fmt::format("{}{}{}size={}", direction.empty() ? "" : "copy=", direction,
-                                direction.empty() ? "" : ",", size.value()),
-          .leaves_device = !direction.empty() && direction != "DtoD"};
+  using enum CopyDirection;
+  for (const CopyDirection each : {none, within_device, to_device, to_host, peer}) {
+    if (name_of(each) == direction) return transfer_cost(size, work, each);
+  }
+  return transfer_cost(size, work, other);
 }
 
 }  // namespace kprof

@@ -7,7 +7,6 @@
 #include "core/settings_file.h"
 #include "core/text.h"
 #include "ops/custom/formula.h"
-#include "ops/params.h"
 
 namespace kprof {
 namespace {
@@ -31,14 +30,14 @@ Cost apply_formulas(Operands& op) {
   const auto& spec = static_cast<const FormulaOp&>(op.spec());
   Cost cost{evaluate(spec.flops, spec.bytes, op)};
   if (spec.backward_flops) cost.backward = evaluate(spec.backward_flops, spec.backward_bytes, op);
-  Params params;
+  Generic problem;
   for (const std::string_view name : split(spec.signature, ' ')) {
     const std::optional<Tensor> tensor = name == "_" ? std::nullopt : op.optional_tensor(name);
     if (!tensor) continue;
-    params.shape(name, tensor->shape);
+    problem.params.push_back({std::string(name), tensor->shape});
     if (cost.dtype == Dtype::unknown) cost.dtype = tensor->dtype;
   }
-  if (cost.dtype != Dtype::unknown) cost.params = params.finish(cost.dtype);
+  cost.problem = std::move(problem);
   if (spec.accuracy == Accuracy::upper_bound) op.bound_from_above("it depends on data");
   if (spec.accuracy == Accuracy::assumed) op.assume("its cost file says so");
   return cost;

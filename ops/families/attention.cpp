@@ -4,7 +4,6 @@
 #include "ops/families/attention_mask.h"
 #include "ops/families/tables.h"
 #include "ops/operands.h"
-#include "ops/params.h"
 
 namespace kprof {
 namespace {
@@ -73,9 +72,9 @@ Tensor operand(Operands& op, std::string_view name) {
   return {stacked.shape, {}, stacked.dtype};
 }
 
-class Attention {
+class AttentionCall {
  public:
-  Attention(Operands& op, Layout layout, AttentionMask::Corner corner)
+  AttentionCall(Operands& op, Layout layout, AttentionMask::Corner corner)
       : query_(operand(op, "query")),
         key_(operand(op, "key")),
         value_(operand(op, "value")),
@@ -107,9 +106,7 @@ class Attention {
 
   Cost forward() const {
     Cost result = cost(work(Count(q_.size) + v_.size, input_bytes_ + output_bytes()));
-    Shape output = query_.shape;
-    output.back() = v_.size;
-    result.output = shape_text(output);
+    result.output_shape->back() = v_.size;
     result.backward = backward_work();
     return result;
   }
@@ -149,16 +146,17 @@ class Attention {
   }
 
   Cost cost(Work work) const {
-    Params params;
-    params.add("batch", q_.batch, 1)
-        .add("sequences", sequences_, 0)
-        .add("heads", q_.heads)
-        .add("kv_heads", k_.heads, q_.heads);
-    params.add("sq", q_.length).add("sk", k_.length).add("d", q_.size).add("dv", v_.size, q_.size);
-    params.flag("causal", mask_.ahead == 0);
-    if (mask_.behind) params.add("behind", *mask_.behind);
-    if (mask_.ahead > 0) params.add("ahead", *mask_.ahead);
-    return {work, params.finish(query_.dtype), query_.dtype, shape_text(query_.shape)};
+    const Attention problem{.batch = q_.batch.value(),
+                            .sequences = sequences_.value(),
+                            .heads = q_.heads,
+                            .kv_heads = k_.heads,
+                            .queries = q_.length,
+                            .keys = k_.length,
+                            .head_size = q_.size,
+                            .value_size = v_.size,
+                            .behind = mask_.behind,
+                            .ahead = mask_.ahead};
+    return {work, problem, query_.dtype, query_.shape};
   }
 
   Tensor query_, key_, value_;
@@ -171,12 +169,12 @@ class Attention {
 
 template <Layout layout, AttentionMask::Corner corner>
 Cost forward(Operands& op) {
-  return Attention(op, layout, corner).forward();
+  return AttentionCall(op, layout, corner).forward();
 }
 
 template <Layout layout, AttentionMask::Corner corner>
 Cost backward(Operands& op) {
-  return Attention(op, layout, corner).backward();
+  return AttentionCall(op, layout, corner).backward();
 }
 
 using enum Layout;

@@ -2,53 +2,53 @@
 #include <array>
 
 #include "core/text.h"
-#include "ops/families/streaming.h"
 #include "ops/families/tables.h"
+#include "ops/operands.h"
 
 namespace kprof {
 namespace {
 
-struct Collective {
-  std::string_view name;
-  std::string_view spellings;  // in lower case, without underscores
+using Kind = CollectiveKind;
+
+struct CollectiveSpec {
+  Kind kind;
+  std::string_view spelling;  // in lower case, without underscores
   /// In units of (n - 1) / n, the times that each byte crosses the busiest link. Zero if it crosses just
   /// once.
   int crossings;
-  bool gathers = false;  // the result is n times the input
 };
 
 // The first to match decides. The factors are those of nccl-tests.
-constexpr auto collectives = std::to_array<Collective>({
-    {"all_reduce", "allreduce", 2},
-    {"reduce_scatter", "reducescatter", 1},
-    {"all_gather", "allgather", 1, true},
-    {"all_to_all", "alltoall", 1},
-    {"broadcast", "broadcast", 0},
-    {"reduce", "reduce", 0},
-    {"gather", "gather", 1, true},
-    {"scatter", "scatter", 1},
-    {"send_recv", "send recv", 0},
+constexpr auto collectives = std::to_array<CollectiveSpec>({
+    {Kind::all_reduce, "allreduce", 2},
+    {Kind::reduce_scatter, "reducescatter", 1},
+    {Kind::all_gather, "allgather", 1},
+    {Kind::all_to_all, "alltoall", 1},
+    {Kind::broadcast, "broadcast", 0},
+    {Kind::reduce, "reduce", 0},
+    {Kind::gather, "gather", 1},
+    {Kind::scatter, "scatter", 1},
+    {Kind::send_recv, "send", 0},
+    {Kind::send_recv, "recv", 0},
 });
 
-const Collective* collective_named(std::string_view text) {
+const CollectiveSpec* collective_named(std::string_view text) {
   std::string name = to_lower(text.substr(0, text.find_first_of("(<")));
   std::erase(name, '_');
-  const auto* found = std::ranges::find_if(collectives, [&](const Collective& collective) {
-    return std::ranges::any_of(split(collective.spellings, ' '),
-                               [&](std::string_view s) { return contains(name, s); });
-  });
+  const auto* found = std::ranges::find_if(
+      collectives, [&](const CollectiveSpec& spec) { return contains(name, spec.spelling); });
   return found == collectives.end() ? nullptr : found;
 }
 
 /// Older traces name it only in the op around the call, the range inside it, or the kernel.
-const Collective& collective_of(const Operands& op) {
+const CollectiveSpec& collective_of(const Operands& op) {
   std::vector<std::string_view> names{op.text("collective"), op.name()};
   for (const OpCall& outer : op.surroundings().enclosing) names.push_back(outer.name);
   for (const std::string_view label : {op.surroundings().range.name, op.surroundings().kernel}) {
     if (to_lower(label).starts_with("nccl")) names.push_back(label);
   }
   for (const std::string_view name : names) {
-    if (const Collective* collective = collective_named(name)) return *collective;
+    if (const CollectiveSpec* collective = collective_named(name)) return *collective;
   }
   lack("which collective it is was not recorded");
 }
@@ -74,32 +74,30 @@ Tensor input_of(Operands& op) {
 }
 
 Cost communicate(Operands& op) {
-  const Collective& collective = collective_of(op);
+  const CollectiveSpec& collective = collective_of(op);
   const Tensor input = input_of(op);
   const std::int64_t ranks = op.integer("group_size").value_or(op.surroundings().world_size);
   if (!op.integer("group_size") && ranks > 0) op.assume("group size not recorded, taken as the world's");
 
   const Count in = bytes_of(input.shape, input.dtype);
+  const bool gathers = collective.kind == Kind::all_gather || collective.kind == Kind::gather;
+  const bool scatters = collective.kind == Kind::reduce_scatter || collective.kind == Kind::scatter;
   Count out = in;
   if (const auto count = op.integer("out_elements"); count >= 0) {
     out = Count(*count) * size_of(input.dtype);
-  } else if (collective.gathers || collective.name.ends_with("scatter")) {
+  } else if (gathers || scatters) {
     if (ranks <= 0) lack("the group's size was not recorded");
-    out = collective.gathers ? in * ranks : in.value() / ranks;
+    out = gathers ? in * ranks : in.value() / ranks;
   }
 
-  Message message{collective.name == "all_to_all" ? in : std::max(in, out)};
+  Message message{collective.kind == Kind::all_to_all ? in : std::max(in, out)};
   if (collective.crossings == 0) {
     message.bus_factor = 1;
   } else if (ranks > 0) {
     message.bus_factor = collective.crossings * static_cast<double>(ranks - 1) / static_cast<double>(ranks);
   }
-  Params params;
-  params.add("collective", collective.name)
-      .add("size", message.bytes)
-      .add("ranks", std::max<std::int64_t>(ranks, 0), 0);
   return {.work = {0, in + out},
-          .params = params.finish(input.dtype),
+          .problem = Collective{collective.kind, message.bytes.value(), std::max<std::int64_t>(ranks, 0)},
           .dtype = input.dtype,
           .message = message,
           .leaves_device = true};

@@ -3,7 +3,6 @@
 #include "ops/families/conv_shape.h"
 #include "ops/families/tables.h"
 #include "ops/operands.h"
-#include "ops/params.h"
 
 namespace kprof {
 namespace {
@@ -121,28 +120,26 @@ Shape output_shape(Operands& op, const Convolution& conv) {
   return shape;
 }
 
-/// A 1-d convolution is written as a 2-d one of height 1, which is how PyTorch runs it.
-std::string params_of(const Convolution& conv) {
-  std::vector<ConvAxis> axes = conv.axes;
-  Shape sizes(conv.input.shape.begin() + 2, conv.input.shape.end());
-  if (sizes.size() == 1) {
-    axes.insert(axes.begin(), ConvAxis());
-    sizes.insert(sizes.begin(), 1);
+Conv::Layout layout_of(const Tensor& activations) {
+  if (!activations.has_strides()) return Conv::Layout::unknown;
+  return activations.strides[1] == 1 ? Conv::Layout::channels_last : Conv::Layout::channels_first;
+}
+
+Conv problem_of(const Convolution& conv, Conv::Pass pass, Conv::Layout layout) {
+  Conv problem{.batch = conv.input.shape[0],
+               .channels = conv.input.shape[1],
+               .filters = conv.output[1],
+               .image = Shape(conv.input.shape.begin() + 2, conv.input.shape.end()),
+               .axes = conv.axes,
+               .groups = conv.groups,
+               .transposed = conv.transposed,
+               .pass = pass,
+               .layout = layout};
+  if (conv.spatial_rank() == 1) {
+    problem.image = {1, problem.image[0]};
+    problem.axes = {ConvAxis(), problem.axes[0]};
   }
-  const auto of_each_axis = [&](std::int64_t ConvAxis::* field) {
-    IntegerList values;
-    for (const ConvAxis& axis : axes) values.push_back(axis.*field);
-    return values;
-  };
-  const std::string_view letters = std::string_view("dhw").substr(3 - sizes.size());
-  Params params;
-  params.add("n", conv.input.shape[0]);
-  for (std::size_t i = 0; i < sizes.size(); ++i) params.add(letters.substr(i, 1), sizes[i]);
-  params.add("c", conv.input.shape[1]).add("f", conv.output[1]);
-  for (std::size_t i = 0; i < sizes.size(); ++i) params.add(std::string{'k', letters[i]}, axes[i].kernel);
-  params.add("stride", of_each_axis(&ConvAxis::stride), 1).add("pad", of_each_axis(&ConvAxis::pad), 0);
-  params.add("dilation", of_each_axis(&ConvAxis::dilation), 1).add("groups", conv.groups, 1);
-  return params.flag("transposed", conv.transposed).finish(conv.input.dtype);
+  return problem;
 }
 
 [[noreturn]] void lack_geometry() { lack("stride and padding were not recorded"); }
@@ -160,9 +157,9 @@ Cost forward(Operands& op, bool transposed) {
   const Count written = bytes_of(conv.output, op.result_dtype(conv.input.dtype));
   const Work without_addends{conv.flops(), conv.input_bytes_read() + bytes_of(conv.weight) + written};
   return {.work = without_addends + Work{0, addends},
-          .params = params_of(conv),
+          .problem = problem_of(conv, Conv::Pass::forward, layout_of(conv.input)),
           .dtype = conv.input.dtype,
-          .output = shape_text(conv.output),
+          .output_shape = conv.output,
           .backward = without_addends};
 }
 
@@ -185,11 +182,17 @@ Tensor nearby(Operands& op, std::string_view name, std::string_view sizes, Dtype
   return op.tensor(name);
 }
 
+Conv::Pass pass_of(bool of_input, bool of_weight) {
+  if (of_input) return of_weight ? Conv::Pass::both_gradients : Conv::Pass::input_gradient;
+  return of_weight ? Conv::Pass::weight_gradient : Conv::Pass::unknown_gradient;
+}
+
 Cost gradients(Operands& op, bool transposed, bool of_input, bool of_weight) {
   const Tensor gradient = op.tensor("grad_output");
   Convolution conv = convolution_of(op, nearby(op, "input", "input_size", gradient.dtype),
                                     nearby(op, "weight", "weight_size", gradient.dtype), transposed);
-  conv.output = batched(gradient, conv.weight.rank()).shape;
+  const Tensor output = batched(gradient, conv.weight.rank());
+  conv.output = output.shape;
   if (!read_axes(op, conv)) {
     if (!guess_axes(conv)) lack_geometry();
     op.assume("stride and padding taken from the shapes");
@@ -200,9 +203,9 @@ Cost gradients(Operands& op, bool transposed, bool of_input, bool of_weight) {
   const Work work =
       Work{0, bytes_of(gradient)} + (of_input ? for_input : Work()) + (of_weight ? for_weight : Work());
   return {.work = work,
-          .params = params_of(conv),
+          .problem = problem_of(conv, pass_of(of_input, of_weight), layout_of(output)),
           .dtype = conv.input.dtype,
-          .output = shape_text(of_input ? conv.input.shape : conv.weight.shape),
+          .output_shape = of_input ? conv.input.shape : conv.weight.shape,
           .weight_gradient = of_input && of_weight ? std::optional(for_weight) : std::nullopt};
 }
 

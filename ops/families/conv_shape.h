@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 
@@ -15,6 +16,7 @@ struct ConvAxis {
   std::int64_t dilation = 1;
 
   Count reach() const { return (Count(kernel) - 1) * dilation + 1; }
+  std::strong_ordering operator<=>(const ConvAxis&) const = default;
 };
 
 /// Zero if the kernel does not fit.

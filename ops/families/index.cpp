@@ -23,7 +23,7 @@ Cost put(Operands& op, const Tensor& target, Count count, Count read, bool adds)
   op.bound_from_above("indices can repeat");
   const Count touched = std::min(count, element_count(target.shape)) * size_of(target.dtype);
   Cost cost = streaming_cost(target, target, 0, 0);
-  cost.params = Params().shape("shape", target.shape).add("elements", count).finish(target.dtype);
+  cost.problem = Generic{{{"shape", target.shape}, {"elements", Shape{count.value()}}}};
   cost.backward = cost.work = {0, read + touched * (adds ? 2 : 1)};
   return cost;
 }

@@ -53,9 +53,8 @@ Lists lists_of(Operands& op, std::size_t most) {
 }
 
 Cost cost_of(const Lists& lists, Work work) {
-  Params params;
-  params.add("tensors", static_cast<std::int64_t>(lists.length)).add("elements", lists.elements);
-  return {work, params.finish(lists.dtype), lists.dtype};
+  const Param tensors{"tensors", Shape{static_cast<std::int64_t>(lists.length)}};
+  return {work, Generic{{tensors, {"elements", Shape{lists.elements.value()}}}}, lists.dtype};
 }
 
 Cost map_lists(Operands& op) {

@@ -17,10 +17,11 @@ Cost cost_of(const Operands& op, const Tensor& input, Count weights, Count outpu
   const Count tokens = tokens_of(input);
   const Count elements = element_count(input.shape) + weights + tokens * outputs_per_token;
   const Work forward{2 * tokens * weights, elements * size_of(input.dtype)};
-  Params params;
-  params.add("tokens", tokens).add("input", input.shape.back()).add("weights", weights);
+  const Generic problem{{{"tokens", Shape{tokens.value()}},
+                         {"input", Shape{input.shape.back()}},
+                         {"weights", Shape{weights.value()}}}};
   return {.work = contains(op.name(), "backward") ? forward + forward : forward,
-          .params = params.finish(input.dtype),
+          .problem = problem,
           .dtype = input.dtype,
           .backward = forward};
 }

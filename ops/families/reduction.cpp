@@ -72,7 +72,7 @@ Cost summarise(Operands& op) {
   op.assume("its result is not counted");
   Cost cost = streaming_cost(input, input, element_count(input.shape), 0);
   cost.work.bytes = bytes_of(op.named_tensors());
-  cost.output.clear();
+  cost.output_shape.reset();
   return cost;
 }
 
@@ -108,7 +108,7 @@ Cost negative_log_likelihood(Operands& op) {
   cost.backward = backward;
   if (op.takes("grad")) {
     cost.work = backward;
-    cost.output = shape_text(input.shape);
+    cost.output_shape = input.shape;
   }
   return cost;
 }

@@ -7,15 +7,14 @@
 namespace kprof {
 
 Cost streaming_cost(const Tensor& subject, const Tensor& output, Count flops, Count read) {
-  Params params;
-  params.shape("shape", subject.shape);
-  if (output.shape != subject.shape) params.shape("out", output.shape);
-  if (output.dtype != subject.dtype) params.add("to", name_of(output.dtype));
+  Generic problem{{{"shape", subject.shape}}};
+  if (output.shape != subject.shape) problem.params.push_back({"out", output.shape});
+  if (output.dtype != subject.dtype) problem.params.push_back({"to", name_of(output.dtype)});
   const Count written = bytes_of(output.shape, output.dtype);
   return {.work = {flops, read + written},
-          .params = params.finish(subject.dtype),
+          .problem = std::move(problem),
           .dtype = subject.dtype,
-          .output = shape_text(output.shape),
+          .output_shape = output.shape,
           .backward = Work{flops, read + 2 * written}};
 }
 

@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "ops/operands.h"
-#include "ops/params.h"
 
 // What the families that are bound by memory have in common.
 

@@ -66,9 +66,8 @@ Cost loop(Operands& op) {
     if (!is_whole) op.assume("of a larger buffer, only as much as the kernel loops over");
     bytes += is_whole ? bytes_of(buffer) : elements * size_of(buffer.dtype);
   }
-  return {{elements, bytes},
-          Params().shape("shape", largest.shape).add("buffers", std::ssize(buffers)).finish(largest.dtype),
-          largest.dtype};
+  const Generic problem{{{"shape", largest.shape}, {"buffers", Shape{std::ssize(buffers)}}}};
+  return {{elements, bytes}, problem, largest.dtype};
 }
 
 Tensor matrix_of(Tensor tensor) {

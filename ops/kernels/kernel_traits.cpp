@@ -1,5 +1,9 @@
 #include "ops/kernels/kernel_traits.h"
 
+#include <algorithm>
+#include <initializer_list>
+
+#include "core/text.h"
 #include "ops/kernels/kernel_dtype.h"
 #include "ops/kernels/kernel_name.h"
 #include "ops/kernels/name_patterns.h"
@@ -114,14 +118,57 @@ KernelRole role_of(const KernelName& name, Family family) {
   return family == Family::conv ? convolution_role(name) : KernelRole::main;
 }
 
+CollectiveKind collective_of(const KernelName& name) {
+  using enum CollectiveKind;
+  static const NameTable<CollectiveKind> table{
+      {all_reduce, "all_*reduce", NamePart::full},         {all_gather, "all_*gather", NamePart::full},
+      {reduce_scatter, "reduce_*scatter", NamePart::full}, {broadcast, "broadcast", NamePart::full},
+      {send_recv, "send_*recv", NamePart::full},
+  };
+  return table.find(name).value_or(unknown);
+}
+
+bool saves_flops(const KernelName& name) {
+  static const NameTable<bool> table{
+      {true, "winograd|fft|^DSE::|mult_and_sum_complex|Sp3AsmConv|region_transform"}};
+  return table.find(name).has_value();
+}
+
+/// CUTLASS names a kernel by the elements that it loads at once, as in "..._align2".
+bool has_narrow_loads(std::string_view name) {
+  if (!contains(name, "tensorop")) return false;
+  static const RE2 narrow(R"(_align[12](\D|$))", pattern_options());
+  return RE2::PartialMatch(name, narrow);
+}
+
+using Words = std::initializer_list<std::string_view>;
+
+bool has_any(std::string_view name, Words words) {
+  return std::ranges::any_of(words, [&](std::string_view word) { return contains(name, word); });
+}
+
+bool begins_with_any(std::string_view name, Words words) {
+  return std::ranges::any_of(words, [&](std::string_view word) { return name.starts_with(word); });
+}
+
 }  // namespace
 
 KernelTraits kernel_traits(std::string_view name) {
   const KernelName parsed = parse_kernel_name(name);
   const Family family = family_of(parsed);
-  static const NameTable<bool> shortcuts{
-      {true, "winograd|fft|^DSE::|mult_and_sum_complex|Sp3AsmConv|region_transform"}};
-  return {family, role_of(parsed, family), kernel_dtype(parsed, family), shortcuts.find(parsed).has_value()};
+  return {
+      .family = family,
+      .role = role_of(parsed, family),
+      .dtype = kernel_dtype(parsed, family),
+      .collective = collective_of(parsed),
+      .saves_flops = saves_flops(parsed),
+      .converts_layout = has_any(
+          name, {"nchwToNhwc", "nhwcToNchw", "batched_transpose_", "transpose_NCHW", "transpose_CNHW"}),
+      .has_narrow_loads = has_narrow_loads(name),
+      .implies_tensor_cores = begins_with_any(name, {"volta_", "ampere_"}),
+      .is_from_pytorch = has_any(name, {"at::native", "2at6native"}),
+      .is_from_serving_engine = begins_with_any(name, {"vllm::", "void vllm::", "sgl_kernel::", "sglang::"}),
+  };
 }
 
 }  // namespace kprof

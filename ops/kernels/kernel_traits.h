@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/dtype.h"
+#include "ops/collective_kind.h"
 #include "ops/family.h"
 
 namespace kprof {
@@ -17,12 +18,19 @@ enum class KernelRole : std::uint8_t {
   helper,           ///< Prepares or finishes: layout changes, fills, copies, split-K reductions.
 };
 
-/// What a kernel's name tells about it.
+/// What a kernel's name tells about it. Each launch has a copy, so it is kept small.
 struct KernelTraits {
   Family family = Family::other;
   KernelRole role = KernelRole::main;
   Dtype dtype = Dtype::unknown;  ///< Of its inputs in memory: TF32 kernels read f32.
-  bool saves_flops = false;  ///< Part of a Winograd or FFT convolution, which does fewer than are counted.
+  CollectiveKind collective = CollectiveKind::unknown;
+  /// Part of a Winograd or FFT convolution, which does fewer than are counted.
+  bool saves_flops : 1 = false;
+  bool converts_layout : 1 = false;       ///< Between channels-first and channels-last.
+  bool has_narrow_loads : 1 = false;      ///< It feeds tensor cores 1 or 2 elements at a time.
+  bool implies_tensor_cores : 1 = false;  ///< It is for a generation of GPUs that has them.
+  bool is_from_pytorch : 1 = false;
+  bool is_from_serving_engine : 1 = false;  ///< vLLM or SGLang.
 };
 
 /// Takes the full name, demangled or not. This runs many patterns, so keep the result for each distinct name.

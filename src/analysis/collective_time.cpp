@@ -10,13 +10,13 @@
 namespace kprof {
 namespace {
 
-struct Collective {
+struct CollectiveRun {
   Nanoseconds start;
   Nanoseconds end;
   Index window;
 };
 
-void add_kernels(const Analysis& analysis, std::vector<Collective>& collectives) {
+void add_kernels(const Analysis& analysis, std::vector<CollectiveRun>& collectives) {
   for (std::size_t i = 0; i < analysis.launches.size(); ++i) {
     const Activity& activity = analysis.trace.activities[i];
     if (analysis.launches[i].family == Family::communication && activity.start)
@@ -26,7 +26,7 @@ void add_kernels(const Analysis& analysis, std::vector<Collective>& collectives)
 }
 
 /// Gloo's work is in the window of its process's last call before it.
-void add_gloo_work(Analysis& analysis, std::vector<Collective>& collectives) {
+void add_gloo_work(Analysis& analysis, std::vector<CollectiveRun>& collectives) {
   const Trace& trace = analysis.trace;
   const auto is_work = [&](const Span& span) { return is_gloo_work(trace, span); };
   if (std::ranges::none_of(trace.spans, is_work)) return;
@@ -48,11 +48,11 @@ void add_gloo_work(Analysis& analysis, std::vector<Collective>& collectives) {
 }  // namespace
 
 void time_collectives(Analysis& analysis) {
-  std::vector<Collective> collectives;
+  std::vector<CollectiveRun> collectives;
   if (!analysis.is_host_only()) add_kernels(analysis, collectives);
   add_gloo_work(analysis, collectives);
-  std::ranges::stable_sort(collectives, {}, &Collective::start);
-  for (const Collective& collective : collectives) ++analysis.windows[collective.window].collectives;
+  std::ranges::stable_sort(collectives, {}, &CollectiveRun::start);
+  for (const CollectiveRun& collective : collectives) ++analysis.windows[collective.window].collectives;
 
   struct Progress {
     Total seen = 0;
@@ -60,7 +60,7 @@ void time_collectives(Analysis& analysis) {
   };
   std::vector<Progress> progress(analysis.windows.size());
   std::set<std::pair<std::int64_t, std::int64_t>> devices_seen;
-  for (const Collective& collective : collectives) {
+  for (const CollectiveRun& collective : collectives) {
     Window& window = analysis.windows[collective.window];
     auto& [seen, reached] = progress[collective.window];
     const Nanoseconds time = std::max<Nanoseconds>(collective.end - std::max(collective.start, reached), 0);

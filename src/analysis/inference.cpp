@@ -78,7 +78,8 @@ class Inference {
     const Call& second = call_of(b);
     if (analysis_.op_of(first) != analysis_.op_of(second) || first.status() != second.status()) return false;
     return first.estimate == second.estimate || !first.cost() ||
-           (first.cost()->work == second.cost()->work && first.cost()->params == second.cost()->params);
+           (first.cost()->work == second.cost()->work && first.cost()->problem == second.cost()->problem &&
+            first.cost()->dtype == second.cost()->dtype);
   }
 
   /// A stream of equal kernels, such as collectives, matches itself at any shift.

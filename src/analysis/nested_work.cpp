@@ -16,6 +16,8 @@ bool is_same_work(const OpSpec& outer, const OpSpec& inner) {
 Cost nothing_but_params(const Call& call, bool has_work_inside) {
   Cost cost{.caveat = has_work_inside ? "counted on the ops inside it" : ""};
   if (const Cost* own = call.cost()) {
+    cost.problem = own->problem;
+    cost.output_shape = own->output_shape;
     cost.params = own->params;
     cost.dtype = own->dtype;
     cost.output = own->output;

@@ -146,9 +146,10 @@ void discount_skipped_ops(Analysis& analysis, const OpTree& ops) {
     if (!call.cost() || !skipped.contains(call.op)) continue;
     const Estimate*& empty = emptied[call.estimate];
     if (!empty) {
-      empty = analysis.keep(Cost{.params = call.cost()->params,
+      empty = analysis.keep(Cost{.problem = call.cost()->problem,
                                  .dtype = call.cost()->dtype,
-                                 .caveat = "checkpointing left its work undone"});
+                                 .caveat = "checkpointing left its work undone",
+                                 .params = call.cost()->params});
     }
     call.estimate = empty;
     for (const Index launch : call.launches) analysis.launches[launch].work = {};

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/op_call.h"
+#include "ops/op_table.h"
+
+// What is known of PyTorch's ops apart from their costs.
+
+namespace kprof {
+
+/// Is it the op of a GPU's backend, which no CPU runs? Takes the name as traced: "aten::cudnn_convolution".
+bool is_gpu_only(std::string_view op);
+
+/// Does autograd save some of the call's inputs for the backward pass, and not its result?
+bool saves_inputs_only(const OpCall& call);
+
+/// Does its model read `Surroundings::next` or `inside`? Traces often lack what decides such an op's result.
+bool needs_neighbours(const OpSpec& spec);
+
+}  // namespace kprof
