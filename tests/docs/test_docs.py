@@ -31,6 +31,10 @@ def blocks(page, language):
     return re.findall(rf"^```({language})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def first_block(page, language):
+    return blocks(DOCS / page, language)[0][1]
+
+
 def prose(page):
     return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
 
@@ -59,9 +63,9 @@ class Examples(ExampleTest):
         self.make_the_files_that_examples_name()
         self.kprof("export", "traces", "-o", "baseline.summary")
         (self.folder / self.write("build/sbatch", SBATCH)).chmod(0o755)
-        files = {"my.peaks": "roofline.md", "my.costs": "your-own-ops.md", "my.rules": "tensor-cores.md"}
-        for name, page in files.items():
-            self.write(name, blocks(DOCS / page, "ini|text")[0][1])
+        self.write("my.costs", first_block("counting.md", "ini"))
+        self.write("my.peaks", first_block("roofline.md", "ini"))
+        self.write("my.rules", first_block("roofline.md", "text"))
         for page in PAGES:
             if page.name != "walkthrough.md":
                 self.run_page(page, self.without_tools())
@@ -78,14 +82,13 @@ class Examples(ExampleTest):
 
     def test_the_exports_query_finds_rows(self):
         self.kprof("export", ROOT / "sample_traces/synthetic_job/rank0.json.gz", "-o", "run.sqlite")
-        [(_, query)] = blocks(DOCS / "export.md", "sql")
         with closing(sqlite3.connect(self.folder / "run.sqlite")) as database:
-            self.assertTrue(database.execute(query).fetchall())
+            self.assertTrue(database.execute(first_block("export.md", "sql")).fetchall())
 
     @unittest.skipUnless(PYTHON, "scripts/test installs pandas")
-    def test_the_python_example_prints_products(self):
+    def test_the_python_example_prints_gemms(self):
         self.write("trace.json.gz", (ROOT / "sample_traces/synthetic_job/rank0.json.gz").read_bytes())
-        self.write("example.py", blocks(DOCS / "python.md", "python")[0][1])
+        self.write("example.py", first_block("export.md", "python"))
         variables = {"KPROF": KPROF, "PYTHONPATH": ROOT / "src/python"}
         self.assertIn("aten::", self.run_example(f"{PYTHON} -B example.py", variables))
 
