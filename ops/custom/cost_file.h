@@ -14,7 +14,7 @@ struct DescribedOps {
   std::shared_ptr<const OpSpec> spec;
 };
 
-/// Reads the format of docs/your-own-ops.md. Throws FileError, naming `source` and the line.
+/// Reads the format of docs/counting.md. Throws FileError, naming `source` and the line.
 std::vector<DescribedOps> parse_cost_file(std::string_view text, std::string_view source);
 
 }  // namespace kprof

@@ -29,7 +29,7 @@ struct RuleFile {
   NamePatterns patterns;
 };
 
-/// Reads the format of docs/tensor-cores.md. Throws FileError, naming `source` and the line.
+/// Reads the format of docs/roofline.md. Throws FileError, naming `source` and the line.
 RuleFile parse_rule_file(std::string_view text, std::string_view source);
 
 }  // namespace kprof

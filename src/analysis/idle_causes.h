@@ -19,7 +19,7 @@ struct IdleGap {
   Index previous;  ///< Absent before the first.
 };
 
-/// Finds out what the host was doing while a device was idle. docs/timeline.md gives the rules.
+/// Finds out what the host was doing while a device was idle. docs/advice.md gives the rules.
 class IdleExplainer {
  public:
   IdleExplainer(Analysis& analysis, const OpTree& ops, const Steps& steps);

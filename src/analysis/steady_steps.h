@@ -16,7 +16,7 @@ struct DeviceStep {
 };
 
 /// Flags the windows of one device's steps that are cut off, warm-up or slow, and marks the rest as steady.
-/// Finds the cause of each slow one. The windows need their times and stalls. docs/steps.md gives the rules.
+/// Finds the cause of each slow one. The windows need their times and stalls. docs/reports.md has the rules.
 void choose_steady_steps(Analysis& analysis, const OpTree& ops, const Steps& steps,
                          std::span<const DeviceStep> of_device);
 

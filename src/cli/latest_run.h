@@ -8,7 +8,7 @@
 #include "core/diagnostics.h"
 #include "reports/provenance.h"
 
-// docs/ranks.md has the rules by which the files of one run are chosen.
+// docs/inputs.md has the rules by which the files of one run are chosen.
 
 namespace kprof {
 

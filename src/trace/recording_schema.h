@@ -4,7 +4,7 @@
 #include <string_view>
 
 // The words and numbers of a recording, for its writer and its reader. The tables and views are in
-// recording_schema.sql, and docs/recording-format.md explains them. Nothing here may change its meaning.
+// recording_schema.sql, and docs/export.md explains them. Nothing here may change its meaning.
 
 namespace kprof::recording {
 

@@ -73,7 +73,7 @@ class GenTest(CommandTest):
         self.assertIn("A[i_0] - B[i_0]", self.kprof("gen", edited, "shape=4", "--emit", "ir").stdout)
 
     def test_the_manuals_ops_are_valid(self):
-        examples = re.findall(r"```op\n(.*?)```", (ROOT / "docs/op-language.md").read_text(), re.DOTALL)
+        examples = re.findall(r"```op\n(.*?)```", (ROOT / "docs/generator.md").read_text(), re.DOTALL)
         self.assertTrue(examples)
         for example in examples:
             self.kprof("gen", self.write("example.op", example), *re.findall(r"# Try: (.*)", example))

@@ -133,13 +133,14 @@ class Format(RecorderTest):
         views = self.views("new.sqlite")
         for view, columns in self.views(VERSION_1).items():
             self.assertEqual(views[view][: len(columns)], columns)
-        manual = (ROOT / "docs/recording-format.md").read_text()
+        manual = (ROOT / "docs/export.md").read_text()
         for view, columns in views.items():
             section = manual.split(f"### `{view}`")[1].split("\n#")[0]
             self.assertEqual([column for column in columns if f"`{column}`" not in section], [], view)
 
     def test_the_manuals_queries_find_rows(self):
-        queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/recording-format.md").read_text(), re.DOTALL)
+        section = (ROOT / "docs/export.md").read_text().split("## Query a recording")[1]
+        queries = re.findall(r"```sql\n(.*?)```", section, re.DOTALL)
         self.assertTrue(queries)
         for sql in queries:
             self.assertTrue(self.query(sql, VERSION_1), sql)
@@ -154,7 +155,7 @@ class Format(RecorderTest):
         self.assertCountEqual(flops("cpu_recording.sqlite"), flops("cpu_training.json.gz"))
 
     def test_markers_are_understood_in_an_nsight_systems_export(self):
-        marker = re.search(r"```json\n(.*)\n", (ROOT / "docs/markers.md").read_text())[1]
+        marker = re.search(r"```json\n(.*)\n", (ROOT / "docs/recording.md").read_text())[1]
         link = {"correlationId": 1, "globalTid": 1}
         export = self.database(
             "nsys.sqlite",

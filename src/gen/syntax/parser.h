@@ -46,7 +46,7 @@ struct Statement {
   Syntax condition;  ///< After `when`.
 };
 
-/// The grammar is in docs/op-language.md. The result points into `source`. Throws SourceError.
+/// The grammar is in docs/generator.md. The result points into `source`. Throws SourceError.
 std::vector<Statement> parse(const Source& source);
 
 }  // namespace kprof::gen

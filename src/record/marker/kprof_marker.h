@@ -1,5 +1,5 @@
 /* Tells kprof which op a stretch of code performs, and on what, so that its kernels get FLOPs and bytes.
- * It needs only NVTX's headers, and works in C99 and C++. docs/markers.md describes the format.
+ * It needs only NVTX's headers, and works in C99 and C++. docs/recording.md describes the format.
  *
  *   kprof_marker marker;
  *   kprof_marker_begin(&marker, "aten::mm");

@@ -1,4 +1,4 @@
-// Turns each PyTorch op into a marker (docs/markers.md). PyTorch's C++ ABI changes with every release, so
+// Turns each PyTorch op into a marker (docs/recording.md). PyTorch's C++ ABI changes with every release, so
 // this file is compiled on the user's machine, against the user's PyTorch. It must stay valid C++17.
 
 #include <ATen/record_function.h>
