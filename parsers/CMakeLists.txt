@@ -3,7 +3,7 @@ kprof_library(parsers
     read_trace.cpp record_kinds.cpp trace_builder.cpp trace_paths.cpp pyprof_dict.cpp
     input/decompress.cpp input/input_stream.cpp
     kineto/arguments.cpp kineto/chunker.cpp kineto/event.cpp kineto/importer.cpp kineto/json_repair.cpp
-    kineto/json_scan.cpp kineto/python_calls.cpp kineto/reader.cpp kineto/splitter.cpp kineto/thread_numbers.cpp
+    kineto/python_calls.cpp kineto/reader.cpp kineto/splitter.cpp kineto/thread_numbers.cpp
     kineto/rank_label.cpp kineto/rank_sorter.cpp kineto/split_trace.cpp
     markers/kprof_arguments.cpp markers/marker.cpp markers/marker_importer.cpp markers/pyprof_fields.cpp
     markers/python_literal.cpp

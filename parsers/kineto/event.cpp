@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/json_limits.h"
+#include "core/json_scan.h"
 #include "core/text.h"
-#include "parsers/kineto/json_scan.h"
 #include "parsers/kineto/python_calls.h"
 #include "parsers/whole_number.h"
 
@@ -222,7 +221,7 @@ void read_event(json::object object, KinetoEvent& event) {
 /// simdjson skips a value of any depth. Only a long event can pass the limit, so only those are scanned.
 void check_nesting(const char* begin, const char* end) {
   const std::string_view event(begin, end);
-  if (event.size() > 2 * max_json_nesting) scan_json_value(event);
+  if (event.size() > 2 * max_json_nesting) check_json_nesting(event);
 }
 
 void read_events(json::array array, std::string_view text, EventBatch& batch) {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/json_scan.h"
 #include "core/text.h"
-#include "parsers/kineto/json_scan.h"
 
 namespace kprof {
 namespace {

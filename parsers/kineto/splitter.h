@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "core/diagnostics.h"
+#include "core/json_scan.h"
 #include "parsers/kineto/importer.h"
-#include "parsers/kineto/json_scan.h"
 
 namespace kprof {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/json.h"
-#include "core/json_limits.h"
+#include "core/json_scan.h"
 #include "core/text.h"
 
 namespace kprof {
@@ -68,7 +68,7 @@ ArgumentValue argument_of(const Json& value) {
 }  // namespace
 
 std::optional<Arguments> decode_kprof_arguments(std::string_view json) {
-  if (!measure_json(json).is_within_limits()) return std::nullopt;
+  if (!is_json_within_limits(json)) return std::nullopt;
   const Json list = Json::parse(json, nullptr, false);
   if (!list.is_array()) return std::nullopt;
   Arguments arguments;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/json_limits.h"
+#include "core/json_scan.h"
 #include "core/text.h"
 #include "parsers/whole_number.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/json.h"
-#include "core/json_limits.h"
+#include "core/json_scan.h"
 #include "core/text.h"
 
 namespace kprof {
@@ -68,7 +68,7 @@ std::string stored_text(const Arguments& arguments) {
 }
 
 std::optional<Arguments> parse_stored_arguments(std::string_view text) try {
-  if (!measure_json(text).is_within_limits()) return std::nullopt;
+  if (!is_json_within_limits(text)) return std::nullopt;
   const Json json = Json::parse(text);
   Arguments arguments{.omits_defaults = json.at("omits_defaults").get<bool>()};
   for (const Json& item : json.at("items"))

@@ -6,7 +6,7 @@
 
 #include "core/file.h"
 #include "core/json.h"
-#include "core/json_limits.h"
+#include "core/json_scan.h"
 #include "os/code_cache.h"
 #include "os/descriptor.h"
 #include "os/environment.h"

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "core/file.h"
-#include "core/json_limits.h"
+#include "core/json_scan.h"
 #include "export/digest_json.h"
 #include "export/summary_paths.h"
 #include "export/summary_upgrade.h"

@@ -1,8 +1,8 @@
-#include "parsers/kineto/json_scan.h"
+#include "core/json_scan.h"
 
 #include <string>
 
-#include "core/json_limits.h"
+#include "core/error.h"
 #include "core/text.h"
 
 namespace kprof {
@@ -17,7 +17,7 @@ class Scanner {
 
   JsonExtent scan() {
     extent_.status = value(0, 0);
-    if (extent_.status == Status::complete) return {Status::complete, position_};
+    if (extent_.status == Status::complete) return {Status::complete, position_, 0, values_};
     return extent_;
   }
 
@@ -39,7 +39,7 @@ class Scanner {
   }
 
   Status value(std::size_t depth, std::size_t objects) {
-    if (depth > max_json_nesting) throw json_too_deep();
+    ++values_;
     if (!has_token()) return Status::incomplete;
     if (consume('{')) return items('}', depth + 1, objects + 1);
     if (consume('[')) return items(']', depth + 1, objects);
@@ -47,6 +47,8 @@ class Scanner {
   }
 
   Status items(char closer, std::size_t depth, std::size_t objects) {
+    if (depth > max_json_nesting)
+      throw FileError("its JSON nests deeper than the limit of {}", max_json_nesting);
     if (!has_token()) return Status::incomplete;
     if (consume(closer)) return Status::complete;
     while (true) {
@@ -90,12 +92,25 @@ class Scanner {
 
   std::string_view text_;
   std::size_t position_ = 0;
+  std::size_t values_ = 0;
   JsonExtent extent_;
 };
 
 }  // namespace
 
 JsonExtent scan_json_value(std::string_view text) { return Scanner(text).scan(); }
+
+bool is_json_within_limits(std::string_view text) try {
+  const JsonExtent extent = scan_json_value(text);
+  return extent.status == Status::complete && extent.values <= max_json_values;
+} catch (const FileError&) {
+  return false;
+}
+
+void check_json_nesting(std::string_view text) {
+  consume_prefix(text, utf8_byte_order_mark);
+  scan_json_value(text);
+}
 
 std::string_view leading_key(std::string_view text) {
   constexpr std::size_t longest_key = 256;
