@@ -1,11 +1,15 @@
 #include "parsers/input/input_stream.h"
 
 #include "core/encoding.h"
+#include "core/error.h"
 #include "core/file.h"
+#include "core/text.h"
 #include "parsers/input/decompress.h"
 
 namespace kprof {
 namespace {
+
+using namespace std::string_view_literals;
 
 class FileSource final : public ByteSource {
  public:
@@ -66,10 +70,15 @@ InputStream decode_input(std::unique_ptr<ByteSource> source) {
   auto packed = std::make_unique<InputStream>(std::move(source));
   const std::string_view first_bytes = packed->head();
   InputStream content(decompress(std::move(packed), first_bytes));
-  const char* encoding = wide_encoding_of(content.head());
-  if (!encoding) return content;
-  return InputStream(
-      std::make_unique<Utf8Source>(std::make_unique<InputStream>(std::move(content)), encoding));
+  if (const char* encoding = declared_encoding(content.head())) {
+    return InputStream(
+        std::make_unique<Utf8Source>(std::make_unique<InputStream>(std::move(content)), encoding));
+  }
+  // The JSON reader would take such a file for one long run of damage.
+  if (const std::string_view start = content.head().substr(0, 16);
+      contains(start, "{\0"sv) || contains(start, "[\0"sv))
+    throw FileError("this is not UTF-8 text; save the file as UTF-8");
+  return content;
 }
 
 InputStream open_input(const std::filesystem::path& path, const ReadProgress& progress) {

@@ -26,7 +26,7 @@ class InputStream final : public ByteSource {
   std::size_t head_delivered_ = 0;
 };
 
-/// Decompresses the bytes, and turns UTF-16 into UTF-8, if they call for that.
+/// Decompresses gzip or zstd, and turns text whose byte order mark declares UTF-16 or UTF-32 into UTF-8.
 InputStream decode_input(std::unique_ptr<ByteSource> source);
 
 /// Opens and decodes a file, or standard input for "-".

@@ -7,21 +7,16 @@
 
 namespace kprof {
 
-const char* wide_encoding_of(std::string_view first_bytes) {
-  // Without a byte order mark, the zeros of the first two characters tell.
-  std::string zeros;
-  for (const char byte : first_bytes.substr(0, 4)) zeros += byte == 0 ? '0' : 'x';
-  if (first_bytes.starts_with("\xFF\xFE")) return zeros == "xx00" ? "UTF-32LE" : "UTF-16LE";
-  if (first_bytes.starts_with("\xFE\xFF") || zeros == "0x0x") return "UTF-16BE";
-  return zeros == "x0x0" ? "UTF-16LE" : nullptr;
+const char* declared_encoding(std::string_view head) {
+  using namespace std::string_view_literals;
+  if (head.starts_with("\xFF\xFE\0\0"sv) || head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
+  return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ? "UTF-16" : nullptr;
 }
 
 Utf8Converter::Utf8Converter(const char* encoding) : state_(iconv_open("UTF-8", encoding)) {
   if (reinterpret_cast<std::intptr_t>(state_) == -1)
     throw FileError("it is {} text, which this system cannot convert; save it as UTF-8", encoding);
 }
-
-Utf8Converter::~Utf8Converter() { iconv_close(state_); }
 
 std::string Utf8Converter::convert(std::string_view piece) {
   pending_ += piece;
@@ -30,12 +25,8 @@ std::string Utf8Converter::convert(std::string_view piece) {
   char* out = text.data();
   std::size_t unread = pending_.size();
   std::size_t room = text.size();
-  while (iconv(state_, &in, &unread, &out, &room) == SIZE_MAX && errno == EILSEQ) {
-    in += 2;
-    unread -= 2;
-    *out++ = '\xFF';
-    --room;
-  }
+  if (iconv(state_, &in, &unread, &out, &room) == SIZE_MAX && errno == EILSEQ)
+    throw FileError("it is not in the encoding that its byte order mark declares; save it as UTF-8");
   pending_.erase(0, pending_.size() - unread);
   text.resize(text.size() - room);
   return text;

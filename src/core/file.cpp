@@ -62,7 +62,8 @@ std::string read_text_file(const std::filesystem::path& path) try {
     text.append(buffer.data(), count);
     if (text.size() > max_mib << 20) throw FileError("it is larger than the limit of {} MiB", max_mib);
   }
-  if (const char* encoding = wide_encoding_of(text)) text = Utf8Converter(encoding).convert(text);
+  if (const char* encoding = declared_encoding(text)) text = Utf8Converter(encoding).convert(text);
+  if (text.find('\0') < 2) throw FileError("this is not UTF-8 text; save the file as UTF-8");
   return without_invisibles(text);
 } catch (const FileError& error) {
   throw FileError("{}: {}", path.string(), error.what());

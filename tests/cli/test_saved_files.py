@@ -9,15 +9,15 @@ import unittest
 from harness import ROOT, SAMPLE, CommandTest, kineto
 
 CASES = ROOT / "tests/fuzz/cases"
+NOT_UTF8 = "this is not UTF-8 text; save the file as UTF-8"
 
 
 def as_windows_saves(text):
-    """By Notepad, by PowerShell's `>`, and by scripts that leave out the byte order mark."""
+    """By Notepad and by PowerShell's `>`."""
     text = text.replace("\n", "\r\n")
-    for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
-        yield text.encode(encoding)
+    yield text.encode()
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
         yield ("\ufeff" + text).encode(encoding)
-    yield text.encode("utf-32")
 
 
 def with_numbers(value, spell):
@@ -45,10 +45,19 @@ class Traces(SavedFileTest):
                 self.assertEqual(self.launches(self.write("my trace (1).SQLITE", content)), expected)
                 self.assertEqual(self.launches("-", stdin=gzip.compress(content, 1)), expected)
 
-    def test_damaged_utf16_costs_one_character(self):
-        content = kineto(["a€b", "c"]).decode().replace("\\u20ac", "\ud800").encode("utf-16", "surrogatepass")
-        rows, counters = self.launches(self.write("t.json", content))
-        self.assertEqual(([row["kernel"] for row in rows], counters), (["a\ufffdb", "c"], ["repaired_event"]))
+    def test_utf16_without_a_mark_is_refused(self):
+        for encoding in ("utf-16-le", "utf-16-be"):
+            for text in ("\r\n" + kineto(["a"]).decode(), '[\r\n    {"ph": "X"}]'):
+                self.assert_fails(1, f"t.json: {NOT_UTF8}", "report", self.write("t.json", text.encode(encoding)))
+
+    def test_a_mark_that_is_not_true_is_refused(self):
+        content = kineto(["a€b"]).decode().replace("\\u20ac", "\ud800").encode("utf-16", "surrogatepass")
+        self.assert_fails(1, "byte order mark declares; save it as UTF-8", "report", self.write("t.json", content))
+
+    def test_a_devices_name_that_is_not_utf8_keeps_the_device(self):
+        content = kineto(["a"], deviceProperties=[{"id": 0, "name": "GPU?", "numSms": 10**30}])
+        path = self.write("t.json", content.replace(b"GPU?", b"GPU\xff"))
+        self.assertIn("GPU\ufffd", self.kprof("report", path).stdout)
 
     def test_reformatted(self):
         trace = json.loads((CASES / "trace/read_every_category").read_text().replace("t.py", "src/t.py"))
@@ -82,11 +91,13 @@ class Traces(SavedFileTest):
         (self.folder / "run/rank1.json").symlink_to("unmounted/rank1.json")
         self.write("run/config.json", '{"lr": 0.1}')
         self.write("run/desktop.ini", "[.ShellClassInfo]\r\n".encode("utf-16"))
+        self.write("run/events.out.tfevents", b"\x18" + bytes(7))
         self.write("run/train.log", '[rank0]: {"loss": 0.3}\n')
         self.assertEqual(self.launches("run")[0], expected)
         causes = {
             "config.json": "it is JSON, but no PyTorch profiler trace",
             "desktop.ini": "it is not a trace",
+            "events.out.tfevents": "it is not a trace",
             "loop": "cannot open it: Too many levels",
             "rank1.json": "cannot open it: No such file",
             "train.log": "it is not a trace",
@@ -115,10 +126,9 @@ class UserFiles(SavedFileTest):
             for content in self.each_way_of_saving(text):
                 self.assertEqual(self.launches(trace, option, self.write("my file.txt", content)), expected)
             self.assertEqual(self.launches(trace, option, "-", stdin=text.encode("utf-16")), expected)
-            path = self.write("ansi", text.replace(" ", "\u00a0").encode("cp1252") + b"\xa0=")
-            self.assert_fails(
-                1, "this is not UTF-8 text; save the file as UTF-8", "report", trace, option, path
-            )
+            ansi = text.replace(" ", "\u00a0").encode("cp1252") + b"\xa0="
+            for content in (ansi, text.encode("utf-16-le"), text.encode("utf-16-be")):
+                self.assert_fails(1, NOT_UTF8, "report", trace, option, self.write("other", content))
 
     def test_an_op(self):
         text = "# für mich\n" + (CASES / "op/read_reshape").read_text()

@@ -89,7 +89,6 @@ Shape parse_shape(const std::string& text) {
   Shape shape;
   for (std::string_view item : split(text, ',')) {
     item = trim(item);
-    consume_suffix(item, "L");
     const auto size = parse_number<std::int64_t>(item);
     if (!item.empty() && size.value_or(-1) < 0) throw FileError("its header has the bad shape ({})", text);
     if (size) shape.push_back(*size);
@@ -98,6 +97,7 @@ Shape parse_shape(const std::string& text) {
   return shape;
 }
 
+/// In Fortran order the first index runs fastest: of shape (2, 3), element [i, j] is stored at j * 2 + i.
 void from_fortran_order(NpyFile& file) {
   const std::vector<std::byte> source = file.bytes;
   const std::int64_t size = size_of(file.dtype);
