@@ -48,11 +48,15 @@ class Traces(SavedFileTest):
     def test_utf16_without_a_mark_is_refused(self):
         for encoding in ("utf-16-le", "utf-16-be"):
             for text in ("\r\n" + kineto(["a"]).decode(), '[\r\n    {"ph": "X"}]'):
-                self.assert_fails(1, f"t.json: {NOT_UTF8}", "report", self.write("t.json", text.encode(encoding)))
+                self.assert_fails(
+                    1, f"t.json: {NOT_UTF8}", "report", self.write("t.json", text.encode(encoding))
+                )
 
     def test_a_mark_that_is_not_true_is_refused(self):
         content = kineto(["a€b"]).decode().replace("\\u20ac", "\ud800").encode("utf-16", "surrogatepass")
-        self.assert_fails(1, "byte order mark declares; save it as UTF-8", "report", self.write("t.json", content))
+        self.assert_fails(
+            1, "byte order mark declares; save it as UTF-8", "report", self.write("t.json", content)
+        )
 
     def test_a_devices_name_that_is_not_utf8_keeps_the_device(self):
         content = kineto(["a"], deviceProperties=[{"id": 0, "name": "GPU?", "numSms": 10**30}])

@@ -16,7 +16,7 @@ class SharedChecks(CommandTest):
     @classmethod
     def setUpClass(cls):
         if not CHECK.exists():
-            raise unittest.SkipTest("../shared is absent")
+            raise unittest.SkipTest(f"the public traces and their checks are not in {TRACES.parent}")
 
     def test_all_hold(self):
         for check in (["traces"], ["ops"], ["coverage"], ["tensor-cores"], ["damage"]):

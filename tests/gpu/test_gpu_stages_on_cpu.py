@@ -15,6 +15,8 @@ import recorder_stages
 from harness import CommandTest, rerun_with_torch
 from stage import Stage
 
+rerun_with_torch()
+
 
 @unittest.skipUnless(os.environ.get("KPROF_TEST_TORCH"), "scripts/test installs PyTorch")
 @patch.dict(os.environ, WORKLOAD_DEVICE="cpu", OMP_NUM_THREADS="1", PYTHONDONTWRITEBYTECODE="1")
@@ -53,5 +55,4 @@ class OnCpu(CommandTest):
 
 
 if __name__ == "__main__":
-    rerun_with_torch()
     unittest.main()

@@ -6,7 +6,7 @@ elseif(NOT KPROF_TEST_PYTHON)
 endif()
 
 foreach(name test_cluster test_html test_package)
-  add_test(NAME ${name} COMMAND ${KPROF_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py)
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT
-    "KPROF=$<TARGET_FILE:kprof>;PYTHONPATH=${PROJECT_SOURCE_DIR}/src/python:${PROJECT_SOURCE_DIR}/tests/cli")
+  kprof_python_test(${name}.py ${KPROF_TEST_PYTHON})
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
+               PYTHONPATH=${PROJECT_SOURCE_DIR}/src/python:${PROJECT_SOURCE_DIR}/tests/cli)
 endforeach()
