@@ -13,7 +13,12 @@ Count triangle(Count side) {
 }
 
 /// The pairs (q, k) with k - q <= offset: a triangle, less what sticks out above the first query and past the
-/// last key.
+/// last key. For 3 queries, 3 keys and an offset of 1 that is 10 - 1 - 1 = 8:
+///
+///     o            <- above the first query
+///     x x .
+///     x x x
+///     x x x o      <- past the last key
 Count pairs_up_to(std::int64_t queries, std::int64_t keys, Count offset) {
   if (offset >= keys) return Count(queries) * keys;
   return triangle(offset + queries) - triangle(offset) - triangle(offset + queries - keys);
@@ -33,7 +38,9 @@ Band band_of(std::int64_t queries, std::int64_t keys, const AttentionMask& mask)
 }
 
 /// A bound on the sum of `pairs_of(length)` over the sequences. In a band, the pairs that one more token adds
-/// first rise, then stay level, then fall.
+/// first rise, then stay level, then fall. While they do not fall, it is best to fill one sequence after
+/// another: 10 tokens in sequences of at most 4 go as 4, 4 and 2. Otherwise it is best to spread them evenly,
+/// as 4, 3 and 3, but no thinner than the length that has the most pairs for each token.
 Count best_division(std::int64_t sequences, PackedTokens tokens,
                     const std::function<Count(std::int64_t)>& pairs_of) {
   const auto [total, longest] = tokens;

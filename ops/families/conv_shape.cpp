@@ -17,6 +17,9 @@ std::int64_t transposed_output_size(std::int64_t input, const ConvAxis& axis, st
 
 // Tap t reads t*dilation - pad + stride*j for each output j. Taps `period` apart fall on the same residue
 // modulo the stride, where their runs of positions can overlap; taps on different residues never meet.
+//
+// With a kernel of 3, a stride of 2, no pad and 3 outputs, the period is 2. Tap 0 reads {0, 2, 4}, and tap 2
+// reads {2, 4, 6}, of which only 6 is new. Tap 1 reads {1, 3, 5}. That is 7 positions.
 std::int64_t positions_read(std::int64_t input, std::int64_t output, const ConvAxis& axis) {
   constexpr std::int64_t most_taps = 1 << 20;
   if (axis.kernel > most_taps) return input;

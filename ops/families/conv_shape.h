@@ -8,7 +8,11 @@
 
 namespace kprof {
 
-/// One spatial axis of a convolution.
+/// One spatial axis of a convolution. With a kernel of 2, a stride of 3 and a pad of 1, an input of 7 gives 3
+/// outputs, which read 5 of its positions:
+///
+///     position   -1  0  1  2  3  4  5  6  7
+///     output      a  a  .  b  b  .  c  c  .
 struct ConvAxis {
   std::int64_t kernel = 1;
   std::int64_t stride = 1;
@@ -27,6 +31,7 @@ std::int64_t transposed_output_size(std::int64_t input, const ConvAxis& axis, st
 std::int64_t positions_read(std::int64_t input, std::int64_t output, const ConvAxis& axis);
 
 /// The likeliest stride and padding that turn `input` into `output` without dilation, if there are any.
+/// From 224 to 112 with a kernel of 7, they are 2 and 3.
 std::optional<ConvAxis> guess_axis(std::int64_t input, std::int64_t output, std::int64_t kernel);
 
 }  // namespace kprof

@@ -25,7 +25,8 @@ bool names_any(const Operands& op, std::string_view words) {
 
 /// The elements that a kernel loops over. Its last `rank` integers multiply to that, or one or two more if it
 /// is tiled. Symbolic sizes come just before them, so a product that fills the last buffer, or the first if
-/// that is written in place, goes before one that merely fits in the `largest`.
+/// that is written in place, goes before one that merely fits in the `largest`. With buffers of 4,096
+/// elements, a pointwise kernel whose integers are (7, 64, 64) is tiled, and loops over 64 * 64.
 std::optional<Count> loop_size(const IntegerList& numbers, std::size_t rank, const TensorList& buffers,
                                Count largest) {
   if (numbers.size() < rank || std::ranges::min(Dims(numbers).last(rank)) <= 0) return std::nullopt;

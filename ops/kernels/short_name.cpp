@@ -53,6 +53,8 @@ std::string_view without_boilerplate(std::string_view functor) {
   return core.empty() ? functor : core;
 }
 
+/// The first name among the template arguments that is not plumbing. In "4, BinaryFunctor<c10::Half,
+/// MulFunctor<float>>" it is the last, which gives "Mul".
 std::string functor_of(const KernelName& name) {
   std::string_view arguments = name.arguments;
   while (!arguments.empty()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <compare>
 
 #include "core/text.h"
 #include "gen/ir/linear.h"
@@ -14,106 +15,110 @@ constexpr auto plain_products =
     std::to_array<std::string_view>({"mm", "bmm", "matmul", "mv", "dot", "linear", "int_mm"});
 constexpr auto products_with_addend = std::to_array<std::string_view>({"addmm", "addmv", "baddbmm"});
 
-/// What one call says of itself.
-struct Sighting {
-  std::string_view op;
+/// What decides the job for a traced call. A convolution's pass is the forward one or a single gradient.
+struct TracedProblem {
   std::string_view op_class;
-  std::string params;
-  Family family = Family::other;
-  bool may_use_tf32 = false;  // AMD's matrix cores take true f32
-  bool is_channels_first = false;
-  std::string_view gradient;  // of what, for a convolution
-  double ns = 0;
+  kprof::Problem problem;
+  Dtype dtype = Dtype::unknown;
+  bool may_use_tf32 = false;
   bool is_time_halved = false;
+
+  std::strong_ordering operator<=>(const TracedProblem&) const = default;
 };
 
-bool is_channels_first(const Trace& trace, const Call& call) {
-  const Tensor* input = trace.op_call(trace.spans[call.op]).first_tensor();
-  return !input || !input->has_strides() || input->rank() < 3 || input->strides[1] != 1;
+struct TimedProblem {
+  TracedProblem traced;
+  double ns = 0;
+};
+
+Job job_of(std::string_view op, const TracedProblem& traced) {
+  Job job{gen::find_op(op)};
+  for (const Param& param : params_of(traced.problem))
+    job.arguments.emplace_back(param.name, value_text(param));
+  const bool is_tf32 = traced.dtype == Dtype::f32 && traced.may_use_tf32;
+  return job.with("dtype", is_tf32 ? "tf32" : std::string(name_of(traced.dtype)));
 }
 
-Job job_of_convolution(const Sighting& seen, std::string& note) {
-  if (!param_value(seen.params, "transposed").empty())
-    throw Error("a transposed convolution cannot be generated");
-  if (!param_value(seen.params, "kd").empty()) throw Error("a 3-D convolution cannot be generated");
-  if (seen.is_channels_first) note = "runs as channels-last";
-  if (seen.is_time_halved)
+Job job_of_convolution(const Conv& conv, const TracedProblem& traced, std::string& note) {
+  if (conv.transposed) throw Error("a transposed convolution cannot be generated");
+  if (conv.axes.size() == 3) throw Error("a 3-D convolution cannot be generated");
+  if (conv.layout != Conv::Layout::channels_last) note = "runs as channels-last";
+  if (traced.is_time_halved)
     note += fmt::format("{}its traced time is half that of both gradients", note.empty() ? "" : "; ");
-  const Job job{gen::find_op(seen.gradient.empty() ? "conv2d" : "conv2d_grad"),
-                gen::parse_assignments(seen.params)};
-  return seen.gradient.empty() ? job : job.with("of", std::string(seen.gradient));
+  if (conv.pass == Conv::Pass::forward) return job_of("conv2d", traced);
+  return job_of("conv2d_grad", traced)
+      .with("of", conv.pass == Conv::Pass::input_gradient ? "input" : "weights");
 }
 
-Job job_of_product(const Sighting& seen, std::string& note) {
-  const bool has_addend = std::ranges::count(products_with_addend, seen.op_class) > 0;
-  if (!has_addend && std::ranges::count(plain_products, seen.op_class) == 0)
-    throw Error("{} cannot be generated", seen.op_class);
-  const bool is_batched = !param_value(seen.params, "batch").empty();
+Job job_of_product(const TracedProblem& traced, std::string& note) {
+  const auto* gemm = std::get_if<Gemm>(&traced.problem);
+  const bool has_addend = std::ranges::count(products_with_addend, traced.op_class) > 0;
+  if (!gemm || (!has_addend && std::ranges::count(plain_products, traced.op_class) == 0))
+    throw Error("{} cannot be generated", traced.op_class);
+  const bool is_batched = gemm->batch != 1;
   if (has_addend && is_batched) note = "runs without its addend";
-  if (has_addend && !is_batched) return {gen::find_op("addmm"), gen::parse_assignments(seen.params)};
-  const Job job{gen::find_op("matmul"), gen::parse_assignments(seen.params)};
+  if (has_addend && !is_batched) return job_of("addmm", traced);
+  const Job job = job_of("matmul", traced);
   // With A transposed it is a weight's gradient, and B is new in each step.
-  return !is_batched && param_value(seen.params, "ta") == "1" ? job.with("constant_b", "0") : job;
+  return !is_batched && gemm->a_transposed ? job.with("constant_b", "0") : job;
 }
 
-TracedOp describe(const Sighting& seen) {
-  TracedOp traced{std::string(seen.op_class), seen.params};
-  try {
-    const std::string_view type = param_value(seen.params, "dtype");
-    if (!gen::parse_type(type))
-      throw Error("{} cannot be generated", type.empty() ? "an unknown type" : type);
-    Job job = (seen.family == Family::conv ? job_of_convolution : job_of_product)(seen, traced.note);
-    if (type == "f32" && seen.may_use_tf32) job = job.with("dtype", "tf32");
-    const gen::Program program = job.program();
-    return {program.name, program.params, job, traced.note};
-  } catch (const Error& error) {
-    traced.note = error.what();
-    return traced;
-  }
+TracedOp describe(const TracedProblem& traced) try {
+  const std::string_view type = name_of(traced.dtype);
+  if (!gen::parse_type(type)) throw Error("{} cannot be generated", type.empty() ? "an unknown type" : type);
+  std::string note;
+  const auto* conv = std::get_if<Conv>(&traced.problem);
+  const Job job = conv ? job_of_convolution(*conv, traced, note) : job_of_product(traced, note);
+  const gen::Program program = job.program();
+  return {program.name, program.params, job, note};
+} catch (const Error& error) {
+  return {std::string(traced.op_class), params_text(traced.problem, traced.dtype), std::nullopt,
+          error.what()};
 }
 
-/// A call that computes both gradients of a convolution is two sightings. The kernels' names share out its
-/// time.
-std::vector<Sighting> sightings_of(const Analysis& analysis, const Call& call) {
-  const Cost& cost = *call.cost();
-  Sighting seen{.op = analysis.op_of(call),
-                .op_class = call.op_class,
-                .params = cost.params,
-                .ns = static_cast<double>(call.duration)};
-  std::map<KernelRole, double> ns_by_role;
-  for (const Index index : call.launches) {
-    const Launch& launch = analysis.launches[index];
-    if (launch.family == Family::gemm || launch.family == Family::conv) seen.family = launch.family;
-    const bool is_amd =
-        launch.device != absent && analysis.trace.devices[launch.device].architecture.vendor == Vendor::amd;
-    seen.may_use_tf32 |= launch.tensor_core == TensorCoreUse::yes && !is_amd;
-    ns_by_role[launch.traits.role] += static_cast<double>(analysis.trace.activities[index].duration);
-  }
-  if (seen.family == Family::other) return {};
-  if (seen.family == Family::gemm) return {seen};
-
-  seen.is_channels_first = is_channels_first(analysis.trace, call);
-  if (!contains(to_lower(seen.op), "backward")) return {seen};
-  const auto size = [&](std::string_view name) { return param_value(cost.params, name); };
-  const bool is_of_weights =
-      contains(seen.op, "weight") || !cost.output.ends_with(fmt::format(",{}]", size("w")));
-  seen.gradient = is_of_weights ? "weights" : "input";
-  if (!cost.weight_gradient) return {seen};
-
+/// Gives each gradient that the call computes its share of the time, by the kernels' names. With 6 us of
+/// dgrad, 2 us of wgrad and 4 us of helpers, the input's gradient has 9 us and the weights' 3 us.
+std::vector<TimedProblem> gradients_of(TimedProblem call, std::map<KernelRole, double> ns_by_role) {
   const double of_input = ns_by_role[KernelRole::input_gradient];
   const double of_weights = ns_by_role[KernelRole::weight_gradient];
   const double unnamed = ns_by_role[KernelRole::main];
-  seen.is_time_halved = of_input + of_weights == 0;
+  const auto part = [&](Conv::Pass pass, double share) {
+    TimedProblem gradient{call.traced, call.ns * share};
+    std::get<Conv>(gradient.traced.problem).pass = pass;
+    return gradient;
+  };
+  using enum Conv::Pass;
+  const Conv::Pass pass = std::get<Conv>(call.traced.problem).pass;
+  if (pass == unknown_gradient) return {part(of_input > 0 ? input_gradient : weight_gradient, 1)};
+  if (pass != both_gradients) return {call};
+
+  call.traced.is_time_halved = of_input + of_weights == 0;
   double weights_share = 0.5;
   if (of_weights > 0) {
     weights_share = of_weights / (of_weights + (of_input > 0 ? of_input : unnamed));
   } else if (of_input > 0) {
     weights_share = unnamed / (of_input + unnamed);
   }
-  std::vector both{seen, seen};
-  std::tie(both[0].gradient, both[0].ns) = std::pair("input", seen.ns * (1 - weights_share));
-  std::tie(both[1].gradient, both[1].ns) = std::pair("weights", seen.ns * weights_share);
-  return both;
+  return {part(input_gradient, 1 - weights_share), part(weight_gradient, weights_share)};
+}
+
+/// None for a call that runs neither a product nor a convolution.
+std::vector<TimedProblem> problems_of(const Analysis& analysis, const Call& call) {
+  TracedProblem traced{call.op_class, call.cost()->problem, call.cost()->dtype};
+  bool is_wanted = false;
+  std::map<KernelRole, double> ns_by_role;
+  for (const Index index : call.launches) {
+    const Launch& launch = analysis.launches[index];
+    is_wanted |= launch.family == Family::gemm || launch.family == Family::conv;
+    // AMD's matrix cores take true f32.
+    const bool is_amd =
+        launch.device != absent && analysis.trace.devices[launch.device].architecture.vendor == Vendor::amd;
+    traced.may_use_tf32 |= launch.tensor_core == TensorCoreUse::yes && !is_amd;
+    ns_by_role[launch.traits.role] += static_cast<double>(analysis.trace.activities[index].duration);
+  }
+  if (!is_wanted) return {};
+  const TimedProblem whole{traced, static_cast<double>(call.duration)};
+  return std::holds_alternative<Conv>(traced.problem) ? gradients_of(whole, ns_by_role) : std::vector{whole};
 }
 
 }  // namespace
@@ -124,21 +129,20 @@ void TracedOps::add(const Analysis& analysis) {
   for (const Call& call : analysis.calls) {
     if (call.step != absent) steps.emplace(analysis.launches[call.launches.front()].device, call.step);
   }
-  std::map<std::string, TracedOp*> described;
+  std::map<TracedProblem, TracedOp*> described;
   for (const Call& call : analysis.calls) {
     if (!call.cost() || call.cost()->work.flops == 0 || call.op == absent) continue;
-    for (const Sighting& seen : sightings_of(analysis, call)) {
-      TracedOp*& traced = described[fmt::format("{} {} {} {} {} {}", seen.op, seen.params, seen.may_use_tf32,
-                                                seen.is_channels_first, seen.gradient, seen.is_time_halved)];
+    for (const auto& [problem, ns] : problems_of(analysis, call)) {
+      TracedOp*& traced = described[problem];
       if (!traced) {
-        const TracedOp fresh = describe(seen);
+        const TracedOp fresh = describe(problem);
         traced =
             &ops_.emplace(fmt::format("{} {} {}", fresh.op, fresh.params, fresh.note), fresh).first->second;
       }
       ++traced->calls;
-      traced->total_ns += seen.ns;
+      traced->total_ns += ns;
       if (steps.empty() || call.step != absent)
-        traced->ns_per_step += seen.ns / static_cast<double>(std::max<std::size_t>(steps.size(), 1));
+        traced->ns_per_step += ns / static_cast<double>(std::max<std::size_t>(steps.size(), 1));
       const Index device = analysis.launches[call.launches.front()].device;
       traced->devices.insert(device == absent ? "" : analysis.trace.devices[device].name);
     }

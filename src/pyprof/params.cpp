@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <vector>
+#include <algorithm>
 
 #include "core/text.h"
 #include "ops/params.h"
@@ -18,42 +18,42 @@ std::string type_name(Dtype dtype) {
 }
 
 /// PyProf takes cuBLAS's column-major view, in which M and N trade places.
-std::string product_params(std::string_view params) {
-  const std::string_view batch = param_value(params, "batch");
-  return fmt::format("{}M={},N={},K={},", batch.empty() ? "" : fmt::format("B={},", batch),
-                     param_value(params, "n"), param_value(params, "m"), param_value(params, "k"));
+std::string sizes_of(const Gemm& gemm) {
+  return fmt::format("{}M={},N={},K={},", gemm.batch == 1 ? "" : fmt::format("B={},", gemm.batch), gemm.n,
+                     gemm.m, gemm.k);
 }
 
-std::string convolution_params(const Cost& cost) {
-  const auto value = [&](std::string_view name) { return param_value(cost.params, name); };
-  const auto pair = [&](std::string_view name, std::string_view usual) {
-    const std::vector<std::string_view> values = split(value(name), ',');
-    return values.empty() ? std::pair(usual, usual) : std::pair(values.front(), values.back());
-  };
-  // A gradient's output is no guide to P and Q.
-  std::vector<std::string_view> output =
-      split(std::string_view(cost.output).substr(0, cost.output.size() - 1), ',');
-  if (!cost.backward || output.size() < 3) output = {"na", "na", "na", "na"};
-  const auto [ph, pw] = pair("pad", "0");
-  const auto [u, v] = pair("stride", "1");
-  const auto [dh, dw] = pair("dilation", "1");
-  return fmt::format("N={},C={},H={},W={},K={},P={},Q={},R={},S={},ph={},pw={},U={},V={},dh={},dw={},g={},",
-                     value("n"), value("c"), value("h"), value("w"), value("f"),
-                     output.size() == 3 ? "1" : output[2], output.back(), value("kh"), value("kw"), ph, pw, u,
-                     v, dh, dw, pair("groups", "1").first);
+/// Takes a 2-d convolution. A gradient's output is no guide to P and Q.
+std::string sizes_of(const Conv& conv, const Cost& cost) {
+  std::string positions = "P=na,Q=na";
+  if (const std::optional<Shape>& output = cost.output_shape; output && cost.backward)
+    positions = fmt::format("P={},Q={}", output->size() == 3 ? 1 : output->at(2), output->back());
+  const ConvAxis& h = conv.axes[0];
+  const ConvAxis& w = conv.axes[1];
+  return fmt::format("N={},C={},H={},W={},K={},{},R={},S={},ph={},pw={},U={},V={},dh={},dw={},g={},",
+                     conv.batch, conv.channels, conv.image[0], conv.image[1], conv.filters, positions,
+                     h.kernel, w.kernel, h.pad, w.pad, h.stride, w.stride, h.dilation, w.dilation,
+                     conv.groups);
+}
+
+/// Each with a comma after it.
+std::string sizes_of(const Cost& cost) {
+  if (const auto* gemm = std::get_if<Gemm>(&cost.problem)) return sizes_of(*gemm);
+  if (const auto* conv = std::get_if<Conv>(&cost.problem); conv && conv->axes.size() == 2)
+    return sizes_of(*conv, cost);
+  const std::string sizes = params_text(cost.problem);
+  return sizes.empty() ? "na=na," : sizes + ",";
 }
 
 }  // namespace
 
-std::string params_text(const Cost& cost, Family family) {
-  const auto has = [&](std::string_view name) { return !param_value(cost.params, name).empty(); };
+std::string params_cell(const Cost& cost) {
   const std::string type = type_name(cost.dtype);
-  if (family == Family::gemm && has("k")) return product_params(cost.params) + type + ",";
-  if (family == Family::conv && has("kh") && !has("kd")) return convolution_params(cost) + type + ",";
-  if (has("shape")) return fmt::format("[{}]{}", param_value(cost.params, "shape"), type);
-  const std::string_view sizes = std::string_view(cost.params).substr(0, cost.params.rfind("dtype="));
-  if (type.empty()) return sizes.empty() ? "na=na," : fmt::format("{},", sizes);
-  return fmt::format("{}{},", sizes, type);
+  if (const auto* generic = std::get_if<Generic>(&cost.problem)) {
+    const auto shape = std::ranges::find(generic->params, "shape", &Param::name);
+    if (shape != generic->params.end()) return fmt::format("[{}]{}", value_text(*shape), type);
+  }
+  return sizes_of(cost) + (type.empty() ? "" : type + ",");
 }
 
 }  // namespace kprof::pyprof

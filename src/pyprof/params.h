@@ -3,11 +3,10 @@
 #include <string>
 
 #include "ops/cost.h"
-#include "ops/family.h"
 
 namespace kprof::pyprof {
 
 /// A cost's params as PyProf writes them: "M=256,N=128,K=64,fp16," or "[32,64]fp16".
-std::string params_text(const Cost& cost, Family family);
+std::string params_cell(const Cost& cost);
 
 }  // namespace kprof::pyprof

@@ -59,7 +59,7 @@ std::string tensor_core_cell(const Launch& launch, const Call& call) {
 
 void add_figures(Row& row, const Launch& launch, const Call& call) {
   row.tc = tensor_core_cell(launch, call);
-  row.params = call.cost() ? params_text(*call.cost(), launch.family) : "na=na,";
+  row.params = call.cost() ? params_cell(*call.cost()) : "na=na,";
   if (!call.cost()) return;
   row.flops = std::to_string(launch.work.flops.value());
   row.bytes = std::to_string(launch.work.bytes.value());

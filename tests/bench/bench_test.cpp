@@ -147,6 +147,14 @@ TEST(TracedOps, TheGradientsOfAConvolutionShareItsTime) {
                          "conv2d_grad|of=weights,n=2" + rest + "1000|"}));
 }
 
+TEST(TracedOps, AWeightGradientIsNotToldByItsShape) {
+  Scene s;
+  s.run("aten::convolution_backward",
+        "f32[2,2,1,1]/[2,1,1,1] f32[2,2,1,1] f32[2,2,1,1] [0] [1] [0] [1] 0 [0] 1 [0,1,0]", "conv", 1000);
+  EXPECT_EQ(traced_in(s), std::vector<std::string>{
+                              "conv2d_grad|of=weights,n=2,h=1,w=1,c=2,f=2,kh=1,kw=1,dtype=f32|true|1|1000|"});
+}
+
 TEST(TracedOps, OnlyContiguousSizesArePadded) {
   const auto padded_params = [](std::string_view op, std::string_view params) {
     const std::optional<Job> job = padded(job_of(op, params));

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ops/families/attention_mask.h"
+#include "ops/params.h"
 #include "tests/support/arguments.h"
 
 namespace kprof {
@@ -17,7 +18,7 @@ std::string thrice(const std::string& tensor) { return tensor + " " + tensor + "
 TEST(Attention, GroupedQueriesReadEachKeyOnce) {
   const Cost cost = cost_of(sdpa, "bf16[1,32,128,64] bf16[1,8,128,64] bf16[1,8,128,64] None 0. 0 None 1");
   EXPECT_EQ(cost.work, (Work{134217728, 1310720}));
-  EXPECT_EQ(cost.params, "heads=32,kv_heads=8,sq=128,sk=128,d=64,dtype=bf16");
+  EXPECT_EQ(params_text(cost), "heads=32,kv_heads=8,sq=128,sk=128,d=64,dtype=bf16");
 }
 
 TEST(Attention, ACausalMaskKeepsTheDiagonalAndWhatLiesBelow) {
@@ -149,6 +150,16 @@ RC_GTEST_PROP(AttentionMask, AgreesWithTestingEveryPair,
   }
   RC_ASSERT(kept_pairs(queries, keys, mask).value() == std::ssize(seen));
   RC_ASSERT(visible_keys(queries, keys, mask) == std::ssize(std::set(seen.begin(), seen.end())));
+}
+
+TEST(AttentionMask, GivesTheExamplesInItsHeader) {
+  const AttentionMask left{AttentionMask::Corner::top_left, 1, 0};
+  const AttentionMask right{AttentionMask::Corner::bottom_right, 1, 0};
+  EXPECT_EQ(kept_pairs(3, 5, left), 5);
+  EXPECT_EQ(visible_keys(3, 5, left), 3);
+  EXPECT_EQ(kept_pairs(3, 5, right), 6);
+  EXPECT_EQ(visible_keys(3, 5, right), 4);
+  EXPECT_EQ(most_packed_pairs(3, {10, 4}, {10, 4}, {}), 36);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ops/families/conv_shape.h"
+#include "ops/params.h"
 #include "tests/support/arguments.h"
 
 namespace kprof {
@@ -16,14 +17,14 @@ std::int64_t flops_of(std::string_view op, const std::string& arguments) {
 TEST(Conv, CountsEachTapAtEachOutputPosition) {
   const Cost cost = cost_of("aten::conv2d", "f16[8,64,56,56] f16[64,64,3,3] None [1,1] [0,0] [1,1] 1");
   EXPECT_EQ(cost.work, (Work{1719926784, 6270976}));
-  EXPECT_EQ(cost.params, "n=8,h=56,w=56,c=64,f=64,kh=3,kw=3,dtype=f16");
+  EXPECT_EQ(params_text(cost), "n=8,h=56,w=56,c=64,f=64,kh=3,kw=3,dtype=f16");
 }
 
 TEST(Conv, EveryBackendsArgumentOrderGivesTheSameCost) {
   const std::string tensors = "f32[2,4,9,9] f32[6,2,3,3] ";
   const Cost expected = cost_of("aten::convolution", tensors + "None [2,2] [1,1] [1,1] 0 [0,0] 2");
   EXPECT_EQ(expected.work.flops, 10800);
-  EXPECT_EQ(expected.params, "n=2,h=9,w=9,c=4,f=6,kh=3,kw=3,stride=2,pad=1,groups=2,dtype=f32");
+  EXPECT_EQ(params_text(expected), "n=2,h=9,w=9,c=4,f=6,kh=3,kw=3,stride=2,pad=1,groups=2,dtype=f32");
   for (const auto& [op, rest] : {std::pair{"aten::cudnn_convolution", "[1,1] [2,2] [1,1] 2 0 0 1"},
                                  {"aten::miopen_convolution", "None [1,1] [2,2] [1,1] 2 0 0"},
                                  {"aten::mkldnn_convolution", "None [1,1] [2,2] [1,1] 2"},
@@ -31,7 +32,7 @@ TEST(Conv, EveryBackendsArgumentOrderGivesTheSameCost) {
                                  {"aten::_slow_conv2d_forward", "[3,3] None [2,2] [1,1]"}}) {
     const Cost cost = cost_of(op, tensors + rest);
     EXPECT_EQ(cost.work, expected.work) << op;
-    EXPECT_EQ(cost.params, expected.params) << op;
+    EXPECT_EQ(params_text(cost), params_text(expected)) << op;
   }
 }
 
@@ -70,7 +71,7 @@ TEST(Conv, OneGroupOfATransposedConvolutionHasNoGroupsOfItsOwn) {
   const Cost cost =
       cost_of("aten::slow_conv_transpose2d", "f32[1,2,2,2] f32[2,2,1,1] [1,1] None [1] [0] [0] [1]",
               {.enclosing = {{"aten::convolution", &whole}}});
-  EXPECT_EQ(cost.output, "[1,2,2,2]");
+  EXPECT_EQ(output_text(cost), "[1,2,2,2]");
 }
 
 TEST(Conv, AStrideWiderThanTheKernelSkipsInput) {
@@ -87,7 +88,7 @@ TEST(Conv, WithoutItsStrideItNeedsTheNextOpsInput) {
 }
 
 TEST(Conv, APythonCallHasTheDefaultsThatItLeavesOut) {
-  EXPECT_EQ(cost_of("conv2d", "py f16[1,2,6,6] f16[4,2,3,3] padding=1").params,
+  EXPECT_EQ(params_text(cost_of("conv2d", "py f16[1,2,6,6] f16[4,2,3,3] padding=1")),
             "n=1,h=6,w=6,c=2,f=4,kh=3,kw=3,pad=1,dtype=f16");
 }
 
@@ -125,6 +126,13 @@ RC_GTEST_PROP(ConvShape, TransposingUndoesAConvolution, ()) {
   const std::int64_t narrow = *rc::gen::inRange(10, 40);
   RC_ASSERT(output_size(transposed_output_size(narrow, axis, *rc::gen::inRange<std::int64_t>(0, axis.stride)),
                         axis) == narrow);
+}
+
+TEST(ConvShape, GivesTheExamplesInItsComments) {
+  EXPECT_EQ(output_size(7, {.kernel = 2, .stride = 3, .pad = 1}), 3);
+  EXPECT_EQ(positions_read(7, 3, {.kernel = 2, .stride = 3, .pad = 1}), 5);
+  EXPECT_EQ(positions_read(8, 3, {.kernel = 3, .stride = 2}), 7);
+  EXPECT_EQ(guess_axis(224, 112, 7), (ConvAxis{.kernel = 7, .stride = 2, .pad = 3}));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include "ops/params.h"
 #include "tests/support/arguments.h"
 
 namespace kprof {
@@ -23,7 +24,7 @@ void expect_all(Family family, std::initializer_list<Case> cases, const Surround
     SCOPED_TRACE(fmt::format("{} {}", op, arguments));
     const Cost cost = cost_of(op, arguments, surroundings);
     EXPECT_EQ(fmt::format("{} {} {} {} {}", name_of(find_op(op)->family), cost.work.flops.value(),
-                          cost.work.bytes.value(), cost.output, name_of(cost.accuracy)),
+                          cost.work.bytes.value(), output_text(cost), name_of(cost.accuracy)),
               fmt::format("{} {} {} {} {}", name_of(family), flops, bytes, output, name_of(accuracy)));
   }
 }
@@ -173,7 +174,7 @@ TEST(Collective, AnOldTraceNamesItInTheRangeAndGivesOnlyTheWorldSize) {
   const Arguments tensor = arguments_from("f16[10]");
   const Cost cost =
       cost_of("record_param_comms", "? ?", {.range = {"nccl:_all_gather_base", &tensor}, .world_size = 4});
-  EXPECT_EQ(cost.params, "collective=all_gather,size=80,ranks=4,dtype=f16");
+  EXPECT_EQ(params_text(cost), "collective=all_gather,size=80,ranks=4,dtype=f16");
   EXPECT_EQ(cost.accuracy, assumed);
   EXPECT_FALSE(cost_of("c10d::allreduce_", "f16[10]").message->bus_factor);
 }

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include "ops/params.h"
 #include "tests/support/arguments.h"
 
 namespace kprof {
@@ -12,7 +13,7 @@ void expect_cost(std::string_view op, std::string_view arguments, std::string_vi
                  std::int64_t bytes) {
   SCOPED_TRACE(fmt::format("{} {}", op, arguments));
   const Cost cost = cost_of(op, arguments);
-  EXPECT_EQ(cost.params, params);
+  EXPECT_EQ(params_text(cost), params);
   EXPECT_EQ(cost.work.flops.value(), flops);
   EXPECT_EQ(cost.work.bytes.value(), bytes);
   EXPECT_EQ(cost.accuracy, Accuracy::exact);
@@ -74,7 +75,7 @@ TEST(Gemm, NarrowProductsWriteAWiderResult) {
 
 TEST(Gemm, AMissingTypeComesFromTheKernelAndIsAssumed) {
   const Cost cost = cost_of("aten::mm", "?[3,5] ?[5,4]", {.kernel_dtype = Dtype::bf16});
-  EXPECT_EQ(cost.params, "m=3,n=4,k=5,dtype=bf16");
+  EXPECT_EQ(params_text(cost), "m=3,n=4,k=5,dtype=bf16");
   EXPECT_EQ(cost.work, (Work{120, 94}));
   EXPECT_EQ(cost.accuracy, Accuracy::assumed);
   EXPECT_EQ(cost.caveat, "type taken from the kernel's name");

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/text.h"
+#include "ops/op_traits.h"
 #include "tests/support/arguments.h"
 
 namespace kprof {
@@ -60,6 +61,20 @@ RC_GTEST_PROP(OpTable, AnyArgumentsGiveEveryOpACostOrAReason, (bool omits_defaul
       RC_ASSERT(!std::get<NoCost>(result).reason.empty());
     }
   }
+}
+
+TEST(OpTraits, TellWhatAnOpNeedsAndSaves) {
+  EXPECT_TRUE(is_gpu_only("aten::cudnn_convolution"));
+  EXPECT_FALSE(is_gpu_only("aten::mkldnn_convolution"));
+  EXPECT_TRUE(needs_neighbours(*find_op("aten::max_pool2d")));
+  EXPECT_FALSE(needs_neighbours(*find_op("aten::mm")));
+
+  const Arguments with_number = arguments_from("f32[4] 2");
+  const Arguments with_tensor = arguments_from("f32[4] f32[4]");
+  EXPECT_TRUE(saves_inputs_only({"aten::mul", &with_tensor}));
+  EXPECT_TRUE(saves_inputs_only({"aten::pow", &with_number}));
+  EXPECT_FALSE(saves_inputs_only({"aten::pow", &with_tensor}));
+  EXPECT_FALSE(saves_inputs_only({"aten::exp"}));
 }
 
 }  // namespace

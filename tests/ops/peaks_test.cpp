@@ -7,6 +7,7 @@
 
 #include "core/text.h"
 #include "ops/devices/clock_peaks.h"
+#include "ops/devices/features.h"
 #include "ops/devices/peak_file.h"
 
 namespace kprof {
@@ -235,6 +236,22 @@ TEST(ListedDevices, AgreeWithTheirLinesRatesPerClock) {
     }
   }
   EXPECT_GT(compared, 80);
+}
+
+TEST(DeviceFeatures, ComeFromThePeaksOrElseTheArchitecture) {
+  const auto features = [](std::string_view name, Architecture architecture,
+                           const std::optional<DevicePeaks>& known = {}) {
+    const DeviceFeatures all = features_of(name, architecture, known);
+    return std::tuple(all.has_bf16, all.has_tf32, all.tensor_core_speedup, all.runs_triton, all.has_cudnn);
+  };
+  EXPECT_EQ(features("", sm(80)), std::tuple(true, true, 16.0, true, true));
+  EXPECT_EQ(features("", sm(70)), std::tuple(false, false, 16.0, true, true));
+  EXPECT_EQ(features("", sm(61)), std::tuple(false, false, 1.0, false, true));
+  EXPECT_EQ(features("GeForce GTX 1660", sm(75)), std::tuple(false, false, 1.0, true, true));
+  EXPECT_EQ(features("", gfx(90)), std::tuple(false, false, 1.0, true, false));
+  EXPECT_EQ(features("", sm(86), DevicePeaks{{.fp32 = 10, .tf32 = 10, .fp16 = 20, .bf16 = 20}}),
+            std::tuple(true, false, 2.0, true, true));
+  EXPECT_EQ(features_of("", {}, {}, true).tensor_core_speedup, 16);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "ops/catalog.h"
 #include "ops/devices/occupancy.h"
 #include "ops/devices/peaks.h"
+#include "ops/params.h"
 #include "tests/support/arguments.h"
 
 namespace kprof {
@@ -51,7 +52,7 @@ TEST(CostFile, TakesWindowsTextInAnyCaseAndReplacesBuiltInOps) {
   const Arguments arguments = arguments_from("f16[3,5]");
   const Cost cost = std::get<Cost>(estimate(catalog.find("aten::mm"), {"aten::mm", &arguments}));
   EXPECT_EQ(cost.work, (Work{15, 1}));
-  EXPECT_EQ(cost.params, "a=3,5,dtype=f16");
+  EXPECT_EQ(params_text(cost), "a=3,5,dtype=f16");
   EXPECT_EQ(catalog.find("other")->family, Family::conv);
 }
 

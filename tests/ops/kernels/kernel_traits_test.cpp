@@ -148,5 +148,23 @@ TEST(KernelDtype, AnOpaqueTypeGivesOnlyItsSize) {
               "void at::native::CatArrayBatchedCopy<at::native::OpaqueType<(unsigned int)2>, float>(int)"});
 }
 
+TEST(KernelTraits, NameTheCollective) {
+  EXPECT_EQ(kernel_traits("ncclDevKernel_AllReduce_Sum_f32_RING_LL").collective, CollectiveKind::all_reduce);
+  EXPECT_EQ(kernel_traits("void run<reduce_scatter_op>(int)").collective, CollectiveKind::reduce_scatter);
+  EXPECT_EQ(kernel_traits("ncclKernel_SendRecv_RING_SIMPLE").collective, CollectiveKind::send_recv);
+  EXPECT_EQ(kernel_traits("ncclDevKernel_Generic").collective, CollectiveKind::unknown);
+}
+
+TEST(KernelTraits, TellHowAKernelLoadsAndWhereItIsFrom) {
+  EXPECT_TRUE(kernel_traits("cutlass_75_tensorop_s1688gemm_f16_64x64_nn_align1").has_narrow_loads);
+  EXPECT_FALSE(kernel_traits("cutlass_80_tensorop_i16832gemm_s8_128x64_tn_align16").has_narrow_loads);
+  EXPECT_FALSE(kernel_traits("cutlass_80_simt_sgemm_128x128_nn_align1").has_narrow_loads);
+  EXPECT_TRUE(kernel_traits("void cudnn::ops::nchwToNhwcKernel<float>(int)").converts_layout);
+  EXPECT_TRUE(kernel_traits("volta_sgemm_128x64_nn").implies_tensor_cores);
+  EXPECT_FALSE(kernel_traits("maxwell_sgemm_128x64_nn").implies_tensor_cores);
+  EXPECT_TRUE(kernel_traits("_ZN2at6native13reduce_kernelEv").is_from_pytorch);
+  EXPECT_TRUE(kernel_traits("void vllm::rms_norm_kernel<float>(int)").is_from_serving_engine);
+}
+
 }  // namespace
 }  // namespace kprof

@@ -63,5 +63,15 @@ RC_GTEST_PROP(ShortName, IsEmptyOnlyForAnEmptyName, ()) {
   RC_ASSERT(short_name.empty() == name.empty());
 }
 
+TEST(ShortName, GivesTheExamplesInItsHeader) {
+  EXPECT_EQ(short_kernel_name("void at::native::(anonymous namespace)::max_pool_forward_nchw<float>(int)"),
+            "max_pool_forward_nchw");
+  EXPECT_EQ(short_kernel_name("void cutlass::Kernel2<cutlass_80_wmma_gemm_nn>(Params)"),
+            "cutlass_80_wmma_gemm_nn");
+  EXPECT_EQ(short_kernel_name("void xmma::gemm::kernel<Traits>(Params)"), "gemm::kernel");
+  EXPECT_EQ(short_kernel_name("void at::native::elementwise_kernel<4, BinaryFunctor<MulFunctor<float>>>()"),
+            "elementwise<Mul>");
+}
+
 }  // namespace
 }  // namespace kprof
