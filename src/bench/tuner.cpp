@@ -6,6 +6,7 @@
 #include <future>
 #include <thread>
 
+#include "core/cores.h"
 #include "os/vendor_library.h"
 
 namespace kprof::bench {
@@ -13,6 +14,9 @@ namespace {
 
 constexpr int failures_before_giving_up = 4;
 constexpr double least_gain = 1.005;
+// Added to the logarithm of a candidate's modelled time.
+constexpr double rounding_penalty = 0.02, change_penalty = 0.04, tried_change_penalty = 0.12,
+                 repeat_penalty = 1;
 
 /// Chooses what to try next. The model is trusted only so far: a candidate also gains by being near the best,
 /// and loses for each trial that has already made the same change to it.
@@ -48,15 +52,19 @@ class Search {
         return is_like(tried->*field.member, value);
       };
       score += is_like(value, usual)
-                   ? 0.02
-                   : 0.04 + 0.12 * static_cast<double>(std::ranges::count_if(taken_, is_same_change));
+                   ? rounding_penalty
+                   : change_penalty + tried_change_penalty *
+                                          static_cast<double>(std::ranges::count_if(taken_, is_same_change));
     }
-    const auto is_twin = [&](const gen::Schedule* tried) {
-      return std::ranges::all_of(gen::schedule_fields(), [&](const gen::ScheduleField& field) {
-        return is_like(tried->*field.member, candidate.schedule.*field.member);
-      });
-    };
-    return score + (std::ranges::any_of(taken_, is_twin) ? 1 : 0);
+    const bool is_repeat = std::ranges::any_of(
+        taken_, [&](const gen::Schedule* tried) { return is_like(*tried, candidate.schedule); });
+    return score + (is_repeat ? repeat_penalty : 0);
+  }
+
+  static bool is_like(const gen::Schedule& a, const gen::Schedule& b) {
+    return std::ranges::all_of(gen::schedule_fields(), [&](const gen::ScheduleField& field) {
+      return is_like(a.*field.member, b.*field.member);
+    });
   }
 
   /// Sizes that were rounded to different multiples are the same choice.
@@ -109,7 +117,7 @@ Tuning tune(Trials& trials, std::size_t first, double seconds,
     return std::chrono::steady_clock::now() < end ||
            (!tuning.best && tuning.dropped < failures_before_giving_up);
   };
-  const std::size_t round_size = seconds > 0 ? std::clamp(gen::available_threads(), 2, 8) : 1;
+  const std::size_t round_size = seconds > 0 ? std::clamp(available_cores(), 2U, 8U) : 1;
   Search search(trials.candidates());
   search.take(first);
   try {

@@ -31,7 +31,7 @@ struct Options {
 std::vector<Array> emulate(const gen::Kernel& kernel, std::span<const Array> inputs) {
   gen::Emulator emulator;
   std::vector<Array> first = gen::evaluate(emulator, kernel, inputs);
-  const auto is_asynchronous = [](const gen::Launch& launch) { return launch.shared_bytes > 0; };
+  const auto is_asynchronous = [](const gen::LaunchConfig& launch) { return launch.shared_bytes > 0; };
   for (const gen::Timing timing : {gen::Timing::late, gen::Timing::mixed}) {
     if (std::ranges::none_of(kernel.launches, is_asynchronous)) break;
     emulator.timing = timing;

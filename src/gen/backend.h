@@ -15,6 +15,9 @@ struct Backend {
   void (*emit)(Kernel& kernel, const std::vector<Schedule>& schedules);
 };
 
+/// For the cost models.
+constexpr double real(std::int64_t number) { return static_cast<double>(number); }
+
 /// How much of the depth each part of a split takes: whole steps.
 inline std::int64_t part_depth(const Nest& nest, const Schedule& schedule) {
   return round_up(ceil_divide(extent_of(nest.depth), std::max(schedule.split, 1)), schedule.tile_k);

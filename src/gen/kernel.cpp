@@ -38,6 +38,8 @@ void keep_nearest(Candidates& candidates, int Schedule::* tile, const Exprs& gro
   std::erase_if(candidates, [&](const Candidate& candidate) { return distance(candidate) > least; });
 }
 
+bool is_split(const Candidate& candidate) { return candidate.schedule.split != 0; }
+
 Candidates ranked_schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
   Candidates candidates = backend_of(target).schedules(lowered, nest, target);
   keep_nearest(candidates, &Schedule::tile_n, nest.columns, lowered);
@@ -94,9 +96,7 @@ Kernel generate(const Program& program, const Target& target, const Schedule& sc
   // A helper gets the best schedule that needs no helpers in its turn.
   const auto add_helper = [&](const Nest& helper) {
     const Candidates candidates = ranked_schedules(lowered, helper, target);
-    add(helper, std::ranges::find(candidates, 0, [](const Candidate& each) {
-                  return each.schedule.split;
-                })->schedule);
+    add(helper, std::ranges::find_if_not(candidates, is_split)->schedule);
   };
   for (std::size_t i = 0; i < nests.size(); ++i) {
     Nest nest = nests[i];

@@ -21,8 +21,8 @@ struct TensorMap {
   std::array<int, 2> box{};
 };
 
-/// A CUDA kernel's launch. It takes every buffer, and then its maps.
-struct Launch {
+/// How a CUDA kernel is launched. It takes every buffer, and then its maps.
+struct LaunchConfig {
   std::string kernel;
   std::int64_t blocks = 0;
   int threads = 0;
@@ -37,7 +37,7 @@ struct Kernel {
   Target target;
   Schedule schedule;
   Lowered lowered;
-  std::vector<Launch> launches;
+  std::vector<LaunchConfig> launches;
 
   std::string heading;  ///< A comment that tells what this is, and how to build it.
   std::string prelude;  ///< On a GPU, the wrappers of instructions, which the emulator replaces.

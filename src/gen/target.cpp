@@ -1,11 +1,11 @@
 #include "gen/target.h"
 
 #include <fmt/ranges.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <array>
 
+#include "core/cores.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -45,7 +45,7 @@ int Target::shared_bytes() const { return std::ranges::find(gpus, sm, &Gpu::sm)-
 
 Target parse_target(std::string_view name, int threads) {
   const std::string lower = to_lower(name);
-  const int processors = threads > 0 ? threads : available_threads();
+  const int processors = threads > 0 ? threads : static_cast<int>(available_cores());
   if (lower == "cpu") return {.isa = native_isa(), .processors = processors};
   if (const auto* found = std::ranges::find(isa_names, lower); found != isa_names.end())
     return {.isa = static_cast<Isa>(found - isa_names.begin()), .processors = processors};
@@ -78,11 +78,6 @@ Isa native_isa() {
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return Isa::avx2;
 #endif
   return Isa::portable;
-}
-
-int available_threads() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
 }  // namespace kprof::gen

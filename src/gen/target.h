@@ -35,7 +35,4 @@ std::vector<std::string> target_names();
 /// The widest instruction set of this machine.
 Isa native_isa();
 
-/// The processors that this process may use.
-int available_threads();
-
 }  // namespace kprof::gen

@@ -8,7 +8,7 @@ namespace kprof::record {
 namespace {
 
 bool is_wanted(LaunchLedger& ledger, std::uint32_t id) {
-  event::Launch launch{};
+  event::Activity launch{};
   return ledger.receive(launch, id);
 }
 
@@ -27,7 +27,7 @@ TEST(LaunchLedger, KeepsALateRecordOnItsSideOfTheWrap) {
   LaunchLedger ledger;
   const Correlation before = ledger.call_began(UINT32_MAX - 1, true);
   EXPECT_EQ(ledger.call_began(3, true), before + 5);
-  event::Launch late{};
+  event::Activity late{};
   ledger.receive(late, UINT32_MAX - 1);
   EXPECT_EQ(late.correlation, before);
 }

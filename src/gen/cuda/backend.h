@@ -14,7 +14,7 @@ Candidates cuda_schedules(const Lowered& lowered, const Nest& nest, const Target
 int cuda_run_width(const Lowered& lowered, const Nest& nest);
 
 /// The launch of a nest, without its name and its tensor maps.
-Launch launch_of(const Lowered& lowered, const Nest& nest, const Schedule& schedule);
+LaunchConfig launch_of(const Lowered& lowered, const Nest& nest, const Schedule& schedule);
 
 /// The host code that launches a kernel's nests through the CUDA runtime.
 std::string cuda_launcher(const Kernel& kernel);

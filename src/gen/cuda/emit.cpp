@@ -55,7 +55,7 @@ class NestWriter {
   void write(std::size_t number, const Schedule& schedule) {
     const Nest& nest = kernel_.lowered.nests[number];
     const std::string name = struct_name(kernel_, number);
-    Launch& launch = kernel_.launches.emplace_back(launch_of(kernel_.lowered, nest, schedule));
+    LaunchConfig& launch = kernel_.launches.emplace_back(launch_of(kernel_.lowered, nest, schedule));
     launch.kernel = fmt::format("{}_{}_{}", kernel_.entry_point(), number, nest.name);
     if (launch.blocks > INT32_MAX) throw Error("{} needs more blocks than a GPU can launch", nest.name);
 
@@ -165,7 +165,7 @@ void emit(Kernel& kernel, const std::vector<Schedule>& schedules) {
   kernel.prelude = fmt::format("{}{}", prelude.text(), fmt::join(writer.instructions(), ""));
   kernel.body = body.text() + writer.text();
   kernel.launcher = cuda_launcher(kernel);
-  const bool needs_driver = std::ranges::any_of(kernel.launches, &Launch::is_persistent);
+  const bool needs_driver = std::ranges::any_of(kernel.launches, &LaunchConfig::is_persistent);
   kernel.heading =
       heading_of(kernel, fmt::format("Every pointer is a multiple of 16 bytes. Call {}. Build with:\n"
                                      "  nvcc -std=c++17 -gencode arch=compute_{},code={} -c FILE{}",
@@ -190,22 +190,30 @@ std::string wgmma_instruction(Type element, int columns, bool transposes_a, bool
   }
   std::string modifiers = is_integer ? "" : ", 1, 1";
   if (size_of(element) == 2) modifiers += fmt::format(", {:d}, {:d}", transposes_a, transposes_b);
+  const std::string instruction =
+      fmt::format("wgmma.mma_async.sync.aligned.m64n{n}k{k}.{d}.{ab}.{ab}", fmt::arg("n", columns),
+                  fmt::arg("k", 32 / size_of(element)), fmt::arg("d", is_integer ? "s32" : "f32"),
+                  fmt::arg("ab", is_integer ? "s8" : name_of(element)));
+  // The sums are the first operands of the asm statement, and its three inputs follow them.
   return fmt::format(R"(
 template <>
-struct Wgmma<{0}, {1}, {2}, {3}> {{
-  static INLINE void multiply({4} (&d)[{5}][4], u64 a, u64 b, bool adds) {{
+struct Wgmma<{element}, {columns}, {transposes_a}, {transposes_b}> {{
+  static INLINE void multiply({sum} (&d)[{fragments}][4], u64 a, u64 b, bool adds) {{
     asm volatile(
-        "{{\n.reg .pred adds;\nsetp.ne.b32 adds, %{6}, 0;\n"
-        "wgmma.mma_async.sync.aligned.m64n{1}k{7}.{8}.{9}.{9} {{"
-        "{10}}}, %{11}, %{12}, adds{13};\n}}"
-        : {14}
+        "{{\n.reg .pred adds;\nsetp.ne.b32 adds, %{adds}, 0;\n"
+        "{instruction} {{"
+        "{registers}}}, %{a}, %{b}, adds{modifiers};\n}}"
+        : {operands}
         : "l"(a), "l"(b), "r"(static_cast<int>(adds)));
   }}
 }};
 )",
-                     cpp_type(element), columns, transposes_a, transposes_b, is_integer ? "int" : "float",
-                     columns / 8, sums + 2, 32 / size_of(element), is_integer ? "s32" : "f32",
-                     is_integer ? "s8" : name_of(element), registers, sums, sums + 1, modifiers, operands);
+                     fmt::arg("element", cpp_type(element)), fmt::arg("columns", columns),
+                     fmt::arg("transposes_a", transposes_a), fmt::arg("transposes_b", transposes_b),
+                     fmt::arg("sum", is_integer ? "int" : "float"), fmt::arg("fragments", columns / 8),
+                     fmt::arg("instruction", instruction), fmt::arg("registers", registers),
+                     fmt::arg("a", sums), fmt::arg("b", sums + 1), fmt::arg("adds", sums + 2),
+                     fmt::arg("modifiers", modifiers), fmt::arg("operands", operands));
 }
 
 }  // namespace kprof::gen

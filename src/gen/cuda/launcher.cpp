@@ -17,7 +17,7 @@ void emit_map(Code& code, const Kernel& kernel, const char* name, const TensorMa
             fmt::join(map.extents, ", "), fmt::join(map.byte_strides, ", "), fmt::join(map.box, ", "));
 }
 
-void emit_launch(Code& code, const Kernel& kernel, const Launch& launch) {
+void emit_launch(Code& code, const Kernel& kernel, const LaunchConfig& launch) {
   std::vector<std::string> arguments;
   arguments.reserve(kernel.lowered.buffers.size() + launch.maps.size());
   for (const Buffer& buffer : kernel.lowered.buffers) arguments.push_back("t." + buffer.name);
@@ -42,13 +42,13 @@ void emit_launch(Code& code, const Kernel& kernel, const Launch& launch) {
 std::string cuda_launcher(const Kernel& kernel) {
   Code code;
   code.line("\n#ifndef __CUDACC_RTC__");
-  if (std::ranges::any_of(kernel.launches, &Launch::is_persistent))
+  if (std::ranges::any_of(kernel.launches, &LaunchConfig::is_persistent))
     code.paste("cuda/runtime/launch_sm90.cuh");
   emit_workspace_size(code, kernel);
   code.line("\nextern \"C\" cudaError_t {}({}, cudaStream_t stream) {{", kernel.entry_point(),
             launcher_parameters(kernel));
   emit_tensors_of_launcher(code, kernel);
-  for (const Launch& launch : kernel.launches) emit_launch(code, kernel, launch);
+  for (const LaunchConfig& launch : kernel.launches) emit_launch(code, kernel, launch);
   code.line("return cudaGetLastError();\n}}\n#endif");
   return code.take();
 }

@@ -140,22 +140,24 @@ std::string CppPrinter::cast(const Expr& e) {
   return is_narrow ? fmt::format("widen(narrow<{}>({}))", cpp_type(e->type), text) : text;
 }
 
+/// The statements that must run only if the arm is taken, and its value.
+std::pair<std::string, std::string> CppPrinter::arm(const Expr& e, int context) {
+  if (!touches_memory(e)) return {"", print(e, context)};
+  Code statements;
+  Code* const outer = std::exchange(code_, &statements);
+  std::string text;
+  scoped([&] { text = print(e, context); });
+  code_ = outer;
+  return {statements.take(), text};
+}
+
 /// An arm that reads memory, and needs statements for that, turns the expression into an `if`.
 std::string CppPrinter::branch(const Expr& e, int context) {
   const int precedence = spelling_of(e->op).precedence;
   const std::string condition = print(e->operands[0], std::max(precedence, 1));
-  const auto arm = [&](const Expr& operand) {
-    if (!touches_memory(operand)) return std::pair(std::string(), print(operand, precedence + 1));
-    Code statements;
-    Code* const outer = std::exchange(code_, &statements);
-    std::string text;
-    scoped([&] { text = print(operand, precedence + 1); });
-    code_ = outer;
-    return std::pair(statements.take(), text);
-  };
   const std::pair<std::string, std::string> decided{"", e->op == Op::either ? "true" : "false"};
-  const auto [before_true, if_true] = e->op == Op::either ? decided : arm(e->operands[1]);
-  const auto [before_false, if_false] = e->op == Op::both ? decided : arm(e->operands.back());
+  const auto [before_true, if_true] = e->op == Op::either ? decided : arm(e->operands[1], precedence + 1);
+  const auto [before_false, if_false] = e->op == Op::both ? decided : arm(e->operands.back(), precedence + 1);
   if (before_true.empty() && before_false.empty()) {
     if (e->type == Type::index) return fmt::format("Index({} ? {} : {})", condition, if_true, if_false);
     if (e->op == Op::select)
@@ -165,9 +167,9 @@ std::string CppPrinter::branch(const Expr& e, int context) {
                                  e->op == Op::both ? if_true : if_false));
   }
   std::string name = new_name();
-  code_->line("{0} {1};\nif ({2}) {{\n{3}{1} = {4};\n}} else {{\n{5}{1} = {6};\n}}",
-              cpp_type(arithmetic_type(e->type)), name, condition, before_true, if_true, before_false,
-              if_false);
+  code_->line("{} {};", cpp_type(arithmetic_type(e->type)), name);
+  code_->line("if ({}) {{\n{}{} = {};", condition, before_true, name, if_true);
+  code_->line("}} else {{\n{}{} = {};\n}}", before_false, name, if_false);
   return name;
 }
 

@@ -40,6 +40,7 @@ class CppPrinter {
   std::string spelled_out(const Expr& e, int context);
   std::string operation(const Expr& e, int context);
   std::string cast(const Expr& e);
+  std::pair<std::string, std::string> arm(const Expr& e, int context);
   std::string branch(const Expr& e, int context);
 
   const Lowered& lowered_;

@@ -141,9 +141,7 @@ class Block final : public Machine {
 
   void wgmma(WgmmaForm form, void* sums, Wide a, Wide b, bool adds) override {
     threads_.meet_warp("wgmma", sums, [&](const Threads::Brought& lanes) {
-      const WarpWgmma instruction{form, lanes, a, b, adds, thread / warp_size % 4 * 16};
-      products().add([this, instruction] { gen::wgmma(shared_, instruction); },
-                     setting_.timing == Timing::early);
+      issue({form, lanes, a, b, adds, thread / warp_size % 4 * 16});
     });
   }
 
@@ -154,14 +152,20 @@ class Block final : public Machine {
   void wgmma_wait(int pending) override {
     Queue& queue = products();
     const std::size_t count = queue.needed_for(pending);
+    const auto complete = [&queue, count] { queue.complete(count); };
     threads_.meet_warp("wgmma.wait_group", nullptr, [&](const Threads::Brought&) {
-      if (!queue.has_completed(count)) threads_.defer([&queue, count] { queue.complete(count); });
+      if (!queue.has_completed(count)) threads_.defer(complete);
     });
     threads_.wait_until([&queue, count] { return queue.has_completed(count); }, "wgmma.wait_group");
   }
 
  private:
   Queue& products() { return products_[thread / warp_size]; }
+
+  void issue(const WarpWgmma& instruction) {
+    products().add([this, instruction] { gen::wgmma(shared_, instruction); },
+                   setting_.timing == Timing::early);
+  }
 
   Barrier& barrier_at(Word offset) {
     const auto found = barriers_.find(offset);

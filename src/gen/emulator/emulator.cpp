@@ -19,7 +19,7 @@ std::string host_source(const Kernel& kernel) {
   prelude.paste("emulator/prelude.h");
   Code entries;
   entries.line("#pragma GCC visibility push(default)");
-  for (const Launch& launch : kernel.launches)
+  for (const LaunchConfig& launch : kernel.launches)
     entries.line("extern \"C\" void emulate_{0}(Machine* m, void* const* a) {{ call_kernel({0}, m, a); }}",
                  launch.kernel);
   return prelude.text() + kernel.body + entries.text();
@@ -35,8 +35,8 @@ EmulatedMap encode(const TensorMap& map, const void* buffer) {
   return encoded;
 }
 
-void run(Emulator& emulator, const Kernel& kernel, const Launch& launch, Entry* entry,
-         std::vector<void*> buffers) {
+void run(Emulator& emulator, const Kernel& kernel, const LaunchConfig& launch, Entry* entry,
+         std::vector<void*> buffers) try {
   if (launch.shared_bytes > kernel.target.shared_bytes())
     throw Error("it asks for more shared memory than there is");
   std::vector<Region> regions;
@@ -58,6 +58,21 @@ void run(Emulator& emulator, const Kernel& kernel, const Launch& launch, Entry* 
     run_block(threads, {regions, emulator.timing, launch.shared_bytes, block, blocks}, emulator.banks,
               [&](Machine& machine) { entry(&machine, arguments.data()); });
   }
+} catch (const Error& error) {
+  throw Error("the emulator stopped {}, in {}", launch.kernel, error.what());
+}
+
+Work bind_kernel(Emulator& emulator, const Kernel& kernel, const std::filesystem::path& library,
+                 std::span<void* const> arguments) {
+  const Memory workspace = emulator.allocate(kernel.workspace_bytes());
+  emulator.fill(workspace.get(), std::byte{0xFF}, kernel.workspace_bytes());
+  return [&emulator, kernel, library, workspace,
+          buffers = buffer_addresses(kernel, arguments, workspace.get())] {
+    for (const LaunchConfig& launch : kernel.launches) {
+      auto* entry = reinterpret_cast<Entry*>(load_function(library, "emulate_" + launch.kernel));
+      run(emulator, kernel, launch, entry, buffers);
+    }
+  };
 }
 
 }  // namespace
@@ -65,21 +80,7 @@ void run(Emulator& emulator, const Kernel& kernel, const Launch& launch, Entry* 
 Runner Emulator::load(const Kernel& kernel) {
   const std::filesystem::path library = compile_for_host(
       host_source(kernel), {"-std=c++17", "-Og", "-fwrapv", "-fno-strict-aliasing", "-fvisibility=hidden"});
-  return [this, kernel, library](std::span<void* const> arguments) -> Work {
-    const Memory workspace = allocate(kernel.workspace_bytes());
-    fill(workspace.get(), std::byte{0xFF}, kernel.workspace_bytes());
-    return
-        [this, kernel, library, workspace, buffers = buffer_addresses(kernel, arguments, workspace.get())] {
-          for (const Launch& launch : kernel.launches) {
-            auto* entry = reinterpret_cast<Entry*>(load_function(library, "emulate_" + launch.kernel));
-            try {
-              run(*this, kernel, launch, entry, buffers);
-            } catch (const Error& error) {
-              throw Error("the emulator stopped {}, in {}", launch.kernel, error.what());
-            }
-          }
-        };
-  };
+  return std::bind_front(bind_kernel, std::ref(*this), kernel, library);
 }
 
 std::function<double()> Emulator::stopwatch(const Work& /*work*/) {

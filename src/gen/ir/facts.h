@@ -4,7 +4,8 @@
 
 namespace kprof::gen {
 
-/// What the conditions around an expression tell about indices.
+/// What the conditions around an expression tell about indices. With i in 10, the index of
+/// `X[i - 1] if i >= 1 else 0` spans -1 to 8 by itself, but 0 to 8 under its condition, so it needs no guard.
 class Facts {
  public:
   /// These facts, and that `condition` is `holds`.

@@ -37,13 +37,15 @@ struct Linear {
 
 Expr index_constant(std::int64_t value);
 
-/// By how much `index` grows with each step of `axis`, if that is always the same.
+/// By how much `index` grows with each step of `axis`, if that is always the same. Of 6 * i + j // 2, it is 6
+/// along i, and nothing along j.
 std::optional<std::int64_t> stride_along(const Expr& index, const Expr& axis);
 
 /// The row-major offset of `indices` in a box of these extents.
 Expr flat_offset(std::span<const Expr> indices, std::span<const std::int64_t> extents);
 
-// These round down, and take a positive divisor.
+// These round down, and take a positive divisor. Multiples of the divisor come out of the sum, and what is
+// left is dropped if its range decides it: with j in 4, (8 * i + j) // 4 is 2 * i, and (8 * i + j) % 4 is j.
 std::int64_t floor_divide(std::int64_t a, std::int64_t divisor);
 Expr floor_divide(const Expr& index, std::int64_t divisor);
 Expr modulo(const Expr& index, std::int64_t divisor);

@@ -9,12 +9,15 @@ namespace kprof::gen {
 using ExprRefs = std::vector<Expr*>;
 
 /// Cuts an axis in two where it is divided by a factor of its extent, so that indices become sums again.
+/// With c in 32, X[100 * (c // 16) + c % 16] becomes X[100 * c1 + c0], with c1 in 2 and c0 in 16.
 void split_divided_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs);
 
-/// Joins neighbours that every index walks as one.
+/// Joins neighbours that every index walks as one. With i in 4 and j in 6, X[6 * i + j] becomes X[ij], with
+/// ij in 24. A read of b[j] beside it would keep the two apart.
 void merge_contiguous_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs);
 
 /// Joins all, at the cost of divisions. The axis can be made longer than the group was.
+/// With i in 4 and j in 6, X[10 * i + j] becomes X[10 * (ij // 6) + ij % 6].
 void flatten_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs, std::int64_t extent);
 
 /// The row-major number of a point in these groups, taken as one.

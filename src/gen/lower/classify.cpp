@@ -50,14 +50,17 @@ bool try_contraction(Lowered& lowered, const Exprs& axes, Nest& nest) {
   return true;
 }
 
+/// Whether some load runs along `axis`, and jumps with each column.
+bool is_read_across(const Nest& nest, const Expr& axis) {
+  return std::ranges::any_of(find_all(nest.value, Op::load), [&](const Expr& read) {
+    return reads_along(read, {axis}) && uses(read, nest.columns[0]);
+  });
+}
+
 void try_transpose(Nest& nest) {
   if (reads_along(nest.value, nest.columns) || extent_of(nest.columns) < least_useful_run) return;
   const auto source = std::ranges::find_if(nest.rows, [&](const Expr& axis) {
-    const auto crosses = [&](const Expr& read) {
-      return reads_along(read, {axis}) && uses(read, nest.columns[0]);
-    };
-    return extent_of(axis) >= least_useful_run &&
-           std::ranges::any_of(find_all(nest.value, Op::load), crosses);
+    return extent_of(axis) >= least_useful_run && is_read_across(nest, axis);
   });
   if (source == nest.rows.end()) return;
   Exprs turned{*source};

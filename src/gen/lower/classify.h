@@ -7,7 +7,16 @@
 
 namespace kprof::gen {
 
-/// Gives a nest that has only its name, value, buffer and offset its pattern and its groups of `axes`.
+/// Gives a nest that has only its name, value, buffer and offset its pattern and its groups of `axes`. For
+/// example:
+///
+///     Y[i, j] = X[i, j] + b[j]                  map          rows i, columns j
+///     Y[n, i, j] = X[n, j, i]                   transpose    batch n, rows i, columns j
+///     Y[i] = sum(X[i, r])                       reduction    columns i, depth r
+///     Y[n, i, j] = sum(A[n, i, r] * B[n, r, j]) contraction  batch n, rows i, columns j, depth r
+///
+/// In a contraction both sides use the batch axes, only `a` the rows, and only `b` the columns. So a
+/// convolution is one too: its positions are rows, its filters columns, and its taps and channels the depth.
 Nest classify(Lowered& lowered, Exprs axes, Nest nest);
 
 /// A value that is just an element of a buffer, or 0 where `inside` fails.

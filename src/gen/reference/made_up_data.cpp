@@ -15,19 +15,21 @@ Exprs find_in(const Program& program, Op op) {
   return found;
 }
 
+Interval plus(Interval a, Interval b) { return {a.low + b.low, a.high + b.high}; }
+
+Interval times(Interval a, Interval b) {
+  const auto limited = [](std::int64_t x, std::int64_t y) {
+    return static_cast<std::int64_t>(
+        std::clamp(static_cast<double>(x) * static_cast<double>(y), -0x1p40, 0x1p40));
+  };
+  const auto [low, high] = std::minmax(
+      {limited(a.low, b.low), limited(a.low, b.high), limited(a.high, b.low), limited(a.high, b.high)});
+  return {low, high};
+}
+
 /// What an index can be if every load in it gives `value`. Sums and products are all that it follows.
 Interval range_given(const Expr& index, std::int64_t value) {
   const auto operand = [&](std::size_t i) { return range_given(index->operands[i], value); };
-  const auto plus = [](Interval a, Interval b) { return Interval{a.low + b.low, a.high + b.high}; };
-  const auto times = [](Interval a, Interval b) {
-    const auto limited = [](std::int64_t x, std::int64_t y) {
-      return static_cast<std::int64_t>(
-          std::clamp(static_cast<double>(x) * static_cast<double>(y), -0x1p40, 0x1p40));
-    };
-    const auto [low, high] = std::minmax(
-        {limited(a.low, b.low), limited(a.low, b.high), limited(a.high, b.low), limited(a.high, b.high)});
-    return Interval{low, high};
-  };
   switch (index->op) {
     case Op::axis: return index->range;
     case Op::constant: return {integer_of(index), integer_of(index)};
@@ -57,19 +59,20 @@ Exprs guards_of(const Program& program, int tensor) {
   return guards;
 }
 
+bool passes(const Exprs& guards, std::int64_t value) {
+  return std::ranges::all_of(guards, [&](const Expr& guard) {
+    return guard->range.contains(range_given(guard->operands[0], value));
+  });
+}
+
 /// Each value is drawn from the whole extent, and then moves towards 0 until it or its negative passes.
 void fill_with_indices(Array& array, const Exprs& guards, std::mt19937_64& random) {
   std::int64_t most = array.type == Type::i8 ? INT8_MAX : INT32_MAX;
   for (const Expr& guard : guards) most = std::min(most, guard->range.high);
-  const auto passes = [&](std::int64_t value) {
-    return std::ranges::all_of(guards, [&](const Expr& guard) {
-      return guard->range.contains(range_given(guard->operands[0], value));
-    });
-  };
   std::uniform_int_distribution<std::int64_t> draw(0, std::max<std::int64_t>(most, 0));
   for (std::int64_t i = 0; i < array.size(); ++i) {
     std::int64_t value = draw(random);
-    while (value != 0 && !passes(value)) value = value > 0 ? -value : -value / 2;
+    while (value != 0 && !passes(guards, value)) value = value > 0 ? -value : -value / 2;
     array.set(i, static_cast<double>(value));
   }
 }

@@ -61,7 +61,7 @@ CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUdevicept
 /// One launch, with all that its arguments point to.
 struct BoundLaunch {
   CUfunction function;
-  Launch launch;
+  LaunchConfig launch;
   std::vector<void*> buffers;
   std::vector<CUtensorMap> maps;
 };
@@ -130,16 +130,7 @@ class Gpu : public Device {
       cuda_.synchronize(stream_);
       cuda_.unload_module(loaded);
     });
-    return [this, module, kernel](std::span<void* const> arguments) -> Work {
-      const Memory workspace = allocate(kernel.workspace_bytes());
-      std::vector<BoundLaunch> launches;
-      launches.reserve(kernel.launches.size());
-      for (const Launch& launch : kernel.launches)
-        launches.push_back(bind(module.get(), launch, buffer_addresses(kernel, arguments, workspace.get())));
-      return [this, module, workspace, launches]() mutable {
-        for (BoundLaunch& bound : launches) start(bound);
-      };
-    };
+    return std::bind_front(&Gpu::bind_kernel, this, module, kernel);
   }
 
   /// The work is replayed from a graph that holds the events too, so that no time goes to launching it.
@@ -211,7 +202,7 @@ class Gpu : public Device {
     return encoded;
   }
 
-  BoundLaunch bind(CUmodule module, const Launch& launch, std::vector<void*> buffers) const {
+  BoundLaunch bind(CUmodule module, const LaunchConfig& launch, std::vector<void*> buffers) const {
     BoundLaunch bound{nullptr, launch, std::move(buffers)};
     cuda_.check(cuda_.get_function(&bound.function, module, launch.kernel.c_str()), "find the kernel");
     cuda_.check(cuda_.set_function_attribute(bound.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
@@ -222,6 +213,18 @@ class Gpu : public Device {
       bound.launch.blocks =
           std::min<std::int64_t>(launch.blocks, attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
     return bound;
+  }
+
+  Work bind_kernel(const std::shared_ptr<CUmod_st>& module, const Kernel& kernel,
+                   std::span<void* const> arguments) {
+    const Memory workspace = allocate(kernel.workspace_bytes());
+    std::vector<BoundLaunch> launches;
+    launches.reserve(kernel.launches.size());
+    for (const LaunchConfig& launch : kernel.launches)
+      launches.push_back(bind(module.get(), launch, buffer_addresses(kernel, arguments, workspace.get())));
+    return [this, module, workspace, launches]() mutable {
+      for (BoundLaunch& bound : launches) start(bound);
+    };
   }
 
   void start(BoundLaunch& bound) const {

@@ -36,6 +36,17 @@ extern "C" void kprof_copy(char* target, const char* source, long bytes, int thr
     __builtin_memcpy(target + start, source + start, bytes - start < share ? bytes - start : share);
 })";
 
+using CallKernel = void(void* const* arguments, void* workspace, bool prepares);
+
+Work bind_kernel(Device& device, CallKernel* call, std::int64_t workspace_bytes,
+                 std::span<void* const> arguments) {
+  const Memory workspace = device.allocate(workspace_bytes);
+  call(arguments.data(), workspace.get(), true);
+  return [call, workspace, pointers = std::vector(arguments.begin(), arguments.end())] {
+    call(pointers.data(), workspace.get(), false);
+  };
+}
+
 }  // namespace
 
 DeviceFacts HostDevice::facts() {
@@ -67,15 +78,8 @@ void HostDevice::fill(void* target, std::byte value, std::int64_t bytes) {
 }
 
 Runner HostDevice::load(const Kernel& kernel) {
-  auto* call = reinterpret_cast<void (*)(void* const*, void*, bool)>(
-      load_function(compile_for_cpu(kernel), "call_kernel"));
-  return [this, call, bytes = kernel.workspace_bytes()](std::span<void* const> arguments) -> Work {
-    const Memory workspace = allocate(bytes);
-    call(arguments.data(), workspace.get(), true);
-    return [call, workspace, pointers = std::vector(arguments.begin(), arguments.end())] {
-      call(pointers.data(), workspace.get(), false);
-    };
-  };
+  auto* call = reinterpret_cast<CallKernel*>(load_function(compile_for_cpu(kernel), "call_kernel"));
+  return std::bind_front(bind_kernel, std::ref(*this), call, kernel.workspace_bytes());
 }
 
 Work HostDevice::copier(void* target, const void* source, std::int64_t bytes) {

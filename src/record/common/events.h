@@ -58,8 +58,8 @@ struct Call {
   bool gives_gpu_work;
 };
 
-/// Text: the name. Detail: what the scan of a kernel's code found.
-struct Launch {
+/// A kernel, copy or memset that a GPU ran. Text: the name. Detail: what the scan of a kernel's code found.
+struct Activity {
   recording::LaunchKind kind;
   Nanoseconds start;  ///< Zero, like `end`, when CUPTI could not tell.
   Nanoseconds end;
@@ -110,7 +110,7 @@ struct Discard {};
 }  // namespace event
 
 using Event = std::variant<event::RangeBegin, event::RangeEnd, event::Mark, event::Step, event::Pause,
-                           event::Call, event::Launch, event::Device, event::Property, event::Problem,
+                           event::Call, event::Activity, event::Device, event::Property, event::Problem,
                            event::Finish, event::Discard>;
 
 struct Strings {

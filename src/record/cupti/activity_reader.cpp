@@ -76,7 +76,7 @@ void ActivityReader::read_copy(const Copy& copy) {
 }
 
 template <typename Record>
-void ActivityReader::add(const Record& record, event::Launch launch, Strings strings) {
+void ActivityReader::add(const Record& record, event::Activity launch, Strings strings) {
   const auto on_our_clock = [&](std::uint64_t time) {
     return time == 0 ? 0 : static_cast<Nanoseconds>(time + clock_offset_);
   };

@@ -29,7 +29,7 @@ class ActivityReader {
   template <typename Copy>
   void read_copy(const Copy& copy);
   template <typename Record>
-  void add(const Record& record, event::Launch launch, Strings strings);
+  void add(const Record& record, event::Activity launch, Strings strings);
 
   const CuptiApi& cupti_;
   LaunchLedger& ledger_;

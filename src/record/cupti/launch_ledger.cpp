@@ -60,7 +60,7 @@ void LaunchLedger::scan_module(std::string_view cubin) {
   }
 }
 
-bool LaunchLedger::receive(event::Launch& launch, std::uint32_t id) {
+bool LaunchLedger::receive(event::Activity& launch, std::uint32_t id) {
   const std::scoped_lock lock(mutex_);
   launch.correlation = widen(id);
   const auto change = wanted_from_.upper_bound(launch.correlation);

@@ -26,7 +26,7 @@ class LaunchLedger {
   void scan_module(std::string_view cubin);
 
   /// Fills in the launch's correlation and capture, and says whether it is wanted.
-  bool receive(event::Launch& launch, std::uint32_t id);
+  bool receive(event::Activity& launch, std::uint32_t id);
   /// Empty if no module had this kernel, or its architecture is not known.
   std::string_view matrix_instruction(std::string_view kernel) const;
 

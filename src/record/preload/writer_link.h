@@ -27,7 +27,7 @@ class WriterLink {
     // A lost end would leave its range around all that follows. So the bulk may not fill the channel.
     constexpr bool is_expendable = std::is_same_v<Body, event::RangeBegin> ||
                                    std::is_same_v<Body, event::Mark> || std::is_same_v<Body, event::Call> ||
-                                   std::is_same_v<Body, event::Launch>;
+                                   std::is_same_v<Body, event::Activity>;
     return send(type, bytes_of(body), strings, is_expendable ? Channel::capacity / 8 : 0);
   }
 

@@ -33,7 +33,7 @@ std::optional<std::int64_t> only_if(bool is_known, std::int64_t value) {
 
 std::optional<std::int64_t> unless_zero(std::int64_t value) { return only_if(value != 0, value); }
 
-std::optional<Nanoseconds> duration_of(const event::Launch& launch) {
+std::optional<Nanoseconds> duration_of(const event::Activity& launch) {
   if (launch.start <= 0 || launch.end < launch.start) return std::nullopt;
   return launch.end - launch.start;
 }
@@ -117,7 +117,7 @@ void RecordingWriter::add(const event::Call& call, Strings strings) {
                    call.end - call.start, range, op);
 }
 
-void RecordingWriter::add(const event::Launch& launch, Strings strings) {
+void RecordingWriter::add(const event::Activity& launch, Strings strings) {
   const bool is_kernel = launch.kind == LaunchKind::kernel;
   const auto of_kernel = [&](std::int64_t value) { return only_if(is_kernel, value); };
   insert_launch_.run(++launches_, static_cast<std::int64_t>(launch.kind), strings_.id_of(strings.text),

@@ -39,7 +39,7 @@ class RecordingWriter {
   void add(const event::Step& step, Strings strings);
   void add(const event::Pause& pause, Strings strings);
   void add(const event::Call& call, Strings strings);
-  void add(const event::Launch& launch, Strings strings);
+  void add(const event::Activity& launch, Strings strings);
   void add(const event::Device& device, Strings strings);
   void add(const event::Property& property, Strings strings);
   void add(const event::Problem& problem, Strings strings);
