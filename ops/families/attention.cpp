@@ -34,6 +34,11 @@ Dimensions dimensions_of(const Tensor& tensor, Layout layout) {
           .length_axis = length_axis};
 }
 
+PackedTokens packed_tokens(const Dimensions& side, std::optional<std::int64_t> longest) {
+  return {(side.batch * side.length).value(),
+          std::clamp<std::int64_t>(longest.value_or(side.length), 0, side.length)};
+}
+
 AttentionMask mask_of(Operands& op, AttentionMask::Corner corner) {
   AttentionMask mask{.corner = corner};
   // The memory-efficient backend numbers its masks: none, causal from the top left, causal from the bottom
@@ -127,13 +132,9 @@ class AttentionCall {
 
   /// Keys that are not packed themselves have a row of their batch for each sequence.
   void count_packed_pairs(Operands& op, Count sequences) {
-    const auto tokens = [&](const Dimensions& side, std::string_view longest) {
-      return PackedTokens{
-          (side.batch * side.length).value(),
-          std::clamp<std::int64_t>(op.integer(longest).value_or(side.length), 0, side.length)};
-    };
-    const PackedTokens queries = tokens(q_, "max_q");
-    const PackedTokens keys = op.takes("query") ? tokens(k_, "max_k") : queries;  // stacked with them
+    const PackedTokens queries = packed_tokens(q_, op.integer("max_q"));
+    // Keys that are stacked with the queries are divided as they are.
+    const PackedTokens keys = op.takes("query") ? packed_tokens(k_, op.integer("max_k")) : queries;
     pairs_ = most_packed_pairs(sequences.value(), queries, keys, mask_);
     sequences_ = sequences;
     op.bound_from_above("sequence lengths are data");
@@ -255,18 +256,11 @@ std::span<const OpSpec> attention_ops() { return ops; }
 
 // Every backend begins with the same tensors. Its causal flag comes from the public op around it.
 const OpSpec* unlisted_attention_backend(std::string_view base_name) {
-  static constexpr OpSpec any_forward{"",
-                                      "attention",
-                                      forward<heads_first, top_left>,
-                                      "query key value",
-                                      OpSpec::Kind::plain,
-                                      Family::attention};
-  static constexpr OpSpec any_backward{"",
-                                       "attention",
-                                       backward<heads_first, top_left>,
-                                       "_ query key value",
-                                       OpSpec::Kind::plain,
-                                       Family::attention};
+  constexpr auto plain = OpSpec::Kind::plain;
+  static constexpr OpSpec any_forward{
+      "", "attention", forward<heads_first, top_left>, "query key value", plain, Family::attention};
+  static constexpr OpSpec any_backward{
+      "", "attention", backward<heads_first, top_left>, "_ query key value", plain, Family::attention};
   if (!base_name.starts_with("_scaled_dot_product_") || !contains(base_name, "attention")) return nullptr;
   return contains(base_name, "backward") ? &any_backward : &any_forward;
 }

@@ -7,6 +7,8 @@
 namespace kprof {
 namespace {
 
+using Pass = Conv::Pass;
+
 /// Tensors are [batch, channels, spatial...]. The weight is [out, in / groups, kernel...], or
 /// [in, out / groups, kernel...] when transposed.
 struct Convolution {
@@ -87,20 +89,20 @@ bool read_axes(Operands& op, Convolution& conv) {
   return true;
 }
 
-/// Finds a stride and padding that explain the output's shape, and says whether there are any.
-bool guess_axes(Convolution& conv) {
-  if (conv.output.size() != conv.input.rank() || conv.output[0] != conv.input.shape[0]) return false;
+/// Finds a stride and padding that explain the output's shape, or gives up.
+void guess_axes(Convolution& conv) {
+  constexpr std::string_view unknown = "stride and padding were not recorded";
+  if (conv.output.size() != conv.input.rank() || conv.output[0] != conv.input.shape[0]) lack(unknown);
   if (conv.transposed && conv.output[1] > 0)
     conv.groups = std::max<std::int64_t>(conv.output[1] / conv.weight.shape[1], 1);
-  if (conv.output[1] != conv.output_channels()) return false;
+  if (conv.output[1] != conv.output_channels()) lack(unknown);
   for (std::size_t dim = 2; dim < conv.output.size(); ++dim) {
     auto [wide, narrow] = std::pair(conv.input.shape[dim], conv.output[dim]);
     if (conv.transposed) std::swap(wide, narrow);
     const std::optional<ConvAxis> axis = guess_axis(wide, narrow, conv.weight.shape[dim]);
-    if (!axis) return false;
+    if (!axis) lack(unknown);
     conv.axes.push_back(*axis);
   }
-  return true;
 }
 
 Shape output_shape(Operands& op, const Convolution& conv) {
@@ -120,12 +122,8 @@ Shape output_shape(Operands& op, const Convolution& conv) {
   return shape;
 }
 
-Conv::Layout layout_of(const Tensor& activations) {
-  if (!activations.has_strides()) return Conv::Layout::unknown;
-  return activations.strides[1] == 1 ? Conv::Layout::channels_last : Conv::Layout::channels_first;
-}
-
-Conv problem_of(const Convolution& conv, Conv::Pass pass, Conv::Layout layout) {
+/// `activations` give the layout.
+Conv problem_of(const Convolution& conv, Pass pass, const Tensor& activations) {
   Conv problem{.batch = conv.input.shape[0],
                .channels = conv.input.shape[1],
                .filters = conv.output[1],
@@ -133,8 +131,9 @@ Conv problem_of(const Convolution& conv, Conv::Pass pass, Conv::Layout layout) {
                .axes = conv.axes,
                .groups = conv.groups,
                .transposed = conv.transposed,
-               .pass = pass,
-               .layout = layout};
+               .pass = pass};
+  if (activations.has_strides())
+    problem.layout = activations.strides[1] == 1 ? Conv::Layout::channels_last : Conv::Layout::channels_first;
   if (conv.spatial_rank() == 1) {
     problem.image = {1, problem.image[0]};
     problem.axes = {ConvAxis(), problem.axes[0]};
@@ -142,22 +141,20 @@ Conv problem_of(const Convolution& conv, Conv::Pass pass, Conv::Layout layout) {
   return problem;
 }
 
-[[noreturn]] void lack_geometry() { lack("stride and padding were not recorded"); }
-
 Cost forward(Operands& op, bool transposed) {
   Convolution conv = convolution_of(op, op.tensor("input"), op.tensor("weight"), transposed);
   if (read_axes(op, conv)) {
     conv.output = output_shape(op, conv);
   } else {
     if (const Tensor* result = op.next_input()) conv.output = result->shape;
-    if (!guess_axes(conv)) lack_geometry();
+    guess_axes(conv);
     op.assume("output shape taken from the next op's input");
   }
   const Count addends = bytes_of(op.optional_tensor("bias")) + bytes_of(op.optional_tensor("residual"));
   const Count written = bytes_of(conv.output, op.result_dtype(conv.input.dtype));
   const Work without_addends{conv.flops(), conv.input_bytes_read() + bytes_of(conv.weight) + written};
   return {.work = without_addends + Work{0, addends},
-          .problem = problem_of(conv, Conv::Pass::forward, layout_of(conv.input)),
+          .problem = problem_of(conv, Pass::forward, conv.input),
           .dtype = conv.input.dtype,
           .output_shape = conv.output,
           .backward = without_addends};
@@ -182,19 +179,16 @@ Tensor nearby(Operands& op, std::string_view name, std::string_view sizes, Dtype
   return op.tensor(name);
 }
 
-Conv::Pass pass_of(bool of_input, bool of_weight) {
-  if (of_input) return of_weight ? Conv::Pass::both_gradients : Conv::Pass::input_gradient;
-  return of_weight ? Conv::Pass::weight_gradient : Conv::Pass::unknown_gradient;
-}
-
-Cost gradients(Operands& op, bool transposed, bool of_input, bool of_weight) {
+Cost gradients(Operands& op, bool transposed, Pass pass) {
+  const bool of_input = pass == Pass::input_gradient || pass == Pass::both_gradients;
+  const bool of_weight = pass == Pass::weight_gradient || pass == Pass::both_gradients;
   const Tensor gradient = op.tensor("grad_output");
   Convolution conv = convolution_of(op, nearby(op, "input", "input_size", gradient.dtype),
                                     nearby(op, "weight", "weight_size", gradient.dtype), transposed);
   const Tensor output = batched(gradient, conv.weight.rank());
   conv.output = output.shape;
   if (!read_axes(op, conv)) {
-    if (!guess_axes(conv)) lack_geometry();
+    guess_axes(conv);
     op.assume("stride and padding taken from the shapes");
   }
   const Work for_input{conv.flops(), bytes_of(conv.weight) + bytes_of(conv.input.shape, conv.input.dtype)};
@@ -203,29 +197,34 @@ Cost gradients(Operands& op, bool transposed, bool of_input, bool of_weight) {
   const Work work =
       Work{0, bytes_of(gradient)} + (of_input ? for_input : Work()) + (of_weight ? for_weight : Work());
   return {.work = work,
-          .problem = problem_of(conv, pass_of(of_input, of_weight), layout_of(output)),
+          .problem = problem_of(conv, pass, output),
           .dtype = conv.input.dtype,
           .output_shape = of_input ? conv.input.shape : conv.weight.shape,
           .weight_gradient = of_input && of_weight ? std::optional(for_weight) : std::nullopt};
 }
 
-Cost masked_gradients(Operands& op, bool transposed) {
-  if (const auto mask = op.integers("output_mask"); mask && mask->size() >= 2) {
-    return gradients(op, transposed, (*mask)[0] != 0, (*mask)[1] != 0);
+Pass pass_in_mask(Operands& op) {
+  const IntegerList mask = op.integers("output_mask").value_or(IntegerList());
+  if (mask.size() < 2) {
+    op.assume("output mask not recorded, both gradients counted");
+    return Pass::both_gradients;
   }
-  op.assume("output mask not recorded, both gradients counted");
-  return gradients(op, transposed, true, true);
+  if (mask[0] != 0) return mask[1] != 0 ? Pass::both_gradients : Pass::input_gradient;
+  return mask[1] != 0 ? Pass::weight_gradient : Pass::unknown_gradient;
 }
 
 Cost direct(Operands& op) { return forward(op, false); }
 Cost transposed(Operands& op) { return forward(op, true); }
 Cost either(Operands& op) { return forward(op, is_transposed(op)); }
-Cost backward(Operands& op) { return masked_gradients(op, is_transposed(op)); }
-Cost transposed_backward(Operands& op) { return masked_gradients(op, true); }
-Cost input_gradient(Operands& op) { return gradients(op, false, true, false); }
-Cost weight_gradient(Operands& op) { return gradients(op, false, false, true); }
-Cost transposed_input_gradient(Operands& op) { return gradients(op, true, true, false); }
-Cost transposed_weight_gradient(Operands& op) { return gradients(op, true, false, true); }
+Cost backward(Operands& op) {
+  const bool transposes = is_transposed(op);  // first, so that its caveats come first
+  return gradients(op, transposes, pass_in_mask(op));
+}
+Cost transposed_backward(Operands& op) { return gradients(op, true, pass_in_mask(op)); }
+Cost input_gradient(Operands& op) { return gradients(op, false, Pass::input_gradient); }
+Cost weight_gradient(Operands& op) { return gradients(op, false, Pass::weight_gradient); }
+Cost transposed_input_gradient(Operands& op) { return gradients(op, true, Pass::input_gradient); }
+Cost transposed_weight_gradient(Operands& op) { return gradients(op, true, Pass::weight_gradient); }
 
 // clang-format off
 constexpr auto ops = std::to_array<OpSpec>({

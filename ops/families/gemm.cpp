@@ -1,5 +1,5 @@
+#include "ops/families/streaming.h"
 #include "ops/families/tables.h"
-#include "ops/operands.h"
 
 namespace kprof {
 namespace {
@@ -55,8 +55,11 @@ Cost cost_of(const Product& product, Dtype dtype, Count read, Dtype result) {
           .backward = Work{flops, (operands + outputs) * size_of(dtype)}};
 }
 
-/// With beta = 0 the addend is not read.
-Count addend_bytes(Operands& op) { return op.real("beta") == 0.0 ? 0 : bytes_of(op.optional_tensor("bias")); }
+/// The matrices, and any addend and scales. With beta = 0 the addend is not read.
+Count operand_bytes(Operands& op, const Tensor& a, const Tensor& b) {
+  const Count addend = op.real("beta") == 0.0 ? 0 : bytes_of_each(op, "bias");
+  return bytes_of(a) + bytes_of(b) + addend + bytes_of_each(op, "scales scale_a scale_b offsets");
+}
 
 /// `unknown` stands for the type of the inputs.
 template <Dtype result = Dtype::unknown>
@@ -65,8 +68,7 @@ Cost general_product(Operands& op) {
   const TensorList given = op.is_python_call() && op.real("mat1") ? op.all_tensors() : TensorList();
   const Tensor a = given.size() == 3 ? given[1] : op.tensor("mat1");
   const Tensor b = given.size() == 3 ? given[2] : op.tensor("mat2");
-  const Product product = product_of(a, b);
-  return cost_of(product, a.dtype, bytes_of(a) + bytes_of(b) + addend_bytes(op),
+  return cost_of(product_of(a, b), a.dtype, operand_bytes(op, a, b),
                  op.result_dtype(result == Dtype::unknown ? a.dtype : result));
 }
 
@@ -78,16 +80,14 @@ Cost addbmm(Operands& op) {
   const Tensor a = op.tensor("mat1");
   const Tensor b = op.tensor("mat2");
   const Gemm gemm = product_of(a, b).gemm;
-  return cost_of({gemm, {gemm.m, gemm.n}}, a.dtype, bytes_of(a) + bytes_of(b) + addend_bytes(op),
-                 op.result_dtype(a.dtype));
+  return cost_of({gemm, {gemm.m, gemm.n}}, a.dtype, operand_bytes(op, a, b), op.result_dtype(a.dtype));
 }
 
 Cost outer_product(Operands& op) {
   const Tensor a = op.tensor("mat1");
   const Tensor b = op.tensor("mat2");
   const Gemm gemm{.m = element_count(a.shape).value(), .n = element_count(b.shape).value()};
-  return cost_of({gemm, {gemm.m, gemm.n}}, a.dtype, bytes_of(a) + bytes_of(b) + addend_bytes(op),
-                 op.result_dtype(a.dtype));
+  return cost_of({gemm, {gemm.m, gemm.n}}, a.dtype, operand_bytes(op, a, b), op.result_dtype(a.dtype));
 }
 
 /// The weight is [n, k]. In a weight-only quantised product it has a narrower type, and scales.
@@ -97,9 +97,7 @@ Cost linear(Operands& op) {
   require(weight.rank() == 1 || weight.rank() == 2, "the weight is no matrix");
   Product product = product_of(input, {Shape(weight.shape.rbegin(), weight.shape.rend())});
   product.gemm.b_transposed = weight.rank() == 2 && !is_transposed(weight);
-  const Count read =
-      bytes_of(input) + bytes_of(weight) + addend_bytes(op) + bytes_of(op.optional_tensor("scales"));
-  return cost_of(product, input.dtype, read, op.result_dtype(input.dtype));
+  return cost_of(product, input.dtype, operand_bytes(op, input, weight), op.result_dtype(input.dtype));
 }
 
 /// The packing of 4-bit weights differs between versions, but the scales are always [groups, n, 2].
@@ -120,8 +118,7 @@ Cost scaled_mm(Operands& op) {
   const Tensor b = op.tensor("mat2");
   Product product = product_of(a, b);
   if (a.dtype == Dtype::f4x2) product.gemm.k = (2 * Count(product.gemm.k)).value();
-  Count read = bytes_of(a) + bytes_of(b) + addend_bytes(op);
-  for (const std::string_view scale : {"scale_a", "scale_b"}) read += bytes_of(op.optional_tensor(scale));
+  const Count read = operand_bytes(op, a, b);
   Dtype result = op.result_dtype(Dtype::unknown);
   if (result == Dtype::unknown) {
     result = op.is_none("out_dtype") ? a.dtype : Dtype::bf16;
@@ -143,9 +140,7 @@ Cost grouped_mm(Operands& op) {
   Product product = is_ragged ? product_of(matrix(a), matrix(b)) : product_of(a, b);
   product.gemm.a_transposed = is_transposed(a);
   product.gemm.b_transposed = is_transposed(b);
-  Count read = bytes_of(a) + bytes_of(b) + addend_bytes(op);
-  for (const std::string_view name : {"scale_a", "scale_b", "offsets"})
-    read += bytes_of(op.optional_tensor(name));
+  const Count read = operand_bytes(op, a, b);
   if (is_ragged) op.bound_from_above("the groups' sizes are data");
   if (a.rank() == 2 && b.rank() == 2)
     product.output.insert(product.output.begin(), element_count(op.tensor("offsets").shape).value());

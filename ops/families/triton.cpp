@@ -77,22 +77,22 @@ Tensor matrix_of(Tensor tensor) {
   return tensor;
 }
 
+std::int64_t rows(const Tensor& matrices) { return matrices.shape[matrices.rank() - 2]; }
+std::int64_t columns(const Tensor& matrices) { return matrices.shape.back(); }
+
 /// A template's result is its last buffer. Its operands are the last two matrices in a row that give that
 /// shape, with the second either way round.
 std::optional<Arguments> operands_of_template(const TensorList& buffers) {
-  const auto size = [](const Tensor& tensor, std::size_t from_end) {
-    return tensor.shape[tensor.rank() - from_end];
-  };
   const Tensor& result = buffers.back();
   for (std::size_t i = buffers.size() - 1; result.rank() >= 2 && i >= 2; --i) {
     const Tensor& a = buffers[i - 2];
     Tensor b = buffers[i - 1];
-    if (a.rank() < 2 || b.rank() < 2 || size(a, 2) != size(result, 2)) continue;
-    if (size(b, 2) != size(a, 1) || size(b, 1) != size(result, 1)) {
+    if (a.rank() < 2 || b.rank() < 2 || rows(a) != rows(result)) continue;
+    if (rows(b) != columns(a) || columns(b) != columns(result)) {
       std::iter_swap(b.shape.end() - 1, b.shape.end() - 2);
       b.strides.clear();
     }
-    if (size(b, 2) != size(a, 1) || size(b, 1) != size(result, 1)) continue;
+    if (rows(b) != columns(a) || columns(b) != columns(result)) continue;
     // A result without a batch takes one matrix from a stack.
     if (result.rank() == 2) return Arguments{{{matrix_of(a)}, {matrix_of(b)}}};
     return Arguments{{{a}, {b}}};
