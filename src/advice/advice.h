@@ -1,8 +1,12 @@
 #pragma once
 
+#include <any>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "advice/background.h"
 #include "analysis/analysis.h"
 
 namespace kprof::advice {
@@ -18,9 +22,47 @@ struct Finding {
   std::string source;  ///< The line that has the most of its time, if that is much.
   std::string range;   ///< Likewise the innermost user range.
   Total saving = 0;    ///< At most, over all the windows. No other finding counts the same time.
+
+  bool operator==(const Finding&) const = default;
+};
+
+/// The ids of the claims that become findings.
+using Choices = std::set<std::string>;
+
+/// What the rules have gathered from some windows. It holds nothing of the Analysis, and its size follows the
+/// distinct ops, not the launches.
+///
+/// A finding takes its launches from later rules, but only the whole trace shows which claims become
+/// findings. So each part guesses, and the guess is checked: merge the parts, and while the whole does not
+/// agree with its own `choices()`, survey again with them each part that does not. Every round settles at
+/// least one more rule.
+class Survey {
+ public:
+  Survey() = default;
+  /// Without `choices`, these windows' own totals decide. With no window, it notes only the program's setup.
+  Survey(const Analysis& analysis, const std::vector<bool>& windows, const Choices* choices = nullptr);
+
+  /// No window may be in both, and their clocks must be the same.
+  void merge(Survey later);
+  Choices choices() const;
+  /// If so, gathering with these choices would have given the same facts, in every part that it has merged.
+  bool agrees_with(const Choices& choices) const;
+  /// From the greatest saving down.
+  std::vector<Finding> findings() const;
+
+ private:
+  Background background_;
+  std::vector<std::any> facts_;  // by rule; none without windows
+  // Of the claims whose time a later rule also wanted:
+  Choices booked_;
+  Choices passed_over_;
 };
 
 /// What to change in some of the analysis's windows, from the greatest saving down.
 std::vector<Finding> advise(const Analysis& analysis, const std::vector<bool>& windows);
+
+/// The finding's change, in the light of the whole job: one rank's trace cannot tell a slow collective from a
+/// late peer. `straggler` is empty if no rank is late.
+std::string change_for(const Finding& finding, std::string_view straggler, bool has_peers);
 
 }  // namespace kprof::advice

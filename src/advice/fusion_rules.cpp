@@ -1,6 +1,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <span>
+
 #include "advice/rules.h"
 #include "core/text.h"
 #include "core/units.h"
@@ -16,7 +21,7 @@ bool could_fuse(const Workload& work, const Call& call) {
   constexpr std::array families{pointwise, reduction, norm, softmax, copy};
   const Index main = work.main_launch(call);
   const std::string_view op = work.analysis().op_of(call);
-  return call.op != absent && call.attribution != Attribution::graph && work.is_open(call) &&
+  return call.op != absent && call.attribution != Attribution::graph &&
          work.activity(main).kind == Activity::Kind::kernel &&
          std::ranges::count(families, work.launch(main).family) > 0 &&
          (op.starts_with("aten::") || !contains(op, "::")) && !op.starts_with("triton") &&
@@ -29,9 +34,7 @@ bool could_fuse(const Workload& work, const Call& call) {
 std::vector<const Call*> calls_of_model(const Workload& work, const std::vector<const Call*>& stream) {
   std::vector<const Call*> calls;
   std::ranges::copy_if(stream, std::back_inserter(calls), [&](const Call* call) {
-    const Wrapper wrapper = work.setup().wrapper_of(*call);
-    return wrapper != Wrapper::fsdp1 && wrapper != Wrapper::fsdp2 &&
-           !contains(work.text(call->caller), "AccumulateGrad");
+    return work.fsdp_around(*call) == Wrapper::none && !contains(work.text(call->caller), "AccumulateGrad");
   });
   return calls;
 }
@@ -44,17 +47,72 @@ std::string chain_text(const Workload& work, std::span<const Call* const> chain)
                      chain.size() > most ? fmt::format(" and {} more", chain.size() - most) : "");
 }
 
+struct Chains {
+  Claim claim;
+  Total count = 0;
+  TimeByName time_by_ops;
+
+  auto fields() { return std::tie(claim, count, time_by_ops); }
+};
+
+/// One kernel for the chain has at least the traffic of its largest op.
+void add_chain(const Workload& work, Ledger& ledger, std::span<const Call* const> chain, Chains& chains) {
+  double floor = 0;
+  Total& time = chains.time_by_ops[chain_text(work, chain)];
+  for (const Call* call : chain) {
+    ledger.claim_call(chains.claim, *call);
+    time += call->duration;
+    floor = std::max(floor, call->roofline ? least_time(*call) : static_cast<double>(call->duration));
+  }
+  chains.claim.add_floor(floor);
+  ++chains.count;
+}
+
+void gather_chains(const Workload& work, Ledger& ledger, Chains& chains) {
+  for (const std::vector<const Call*>& all : work.streams()) {
+    const std::vector<const Call*> stream = calls_of_model(work, all);
+    for (auto first = stream.begin(); first != stream.end();) {
+      const auto last = std::find_if_not(first, stream.end(), [&](const Call* call) {
+        return call->window == (*first)->window && work.is_chosen(call->window) &&
+               call->context.direction == (*first)->context.direction && could_fuse(work, *call) &&
+               ledger.is_open(*call);
+      });
+      if (last - first >= 2) add_chain(work, ledger, {first, last}, chains);
+      first = std::max(first + 1, last);
+    }
+  }
+}
+
+void tell_chains(const Chains& chains, Adviser& adviser) {
+  if (!adviser.is_worth_telling(chains.claim)) return;
+  const auto& [costliest, time] = greatest(chains.time_by_ops);
+  const Total whole = chains.claim.duration;
+  adviser.report(
+      {"fusable_chains", "", "Chains of memory-bound ops that could fuse",
+       fmt::format("{} in {}, each op a trip through memory; {} of it is {}", adviser.per_step(whole),
+                   adviser.count_per_step(chains.count, "chain", "chains"),
+                   human_share(share_of(time, whole)), costliest),
+       adviser.setup().can_compile()
+           ? fmt::format("Wrap the code in torch.compile{}", adviser.setup().upgrade_note())
+           : "Write one kernel for each chain"},
+      chains.claim);
+}
+
 /// From "Optimizer.step#AdamW.step".
 std::string_view optimizer_in(std::string_view range) {
   return consume_prefix(range, optimizer_range) ? range.substr(0, range.find('.')) : "";
 }
 
-std::string launches_and_waits(const Workload& work, const Claim& claim, std::string_view of_ops) {
-  Total waited = 0;
-  for (const Index i : claim.waits) waited += work.launch(i).launch_wait;
-  return fmt::format("{} in {}{}{}", work.per_step(work.duration(claim.launches)),
-                     work.count_per_step(std::ssize(claim.launches), "launch", "launches"), of_ops,
-                     waited > 0 ? fmt::format(", and the GPU waits {} for them", work.per_step(waited)) : "");
+/// For launches that would go altogether, so that the GPU no longer waits for them.
+void claim_with_waits(Ledger& ledger, Claim& claim, const Call& call) {
+  ledger.claim_call(claim, call);
+  for (const Index i : call.launches) ledger.claim_wait(claim, i);
+}
+
+std::string launches_and_waits(const Adviser& adviser, const Claim& claim, std::string_view of_ops) {
+  return fmt::format(
+      "{}{}{}", adviser.time_in_launches(claim), of_ops,
+      claim.idle > 0 ? fmt::format(", and the GPU waits {} for them", adviser.per_step(claim.idle)) : "");
 }
 
 /// Fused steps refuse sparse gradients and foreach=True.
@@ -62,7 +120,7 @@ std::string how_to_fuse_update(const Setup& setup, std::string_view optimizer, b
   const auto is_among = [&](std::string_view names) {
     return std::ranges::count(split(names, ' '), optimizer) > 0;
   };
-  if (setup.has_sparse_gradients()) {
+  if (setup.has_sparse_gradients) {
     return "Sparse gradients keep the update from being fused: give the dense parameters an optimizer of "
            "their own";
   }
@@ -76,91 +134,66 @@ std::string how_to_fuse_update(const Setup& setup, std::string_view optimizer, b
   return "Update all parameters in one kernel";
 }
 
-}  // namespace
-
-void fusable_chains(Workload& work) {
+struct Update {
   Claim claim;
-  Total chains = 0;
-  std::map<std::string, Total> time_by_chain;
-  for (const std::vector<const Call*>& all : work.streams()) {
-    const std::vector<const Call*> stream = calls_of_model(work, all);
-    for (auto first = stream.begin(); first != stream.end();) {
-      const auto last = std::find_if_not(first, stream.end(), [&](const Call* call) {
-        return could_fuse(work, *call) && call->context.direction == (*first)->context.direction &&
-               call->window == (*first)->window;
-      });
-      const std::span<const Call* const> chain(first, last);
-      first = chain.empty() ? first + 1 : last;
-      if (chain.size() < 2) continue;
-      // One kernel for the chain has at least the traffic of its largest op.
-      double floor = 0;
-      Total& time = time_by_chain[chain_text(work, chain)];
-      for (const Call* call : chain) {
-        claim.add(*call, 0);
-        time += call->duration;
-        floor = std::max(floor, call->roofline ? least_time(*call) : static_cast<double>(call->duration));
-      }
-      claim.floor_ns += floor;
-      ++chains;
-    }
-  }
-  if (!work.is_worth_telling(claim)) return;
-  const auto& [costliest, time] = greatest(time_by_chain);
-  const Total whole = work.duration(claim.launches);
-  work.report({"fusable_chains", "", "Chains of memory-bound ops that could fuse",
-               fmt::format("{} in {}, each op a trip through memory; {} of it is {}", work.per_step(whole),
-                           work.count_per_step(chains, "chain", "chains"), human_share(share_of(time, whole)),
-                           costliest),
-               work.setup().can_compile()
-                   ? fmt::format("Wrap the code in torch.compile{}", work.setup().upgrade_note())
-                   : "Write one kernel for each chain"},
-              claim);
-}
+  TimeByName time_by_op;
 
-void unfused_optimizer(Workload& work) {
-  struct Update {
-    Claim claim;
-    std::map<std::string, Total> time_by_op;
-  };
-  std::map<std::string_view, Update> updates;
-  for (const Call* call : work.open_calls()) {
+  auto fields() { return std::tie(claim, time_by_op); }
+};
+using UpdatesByOptimizer = std::map<std::string, Update>;
+
+void gather_updates(const Workload& work, Ledger& ledger, UpdatesByOptimizer& updates) {
+  for (const Call* call : work.calls()) {
     const std::string_view name = optimizer_in(work.text(call->context.range));
+    if (name.empty() || call->op == absent || call->attribution == Attribution::graph) continue;
     const Launch& launch = work.launch(work.main_launch(*call));
     const bool is_fused =
         launch.traits.family == Family::optimizer || contains(work.analysis().op_of(*call), "fused");
     const bool is_elementwise = launch.family == Family::pointwise || launch.family == Family::optimizer;
-    if (name.empty() || call->op == absent || call->attribution == Attribution::graph || is_fused ||
-        !is_elementwise)
-      continue;
-    Update& update = updates[name];
-    update.claim.add(*call, 0);
+    if (is_fused || !is_elementwise || !ledger.is_open(*call)) continue;
+    Update& update = updates[std::string(name)];
+    claim_with_waits(ledger, update.claim, *call);
     update.time_by_op[work.label(*call)] += call->duration;
-  }
-  for (auto& [name, update] : updates) {
-    // A fused update is one pass over the parameters, as each of these ops is.
-    Claim& claim = update.claim;
-    claim.floor_ns = static_cast<double>(greatest(update.time_by_op).second);
-    claim.waits = claim.launches;
-    if (std::ssize(claim.launches) <= 2 * work.window_count() || !work.is_worth_telling(claim)) continue;
-    const bool uses_foreach = greatest(update.time_by_op).first.starts_with("_foreach_");
-    work.report({"unfused_optimizer", std::string(name), fmt::format("Unfused optimizer, {}", name),
-                 launches_and_waits(work, claim,
-                                    " of " + counted(std::ssize(update.time_by_op), "op", "different ops")),
-                 how_to_fuse_update(work.setup(), name, uses_foreach)},
-                claim);
   }
 }
 
-void zeroed_gradients(Workload& work) {
-  Claim claim;
-  for (const Call* call : work.open_calls()) {
-    if (work.text(call->context.range).starts_with("Optimizer.zero_grad#")) claim.add(*call, 0);
+void tell_updates(const UpdatesByOptimizer& updates, Adviser& adviser) {
+  constexpr Total launches_when_fused = 2;
+  for (const auto& [name, update] : updates) {
+    // A fused update is one pass over the parameters, as each of these ops is.
+    const auto& [longest_op, time] = greatest(update.time_by_op);
+    Claim claim = update.claim;
+    claim.add_floor(static_cast<double>(time));
+    if (claim.launches <= launches_when_fused * adviser.background().windows ||
+        !adviser.is_worth_telling(claim))
+      continue;
+    adviser.report(
+        {"unfused_optimizer", name, fmt::format("Unfused optimizer, {}", name),
+         launches_and_waits(adviser, claim,
+                            " of " + counted(std::ssize(update.time_by_op), "op", "different ops")),
+         how_to_fuse_update(adviser.setup(), name, longest_op.starts_with("_foreach_"))},
+        claim);
   }
-  claim.waits = claim.launches;
-  if (!work.is_worth_telling(claim)) return;
-  work.report({"zeroed_gradients", "", "Gradients are filled with zeros", launches_and_waits(work, claim, ""),
-               "Call zero_grad(set_to_none=True)"},
-              claim);
 }
+
+void gather_zeroing(const Workload& work, Ledger& ledger, Claim& claim) {
+  for (const Call* call : work.calls()) {
+    if (work.text(call->context.range).starts_with("Optimizer.zero_grad#") && ledger.is_open(*call))
+      claim_with_waits(ledger, claim, *call);
+  }
+}
+
+void tell_zeroing(const Claim& claim, Adviser& adviser) {
+  if (!adviser.is_worth_telling(claim)) return;
+  adviser.report({"zeroed_gradients", "", "Gradients are filled with zeros",
+                  launches_and_waits(adviser, claim, ""), "Call zero_grad(set_to_none=True)"},
+                 claim);
+}
+
+}  // namespace
+
+const Rule fusable_chains = rule_of<Chains, gather_chains, tell_chains>;
+const Rule unfused_optimizer = rule_of<UpdatesByOptimizer, gather_updates, tell_updates>;
+const Rule zeroed_gradients = rule_of<Claim, gather_zeroing, tell_zeroing>;
 
 }  // namespace kprof::advice

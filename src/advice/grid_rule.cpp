@@ -1,10 +1,15 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "advice/rules.h"
 #include "core/units.h"
 
 namespace kprof::advice {
 namespace {
+
+constexpr Nanoseconds shortest_kernel = 20'000;  // shorter ones are bound by latency, not by their grid
+constexpr double most_share_used = 0.5;          // of the multiprocessors
 
 /// The kernels that share a device with compute on another stream, for a tenth of their time or more. Those
 /// leave multiprocessors free on purpose, or lose nothing by it.
@@ -35,43 +40,43 @@ std::vector<bool> find_concurrent(const Workload& work) {
   return concurrent;
 }
 
-}  // namespace
+using GroupsByOp = std::map<std::string, Group>;
 
-void too_few_blocks(Workload& work) {
-  constexpr Nanoseconds shortest = 20'000;  // shorter ones are bound by latency, not by their grid
-  const auto blocks_of = [&](Index launch) {
-    const Geometry::Extent& grid = work.activity(launch).geometry.grid;
-    return Total{grid[0]} * grid[1] * grid[2];
-  };
-  const auto multiprocessors_of = [&](Index launch) {
-    return work.analysis().trace.devices[work.launch(launch).device].resources.multiprocessors;
-  };
-  const std::vector<bool> concurrent = find_concurrent(work);
-  std::map<std::string, Claim> by_op;
-  for (const Call* call : work.open_calls()) {
+void gather(const Workload& work, Ledger& ledger, GroupsByOp& by_op) {
+  std::vector<bool> concurrent;  // found when it is first needed
+  for (const Call* call : work.calls()) {
     const Index main = work.main_launch(*call);
-    const double used = share_of(blocks_of(main), multiprocessors_of(main));
-    const Nanoseconds time = work.activity(main).duration;
-    if (used == 0 || used > 0.5 || time < shortest || work.family(*call) == Family::communication ||
-        concurrent[main] || runs_well(*call))
+    const Activity& kernel = work.activity(main);
+    const Device& device = work.analysis().trace.devices[work.launch(main).device];
+    const double used = share_of(blocks_in(kernel.geometry.grid), device.resources.multiprocessors);
+    if (used == 0 || used > most_share_used || kernel.duration < shortest_kernel ||
+        work.family(*call) == Family::communication || runs_well(*call))
       continue;
-    Claim& claim = by_op[work.label(*call)];
-    claim.launches.push_back(main);
-    claim.floor_ns += std::max(used * static_cast<double>(time), least_time(*call));
-  }
-  for (const auto& [op, claim] : by_op) {
-    if (!work.is_worth_telling(claim)) continue;
-    const Index longest =
-        std::ranges::max(claim.launches, {}, [&](Index i) { return work.activity(i).duration; });
-    work.report({"too_few_blocks", op, fmt::format("{} leaves most of the GPU unused", op),
-                 fmt::format("{} in {}; the longest has {} for {} multiprocessors",
-                             work.per_step(work.duration(claim.launches)),
-                             work.count_per_step(std::ssize(claim.launches), "launch", "launches"),
-                             counted(blocks_of(longest), "block", "blocks"), multiprocessors_of(longest)),
-                 "Give each call more work, by a larger batch or by merging calls; in a kernel of your own, "
-                 "split the longest loop across blocks"},
-                claim);
+    if (concurrent.empty()) concurrent = find_concurrent(work);
+    if (concurrent[main] || !ledger.is_open(*call)) continue;
+    Group& group = by_op[work.label(*call)];
+    const auto time = static_cast<double>(kernel.duration);
+    ledger.claim_launch(group.claim, main);
+    group.claim.add_floor(std::max(used * time, least_time(*call)));
+    work.offer(group.longest, *call, time);
   }
 }
+
+void tell(const GroupsByOp& by_op, Adviser& adviser) {
+  for (const auto& [op, group] : by_op) {
+    if (!adviser.is_worth_telling(group.claim)) continue;
+    adviser.report(
+        {"too_few_blocks", op, fmt::format("{} leaves most of the GPU unused", op),
+         fmt::format("{}; the longest has {} for {} multiprocessors", adviser.time_in_launches(group.claim),
+                     counted(group.longest->blocks, "block", "blocks"), group.longest->multiprocessors),
+         "Give each call more work, by a larger batch or by merging calls; in a kernel of your own, "
+         "split the longest loop across blocks"},
+        group.claim);
+  }
+}
+
+}  // namespace
+
+const Rule too_few_blocks = rule_of<GroupsByOp, gather, tell>;
 
 }  // namespace kprof::advice

@@ -1,105 +1,150 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "advice/rules.h"
-#include "core/statistics.h"
 #include "core/text.h"
 #include "core/units.h"
 
 namespace kprof::advice {
 namespace {
 
-Total idle_time(const Claim& claim) {
-  Total sum = 0;
-  for (const Stall* stall : claim.stalls) sum += stall->duration;
-  return sum;
+using Kind = ApiCall::Kind;
+
+constexpr double least_culprit_share = 0.1;
+constexpr std::size_t culprit_width = 72;
+/// Only on its first use does an op, or anything else, pause for this long.
+constexpr Nanoseconds first_use_of_op = 50'000'000;
+constexpr Nanoseconds first_use_of_other = 500'000'000;
+
+/// Idle time of one cause.
+struct Stalls {
+  Claim claim;
+  TimeByName time_by_culprit;
+  std::map<std::string_view, Total> time_by_change;
+  std::optional<std::pair<Total, bool>> longest;  ///< Its duration, and whether it looks like a first use.
+
+  auto fields() { return std::tie(claim, time_by_culprit, time_by_change, longest); }
+};
+
+void add_stall(const Workload& work, Ledger& ledger, Stalls& stalls, const Stall& stall,
+               std::string_view change) {
+  ledger.claim_stall(stalls.claim, stall);
+  const std::string_view name = stall.culprit.empty() ? work.text(stall.source) : stall.culprit;
+  if (!name.empty()) stalls.time_by_culprit[std::string(name)] += stall.duration;
+  stalls.time_by_change[change] += stall.duration;
+  const Nanoseconds first_use = contains(stall.culprit, "::") ? first_use_of_op : first_use_of_other;
+  merge_into(stalls.longest, {std::pair(stall.duration, stall.duration >= stall.gaps * first_use)});
 }
 
 /// ", 80% of it in aten::item and 15% in aten::to"
-std::string main_culprits(const Workload& work, const Claim& claim, std::string_view preposition) {
-  std::map<std::string_view, Total> culprits;
-  for (const Stall* stall : claim.stalls) {
-    const std::string_view name = stall->culprit.empty() ? work.text(stall->source) : stall->culprit;
-    if (!name.empty()) culprits[name] += stall->duration;
-  }
+std::string main_culprits(const Stalls& stalls, std::string_view preposition) {
+  TimeByName culprits = stalls.time_by_culprit;
   std::string text;
   for (const std::string_view joint : {", ", " and "}) {
     if (culprits.empty()) break;
     const auto [name, time] = greatest(culprits);
-    const double share = share_of(time, idle_time(claim));
-    if (share < 0.1) break;
+    const double share = share_of(time, stalls.claim.idle);
+    if (share < least_culprit_share) break;
     text += fmt::format("{}{}{} {} {}", joint, human_share(share), text.empty() ? " of it" : "", preposition,
-                        ellipsize(name, 72));
+                        ellipsize(name, culprit_width));
     culprits.erase(name);
   }
   return text;
 }
 
-bool has_python_stacks(const Trace& trace) {
-  return trace.format == "PyTorch profiler" &&
-         std::ranges::count(trace.spans, Span::Kind::frame, &Span::kind) > 0;
+/// Is the culprit an op or a range with one of the words in its name? An API call's range does not count.
+bool blames(const Stall& stall, std::string_view words) {
+  if (stall.call_kind != Kind::other) return false;
+  const std::string_view name = std::string_view(stall.culprit).substr(0, stall.culprit.find(" in "));
+  return std::ranges::any_of(split(words, ' '), [&](std::string_view word) { return contains(name, word); });
 }
 
-/// What to do about the culprits that have one of the words. The last of a list has none, and takes the rest.
-struct Remedy {
-  std::string_view words;
-  std::string_view change;
+std::string_view remedy_for_sync(const Stall& stall) {
+  const Kind call = stall.call_kind;
+  if (call == Kind::device_sync)
+    return "Remove torch.cuda.synchronize() from the step, unless it is there only to time it";
+  if (call == Kind::event_sync)
+    return "Queue the next work before you wait for the event, or let a stream wait for it with wait_event";
+  if (call == Kind::free)
+    return "Reuse memory in place of freeing it, and do not call torch.cuda.empty_cache() in the step";
+  if (blames(stall, "is_nonzero"))
+    return "Do not branch on a GPU tensor, as `if mask.any()` does: use torch.where, or do the work "
+           "regardless";
+  if (blames(stall, "index nonzero masked_select unique")) {
+    return "Keep indices on the GPU, and replace boolean indexing and nonzero() with torch.where or a mask "
+           "of "
+           "fixed size";
+  }
+  if (blames(stall, "item _local_scalar_dense"))
+    return "Add up values on the GPU, and call .item() only every few steps";
+  if (call == Kind::copy || call == Kind::async_copy || blames(stall, "aten::to _to_copy copy_")) {
+    return "Copy with non_blocking=True to and from pinned memory, wait for a result only just before you "
+           "read it, "
+           "and create constants on the GPU once";
+  }
+  return "Keep values on the GPU: avoid .item(), .cpu(), `if tensor` and boolean indexing, or do them only "
+         "every "
+         "few steps";
+}
+
+void gather_syncs(const Workload& work, Ledger& ledger, Stalls& stalls) {
+  for (const Stall* stall : work.stalls(Use::sync))
+    add_stall(work, ledger, stalls, *stall, remedy_for_sync(*stall));
+}
+
+void tell_syncs(const Stalls& stalls, Adviser& adviser) {
+  if (!adviser.is_worth_telling(stalls.claim)) return;
+  adviser.report(
+      {"host_syncs", "", "The host waits for the GPU, which then runs dry",
+       fmt::format("The GPU idles {} at and after syncs{}", adviser.per_step(stalls.claim.idle),
+                   main_culprits(stalls, "for")),
+       std::string(adviser.setup().uses_pytorch ? greatest(stalls.time_by_change).first
+                                                : "Queue more work before each wait, and keep values on the "
+                                                  "GPU in place of reading them back")},
+      stalls.claim);
+}
+
+struct LateLaunches {
+  Claim claim;
+  Total count = 0;
+  std::map<Nanoseconds, Total> count_by_duration;
+  // Of all launches, late or not:
+  Total time_in_graphs = 0;
+  Total time_outside_graphs = 0;
+
+  auto fields() { return std::tie(claim, count, count_by_duration, time_in_graphs, time_outside_graphs); }
+
+  /// Of an even number, the greater of the middle two.
+  Nanoseconds median_duration() const {
+    auto entry = count_by_duration.begin();
+    for (Total seen = entry->second; seen <= count / 2; seen += entry->second) ++entry;
+    return entry->first;
+  }
 };
 
-constexpr auto sync_remedies = std::to_array<Remedy>({
-    {"DeviceSynchronize",
-     "Remove torch.cuda.synchronize() from the step, unless it is there only to time it"},
-    {"is_nonzero",
-     "Do not branch on a GPU tensor, as `if mask.any()` does: use torch.where, or do the work regardless"},
-    {"index nonzero masked_select unique",
-     "Keep indices on the GPU, and replace boolean indexing and nonzero() with torch.where or a mask of "
-     "fixed size"},
-    {"item _local_scalar_dense", "Add up values on the GPU, and call .item() only every few steps"},
-    {"aten::to _to_copy copy_ Memcpy",
-     "Copy with non_blocking=True to and from pinned memory, wait for a result only just before you read it, "
-     "and create constants on the GPU once"},
-    {"EventSynchronize",
-     "Queue the next work before you wait for the event, or let a stream wait for it with wait_event"},
-    {"Free", "Reuse memory in place of freeing it, and do not call torch.cuda.empty_cache() in the step"},
-    {"",
-     "Keep values on the GPU: avoid .item(), .cpu(), `if tensor` and boolean indexing, or do them only every "
-     "few steps"},
-});
-
-constexpr auto host_remedies = std::to_array<Remedy>({
-    {"GraphLaunch", "Launch the graph earlier, while the GPU still has other work"},
-    {"LaunchKernel",
-     "A launch that slow is usually loading its kernel: profile after more warm-up steps, and keep shapes "
-     "fixed"},
-    {"Malloc Free HostAlloc",
-     "Let the allocator keep its memory: avoid torch.cuda.empty_cache(), and try "
-     "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"},
-    {"Compiled",
-     "Compiled code pauses like this when it recompiles or autotunes: check with TORCH_LOGS=recompiles, and "
-     "profile later steps"},
-    {"::", "Those ops are slow on the host: call them less often, or on fewer tensors"},
-    {"", ""},
-});
-
-const Remedy& remedy_for(std::string_view culprit, std::span<const Remedy> remedies) {
-  const std::string_view call = culprit.substr(0, culprit.find(" in "));
-  return *std::ranges::find_if(remedies, [&](const Remedy& remedy) {
-    return remedy.words.empty() || std::ranges::any_of(split(remedy.words, ' '), [&](std::string_view word) {
-             return contains(call, word);
-           });
-  });
+/// One value for all the durations that are shown with the same three digits, so that there are few to count.
+/// 12,345 gives 12,300 and 12,351 gives 12,400. 12,350 stays, since it may be shown as either.
+Nanoseconds to_three_digits(Nanoseconds duration) {
+  Nanoseconds unit = 1;
+  while (duration / unit >= 1000) unit *= 10;
+  return 2 * (duration % unit) == unit ? duration : (duration + unit / 2) / unit * unit;
 }
 
-/// The idle time that each change is for.
-std::map<std::string_view, Total> time_by_change(const Workload& work, const Claim& claim,
-                                                 std::span<const Remedy> remedies) {
-  std::map<std::string_view, Total> times;
-  for (const Stall* stall : claim.stalls)
-    times[remedy_for(stall->culprit, remedies).change] += stall->duration;
-  return times;
+void gather_late_launches(const Workload& work, Ledger& ledger, LateLaunches& late) {
+  for (const Call* call : work.calls()) {
+    for (const Index i : call->launches) {
+      const Activity& activity = work.activity(i);
+      (activity.in_graph ? late.time_in_graphs : late.time_outside_graphs) += activity.duration;
+      if (!ledger.has_open_wait(i)) continue;
+      ledger.claim_wait(late.claim, i);
+      ++late.count;
+      ++late.count_by_duration[to_three_digits(activity.duration)];
+    }
+  }
 }
 
-std::string how_to_launch_less(const Workload& work, bool uses_graphs) {
-  const Setup& setup = work.setup();
+std::string how_to_launch_less(const Setup& setup, bool uses_graphs) {
   if (uses_graphs) {
     return setup.is_serving_engine() ? "Part of the step is in CUDA graphs already, and the engine launches "
                                        "the rest: raise the batch size"
@@ -109,33 +154,45 @@ std::string how_to_launch_less(const Workload& work, bool uses_graphs) {
   if (setup.is_serving_engine())
     return "Have the engine capture CUDA graphs for batches of this size, or raise the batch size";
   // FSDP allocates, frees and communicates between the layers, from Python.
-  if (setup.uses_fsdp() && setup.can_compile())
+  if (setup.uses_fsdp && setup.can_compile())
     return "Launch fewer kernels by wrapping each layer in torch.compile, or raise the batch size";
   if (setup.can_compile()) {
     return fmt::format(
         R"(Replay the step as a CUDA graph, as torch.compile(mode="reduce-overhead") does{}, or raise the batch size)",
         setup.upgrade_note());
   }
-  if (!setup.uses_pytorch())
-    return "Replay the launches between syncs as a CUDA graph, or give each more work";
+  if (!setup.uses_pytorch) return "Replay the launches between syncs as a CUDA graph, or give each more work";
   return fmt::format("Replay the launches between syncs with torch.cuda.graph{}, or raise the batch size",
                      setup.upgrade_note());
 }
 
+void tell_late_launches(const LateLaunches& late, Adviser& adviser) {
+  if (!adviser.is_worth_telling(late.claim)) return;
+  std::string evidence =
+      fmt::format("The GPU waits {} for {}: {} on average, for a median kernel of {}",
+                  adviser.per_step(late.claim.idle), adviser.count_per_step(late.count, "launch", "launches"),
+                  human_duration(late.claim.idle / late.count), human_duration(late.median_duration()));
+  if (adviser.setup().has_python_stacks)
+    evidence += ". Recording stacks slows the host, so check without with_stack";
+  adviser.report({"launch_bound", "", "Kernels run faster than the host launches them", evidence,
+                  how_to_launch_less(adviser.setup(), 2 * late.time_in_graphs > late.time_outside_graphs)},
+                 late.claim);
+}
+
 /// A DataLoader without workers refuses prefetch_factor and persistent_workers, and workers cannot use the
 /// GPU.
-std::string_view how_to_load_sooner(const Workload& work, const Claim& claim) {
+std::string_view how_to_load_sooner(const Setup& setup, const Stalls& stalls) {
   const auto waits_in = [&](std::string_view iterator) {
-    return std::ranges::any_of(claim.stalls,
-                               [&](const Stall* stall) { return contains(stall->culprit, iterator); });
+    for (const auto& [culprit, time] : stalls.time_by_culprit) {
+      if (contains(culprit, iterator)) return true;
+    }
+    return false;
   };
   if (waits_in("SingleProcess")) {
-    const bool uses_gpu = std::ranges::any_of(work.analysis().calls, [&](const Call& call) {
-      return contains(work.text(call.context.range), "SingleProcessDataLoaderIter");
-    });
-    return uses_gpu ? "Move the GPU work out of the dataset and its collate_fn, and then give the DataLoader "
-                      "num_workers above 0"
-                    : "Load in the background: give the DataLoader num_workers above 0, and pin_memory=True";
+    return setup.loader_uses_gpu
+               ? "Move the GPU work out of the dataset and its collate_fn, and then give the DataLoader "
+                 "num_workers above 0"
+               : "Load in the background: give the DataLoader num_workers above 0, and pin_memory=True";
   }
   if (waits_in("MultiProcessing")) {
     return "Load further ahead: raise num_workers and prefetch_factor, set persistent_workers=True, or "
@@ -145,95 +202,90 @@ std::string_view how_to_load_sooner(const Workload& work, const Claim& claim) {
          "training";
 }
 
-}  // namespace
-
-void host_syncs(Workload& work) {
-  const Claim claim{.stalls = work.stalls(Use::sync)};
-  if (!work.is_worth_telling(claim)) return;
-  work.report(
-      {"host_syncs", "", "The host waits for the GPU, which then runs dry",
-       fmt::format("The GPU idles {} at and after syncs{}", work.per_step(idle_time(claim)),
-                   main_culprits(work, claim, "for")),
-       std::string(work.setup().uses_pytorch() ? greatest(time_by_change(work, claim, sync_remedies)).first
-                                               : "Queue more work before each wait, and keep values on the "
-                                                 "GPU in place of reading them back")},
-      claim);
+void gather_loading(const Workload& work, Ledger& ledger, Stalls& stalls) {
+  for (const Stall* stall : work.stalls(Use::data)) add_stall(work, ledger, stalls, *stall, "");
 }
 
-void launch_bound(Workload& work) {
-  Claim claim;
-  Total waited = 0;
-  std::map<bool, Total> time_by_in_graph;
-  std::vector<Nanoseconds> durations;
-  for (const std::vector<const Call*>& stream : work.streams()) {
-    for (const Call* call : stream) {
-      for (const Index i : call->launches) {
-        const Activity& activity = work.activity(i);
-        time_by_in_graph[activity.in_graph || activity.kind == Activity::Kind::graph] += activity.duration;
-        if (work.open_wait(i) == 0) continue;
-        claim.waits.push_back(i);
-        durations.push_back(activity.duration);
-        waited += work.open_wait(i);
-      }
-    }
-  }
-  if (!work.is_worth_telling(claim)) return;
-  const Total count = std::ssize(claim.waits);
-  std::string evidence = fmt::format("The GPU waits {} for {}: {} on average, for a median kernel of {}",
-                                     work.per_step(waited), work.count_per_step(count, "launch", "launches"),
-                                     human_duration(waited / count), human_duration(median(durations)));
-  if (has_python_stacks(work.analysis().trace))
-    evidence += ". Recording stacks slows the host, so check without with_stack";
-  work.report({"launch_bound", "", "Kernels run faster than the host launches them", evidence,
-               how_to_launch_less(work, 2 * time_by_in_graph[true] > time_by_in_graph[false])},
-              claim);
-}
-
-void data_loading(Workload& work) {
-  const Claim claim{.stalls = work.stalls(Use::data)};
-  if (!work.is_worth_telling(claim)) return;
-  work.report(
+void tell_loading(const Stalls& stalls, Adviser& adviser) {
+  if (!adviser.is_worth_telling(stalls.claim)) return;
+  adviser.report(
       {"data_loading", "", "The GPU waits for data",
-       fmt::format("It idles {}{}", work.per_step(idle_time(claim)), main_culprits(work, claim, "in")),
-       std::string(how_to_load_sooner(work, claim))},
-      claim);
+       fmt::format("It idles {}{}", adviser.per_step(stalls.claim.idle), main_culprits(stalls, "in")),
+       std::string(how_to_load_sooner(adviser.setup(), stalls))},
+      stalls.claim);
+}
+
+constexpr std::string_view keep_memory =
+    "Let the allocator keep its memory: avoid torch.cuda.empty_cache(), and try "
+    "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
+
+/// Empty for the user's own code.
+std::string_view remedy_for_host_work(const Stall& stall) {
+  const Kind call = stall.call_kind;
+  if (call == Kind::graph_launch) return "Launch the graph earlier, while the GPU still has other work";
+  if (call == Kind::launch || call == Kind::launch_by_threads) {
+    return "A launch that slow is usually loading its kernel: profile after more warm-up steps, and keep "
+           "shapes "
+           "fixed";
+  }
+  if (call == Kind::allocation || call == Kind::free) return keep_memory;
+  if (blames(stall, "Compiled")) {
+    return "Compiled code pauses like this when it recompiles or autotunes: check with "
+           "TORCH_LOGS=recompiles, and "
+           "profile later steps";
+  }
+  return blames(stall, "::") ? "Those ops are slow on the host: call them less often, or on fewer tensors"
+                             : "";
+}
+
+/// By whether the culprit is the user's own code.
+using HostWork = std::map<bool, Stalls>;
+
+void gather_host_work(const Workload& work, Ledger& ledger, HostWork& by_ownership) {
+  for (const Stall* stall : work.stalls(Use::host)) {
+    const std::string_view change = remedy_for_host_work(*stall);
+    add_stall(work, ledger, by_ownership[change.empty()], *stall, change);
+  }
 }
 
 /// Slow ops and API calls can be avoided. Of the user's own code, all that is known is that it could overlap
 /// the GPU's work, and that hides no more than the GPU has left to do. Without steps, that code may run only
 /// once.
-void host_work(Workload& work) {
-  Claim claim{.stalls = work.stalls(Use::host)};
-  std::erase_if(claim.stalls, [&](const Stall* stall) {
-    return !work.has_steps() && remedy_for(stall->culprit, host_remedies).change.empty();
-  });
-  if (!work.is_worth_telling(claim)) return;
-  std::map<std::string_view, Total> times = time_by_change(work, claim, host_remedies);
-  const Total idle = idle_time(claim);
-  const Total own_code = times[""];
-  claim.most = idle - own_code + work.busy_time_left();
-  std::string change(greatest(times).first);
-  const Stall& longest = *std::ranges::max(claim.stalls, {}, &Stall::duration);
-  const Nanoseconds first_use = contains(longest.culprit, "::") ? 50'000'000 : 500'000'000;
-  if (!change.empty() && longest.duration >= longest.gaps * first_use) {
+void tell_host_work(const HostWork& by_ownership, Adviser& adviser) {
+  Stalls stalls;
+  for (const auto& [is_own_code, part] : by_ownership) {
+    if (!is_own_code || adviser.background().has_steps) merge_into(stalls, part);
+  }
+  if (!adviser.is_worth_telling(stalls.claim)) return;
+  const Setup& setup = adviser.setup();
+  const Total idle = stalls.claim.idle;
+  const Total most = idle - stalls.time_by_change[""] + adviser.busy_time_left();
+  std::string change(greatest(stalls.time_by_change).first);
+  if (!change.empty() && stalls.longest->second) {
     change =
         "A pause that long in one call is usually a library starting or kernels being compiled: warm up with "
         "the same shapes before you profile";
-  } else if (contains(change, "PYTORCH") && !work.setup().uses_pytorch()) {
+  } else if (change == keep_memory && !setup.uses_pytorch) {
     change = "Allocate once and reuse the memory, or take it from a pool with cudaMallocAsync";
   } else if (change.empty()) {
     change = "Overlap it with the GPU's work, in a thread";
-    if (work.setup().uses_pytorch() && !work.setup().is_serving_engine())
-      change += " or in DataLoader workers";
-    if (claim.most < idle)
+    if (setup.uses_pytorch && !setup.is_serving_engine()) change += " or in DataLoader workers";
+    if (most < idle)
       change += fmt::format(". That is the saving shown; doing away with the work would save all {}",
-                            work.per_step(idle));
-    if (work.setup().uses_pytorch() && !has_python_stacks(work.analysis().trace))
+                            adviser.per_step(idle));
+    if (setup.uses_pytorch && !setup.has_python_stacks)
       change += ". A profile with with_stack=True shows what it is";
   }
-  work.report({"host_work", "", "The GPU waits for other work on the host",
-               fmt::format("It idles {}{}", work.per_step(idle), main_culprits(work, claim, "in")), change},
-              claim);
+  adviser.report({"host_work", "", "The GPU waits for other work on the host",
+                  fmt::format("It idles {}{}", adviser.per_step(idle), main_culprits(stalls, "in")), change},
+                 stalls.claim, most);
 }
+
+}  // namespace
+
+const Rule host_syncs = rule_of<Stalls, gather_syncs, tell_syncs>;
+const Rule launch_bound = rule_of<LateLaunches, gather_late_launches, tell_late_launches>;
+const Rule data_loading = rule_of<Stalls, gather_loading, tell_loading>;
+const Rule host_work = rule_of<HostWork, gather_host_work, tell_host_work>;
 
 }  // namespace kprof::advice

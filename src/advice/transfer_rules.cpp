@@ -1,16 +1,15 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "advice/rules.h"
-#include "analysis/start_up.h"
-#include "core/text.h"
 #include "core/units.h"
-#include "ops/transfers.h"
 
 namespace kprof::advice {
 namespace {
 
 std::string_view how_to_copy(const Setup& setup, bool is_pageable, bool to_gpu) {
-  if (!setup.uses_pytorch()) {
+  if (!setup.uses_pytorch) {
     return is_pageable
                ? "Keep the data on the GPU, or pin it and copy it asynchronously on a stream of its own"
                : "Keep the data on the GPU, or copy it on a stream of its own while kernels run";
@@ -24,41 +23,58 @@ std::string_view how_to_copy(const Setup& setup, bool is_pageable, bool to_gpu) 
                "for it only just before you read it";
 }
 
-}  // namespace
+struct Copies {
+  Claim claim;
+  Total bytes = 0;
+  Total time = 0;  ///< Of those whose size is known.
 
-void host_copies(Workload& work) {
-  const Nanoseconds started = end_of_start_up(work.analysis());
-  std::map<std::pair<bool, std::string_view>, Claim> claims;  // by whether pageable, and by direction
-  for (const Call* call : work.open_calls()) {
+  auto fields() { return std::tie(claim, bytes, time); }
+};
+using CopiesByDirection = std::map<std::string_view, Copies>;
+
+template <bool is_pageable>
+void gather(const Workload& work, Ledger& ledger, CopiesByDirection& by_direction) {
+  const auto is_wanted = [&](Index i) {
+    const CopyKind kind = work.activity(i).copy;
+    return (kind.direction == CopyDirection::to_device || kind.direction == CopyDirection::to_host) &&
+           kind.is_pageable == is_pageable && work.activity(i).start >= work.analysis().end_of_start_up;
+  };
+  for (const Call* call : work.calls()) {
+    if (std::ranges::none_of(call->launches, is_wanted) || !ledger.is_open(*call)) continue;
     for (const Index i : call->launches) {
-      const Activity& copy = work.activity(i);
-      if (copy.kind != Activity::Kind::memcpy || copy.start < started) continue;
-      const std::string_view direction = direction_of_copy(work.text(copy.name));
-      if (direction == "HtoD" || direction == "DtoH")
-        claims[{contains(work.text(copy.name), "Pageable"), direction}].launches.push_back(i);
+      if (!is_wanted(i)) continue;
+      const Activity& activity = work.activity(i);
+      Copies& copies = by_direction[name_of(activity.copy.direction)];
+      ledger.claim_launch(copies.claim, i);
+      if (activity.bytes == absent) continue;
+      copies.bytes += activity.bytes;
+      copies.time += activity.duration;
     }
-  }
-  for (const auto& [kind, claim] : claims) {
-    if (!work.is_worth_telling(claim)) continue;
-    const auto& [is_pageable, direction] = kind;
-    Total bytes = 0;
-    Total time = 0;  // of the copies whose size is known
-    for (const Index i : claim.launches) {
-      if (work.activity(i).bytes == absent) continue;
-      bytes += work.activity(i).bytes;
-      time += work.activity(i).duration;
-    }
-    std::string evidence =
-        fmt::format("{} in {} with no kernel beside them", work.per_step(work.exposed(claim.launches)),
-                    work.count_per_step(std::ssize(claim.launches), "copy", "copies"));
-    if (bytes > 0) evidence += fmt::format(", at {} GB/s", three_digits(share_of(bytes, time)));
-    const std::string_view way = direction == "HtoD" ? "to" : "from";
-    work.report({is_pageable ? "pageable_copies" : "exposed_copies", std::string(direction),
-                 is_pageable ? fmt::format("Pageable copies {} the GPU", way)
-                             : fmt::format("Copies {} the GPU that overlap nothing", way),
-                 evidence, std::string(how_to_copy(work.setup(), is_pageable, direction == "HtoD"))},
-                claim);
   }
 }
+
+template <bool is_pageable>
+void tell(const CopiesByDirection& by_direction, Adviser& adviser) {
+  for (const auto& [direction, copies] : by_direction) {
+    if (!adviser.is_worth_telling(copies.claim)) continue;
+    std::string evidence =
+        fmt::format("{} in {} with no kernel beside them", adviser.per_step(copies.claim.exposed),
+                    adviser.count_per_step(copies.claim.launches, "copy", "copies"));
+    if (copies.bytes > 0)
+      evidence += fmt::format(", at {} GB/s", three_digits(share_of(copies.bytes, copies.time)));
+    const bool to_gpu = direction == name_of(CopyDirection::to_device);
+    const std::string_view way = to_gpu ? "to" : "from";
+    adviser.report({is_pageable ? "pageable_copies" : "exposed_copies", std::string(direction),
+                    is_pageable ? fmt::format("Pageable copies {} the GPU", way)
+                                : fmt::format("Copies {} the GPU that overlap nothing", way),
+                    evidence, std::string(how_to_copy(adviser.setup(), is_pageable, to_gpu))},
+                   copies.claim);
+  }
+}
+
+}  // namespace
+
+const Rule exposed_copies = rule_of<CopiesByDirection, gather<false>, tell<false>>;
+const Rule pageable_copies = rule_of<CopiesByDirection, gather<true>, tell<true>>;
 
 }  // namespace kprof::advice

@@ -1,116 +1,107 @@
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 #include <map>
-#include <span>
+#include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <variant>
 #include <vector>
 
-#include "advice/advice.h"
-#include "advice/setup.h"
+#include "advice/background.h"
+#include "core/per_name.h"
+#include "ops/devices/features.h"
 
 namespace kprof::advice {
 
-/// Time that a change would do away with.
-struct Claim {
-  std::vector<Index> launches;  ///< Their time on the device...
-  double floor_ns = 0;          ///< ...of which this much would remain.
-  std::vector<Index> waits;     ///< Launches whose launch-bound idle time would go.
-  std::vector<const Stall*> stalls;
-  Total most = INT64_MAX;  ///< A limit to the saving.
+/// The part of PyTorch that makes a call on the user's behalf. `ddp` also stands for its look-alikes.
+enum class Wrapper : std::uint8_t { none, ddp, fsdp1, fsdp2 };
 
-  void add(const Call& call, double floor) {
-    launches.insert(launches.end(), call.launches.begin(), call.launches.end());
-    floor_ns += floor;
-  }
-  void add(const Claim& other) {
-    launches.insert(launches.end(), other.launches.begin(), other.launches.end());
-    floor_ns += other.floor_ns;
-  }
+/// Which FSDP does its own work in a range of this name.
+Wrapper fsdp_hook_in(std::string_view range);
+
+/// The call that stands for others in a finding's words. It outlasts its Analysis.
+struct Example {
+  /// Of two examples, the one with the greater rank stays.
+  std::tuple<double, std::int64_t, Nanoseconds> rank;
+  std::string label;
+  std::string caller;
+  std::string kernel;
+  Family family = Family::other;
+  Total blocks = 0;
+  bool in_graph = false;
+  std::shared_ptr<const Cost> cost;  ///< Null if it has none.
+  FlopRate rate;
+  bool has_roofline = false;
+  // Of its device:
+  DeviceFeatures features;
+  std::optional<DevicePeaks> peaks;
+  std::int64_t multiprocessors = 0;
+
+  bool operator<(const Example& other) const { return rank < other.rank; }
 };
 
-/// The steps that rules look at, and the ledger of their time: a launch goes to the first finding that claims
-/// it, so no time is saved twice.
+/// An analysis, arranged once for all the rules. Calls that are not wholly timed are left out.
 class Workload {
  public:
   Workload(const Analysis& analysis, const std::vector<bool>& windows);
 
   const Analysis& analysis() const { return analysis_; }
-  const Setup& setup() const { return setup_; }
-  bool has_steps() const { return has_steps_; }
-  Total window_count() const { return window_count_; }
-  /// The calls of each stream, in order.
+  bool is_chosen(Index window) const { return windows_[window]; }
+  /// Those of the chosen windows, in order.
+  const std::vector<const Call*>& calls() const { return calls_; }
+  /// The calls of each stream, in order. Those of other windows are there too, so that a call's neighbours do
+  /// not depend on the choice.
   const std::vector<std::vector<const Call*>>& streams() const { return streams_; }
-  /// In order. A call is among them if any of its launches is still unclaimed.
-  std::vector<const Call*> open_calls() const;
-  bool is_open(const Call& call) const;
   std::vector<const Stall*> stalls(Use cause) const;
 
   const Activity& activity(Index launch) const { return analysis_.trace.activities[launch]; }
   const Launch& launch(Index launch) const { return analysis_.launches[launch]; }
   std::string_view text(StringId id) const { return analysis_.trace.strings[id]; }
   /// The launch that carries its cost, or else its longest.
-  Index main_launch(const Call& call) const;
+  Index main_launch(const Call& call) const { return main_launches_[&call - analysis_.calls.data()]; }
   Family family(const Call& call) const { return launch(main_launch(call)).family; }
   /// Its op without "aten::", or else its kernel's short name.
   std::string label(const Call& call) const;
+  /// The FSDP that makes the call, if one does.
+  Wrapper fsdp_around(const Call& call) const;
 
-  /// The launch-bound idle time before it, unless that is claimed.
-  Nanoseconds open_wait(Index i) const { return is_wait_claimed_[i] ? 0 : launch(i).launch_wait; }
-  Total duration(std::span<const Index> launches) const;
-  Total exposed(std::span<const Index> launches) const;
-  /// The device's busy time that would be left after all the findings so far.
-  Total busy_time_left() const { return time_.busy() - busy_time_saved_; }
-  /// "1.20 ms per step" and "36 launches per step", from sums over the windows.
-  std::string per_step(Total ns) const;
-  std::string count_per_step(Total count, std::string_view one, std::string_view many) const;
-
-  /// Rules need not put a small claim into words.
-  bool is_worth_telling(const Claim& claim) const;
-  /// Completes the finding with its place and saving, and books the claim.
-  void report(Finding finding, const Claim& claim);
-  std::vector<Finding> findings() && { return std::move(findings_); }
+  /// Makes the call the example if it has the greatest weight so far. A tie goes to the smaller `size`, and
+  /// then to the earlier call.
+  void offer(std::optional<Example>& example, const Call& call, double weight, std::int64_t size = 0) const;
 
  private:
-  Total busy_saving(const Claim& claim) const;
-  Total saving(const Claim& claim) const;
-  void locate(Finding& finding, const Claim& claim) const;
+  void find_fsdp_hooks();
 
   const Analysis& analysis_;
-  const Setup setup_{analysis_};
   const std::vector<bool>& windows_;
+  std::vector<Index> main_launches_;  // by call
+  std::vector<const Call*> calls_;
   std::vector<std::vector<const Call*>> streams_;
-  WallTime time_;
-  Total window_count_ = 0;
-  bool has_steps_ = false;
-
-  std::vector<bool> is_claimed_;       // by launch
-  std::vector<bool> is_wait_claimed_;  // by launch
-  Total busy_time_saved_ = 0;
-  std::vector<Finding> findings_;
+  PerName<std::string> op_labels_;
+  PerName<std::string> kernel_labels_;
+  /// The outermost ranges of FSDP's own work, by thread and end.
+  std::map<std::pair<Index, Nanoseconds>, std::pair<Nanoseconds, Wrapper>> fsdp_hooks_;
 };
 
-/// Zero if the call has no such parameter.
-std::int64_t size_param(const Call& call, std::string_view name);
+DeviceFeatures device_features(const Analysis& analysis, Index device,
+                               bool kernels_imply_tensor_cores = false);
 
-/// The sizes of each finding, in order. Those that vary from batch to batch would be too slight to tell, or
-/// give a finding each, so all that have a quarter of the time or less go together. Zero, for unknown, stays
-/// alone.
-std::vector<std::vector<std::int64_t>> pool_sizes(const std::map<std::int64_t, Total>& time_by_size);
+/// Null if there is no cost, or its problem is of another kind.
+template <typename Kind>
+const Kind* problem_of(const Cost* cost) {
+  return cost ? std::get_if<Kind>(&cost->problem) : nullptr;
+}
+
+inline Total blocks_in(const Geometry::Extent& grid) { return Total{grid[0]} * grid[1] * grid[2]; }
 
 /// No kernel does the call's work in less: its roofline, and the time to start a kernel.
 double least_time(const Call& call);
 
 /// A call that reaches so much of its roofline has little to gain from a better shape.
 bool runs_well(const Call& call);
-
-/// Does the device have bf16 in hardware? False if that is unknown.
-bool runs_bf16(const Workload& work, Index device);
-
-/// The entry with the greatest value, of a map that has one.
-template <typename Map>
-const Map::value_type& greatest(const Map& map) {
-  return *std::ranges::max_element(map, {}, [](const auto& entry) { return entry.second; });
-}
 
 }  // namespace kprof::advice

@@ -51,7 +51,7 @@ TEST_F(Advice, PaddingGainsNoMoreThanItWidensTheLoads) {
   EXPECT_EQ(saved_us(found), 4000);  // 604 allows loads of 4 elements in place of 8
 }
 
-TEST_F(Advice, WithoutARooflineProductsKeepHalfTheirTime) {
+TEST_F(Advice, WithoutARooflineGemmsKeepHalfTheirTime) {
   p.trace().devices.front() = {.name = "Unlisted GPU"};
   const std::vector<Finding> found = advice_for([&] {
     p.run("aten::mm", "bf16[8000,1000] bf16[1000,50257]", "nvjet_tst", 8 * ms);
@@ -112,6 +112,15 @@ TEST(CollectiveAdvice, NamesDdpOnlyForTheGradientsThatItReduces) {
   EXPECT_LACKS(change_for("AllReduce", in_node("FSDP::pre_forward", "torch::autograd::AccumulateGrad")),
                "DDP");
   EXPECT_LACKS(change_for("AllReduce", in_node("forward", "torch::autograd::AccumulateGrad")), "no_sync");
+}
+
+TEST(CollectiveAdvice, PointsAtAStragglerOrAsksForThePeers) {
+  const Finding exposed{.rule = "exposed_collectives", .change = "Hide them"};
+  EXPECT_EQ(advice::change_for(exposed, "rank 3", true),
+            "Look first at rank 3, which the others wait for. Hide them");
+  EXPECT_EQ(advice::change_for(exposed, "", true), "Hide them");
+  EXPECT_HAS(advice::change_for(exposed, "", false), "Hide them. Given all ranks' traces");
+  EXPECT_EQ(advice::change_for({.rule = "misaligned", .change = "Pad"}, "rank 3", true), "Pad");
 }
 
 TEST_F(Advice, AGpuTooOldForTritonIsNotToldToCompile) {

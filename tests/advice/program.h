@@ -3,6 +3,10 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <optional>
+#include <ostream>
+#include <stdexcept>
+
 #include "advice/advice.h"
 #include "core/text.h"
 #include "tests/support/scene.h"
@@ -13,6 +17,35 @@ inline constexpr Nanoseconds us = 1000;
 inline constexpr Nanoseconds ms = 1000 * us;
 
 using Names = std::vector<std::string>;
+
+inline std::ostream& operator<<(std::ostream& out, const Finding& f) {
+  return out << fmt::format("{}, {} ns: {}. {}. In '{}', '{}', '{}'\n", f.title, f.saving, f.evidence,
+                            f.change, f.module, f.source, f.range);
+}
+
+struct Part {
+  const Analysis* analysis;
+  std::vector<bool> windows;
+};
+
+/// Surveys the parts until they agree, as Survey says to.
+inline std::vector<Finding> advise_in_parts(const std::vector<Part>& parts) {
+  constexpr int rules = 15;
+  std::vector<Survey> surveys;
+  surveys.reserve(parts.size());
+  for (const Part& part : parts) surveys.emplace_back(*part.analysis, part.windows);
+  for (int round = 0; round < rules; ++round) {
+    Survey whole;
+    for (const Survey& survey : surveys) whole.merge(survey);
+    const Choices choices = whole.choices();
+    if (whole.agrees_with(choices)) return whole.findings();
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      if (!surveys[i].agrees_with(choices))
+        surveys[i] = Survey(*parts[i].analysis, parts[i].windows, &choices);
+    }
+  }
+  throw std::logic_error("the parts never agree");
+}
 
 /// A device on which a million bytes take 1 µs, as do a billion FLOPs in 16 bits.
 class Program : public Scene {
@@ -46,15 +79,24 @@ class Program : public Scene {
     }
   }
 
-  std::vector<Finding> advice() {
-    analysis_ = analyse(knowledge_);
-    return advise(analysis_, std::vector(analysis_.windows.size(), true));
+  /// It ends the program.
+  const Analysis& analysis() {
+    if (!analysis_) analysis_ = analyse(knowledge_);
+    return *analysis_;
   }
-  const Analysis& analysis() const { return analysis_; }
+  /// Also checks that the windows, surveyed one by one, give the same.
+  std::vector<Finding> advice() {
+    const std::size_t windows = analysis().windows.size();
+    std::vector<Part> parts(windows, {&analysis(), std::vector(windows, false)});
+    for (std::size_t i = 0; i < windows; ++i) parts[i].windows[i] = true;
+    std::vector<Finding> findings = advise(analysis(), std::vector(windows, true));
+    EXPECT_EQ(advise_in_parts(parts), findings);
+    return findings;
+  }
 
  private:
   Knowledge knowledge_;
-  Analysis analysis_;
+  std::optional<Analysis> analysis_;
 };
 
 class Advice : public testing::Test {

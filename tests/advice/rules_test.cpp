@@ -19,7 +19,7 @@ TEST_F(Advice, UnfusedAttentionTakesItsMisalignmentAndItsPlace) {
   EXPECT_HAS(found.evidence, "run at 21.4 TFLOP/s, where an aligned one here reaches 896");
   EXPECT_EQ(found.module, "GPT.blocks.*.attn");
   EXPECT_EQ(found.source, "model.py:7");
-  EXPECT_EQ(saved_us(found), 3000 - 51);  // four products still move 12.8 MB each
+  EXPECT_EQ(saved_us(found), 3000 - 51);  // four GEMMs still move 12.8 MB each
 }
 
 TEST_F(Advice, UnfusedAttentionIncludesItsBackwardPass) {
@@ -62,7 +62,7 @@ TEST_F(Advice, APlaceIsNamedOnlyIfItHasMuchOfTheTime) {
   EXPECT_EQ(found.range, "decode");
 }
 
-TEST_F(Advice, BatchedProductsWithoutASoftmaxAreNoAttention) {
+TEST_F(Advice, BatchedGemmsWithoutASoftmaxAreNoAttention) {
   EXPECT_EQ(rules_for([&] { p.attention(1000, "aten::cumsum"); }), Names{});
 }
 
@@ -95,18 +95,18 @@ TEST_F(Advice, AnOddNumberOfRowsOrAnOddSizeThatRunsWellIsNotMisaligned) {
             Names{});
 }
 
-constexpr std::string_view f32_product = "f32[4000,4000] f32[4000,4000]";
+constexpr std::string_view f32_gemm = "f32[4000,4000] f32[4000,4000]";
 
 TEST_F(Advice, F32OffTensorCores) {
   const Finding found = only_finding(
-      "f32_off_tensor_cores", [&] { p.run("aten::mm", f32_product, "ampere_sgemm_128x64_nn", 1500 * us); });
+      "f32_off_tensor_cores", [&] { p.run("aten::mm", f32_gemm, "ampere_sgemm_128x64_nn", 1500 * us); });
   EXPECT_HAS(found.change, "set_float32_matmul_precision");
   EXPECT_EQ(saved_us(found), 1500 - 128);
 }
 
 TEST_F(Advice, Tf32IsOnTheTensorCoresAlready) {
   EXPECT_EQ(rules_for([&] {
-              p.run("aten::mm", f32_product, "cutlass_80_tensorop_s1688gemm_128x128_nn_align4", 1500 * us);
+              p.run("aten::mm", f32_gemm, "cutlass_80_tensorop_s1688gemm_128x128_nn_align4", 1500 * us);
             }),
             Names{});
 }
@@ -115,7 +115,7 @@ TEST(AdviceWithoutPeaks, GoesByTheArchitecture) {
   for (const int major : {6, 8}) {
     Program p;
     p.trace().devices = {{.name = "Unlisted GPU", .architecture = {Vendor::nvidia, major, 1}}};
-    p.run("aten::mm", f32_product, "maxwell_sgemm_128x64_nn", 1500 * us);
+    p.run("aten::mm", f32_gemm, "maxwell_sgemm_128x64_nn", 1500 * us);
     const std::vector<Finding> found = p.advice();
     EXPECT_EQ(found.size(), major == 8 ? 1U : 0U);
     for (const Finding& finding : found) EXPECT_HAS(finding.change, "set_float32_matmul_precision");
@@ -124,7 +124,7 @@ TEST(AdviceWithoutPeaks, GoesByTheArchitecture) {
 
 TEST(AdviceWithoutTensorCores, LeavesF32Alone) {
   Program p(100);
-  p.run("aten::mm", f32_product, "ampere_sgemm_128x64_nn", 1500 * us);
+  p.run("aten::mm", f32_gemm, "ampere_sgemm_128x64_nn", 1500 * us);
   EXPECT_TRUE(p.advice().empty());
 }
 

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "advice/advice.h"
+
+namespace kprof::advice {
+
+using TimeByName = std::map<std::string, Total>;
+
+/// Time that a change would do away with.
+struct Claim {
+  /// Floors are summed in fixed point, so that the order of the terms does not matter.
+  static constexpr int floor_bits = 32;
+
+  Choices ids;  ///< Its own, or those of the claims that were pooled into it.
+  Total launches = 0;
+  Total duration = 0;
+  Total exposed = 0;
+  Total open_duration = 0;  ///< Of the launches that no earlier finding has.
+  Total open_exposed = 0;
+  Total floor = 0;  ///< What would remain of that.
+  Total idle = 0;   ///< Stalls, and waits for launches.
+  TimeByName modules;
+  TimeByName sources;
+  TimeByName ranges;
+
+  auto fields() {
+    return std::tie(ids, launches, duration, exposed, open_duration, open_exposed, floor, idle, modules,
+                    sources, ranges);
+  }
+  void add_floor(double ns, Total times = 1);
+  /// What is hidden behind other work saves nothing by going.
+  Total busy_saving() const;
+  Total saving() const { return busy_saving() + idle; }
+};
+
+/// Keeps any time from being saved twice: a launch goes to the first claim that is booked, and a claim is
+/// booked if it becomes a finding. Say that a stream runs
+///
+///     bmm  mul  softmax  bmm  add  gelu
+///
+/// and the attention rule claims the first four. If that is booked, the rule for chains finds only add → gelu
+/// open. If it is too slight to tell, that rule takes mul → softmax as well. Either way the attention's claim
+/// is contested, because a later rule asked for its launches. How other claims are booked changes no facts.
+class Ledger {
+ public:
+  explicit Ledger(const Analysis& analysis);
+
+  /// Is any of its launches not booked? Asking contests their claims, so test all else first.
+  bool is_open(const Call& call);
+  /// Is there launch-bound idle time before it that is not booked? Likewise.
+  bool has_open_wait(Index launch);
+
+  /// The ledger knows a claim by its address, so that must not change.
+  void claim_launch(Claim& claim, Index launch);
+  void claim_call(Claim& claim, const Call& call, double floor_ns = 0);
+  void claim_wait(Claim& claim, Index launch);
+  void claim_stall(Claim& claim, const Stall& stall);
+
+  /// Completes a claim, once its rule has gathered all.
+  void close(Claim& claim, const std::string& id);
+  /// Books the closed claims that are among the choices.
+  void book(const Choices& choices);
+  Choices contested(bool is_booked) const;
+
+ private:
+  struct Entry {
+    std::string id;
+    bool is_booked = false;
+    bool is_contested = false;
+    std::map<std::tuple<StringId, StringId, StringId>, Total> places;  // by module, source and range
+  };
+
+  static bool contest(Entry* claimant);
+  Entry& weigh(const Claim& claim, const Context& place, Total time);
+
+  const Analysis& analysis_;
+  std::map<const Claim*, Entry> entries_;
+  // By launch: the booked claim, or else the latest.
+  std::vector<Entry*> claimants_;
+  std::vector<Entry*> wait_claimants_;
+};
+
+}  // namespace kprof::advice
