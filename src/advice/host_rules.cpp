@@ -179,22 +179,21 @@ void tell_late_launches(const LateLaunches& late, Adviser& adviser) {
                  late.claim);
 }
 
+bool waits_in(const Stalls& stalls, std::string_view iterator) {
+  return std::ranges::any_of(stalls.time_by_culprit,
+                             [&](const auto& entry) { return contains(entry.first, iterator); });
+}
+
 /// A DataLoader without workers refuses prefetch_factor and persistent_workers, and workers cannot use the
 /// GPU.
 std::string_view how_to_load_sooner(const Setup& setup, const Stalls& stalls) {
-  const auto waits_in = [&](std::string_view iterator) {
-    for (const auto& [culprit, time] : stalls.time_by_culprit) {
-      if (contains(culprit, iterator)) return true;
-    }
-    return false;
-  };
-  if (waits_in("SingleProcess")) {
+  if (waits_in(stalls, "SingleProcess")) {
     return setup.loader_uses_gpu
                ? "Move the GPU work out of the dataset and its collate_fn, and then give the DataLoader "
                  "num_workers above 0"
                : "Load in the background: give the DataLoader num_workers above 0, and pin_memory=True";
   }
-  if (waits_in("MultiProcessing")) {
+  if (waits_in(stalls, "MultiProcessing")) {
     return "Load further ahead: raise num_workers and prefetch_factor, set persistent_workers=True, or "
            "decode ahead of training";
   }
