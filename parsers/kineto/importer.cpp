@@ -2,45 +2,34 @@
 
 #include <algorithm>
 
-#include "core/json.h"
-#include "core/json_scan.h"
 #include "core/text.h"
 #include "parsers/kineto/python_calls.h"
 #include "parsers/kineto/split_trace.h"
 #include "parsers/markers/marker.h"
+#include "parsers/markers/python_literal.h"
 #include "parsers/whole_number.h"
 
 namespace kprof {
 namespace {
 
-using Json = nlohmann::json;
-
-/// A member as text, without a string's quotes: eras differ in which they write. Empty if it is missing.
-std::string text_at(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  if (found == object.end() || found->is_structured() || found->is_null()) return {};
-  return found->is_string() ? found->get<std::string>() : found->dump();
-}
-
-Device device_of(const Json& properties, std::int64_t position) {
-  const auto figure = [&](const char* key, const char* old_key) {
-    const std::string text = text_at(properties, properties.contains(key) ? key : old_key);
-    return std::max<std::int64_t>(parse_whole_number(text).value_or(0), 0);
+Device device_of(const Literal& properties, std::int64_t position) {
+  const auto figure = [&](std::string_view key, std::string_view other_key) {
+    return std::max<std::int64_t>(
+        properties[key].whole_number().value_or(properties[other_key].whole_number().value_or(0)), 0);
   };
-  const auto version = [&](const char* key, const char* old_key) {
+  const auto either = [&](std::string_view key, std::string_view old_key) {
     return static_cast<int>(std::min<std::int64_t>(figure(key, old_key), 99));
   };
-  return {
-      .id = parse_whole_number(text_at(properties, "id")).value_or(position),
-      .name = text_at(properties, "name"),
-      .architecture = {Vendor::unknown, version("computeMajor", "major"), version("computeMinor", "minor")},
-      .resources = {
-          .multiprocessors = figure("numSms", "multiProcessorCount"),
-          .memory_bytes = figure("totalGlobalMem", "total_memory"),
-          .warp_size = figure("warpSize", "warp_size"),
-          .max_threads = figure("maxThreadsPerMultiprocessor", "max_threads_per_multi_processor"),
-          .registers = figure("regsPerMultiprocessor", "regs_per_multiprocessor"),
-          .shared_bytes = figure("sharedMemPerMultiprocessor", "maxSharedMemoryPerMultiProcessor")}};
+  return {.id = properties["id"].whole_number().value_or(position),
+          .name = valid_utf8(properties["name"].text()),
+          .architecture = {Vendor::unknown, either("computeMajor", "major"), either("computeMinor", "minor")},
+          .resources = {
+              .multiprocessors = figure("numSms", "multiProcessorCount"),
+              .memory_bytes = figure("totalGlobalMem", "total_memory"),
+              .warp_size = figure("warpSize", "warp_size"),
+              .max_threads = figure("maxThreadsPerMultiprocessor", "max_threads_per_multi_processor"),
+              .registers = figure("regsPerMultiprocessor", "regs_per_multiprocessor"),
+              .shared_bytes = figure("sharedMemPerMultiprocessor", "maxSharedMemoryPerMultiProcessor")}};
 }
 
 bool names_amd(const Device& device) {
@@ -201,17 +190,16 @@ void KinetoImporter::add_metadata(std::string_view key, std::string_view json) {
   const bool lists_devices = key == "deviceProperties" || key == "computeProperties";
   if (!lists_devices && key != "distributedInfo") return;
 
-  const Json value =
-      Json::parse(scan_json_value(json).values <= max_json_values ? valid_utf8(json) : "", nullptr, false);
-  if (value.is_discarded()) return builder_.note(Anomaly::unreadable_metadata, key);
+  // Python saves NaN and Infinity as bare words, for which a JSON parser would refuse the whole field.
+  const std::optional<Literal> value = parse_python_literal(json);
+  if (!value) return builder_.note(Anomaly::unreadable_metadata, key);
   Trace& trace = builder_.trace();
-  if (!lists_devices) {
-    trace.rank = parse_whole_number(text_at(value, "rank"));
-    trace.world_size =
-        std::max<std::int64_t>(parse_whole_number(text_at(value, "world_size")).value_or(0), 0);
-  } else if (value.is_array()) {
-    for (const Json& properties : value)
+  if (lists_devices) {
+    for (const Literal& properties : value->items())
       trace.devices.push_back(device_of(properties, std::ssize(trace.devices)));
+  } else {
+    trace.rank = (*value)["rank"].whole_number();
+    trace.world_size = std::max<std::int64_t>((*value)["world_size"].whole_number().value_or(0), 0);
   }
 }
 

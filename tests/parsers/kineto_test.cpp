@@ -133,6 +133,18 @@ TEST(Kineto, AmdIsNotMistakenForHopper) {
   EXPECT_EQ(trace.rank, 3);
 }
 
+TEST(Kineto, ANonFiniteNumberCostsOnlyItsOwnMemberOfTheMetadata) {
+  const Trace trace = read(R"({"traceEvents": [],
+    "deviceProperties": [{"name": "NaN Infinity", "totalGlobalMem": NaN, "clock": -Infinity, "numSms": 108}],
+    "distributedInfo": {"timeout": Infinity, "rank": 3, "world_size": 8}})");
+  EXPECT_EQ(trace.devices.at(0).name, "NaN Infinity");
+  EXPECT_EQ(trace.devices.at(0).resources.memory_bytes, 0);
+  EXPECT_EQ(trace.devices.at(0).resources.multiprocessors, 108);
+  EXPECT_EQ(trace.rank, 3);
+  EXPECT_EQ(trace.world_size, 8);
+  EXPECT_EQ(counters_of(trace), Names{});
+}
+
 TEST(Kineto, KeepsModulesByPathAndOnlyTheUsersFrames) {
   const auto call = [](std::string_view name, int thread, int start, int duration) {
     return fmt::format(
