@@ -136,7 +136,7 @@ std::vector<Trace> read_any_format(const fs::path& path, const ReadProgress& pro
 
 }  // namespace
 
-std::vector<Trace> read_traces(const fs::path& path, const ReadProgress& progress, unsigned threads) try {
+std::vector<Trace> read_traces(const fs::path& path, const ReadProgress& progress, unsigned threads) {
   std::vector<Trace> traces = read_any_format(path, progress, threads);
   for (Trace& trace : traces) shorten_paths(trace);
   if (std::ranges::any_of(traces, holds_work)) {
@@ -147,8 +147,6 @@ std::vector<Trace> read_traces(const fs::path& path, const ReadProgress& progres
   std::string causes;
   for (const Warning& warning : trace.diagnostics.warnings("")) causes += "; " + warning.message;
   throw FileError("read as {} output, it holds no kernels and no ops{}", trace.format, causes);
-} catch (const std::bad_alloc&) {
-  throw FileError("there is not enough memory to read it");
 }
 
 Trace read_marker_texts(const fs::path& path) {

@@ -1,11 +1,12 @@
 kprof_library(reports
-  SOURCES advice_views.cpp columns.cpp coverage.cpp diff.cpp digest.cpp figures.cpp filter.cpp gate.cpp
-          grouping.cpp lateness.cpp listing.cpp module_tree.cpp overview.cpp provenance.cpp report.cpp
-          report_page.cpp step_costs.cpp step_summary.cpp step_times.cpp stragglers.cpp summary.cpp table.cpp
-          totals.cpp views.cpp
-          printers/csv.cpp printers/html.cpp printers/human.cpp printers/json.cpp printers/markdown.cpp
-          printers/printers.cpp printers/terminal.cpp
-  PUBLIC kprof::advice
+  SOURCES
+    pages/advice_text.cpp pages/coverage_text.cpp pages/diff_text.cpp pages/rank_text.cpp pages/report_page.cpp
+    pages/step_summary.cpp pages/summary.cpp
+    printers/csv.cpp printers/html.cpp printers/human.cpp printers/json.cpp printers/markdown.cpp
+    printers/printers.cpp printers/terminal.cpp
+    tables/advice_views.cpp tables/columns.cpp tables/diff_table.cpp tables/figures.cpp tables/kept_rows.cpp
+    tables/schema.cpp tables/table.cpp tables/views.cpp
+  PUBLIC kprof::aggregate
   PRIVATE nlohmann_json::nlohmann_json)
 foreach(file page.css page.js charts.js)
   kprof_embed_text(kprof_reports printers/${file})

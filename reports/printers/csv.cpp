@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "core/text.h"
 #include "reports/printers/printers.h"
 
@@ -9,24 +11,37 @@ std::string field_of(std::string_view name) {
   return text.find_first_of(",\";") == std::string::npos ? text : csv_quoted(text);
 }
 
+class CsvStream : public RowStream {
+ public:
+  using RowStream::RowStream;
+
+ private:
+  void print_head(const Table& table) override {
+    print_line(table, [&](std::size_t column) { return std::string(table.headings[column]->name); });
+  }
+
+  void print_rows(const Table& table) override {
+    for (std::size_t row = 0; row < table.row_count; ++row) {
+      print_line(table, [&](std::size_t column) {
+        const Cell cell = table.cell(row, column);
+        return table.headings[column]->unit == Unit::text ? field_of(plain_text(cell)) : plain_text(cell);
+      });
+    }
+  }
+
+  void print_line(const Table& table, const std::function<std::string(std::size_t)>& field) {
+    line_.clear();
+    for (std::size_t column = 0; column < table.headings.size(); ++column)
+      line_.append(field(column)).append(",");
+    line_.pop_back();
+    out << (line_.empty() ? "\"\"" : line_) << "\r\n";  // readers skip a blank line
+  }
+
+  std::string line_;
+};
+
 }  // namespace
 
-void print_csv(const Table& table, const Screen& /*screen*/, std::ostream& out) {
-  std::string line;
-  const auto print_line = [&](auto field) {
-    line.clear();
-    for (std::size_t column = 0; column < table.headings.size(); ++column)
-      line.append(field(column)).append(",");
-    line.pop_back();
-    out << (line.empty() ? "\"\"" : line) << "\r\n";  // readers skip a blank line
-  };
-  print_line([&](std::size_t column) { return table.headings[column]->name; });
-  for (std::size_t row = 0; row < table.row_count; ++row) {
-    print_line([&](std::size_t column) {
-      const Cell cell = table.cell(row, column);
-      return table.headings[column]->unit == Unit::text ? field_of(plain_text(cell)) : plain_text(cell);
-    });
-  }
-}
+std::unique_ptr<RowStream> csv_stream(std::ostream& out) { return std::make_unique<CsvStream>(out); }
 
 }  // namespace kprof

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/json.h"
 #include "core/text.h"
@@ -63,7 +64,7 @@ Json json_of(const Table& table) {
     for (std::size_t column = 0; column < table.headings.size(); ++column)
       cells.push_back(json_of(table, row, column));
   }
-  for (const std::string& line : legend_of(table)) result["notes"].push_back(line);
+  for (const std::string& line : Legend(table).lines()) result["notes"].push_back(line);
   if (table.omitted_rows > 0) {
     result["notes"].push_back(
         fmt::format("{} left out, to keep this file small. CSV and JSON have every row.",

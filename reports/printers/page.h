@@ -1,10 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <ostream>
 #include <string>
 #include <vector>
 
-#include "reports/table.h"
+#include "reports/tables/table.h"
 
 namespace kprof {
 

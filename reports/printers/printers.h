@@ -3,13 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <ostream>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "reports/table.h"
+#include "reports/tables/table.h"
 
 namespace kprof {
 
@@ -23,11 +24,42 @@ struct Screen {
   std::string bold(const std::string& text) const { return colour ? "\x1b[1m" + text + "\x1b[0m" : text; }
 };
 
+/// Prints rows that come in batches with the same columns. It prints nothing before the first batch.
+class RowStream {
+ public:
+  explicit RowStream(std::ostream& stream) : out(stream) {}
+  virtual ~RowStream() = default;
+  RowStream(const RowStream&) = delete;
+  RowStream& operator=(const RowStream&) = delete;
+
+  void add(const Table& batch);
+  /// The last batch, whose notes and warnings are those of all.
+  void finish(const Table& last);
+  std::size_t row_count() const { return row_count_; }
+
+ protected:
+  virtual void print_head(const Table& table) = 0;
+  virtual void print_rows(const Table& table) = 0;
+  virtual void print_foot(const Table& /*table*/) {}
+
+  std::ostream& out;
+
+ private:
+  bool has_head_ = false;
+  std::size_t row_count_ = 0;
+};
+
+std::unique_ptr<RowStream> csv_stream(std::ostream& out);
+std::unique_ptr<RowStream> json_stream(std::ostream& out);
+std::unique_ptr<RowStream> markdown_stream(std::ostream& out);
+
 struct Format {
   std::string_view name;
   std::string_view extensions;  ///< Separated by spaces.
   void (*print)(const Table&, const Screen&, std::ostream&);
   bool is_for_people;  ///< With human units and, unless told otherwise, only the main columns.
+  /// Null for a format that must see all the rows to lay them out.
+  std::unique_ptr<RowStream> (*stream)(std::ostream&) = nullptr;
 };
 
 std::span<const Format> all_formats();
@@ -39,9 +71,6 @@ const Format& find_format(std::string_view name);
 const Format& format_of_file(const std::filesystem::path& path);
 
 void print_terminal(const Table& table, const Screen& screen, std::ostream& out);
-void print_csv(const Table& table, const Screen& screen, std::ostream& out);
-void print_json(const Table& table, const Screen& screen, std::ostream& out);
-void print_markdown(const Table& table, const Screen& screen, std::ostream& out);
 void print_html(const Table& table, const Screen& screen, std::ostream& out);
 
 /// Breaks at spaces. Further lines are indented.

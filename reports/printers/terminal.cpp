@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "core/text.h"
 #include "reports/printers/human.h"
@@ -96,7 +95,7 @@ void print_terminal(const Table& table, const Screen& screen, std::ostream& out)
   if (table.omitted_rows > 0) {
     out << "… and " << counted(table.omitted_rows, "more row", "more rows") << "; --top 0 shows all\n";
   }
-  for (const std::string& line : table.view.empty() ? std::vector<std::string>() : legend_of(table))
+  for (const std::string& line : table.view.empty() ? std::vector<std::string>() : Legend(table).lines())
     out << ellipsize(line, screen.width.value_or(SIZE_MAX)) << '\n';
   if (!table.notes.empty()) out << '\n';
   for (const std::string& note : table.notes)

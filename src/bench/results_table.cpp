@@ -18,29 +18,23 @@ struct Row {
   const Result& result;
   const RaceResult& race;
   const gen::DeviceFacts& device;
-  std::string_view target;
+  std::string target;
 };
 
-Cell text(std::string_view value) { return value.empty() ? Cell() : value; }
 Cell whole(double value) { return value > 0 ? Cell(Total{std::llround(value)}) : Cell(); }
 Cell real(double value) { return value > 0 ? Cell(value) : Cell(); }
 Cell rate(double amount, double ns) { return ns > 0 ? real(amount / ns) : Cell(); }
 
 std::string before_comma(std::string_view name) { return std::string(name.substr(0, name.find(','))); }
 
-struct Column {
-  Heading heading;
-  Cell (*cell)(const Row&);
-};
-
 // clang-format off
-const auto columns = std::to_array<Column>({
-    {{"op", "Op", Unit::text, "The op"}, [](const Row& r) { return text(r.result.op); }},
-    {{"params", "Params", Unit::text, "Its parameters, as they were run"}, [](const Row& r) { return text(r.result.params); }},
-    {{"target", "Target", Unit::text, "What the kernel was generated for"}, [](const Row& r) { return text(r.target); }},
+const SchemaOf<Row> schema("bench", {
+    {{"op", "Op", Unit::text, "The op"}, [](const Row& r) { return Cell(r.result.op); }},
+    {{"params", "Params", Unit::text, "Its parameters, as they were run"}, [](const Row& r) { return Cell(r.result.params); }},
+    {{"target", "Target", Unit::text, "What the kernel was generated for"}, [](const Row& r) { return Cell(r.target); }},
     {{"generated_ns", "Generated", Unit::duration, "The median time of one run"}, [](const Row& r) { return whole(r.race.generated_ns); }},
     {{"vendor", "Against", Unit::text, "The library and its best variant, or a copy of the same bytes", before_comma},
-     [](const Row& r) { return text(r.race.vendor); }},
+     [](const Row& r) { return Cell(r.race.vendor); }},
     {{"vendor_ns", "Vendor", Unit::duration, "The median time of that"}, [](const Row& r) { return whole(r.race.vendor_ns); }},
     {{"speedup", "Speedup", Unit::rate, "The median of the vendor's time over the generated one, in paired batches"},
      [](const Row& r) { return real(r.race.speedup.median); }},
@@ -49,7 +43,7 @@ const auto columns = std::to_array<Column>({
     {{"max_error", "Error", Unit::rate, "The generated kernel's largest distance from f64 on random data"},
      [](const Row& r) { return r.result.is_verified() || r.race.max_error > 0 ? Cell(r.race.max_error) : Cell(); }},
     {{"verified", "Verified", Unit::text, "yes if a kernel was generated and both sides are right, and else no"},
-     [](const Row& r) { return text(r.result.is_verified() ? "yes" : "no"); }},
+     [](const Row& r) { return Cell(r.result.is_verified() ? "yes" : "no"); }},
     {{"tflops", "TFLOP/s", Unit::rate, "Of the generated kernel"},
      [](const Row& r) { return rate(r.result.effort.flops / 1e3, r.race.generated_ns); }},
     {{"gbytes_per_s", "GB/s", Unit::rate, "The least bytes that it must move, over its time"},
@@ -58,31 +52,32 @@ const auto columns = std::to_array<Column>({
      [](const Row& r) { return whole(r.race.vendor_first_ns); }},
     {{"calls", "Calls", Unit::count, "In the trace"}, [](const Row& r) { return whole(static_cast<double>(r.result.calls)); }},
     {{"traced_ns", "Traced", Unit::duration, "The mean time of one of those"}, [](const Row& r) { return whole(r.result.traced_ns); }},
-    {{"saving_ns", "Saves a step", Unit::change, "Projected, and only on the traced device; it is negative for a loss"},
+    {{"saving_ns", "Saves a step", Unit::time_change, "Projected, and only on the traced device; it is negative for a loss"},
      [](const Row& r) { return r.result.saving_ns ? Cell(Total{std::llround(*r.result.saving_ns)}) : Cell(); }},
-    {{"device", "Device", Unit::text, "What ran it"}, [](const Row& r) { return text(r.device.name); }},
+    {{"device", "Device", Unit::text, "What ran it"}, [](const Row& r) { return Cell(r.device.name); }},
     {{"threads", "Threads", Unit::count, "On a CPU"},
      [](const Row& r) { return whole(r.device.target.is_gpu() ? 0 : r.device.target.processors); }},
-    {{"schedule", "Schedule", Unit::text, "The winner, as --schedule takes it"}, [](const Row& r) { return text(r.result.schedule); }},
+    {{"schedule", "Schedule", Unit::text, "The winner, as --schedule takes it"}, [](const Row& r) { return Cell(r.result.schedule); }},
     {{"candidates", "Tried", Unit::count, "The schedules tried in this run"}, [](const Row& r) { return Cell(Total{r.result.candidates}); }},
     {{"dropped", "Dropped", Unit::count, "Those that did not compile, crashed, hung or were wrong"},
      [](const Row& r) { return Cell(Total{r.result.dropped}); }},
     {{"note", "Note", Unit::text, "Why a figure is missing, or how the run differs from what was asked"},
-     [](const Row& r) { return text(r.race.note); }},
+     [](const Row& r) { return Cell(r.race.note); }},
 });
 // clang-format on
 
-std::vector<std::string> notes_on(const std::vector<Result>& results, const gen::DeviceFacts& device) {
+std::vector<std::string> notes_on(const std::vector<Result>& results, const std::vector<std::size_t>& order,
+                                  const gen::DeviceFacts& device) {
   std::set<std::string> vendors;
   std::map<std::string, std::vector<std::size_t>> rows_by_note;
   std::vector<double> speedups;
   for (std::size_t row = 0; row < results.size(); ++row) {
-    const bench::RaceResult& race = results[row].race;
+    const bench::RaceResult& race = results[order[row]].race;
     if (!race.vendor.empty())
       vendors.insert(race.vendor == "copy" ? "a copy of the same bytes"
                                            : race.vendor.substr(0, race.vendor.find(',')));
     if (!race.note.empty()) rows_by_note[race.note].push_back(row + 1);
-    if (race.speedup.median > 0 && !results[row].is_padded) speedups.push_back(race.speedup.median);
+    if (race.speedup.median > 0 && !results[order[row]].is_padded) speedups.push_back(race.speedup.median);
   }
   const gen::Target& target = device.target;
   std::vector notes{fmt::format("{}, {}{}{}{}.", device.name, target.name(),
@@ -105,27 +100,7 @@ std::vector<std::string> notes_on(const std::vector<Result>& results, const gen:
 
 }  // namespace
 
-std::vector<const Heading*> all_headings() {
-  std::vector<const Heading*> headings(columns.size());
-  std::ranges::transform(columns, headings.begin(), [](const Column& column) { return &column.heading; });
-  return headings;
-}
-
-std::vector<const Heading*> find_headings(std::string_view names) {
-  if (names == "all") return all_headings();
-  std::vector<const Heading*> headings;
-  for (const std::string_view name : split(names, ',')) {
-    const auto* column =
-        std::ranges::find(columns, trim(name), [](const Column& each) { return each.heading.name; });
-    if (column == columns.end()) {
-      std::string valid;
-      for (const Column& each : columns) valid += fmt::format("{}, ", each.heading.name);
-      throw UsageError("there is no column {}; give some of {}or all", name, valid);
-    }
-    headings.push_back(&column->heading);
-  }
-  return headings;
-}
+const Schema& results_schema() { return schema; }
 
 std::string_view main_columns(bool is_from_trace) {
   return is_from_trace ? "op,params,calls,traced_ns,vendor_ns,generated_ns,speedup,speedup_low,speedup_high,"
@@ -134,19 +109,15 @@ std::string_view main_columns(bool is_from_trace) {
                          "gbytes_per_s";
 }
 
-Table table_of(const std::vector<Result>& results, const gen::DeviceFacts& device,
-               const std::vector<const Heading*>& headings) {
-  const auto target = std::make_shared<std::string>(device.target.name());
-  const auto cell = [&results, &device, headings, target](std::size_t row, std::size_t column) {
-    const auto* found =
-        std::ranges::find(columns, headings[column], [](const Column& each) { return &each.heading; });
-    return found->cell({results[row], results[row].race, device, *target});
-  };
-  return {.view = "bench",
-          .headings = headings,
-          .row_count = results.size(),
-          .cell = cell,
-          .notes = notes_on(results, device)};
+Table table_of(const std::vector<Result>& results, const gen::DeviceFacts& device, const Query& query) {
+  std::vector<Row> rows;
+  rows.reserve(results.size());
+  for (const Result& result : results) rows.push_back({result, result.race, device, device.target.name()});
+  const Table all = schema.all(std::move(rows));
+  const std::vector<std::size_t> order = rows_shown(query, all);
+  Table table = select(query, all, order);
+  table.notes = notes_on(results, order, device);
+  return table;
 }
 
 }  // namespace kprof::bench

@@ -1,20 +1,19 @@
 #pragma once
 
+#include <string_view>
+#include <vector>
+
 #include "bench/benchmark.h"
-#include "reports/table.h"
+#include "reports/tables/schema.h"
 
 namespace kprof::bench {
 
-std::vector<const Heading*> all_headings();
-
-/// `names` are separated by commas, or "all". Throws UsageError, with the valid names.
-std::vector<const Heading*> find_headings(std::string_view names);
+const Schema& results_schema();
 
 /// The columns that people get unless they ask for others.
 std::string_view main_columns(bool is_from_trace);
 
-/// The table points into its arguments.
-Table table_of(const std::vector<Result>& results, const gen::DeviceFacts& device,
-               const std::vector<const Heading*>& headings);
+/// The query shows all the rows. The table points into the results and the device.
+Table table_of(const std::vector<Result>& results, const gen::DeviceFacts& device, const Query& query);
 
 }  // namespace kprof::bench

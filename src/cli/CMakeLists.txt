@@ -2,12 +2,12 @@ add_executable(kprof
   # The subcommands.
   bench.cpp completion.cpp diff.cpp doctor.cpp eval.cpp export.cpp gen.cpp pyprof.cpp record.cpp report.cpp
   # What they share.
-  doctor_checks.cpp doctor_generator.cpp in_parallel.cpp inputs.cpp kernel_options.cpp knowledge_files.cpp main.cpp
-  file_kinds.cpp input_files.cpp latest_run.cpp output.cpp recorder_library.cpp report_options.cpp terminal.cpp
+  doctor_checks.cpp doctor_generator.cpp kernel_options.cpp knowledge_files.cpp launch_rows.cpp main.cpp
+  output.cpp recorder_library.cpp report_options.cpp terminal.cpp
   usage/examples.cpp usage/grammar.cpp usage/help.cpp usage/names.cpp usage/next_words.cpp usage/reading.cpp
   usage/suggestions.cpp)
 target_link_libraries(kprof PRIVATE
-  kprof::bench kprof::export kprof::parsers kprof::pyprof kprof::record kprof::reports CLI11::CLI11)
+  kprof::bench kprof::load kprof::pyprof kprof::record kprof::reports CLI11::CLI11)
 foreach(shell bash fish zsh)
   kprof_embed_text(kprof usage/shells/kprof.${shell})
 endforeach()

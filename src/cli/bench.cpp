@@ -1,18 +1,21 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <iostream>
+#include <iterator>
+#include <memory>
 
 #include "bench/results_table.h"
+#include "bench/saving.h"
 #include "bench/suites.h"
-#include "bench/traced_ops.h"
 #include "bench/trials.h"
 #include "cli/commands.h"
-#include "cli/inputs.h"
 #include "cli/kernel_options.h"
-#include "cli/output.h"
+#include "cli/knowledge_files.h"
+#include "cli/report_options.h"
 #include "cli/terminal.h"
 #include "core/text.h"
 #include "os/vendor_library.h"
@@ -28,10 +31,8 @@ struct Options {
   std::vector<std::string> traces;
   std::size_t top = 5;
   bench::Settings settings;
-  std::string columns;
-  std::string format;
-  std::string output;
-  bool force = false;
+  RowOptions rows;
+  KnowledgeFiles knowledge;
   bool emulates = false;
 };
 
@@ -70,16 +71,13 @@ class Session {
     own.race.add_note(traced.note);
     own.calls = traced.calls;
     own.traced_ns = traced.total_ns / static_cast<double>(traced.calls);
-    const auto project_saving = [&, vendor_ns = own.race.vendor_ns](Result& result) {
-      if (traced.devices == std::set{settings_.device.name} && result.is_verified() && vendor_ns > 0)
-        result.saving_ns = traced.ns_per_step * (1 - result.race.generated_ns / vendor_ns);
-    };
-    project_saving(own);
+    const double vendor_ns = own.race.vendor_ns;
+    own.saving_ns = projected_saving(traced, own, vendor_ns, settings_.device.name);
     if (const auto aligned = traced.job ? padded(*traced.job) : std::nullopt) {
       Result& result = run_or_list(*aligned);
       result.is_padded = true;
       result.race.add_note("the row above, padded to multiples of 16 bytes");
-      project_saving(result);
+      result.saving_ns = projected_saving(traced, result, vendor_ns, settings_.device.name);
     }
   }
 
@@ -115,21 +113,36 @@ void fail_unless_sound(const std::vector<Result>& results) {
   }
 }
 
+bench::TracedOps read_traced_ops(Loader& loader, const std::vector<Input>& files) {
+  ProgressLine progress(files, loader);
+  bench::TracedOps traced;
+  loader.each_source(files, [&](const Source& source) { traced.add(source.analysis); }, [&] { traced = {}; });
+  if (traced.top(1).empty())
+    throw FileError(
+        "there is no matrix product or convolution with shapes in the trace; profile with "
+        "record_shapes=True");
+  return traced;
+}
+
 void run(Options& options, const CLI::App& command) {
   check_usage(options, command);
-  const Format& format =
-      options.format.empty() ? format_of_file(options.output) : find_format(options.format);
+  const RowOptions& rows = options.rows;
+  const Format& format = rows.format();
   const bool is_from_trace = !options.traces.empty();
-  const std::string_view usual_columns = format.is_for_people ? bench::main_columns(is_from_trace) : "all";
-  const auto headings = bench::find_headings(options.columns.empty() ? usual_columns : options.columns);
-  const std::vector<Input> traces = list_files(options.traces, options.output);
+  Choice choice = rows.choice(bench::main_columns(is_from_trace), {});
+  choice.max_rows = SIZE_MAX;
+  const Query query = bench::results_schema().query(choice);
+  Loader loader{is_from_trace ? options.knowledge.read() : Knowledge()};
+  const std::vector<Input> traces = list_files(options.traces, rows.output);
   std::vector<std::filesystem::path> files = paths_of(traces);
 
   std::vector<bench::Job> jobs;
   if (!options.kernel.op.empty())
     jobs.push_back({gen::find_op(options.kernel.op), options.kernel.arguments()});
   if (!jobs.empty() && !jobs[0].op.is_built_in) files.emplace_back(jobs[0].op.name);
-  const Output output(options.output, options.force, files, {bench::TuningTable::file()});
+  std::vector<std::filesystem::path> settings = options.knowledge.paths();
+  settings.push_back(bench::TuningTable::file());
+  const Output output(rows.output, rows.force, files, settings);
   const gen::DeviceFacts device = options.settings.device =
       bench::find_device(options.kernel.target, options.kernel.threads);
   options.settings.schedule = options.kernel.schedule;
@@ -139,15 +152,8 @@ void run(Options& options, const CLI::App& command) {
   for (const bench::Job& job : jobs) job.program();  // mistakes are told before any time is spent
 
   Session session(options.settings);
-  bench::TracedOps traced;
-  if (is_from_trace) {
-    session.warnings =
-        analyse_files(traces, {}, [&](auto source) { traced.add(source->analysis); }, [&] { traced = {}; });
-    if (traced.top(1).empty())
-      throw FileError(
-          "there is no matrix product or convolution with shapes in the trace; profile with "
-          "record_shapes=True");
-  }
+  const bench::TracedOps traced = is_from_trace ? read_traced_ops(loader, traces) : bench::TracedOps();
+  session.warnings = loader.warnings;
 
   bench::catch_interruptions();
   bool was_interrupted = false;
@@ -160,11 +166,10 @@ void run(Options& options, const CLI::App& command) {
         Warning{"", "interrupted", 1, "interrupted; the schedules found so far are in the tuning table"}));
   }
 
-  Table table = bench::table_of(session.results, device, headings);
+  Table table = bench::table_of(session.results, device, query);
   table.warnings = session.warnings;
 
-  Screen screen = output.is_file() ? Screen() : standard_output_screen();
-  screen.may_drop_columns = options.columns.empty();
+  const Screen screen = rows.screen(output);
   if (!session.results.empty()) output.write([&](std::ostream& out) { format.print(table, screen, out); });
   if (was_interrupted) throw CLI::RuntimeError(128 + SIGINT);
   fail_unless_sound(session.results);
@@ -175,7 +180,7 @@ std::string reference() {
   for (const bench::Suite& suite : bench::all_suites())
     text += fmt::format("  {:<18}{}\n", suite.name, suite.help);
   text += "\nColumns:\n";
-  for (const Heading* heading : bench::all_headings())
+  for (const Heading* heading : bench::results_schema().headings)
     text += fmt::format("  {:<18}{}\n", heading->name, heading->help);
   return text;
 }
@@ -202,11 +207,8 @@ void add_bench_command(CLI::App& app) {
       ->type_name("S")
       ->check(CLI::Range(0.0, 1e6).description(""));
   command->add_flag("--retune", options->settings.retunes, "Tune also what the tuning table has");
-  command->add_option("-c,--columns", options->columns, "Columns, or all")->type_name("NAME,...")->join(',');
-  command->add_option("--format", options->format, "table, csv, json, markdown or html")->type_name("NAME");
-  command->add_option("-o,--output", options->output, "Write to a file, whose extension implies the format")
-      ->type_name("FILE");
-  add_force_option(*command, options->force);
+  options->rows.add_to(*command);
+  options->knowledge.add_options(*command);
   command->add_flag("--emulate", options->emulates)->group("");
   command->footer(reference);
   command->callback([options, command] { run(*options, *command); });

@@ -1,17 +1,23 @@
-#include "reports/diff.h"
 
 #include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <iterator>
+#include <memory>
 
 #include "cli/commands.h"
-#include "cli/inputs.h"
 #include "cli/knowledge_files.h"
 #include "cli/output.h"
 #include "cli/report_options.h"
 #include "cli/terminal.h"
 #include "core/short_paths.h"
 #include "core/text.h"
-#include "reports/gate.h"
+#include "reports/pages/diff_text.h"
 #include "reports/printers/page.h"
+#include "reports/tables/diff_table.h"
 
 namespace kprof {
 namespace {
@@ -40,18 +46,11 @@ double parse_percent(std::string_view text) {
   return *percent / 100;
 }
 
-std::string main_columns(DiffView view) {
-  constexpr std::array names{"op_class,params,direction,", "module,op_class,params,direction,", "op_class,",
-                             "family,", "kernel,"};
-  return std::string(names[static_cast<std::size_t>(view)]) +
-         "verdict,before_ns,after_ns,change_ns,change,remark,noise_ns";
-}
-
 void run(const Options& options) {
   const Format& format = options.rows.format();
-  const DiffView view = parse_diff_view(options.view);
+  const NamedDiffView& view = find_named(diff_views, options.view, "view", "--by");
   const double limit = options.limit ? parse_percent(*options.limit) : 0;
-  const Knowledge knowledge = options.knowledge.read();
+  Loader loader{options.knowledge.read(), options.limits};
   std::array files{list_files({options.before}, options.rows.output),
                    list_files({options.after}, options.rows.output)};
   name_apart(files[0], files[1]);
@@ -59,30 +58,22 @@ void run(const Options& options) {
   std::vector<fs::path> inputs = paths_of(files[0]);
   std::ranges::copy(paths_of(files[1]), std::back_inserter(inputs));
   const Output output(options.rows.output, options.rows.force, inputs, options.knowledge.paths());
-  Screen screen = output.is_file() ? Screen() : standard_output_screen();
-  screen.may_drop_columns = options.rows.columns.empty();
+  Screen screen = options.rows.screen(output);
   screen.max_rows -= std::min<std::size_t>(screen.max_rows / 4, 5);  // room for the notes
-  const Choice choice = options.rows.choice(main_columns(view), screen);
-  Diff::empty_listing().table(choice);
+  const Query query = diff_schema().query(options.rows.choice(view.main_columns(), screen));
 
-  const Needs needs{.filter = options.filter, .overview = true, .step_costs = true};
-  std::vector<Warning> warnings;
   const auto read = [&](const std::string& name, const std::vector<Input>& of_run) {
-    Digest digest(needs);
-    std::ranges::copy(digest_files(of_run, knowledge, needs, digest, options.limits),
-                      std::back_inserter(warnings));
+    Digest digest = read_digest(loader, of_run, {.parts = diff_parts(), .filter = options.filter});
     if (digest.windows().count == 0) throw FileError("{}: it has no step that passes the filters", name);
     return digest;
   };
   const Digest before = read(options.before, files[0]);
   const Digest after = read(options.after, files[1]);
-  const Diff diff(before, after, view);
-
-  Table table =
-      diff.listing({.totals = !format.is_for_people, .unchanged = options.all || !format.is_for_people})
-          .table(choice);
-  table.notes = diff.notes();
-  table.warnings = warnings;
+  const Diff diff = compare_runs(before, after, view.view);
+  Table table = diff_table(
+      diff, query, {.totals = !format.is_for_people, .unchanged = options.all || !format.is_for_people});
+  table.notes = diff_notes(diff, before, after);
+  table.warnings = loader.warnings;
   output.write([&](std::ostream& out) {
     if (format.name == "table" && table.row_count == 0) {
       for (const std::string& note : table.notes)
@@ -92,11 +83,11 @@ void run(const Options& options) {
     if (format.name != "html") return format.print(table, screen, out);
     print_page({.title = fmt::format("{} → {}", shorten(options.before), shorten(options.after)),
                 .sections = {{.rows = table}},
-                .warnings = warnings},
+                .warnings = loader.warnings},
                out);
   });
   if (const auto failure = options.limit ? gate_failure(before, after, limit) : std::nullopt)
-    throw CheckFailed("{}", *failure);
+    throw CheckFailed("{}", explain(*failure, limit));
 }
 
 }  // namespace
@@ -118,10 +109,11 @@ void add_diff_command(CLI::App& app) {
   command->add_flag("--all", options->all, "Show unchanged work too, as CSV and JSON always do")
       ->group(rows_group);
   options->rows.add_to(*command);
+  options->rows.add_top_to(*command);
   add_window_filters(*command, options->filter);
   options->knowledge.add_options(*command);
   add_read_limits(*command, options->limits);
-  command->footer([] { return "Columns:\n" + Diff::empty_listing().reference(); });
+  command->footer([] { return "Columns:\n" + diff_schema().reference(); });
   command->callback([options] { run(*options); });
 }
 

@@ -1,11 +1,11 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <filesystem>
 #include <functional>
-#include <set>
+#include <memory>
 
 #include "cli/commands.h"
-#include "cli/inputs.h"
 #include "cli/knowledge_files.h"
 #include "cli/output.h"
 #include "cli/report_options.h"
@@ -14,8 +14,6 @@
 #include "export/database.h"
 #include "export/perfetto.h"
 #include "export/summary_file.h"
-#include "parsers/read_trace.h"
-#include "reports/sources.h"
 
 namespace kprof {
 namespace {
@@ -35,70 +33,40 @@ struct Options {
 struct Job {
   const Options& options;
   bool has_filters;
-  Knowledge knowledge = options.knowledge.read();
+  Loader loader{options.knowledge.read(), options.limits};
   std::vector<Input> files = list_files(options.traces, options.output);
   Output output{options.output, options.force, paths_of(files), options.knowledge.paths()};
 
-  std::vector<Trace> read_one_file() const {
+  SourceFeed only_file() {
     if (files.size() > 1)
       throw UsageError("there are {} files; export them one at a time, or all as a .summary", files.size());
-    const std::string name = name_of_input(files.front().path);
-    try {
-      return read_traces(files.front().path, ProgressLine(name).callback(), options.limits.jobs);
-    } catch (const FileError& error) {
-      throw FileError("{}: {}", name, error.what());
-    }
-  }
-
-  /// Each rank of a merged file has the file's damage, which is told once.
-  std::vector<Source> analyse_and_warn(std::vector<Trace> traces) const {
-    const std::string name = name_of_input(files.front().path);
-    try {
-      std::vector<Source> sources = analyse_traces(files.front().name, std::move(traces), knowledge);
-      std::set<std::string> told;
-      for (const Source& source : sources) {
-        for (const Warning& warning : source.analysis.diagnostics.warnings(name)) {
-          if (told.insert(warning.message).second) warn(warning);
-        }
-      }
-      return sources;
-    } catch (const FileError& error) {
-      throw FileError("{}: {}", name, error.what());
-    }
+    return [this](const SourceSink& sink) {
+      ProgressLine progress(files, loader);
+      loader.feed(files.front(), sink);
+    };
   }
 };
 
-void export_database(const Job& job) {
+void export_database(Job& job) {
   if (job.has_filters) throw UsageError("a database holds the whole trace, so it takes no filters");
-  std::vector<Trace> traces = job.read_one_file();
-  job.output.write_database([&](std::ostream& out) {
-    write_database(std::move(traces), std::bind_front(&Job::analyse_and_warn, &job), out);
-  });
+  job.output.write_database(std::bind_front(write_database, job.only_file()));
 }
 
-void export_timeline(const Job& job) {
-  const std::vector<Source> sources = job.analyse_and_warn(job.read_one_file());
-  const Source& source = sources.front();
-  if (!source.analysis.trace.origin)
-    throw FileError("{}: it has no start times, so it has no timeline", source.file);
-  if (std::ranges::all_of(sources,
-                          [&](const Source& each) { return job.options.filter.select(each).empty(); }))
-    throw FileError("{}: no launch passes the filters", source.file);
-  job.output.write([&](std::ostream& out) { write_perfetto(sources, job.options.filter, out); });
+void export_timeline(Job& job) {
+  job.output.write(std::bind_front(write_perfetto, job.only_file(), job.options.filter));
 }
 
-void export_summary(const Job& job) {
+void export_summary(Job& job) {
   Needs needs = summary_file_needs();
   needs.filter = job.options.filter;
-  Digest digest(needs);
-  digest_files(job.files, job.knowledge, needs, digest, job.options.limits);
+  const Digest digest = read_digest(job.loader, job.files, needs);
   job.output.write([&](std::ostream& out) { write_summary_file(digest, out); });
 }
 
 struct ExportFormat {
   std::string_view name;
   std::string_view extensions;
-  void (*write)(const Job&);
+  void (*write)(Job&);
 };
 
 constexpr auto formats = std::to_array<ExportFormat>({
@@ -108,14 +76,11 @@ constexpr auto formats = std::to_array<ExportFormat>({
 });
 
 const ExportFormat& format_for(const Options& options) {
+  if (!options.format.empty()) return find_named(formats, options.format, "format", "--format");
   const std::string extension = to_lower(fs::path(options.output).extension().string());
   for (const ExportFormat& format : formats) {
-    if (options.format.empty() ? std::ranges::count(split(format.extensions, ' '), extension) > 0
-                               : equal_ignoring_case(options.format, format.name))
-      return format;
+    if (std::ranges::count(split(format.extensions, ' '), extension) > 0) return format;
   }
-  if (!options.format.empty())
-    throw UsageError("there is no format {}; export writes sqlite, perfetto or summary", options.format);
   throw UsageError(
       "export writes a .sqlite, a .json or a .summary; for another name, add --format with sqlite, perfetto "
       "or summary");
@@ -144,7 +109,8 @@ void add_export_command(CLI::App& app) {
   add_read_limits(*command, options->limits);
   command->callback([options, command] {
     const ExportFormat& format = format_for(*options);
-    format.write({*options, was_given_any_in(*command, filters_group)});
+    Job job{*options, was_given_any_in(*command, filters_group)};
+    format.write(job);
   });
 }
 

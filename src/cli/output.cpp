@@ -8,9 +8,9 @@
 #include <array>
 #include <iostream>
 
-#include "cli/file_kinds.h"
 #include "core/error.h"
 #include "core/file.h"
+#include "load/file_kinds.h"
 #include "os/descriptor.h"
 #include "os/draft_file.h"
 

@@ -1,12 +1,13 @@
 #include <CLI/App.hpp>
 
+#include <algorithm>
 #include <memory>
 
 #include "cli/commands.h"
-#include "cli/inputs.h"
 #include "cli/knowledge_files.h"
 #include "cli/output.h"
-#include "core/error.h"
+#include "cli/terminal.h"
+#include "load/sources.h"
 #include "parsers/input/input_stream.h"
 #include "parsers/read_trace.h"
 #include "pyprof/parse.h"
@@ -15,17 +16,12 @@
 namespace kprof {
 namespace {
 
-/// Puts the file's name into a reader's errors, and prints its warnings.
+/// These commands have readers of their own, and share the loader's errors.
 template <typename Read>
-auto read_named(const std::string& file, Read read) {
-  const std::string name = file == "-" ? "standard input" : file;
-  try {
-    auto result = read();
-    for (const Warning& warning : result.diagnostics.warnings(name)) warn(warning);
-    return result;
-  } catch (const FileError& error) {
-    throw FileError("{}: {}", name, error.what());
-  }
+auto read_and_warn(const std::string& file, Read read) {
+  auto result = naming_lack_of_memory(file, false, std::bind_front(naming_errors<Read>, file, read));
+  std::ranges::for_each(result.diagnostics.warnings(name_of_input(file)), warn);
+  return result;
 }
 
 void add_parse(CLI::App& parent) {
@@ -41,7 +37,7 @@ void add_parse(CLI::App& parent) {
       ->type_name("");
   command->add_flag("--copies", options->with_copies, "Write copies and memsets too");
   command->callback([options] {
-    Trace trace = read_named(options->file, [&] { return read_marker_texts(options->file); });
+    Trace trace = read_and_warn(options->file, [&] { return read_marker_texts(options->file); });
     Output().write(
         [&](std::ostream& out) { pyprof::write_dict(std::move(trace), options->with_copies, out); });
   });
@@ -68,7 +64,7 @@ void add_prof(CLI::App& parent) {
   command->callback([options] {
     const pyprof::Printer printer(options->columns, options->as_csv, options->width);
     const Knowledge knowledge = options->knowledge.read();
-    const pyprof::Profile profile = read_named(options->file, [&] {
+    const pyprof::Profile profile = read_and_warn(options->file, [&] {
       InputStream input = open_input(options->file);
       return pyprof::profile(input, knowledge);
     });

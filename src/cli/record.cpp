@@ -1,14 +1,17 @@
 #include <CLI/CLI.hpp>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <iostream>
+#include <memory>
 
 #include "cli/commands.h"
-#include "cli/file_kinds.h"
 #include "cli/recorder_library.h"
 #include "core/error.h"
 #include "core/file.h"
+#include "load/file_kinds.h"
 #include "os/child_process.h"
 #include "parsers/sqlite/recording.h"
 #include "record/common/environment.h"

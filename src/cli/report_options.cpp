@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "cli/output.h"
+#include "cli/terminal.h"
 #include "core/text.h"
 
 namespace kprof {
@@ -37,21 +37,27 @@ void RowOptions::add_to(CLI::App& command) {
       ->type_name("NAME,...")
       ->group(rows_group)
       ->join(',');
+}
+
+void RowOptions::add_top_to(CLI::App& command) {
   command.add_option("--top", top, "Only the first rows; 0 for all")
       ->type_name("N")
       ->group(rows_group)
       ->check(whole_number());
 }
 
-std::size_t RowOptions::max_rows(const Screen& screen) const {
-  if (top) return SIZE_MAX;
-  if (format().name == "html") return most_rows_on_a_page;
-  return format().name == "table" ? screen.max_rows : SIZE_MAX;
-}
-
 Choice RowOptions::choice(std::string_view main_columns, const Screen& screen) const {
   const std::string_view usual = format().is_for_people ? main_columns : "all";
-  return {columns.empty() ? std::string(usual) : columns, order, top.value_or(0), max_rows(screen)};
+  Choice result{split(columns, ',').empty() ? std::string(usual) : columns, order, top.value_or(0)};
+  if (!top && format().name == "html") result.max_rows = most_rows_on_a_page;
+  if (!top && format().name == "table") result.max_rows = screen.max_rows;
+  return result;
+}
+
+Screen RowOptions::screen(const Output& destination) const {
+  Screen result = destination.is_file() ? Screen() : standard_output_screen();
+  result.may_drop_columns = columns.empty();
+  return result;
 }
 
 void add_launch_filters(CLI::App& command, Filter& filter) {

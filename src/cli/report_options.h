@@ -1,17 +1,20 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 
-#include "cli/in_parallel.h"
-#include "reports/filter.h"
-#include "reports/listing.h"
+#include "aggregate/filter.h"
+#include "cli/output.h"
+#include "load/in_parallel.h"
 #include "reports/printers/printers.h"
+#include "reports/tables/schema.h"
 
 namespace CLI {
 class App;
 }
 
-// The options that `report`, `diff` and `export` share.
+// The options that the commands with rows share.
 
 namespace kprof {
 
@@ -28,16 +31,18 @@ struct RowOptions {
   std::string order;
   std::optional<std::size_t> top;
 
+  /// All but --top, which means something else to `bench`.
   void add_to(CLI::App& command);
+  void add_top_to(CLI::App& command);
 
   /// Throws UsageError.
   const Format& format() const {
     return format_name.empty() ? format_of_file(output) : find_format(format_name);
   }
-  /// Without --top, a terminal gets what fits it, and a page what a browser shows at once.
-  std::size_t max_rows(const Screen& screen) const;
-  /// People see the main columns unless they choose.
+  /// People see the main columns unless they choose. Without --top, a terminal gets the rows that fit it, and
+  /// a page what a browser shows at once.
   Choice choice(std::string_view main_columns, const Screen& screen) const;
+  Screen screen(const Output& destination) const;
 };
 
 /// --op, --kernel, --family, --module and --range.

@@ -1,6 +1,7 @@
 #include "cli/terminal.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -41,6 +42,8 @@ Screen standard_output_screen() {
   return screen;
 }
 
+void warn(const Warning& warning) { std::cerr << "kprof: warning: " + human_text(warning) + '\n'; }
+
 void ProgressLine::wipe() {
   if (std::exchange(is_shown_, false)) std::cerr << wipe_line;
 }
@@ -54,9 +57,18 @@ void ProgressLine::show(std::string_view state) {
   std::cerr << std::string(wipe_line) + ellipsize(line, size_of_terminal(STDERR_FILENO).ws_col - 1U);
 }
 
-ReadProgress ProgressLine::callback() {
-  if (!can_appear()) return {};
-  return [this](const AmountRead& amount) { show_amount(amount); };
+ProgressLine::ProgressLine(const std::vector<Input>& files, Loader& loader)
+    : label_(files.size() == 1 ? name_of_input(files.front().path) : "") {
+  if (can_appear()) loader.progress = [this](const AmountRead& amount) { show_amount(amount); };
+  loader.warn = [this](const Warning& warning) {
+    wipe();
+    warn(warning);
+  };
+}
+
+Digest read_digest(Loader& loader, const std::vector<Input>& files, const Needs& needs) {
+  ProgressLine progress(files, loader);
+  return loader.digest(files, needs);
 }
 
 void ProgressLine::show_amount(const AmountRead& amount) {

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
+#include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 namespace kprof {
 
@@ -25,6 +29,19 @@ class FileError : public Error {
 class UsageError : public Error {
  public:
   using Error::Error;
+};
+
+/// A word that is none of the names that it could be. The nearest of them is suggested.
+class UnknownName : public UsageError {
+ public:
+  std::string word;
+  std::vector<std::string> candidates;
+
+  template <typename Names, typename... Args>
+  UnknownName(std::string_view wrong, const Names& names, fmt::format_string<Args...> format, Args&&... args)
+      : UsageError(format, std::forward<Args>(args)...),
+        word(wrong),
+        candidates(names.begin(), names.end()) {}
 };
 
 }  // namespace kprof

@@ -8,9 +8,7 @@
 #include "core/scratch_folder.h"
 #include "core/sqlite.h"
 #include "parsers/sqlite/stored_trace.h"
-#include "reports/advice_views.h"
-#include "reports/report.h"
-#include "reports/sources.h"
+#include "reports/tables/views.h"
 
 namespace kprof {
 namespace {
@@ -23,7 +21,8 @@ class ViewWriter {
     insert_string_ = database.prepare("INSERT INTO raw_strings VALUES (?, ?)");
   }
 
-  void write(std::string_view view, const Table& table) {
+  /// Rows are added to a view that was written before.
+  void write(const std::string& view, const Table& table) {
     std::vector<std::string> stored;
     std::vector<std::string> shown;
     for (const Heading* heading : table.headings) {
@@ -34,8 +33,9 @@ class ViewWriter {
                           : name);
     }
     database_.execute(
-        fmt::format("CREATE TABLE raw_{0} ({1}); CREATE VIEW {0} AS SELECT {2} FROM raw_{0} AS r", view,
-                    fmt::join(stored, ", "), fmt::join(shown, ", ")));
+        fmt::format("CREATE TABLE IF NOT EXISTS raw_{0} ({1}); CREATE VIEW IF NOT EXISTS {0} AS SELECT {2} "
+                    "FROM raw_{0} AS r",
+                    view, fmt::join(stored, ", "), fmt::join(shown, ", ")));
     Statement insert = database_.prepare(fmt::format("INSERT INTO raw_{} VALUES ({})", view,
                                                      fmt::join(std::vector(stored.size(), '?'), ", ")));
     for (std::size_t row = 0; row < table.row_count; ++row) {
@@ -71,49 +71,67 @@ class ViewWriter {
   StringPool strings_;
 };
 
-void write_views(std::span<const Source> sources, Database& database) {
-  Needs needs{.advice = true};
-  for (const View& view : all_views()) {
-    if (view.is_grouped()) needs.add_view(view, parse_columns(view, "all"));
-  }
-  Digest digest(needs);
-  std::vector<LaunchRef> launches;
-  for (const Source& source : sources) {
-    digest.merge(Digest(needs, source), needs);
-    for (Index i = 0; i < std::ssize(source.analysis.launches); ++i) launches.push_back({&source, i});
+/// Blames the temporary folder for the errors of `action`.
+auto in_draft(auto action) try { return action(); } catch (const FileError& error) {
+  throw FileError("cannot build the database in a temporary folder (see TMPDIR): {}", error.what());
+}
+
+Database open_draft(const std::filesystem::path& path) {
+  std::ofstream(path).close();
+  Database database = Database::open(path, Database::Access::write, Database::Locking::none);
+  database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+  return database;
+}
+
+Needs needs_of_all_views() {
+  Needs needs;
+  add_needs_of_all_views(needs);
+  return needs;
+}
+
+class Draft {
+ public:
+  explicit Draft(const std::filesystem::path& path) : database_(in_draft([&] { return open_draft(path); })) {}
+
+  void add_traces(std::span<const Trace> traces) {
+    in_draft([&] { write_stored_traces(traces, database_); });
+    in_draft([&] { views_.emplace(database_); });
   }
 
-  ViewWriter writer(database);
-  for (const View& view : all_views()) {
-    writer.write(view.is_grouped() ? fmt::format("by_{}", view.name) : "launches",
-                 table_of({&view, parse_columns(view, "all")}, digest, SIZE_MAX, launches));
+  void add(const Source& source) {
+    digest_.merge(Digest(needs_, source));
+    const std::vector<LaunchRef> launches = Filter().select_in_order(source);
+    in_draft([&] { views_->write("launches", table_of_launches(launches)); });
   }
-  writer.write("advice", list_advice(digest).table());
-  writer.write("idle", list_idle(digest).table());
-}
+
+  void finish() {
+    for (const View& view : all_views()) {
+      if (view.is_grouped()) write(fmt::format("by_{}", view.name), view);
+    }
+    for (const View* view : {&advice_view(), &idle_view()}) write(std::string(view->name), *view);
+    in_draft([&] { database_.execute("COMMIT"); });
+  }
+
+ private:
+  void write(const std::string& name, const View& view) {
+    in_draft([&] { views_->write(name, view.table(view.schema.query(), digest_)); });
+  }
+
+  Database database_;
+  std::optional<ViewWriter> views_;
+  Needs needs_ = needs_of_all_views();
+  Digest digest_{needs_};
+};
 
 }  // namespace
 
-void write_database(std::vector<Trace> traces,
-                    const std::function<std::vector<Source>(std::vector<Trace>)>& analyse,
-                    std::ostream& out) {
+void write_database(const SourceFeed& feed, std::ostream& out) {
   const ScratchFolder folder;
-  const std::filesystem::path draft = folder.path() / "export.sqlite";
-  std::ofstream(draft).close();
-  const auto add_to_draft = [&](const auto& write) {
-    try {
-      Database database = Database::open(draft, Database::Access::write, Database::Locking::none);
-      database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
-      write(database);
-      database.execute("COMMIT");
-    } catch (const FileError& error) {
-      throw FileError("cannot build the database in a temporary folder (see TMPDIR): {}", error.what());
-    }
-  };
-  add_to_draft([&](Database& database) { write_stored_traces(traces, database); });
-  const std::vector<Source> sources = analyse(std::move(traces));
-  add_to_draft([&](Database& database) { write_views(sources, database); });
-  out << std::ifstream(draft, std::ios::binary).rdbuf();
+  const std::filesystem::path path = folder.path() / "export.sqlite";
+  Draft draft(path);
+  feed({std::bind_front(&Draft::add, &draft), std::bind_front(&Draft::add_traces, &draft)});
+  draft.finish();
+  out << std::ifstream(path, std::ios::binary).rdbuf();
 }
 
 std::string file_exported_to(const std::filesystem::path& database) {

@@ -2,10 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "aggregate/digest.h"
 #include "core/error.h"
 #include "core/json.h"
 #include "core/text.h"
-#include "reports/digest.h"
 
 // How a digest's parts are stored. Fields and the values of enums go by their names, and a field that a file
 // lacks has its default. So both can be added, but not renamed.
@@ -105,38 +112,85 @@ inline void from_json(const nlohmann::json& json, Diagnostics& diagnostics) {
   }
 }
 
+inline void to_json(nlohmann::json& json, All all) { json = all.holds; }
+inline void from_json(const nlohmann::json& json, All& all) { all.holds = json.get<bool>(); }
+
 // NOLINTBEGIN(readability-identifier-naming,performance-unnecessary-copy-initialization): the library's macro
 KPROF_STORE(SlowStep, step, length, length_of_all, cause, excess, culprit)
 KPROF_STORE(Window, process, device, step, phase, is_warm_up, is_slow, is_cut_off, lost_launches, is_steady,
             length, time, collectives, collective_duration, peak_allocated, peak_reserved, rounds,
             has_first_collective, has_host_collectives)
-KPROF_STORE(WindowSums, count, length, time, model_compute_ns, hardware_compute_ns, compute_accuracy,
-            matrix_duration, unrated_matrix_duration, lacks_work)
-KPROF_STORE(Totals, launches, calls, duration, exposed, tensor_core_duration, tensor_core,
-            duration_by_direction, has_cost, modelled_duration, flops, bytes, flops_by_direction, accuracy,
-            duration_by_bound, limit_ns, excess, has_message, message_bytes, message_duration, bus_bytes,
-            rateless_duration, rateless_flops, rateless_bytes, rateless_message_bytes, untimed_duration,
-            communication_duration, steady, unsteady, has_warm_up, has_slow_step, peak_allocated,
-            peak_reserved)
 KPROF_STORE(Peaks, fp64, fp32, fp64_tensor, fp32_tensor, tf32, fp16, bf16, fp8, int8, fp4, memory)
-KPROF_STORE(Coverage, whole, modelled, inferred, inexact, gaps, above_limit, has_nvtx_format,
-            has_whole_graphs)
-KPROF_STORE(Overview, formats, devices, peaks, counts, is_synthetic, has_per_step_tables, totals,
-            unknown_tensor_core_duration, coverage, notes)
 namespace advice {
 KPROF_STORE(Finding, rule, subject, title, evidence, change, module, source, range, saving)
 }
 KPROF_STORE(Provenance, start, end, command_start, first_step, last_step, device, launches, duration)
-KPROF_STORE(WorkName, op_class, params, direction, module, family, kernel)
-KPROF_STORE(StepCost, duration_by_step, calls, launches)
-KPROF_STORE(Digest::File, name, rank, world_size, process, diagnostics, devices_without_peaks, windows,
-            left_out, slowest_steps, provenance)
-KPROF_STORE(Digest::IdleName, cause, culprit, source)
-KPROF_STORE(Digest::Idle, module, duration, gaps)
-KPROF_STORE(Digest::MergedFinding, finding, best_saving, files)
 // NOLINTEND(readability-identifier-naming,performance-unnecessary-copy-initialization)
 
+
+
+void store(nlohmann::json& object, const std::string& name, const auto& field) { object[name] = field; }
+void restore(const nlohmann::json& object, const std::string& name, auto& field) {
+  if (const auto stored = object.find(name); stored != object.end()) stored->get_to(field);
+}
+
+template <HasFields Value>
+std::string name_of_field(std::size_t index) {
+  static const std::vector<std::string_view> names = split(Value::field_names, ',');
+  return std::string(trim(names[index]));
+}
+
+/// Each sum is a field of the totals.
+inline void store(nlohmann::json& object, const std::string& /*name*/, const Sums& sums) {
+  for (std::size_t i = 0; i < Sums::count; ++i) {
+    const std::string name(sum_terms::all[i].name);
+    object[name] = sums.values[i];
+    if (sums.is_partial[i]) object["partial"][name] = true;
+  }
+}
+inline void restore(const nlohmann::json& object, const std::string& /*name*/, Sums& sums) {
+  for (std::size_t i = 0; i < Sums::count; ++i) {
+    const std::string name(sum_terms::all[i].name);
+    restore(object, name, sums.values[i]);
+    sums.is_partial[i] =
+        !object.contains(name) || (object.contains("partial") && object["partial"].contains(name));
+  }
+}
+
+template <HasFields Value>
+void to_json(nlohmann::json& json, const Value& value) {
+  for_each_field(value, [&](const auto& field, auto i) { store(json, name_of_field<Value>(i), field); });
+}
+template <HasFields Value>
+void from_json(const nlohmann::json& json, Value& value) {
+  json.get_ref<const nlohmann::json::object_t&>();  // throws for anything else
+  for_each_field(value, [&](auto& field, auto i) { restore(json, name_of_field<Value>(i), field); });
+}
+
+// These are stored as the container that they wrap.
+// NOLINTBEGIN(bugprone-macro-parentheses): Type is a type
+#define KPROF_STORE_AS(Type, member)                                                    \
+  inline void to_json(nlohmann::json& json, const Type& value) { json = value.member; } \
+  inline void from_json(const nlohmann::json& json, Type& value) { json.get_to(value.member); }
+// NOLINTEND(bugprone-macro-parentheses)
+KPROF_STORE_AS(DeviceCounts, by_model)
+KPROF_STORE_AS(IdleTimes, by_name)
+KPROF_STORE_AS(Findings, all)
+KPROF_STORE_AS(StepCosts, by_name)
+
+inline void to_json(nlohmann::json& json, const ModuleTree& tree) {
+  json = nlohmann::json::array();
+  for (const ModuleTree::Node& node : tree.nodes())
+    json.push_back({{"path", node.path}, {"totals", node.totals}});
+}
+inline void from_json(const nlohmann::json& json, ModuleTree& tree) {
+  for (const nlohmann::json& node : json)
+    tree.merge(node.at("path").get<std::string>(), node.at("totals").get<Tally>());
+}
+
 }  // namespace kprof
+
+#undef KPROF_STORE_AS
 
 #undef KPROF_STORE
 #undef KPROF_STORE_ENUM

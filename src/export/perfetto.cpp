@@ -5,20 +5,21 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "analysis/per_name.h"
+#include "core/error.h"
 #include "core/json.h"
 #include "ops/kernels/short_name.h"
-#include "reports/views.h"
+#include "reports/tables/columns.h"
 
 namespace kprof {
 namespace {
 
+constexpr std::string_view opening = R"({"displayTimeUnit":"ns","traceEvents":[)";
 constexpr std::string_view launch_columns =
     "kernel,op,params,direction,module,source,step,phase,flops,bytes,tflops,gbytes_per_s,efficiency,bound,"
-    "tensor_"
-    "core,"
-    "accuracy,reason,grid,block,occupancy";
+    "tensor_core,accuracy,reason,grid,block,occupancy";
 
 std::string json_text(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -31,7 +32,10 @@ std::string microseconds(Total ns) { return fmt::format("{}.{:03}", ns / 1000, n
 struct Timeline {
   std::ostream& out;
   Nanoseconds origin = max_time;
-  std::string_view separator = "\n{";
+  bool is_open = false;
+  std::string file;
+  std::size_t trace_count = 0;
+  std::size_t traces_seen = 0;
   std::map<std::string, std::size_t> processes;
   std::size_t track_count = 0;
   std::size_t launch_count = 0;
@@ -74,7 +78,7 @@ class TimelineWriter {
 
   template <typename... Values>
   void event(fmt::format_string<Values...> fields, Values&&... values) {
-    timeline_.out << std::exchange(timeline_.separator, ",\n{")
+    timeline_.out << (std::exchange(timeline_.is_open, true) ? "," : opening) << "\n{"
                   << fmt::format(fields, std::forward<Values>(values)...) << '}';
   }
 
@@ -154,8 +158,8 @@ class TimelineWriter {
     const Activity& activity = ref.activity();
     if (!activity.start || activity.kind == Activity::Kind::host) return;
     std::vector<std::string> arguments;
-    for (const Column* column : columns_) {
-      const Cell cell = column->of_launch(ref);
+    for (const ReportColumn* column : columns_) {
+      const Cell cell = column->cell(ref);
       if (is_empty(cell)) continue;
       arguments.push_back(
           fmt::format("\"{}\":{}", column->heading.name,
@@ -185,30 +189,38 @@ class TimelineWriter {
   std::string prefix_;
   Timeline& timeline_;
   const Nanoseconds origin_ = timeline_.origin;
-  const Columns columns_ = parse_columns(find_view("launch"), launch_columns);
+  const ReportColumns columns_ = columns_named(launch_columns);
   const PerName<std::string> short_names_{
       trace_.strings, [](std::string_view name) { return json_text(short_kernel_name(name)); }};
   std::map<std::pair<std::size_t, std::string>, std::vector<Track>> tracks_;
   std::unordered_map<Index, Slot> call_slots_;
 };
 
+void add_source(Timeline& timeline, const Filter& filter, const Source& source) {
+  const Trace& trace = source.analysis.trace;
+  timeline.file = source.file;
+  if (++timeline.traces_seen == 1 && !trace.origin)
+    throw FileError("{}: it has no start times, so it has no timeline", source.file);
+  const std::vector<LaunchRef> launches = filter.select_in_order(source);
+  if (launches.empty()) return;
+  const std::string prefix =
+      trace.rank ? fmt::format("Rank {}: ", *trace.rank) : fmt::format("Trace {}: ", timeline.traces_seen);
+  TimelineWriter(source, timeline.trace_count > 1 ? prefix : "", timeline)
+      .write(launches, launches.size() == source.analysis.launches.size());
+}
+
 }  // namespace
 
-void write_perfetto(std::span<const Source> sources, const Filter& filter, std::ostream& out) {
+void write_perfetto(const SourceFeed& feed, const Filter& filter, std::ostream& out) {
   Timeline timeline{out};
-  for (const Source& source : sources)
-    timeline.origin = std::min(timeline.origin, source.analysis.trace.origin.value_or(max_time));
-  out << R"({"displayTimeUnit":"ns","traceEvents":[)";
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    const Analysis& analysis = sources[i].analysis;
-    std::vector<LaunchRef> launches = filter.select(sources[i]);
-    if (launches.empty()) continue;
-    std::ranges::sort(launches, {}, &LaunchRef::index);
-    const std::string prefix = analysis.trace.rank ? fmt::format("Rank {}: ", *analysis.trace.rank)
-                                                   : fmt::format("Trace {}: ", i + 1);
-    TimelineWriter(sources[i], sources.size() > 1 ? prefix : "", timeline)
-        .write(launches, launches.size() == analysis.launches.size());
-  }
+  const auto preview = [&](std::span<const Trace> traces) {
+    timeline.trace_count = traces.size();
+    for (const Trace& trace : traces)
+      timeline.origin = std::min(timeline.origin, trace.origin.value_or(max_time));
+  };
+  feed({[&](const Source& source) { add_source(timeline, filter, source); }, preview});
+  if (timeline.launch_count == 0) throw FileError("{}: no launch passes the filters", timeline.file);
+  if (!timeline.is_open) out << opening;
   out << "\n]}\n";
 }
 

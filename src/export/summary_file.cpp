@@ -2,7 +2,9 @@
 
 #include <zstd.h>
 
+#include <algorithm>
 #include <memory>
+#include <new>
 
 #include "core/file.h"
 #include "core/json_scan.h"
@@ -10,7 +12,8 @@
 #include "export/summary_paths.h"
 #include "export/summary_upgrade.h"
 #include "parsers/record_limits.h"
-#include "reports/summary.h"
+#include "reports/pages/summary.h"
+#include "reports/tables/views.h"
 
 namespace kprof {
 namespace {
@@ -39,13 +42,13 @@ Cell cell_of(const Json& json) {
 
 Json json_of(const Grouping& grouping) {
   Json groups = Json::array();
-  for (std::size_t group = 0; group < grouping.size(); ++group) {
+  for (const Grouping::Group& group : grouping.groups()) {
     Json cells = Json::object();
-    for (const Column* column : grouping.described()) {
-      const Cell cell = grouping.cell(group, *column, grouping.totals(group));
-      if (!is_empty(cell)) cells[std::string(column->heading.name)] = json_of(cell);
+    for (std::size_t i = 0; i < group.cells.size(); ++i) {
+      if (!is_empty(group.cells[i]))
+        cells[std::string(grouping.attributes()[i].name)] = json_of(group.cells[i]);
     }
-    groups.push_back({{"cells", std::move(cells)}, {"totals", grouping.totals(group)}});
+    groups.push_back({{"cells", std::move(cells)}, {"totals", group.totals}});
   }
   return groups;
 }
@@ -54,39 +57,34 @@ void read_groups(const Json& groups, Grouping& grouping) {
   std::vector<Cell> cells;
   for (const Json& group : groups) {
     cells.clear();
-    for (const Column* column : grouping.described()) {
-      const auto stored = group.at("cells").find(column->heading.name);
+    for (const Attribute& attribute : grouping.attributes()) {
+      const auto stored = group.at("cells").find(attribute.name);
       cells.push_back(stored == group.at("cells").end() ? Cell() : cell_of(*stored));
     }
-    grouping.merge(cells, group.at("totals").get<Totals>());
+    grouping.merge(cells, group.at("totals").get<Tally>());
   }
 }
 
 Json json_of(const Digest& digest) {
-  Json json{{"files", digest.files},   {"duration", digest.duration}, {"overview", digest.overview},
-            {"idle", digest.idle},     {"findings", digest.findings}, {"step_costs", digest.step_costs},
-            {"modules", Json::array()}};
-  for (const auto& [name, grouping] : digest.groupings)
-    json["groupings"][std::string(name)] = json_of(grouping);
-  for (const ModuleTree::Node& node : digest.modules.nodes())
-    json["modules"].push_back({{"path", node.path}, {"totals", node.totals}});
+  Json json = static_cast<const DigestParts&>(digest);
+  json["files"] = digest.files;
+  json["duration"] = digest.duration;
+  for (const auto& [name, grouping] : digest.groupings) {
+    if (!grouping.is_partial) json["groupings"][std::string(name)] = json_of(grouping);
+  }
   return json;
 }
 
 Digest digest_of(Json json) {
   shorten_stored_paths(json);
   Digest digest(summary_file_needs());
+  from_json<DigestParts>(json, digest);
   json.at("files").get_to(digest.files);
   digest.duration = json.at("duration").get<Total>();
-  json.at("overview").get_to(digest.overview);
-  json.at("idle").get_to(digest.idle);
-  json.at("findings").get_to(digest.findings);
-  json.at("step_costs").get_to(digest.step_costs);
   for (auto& [name, grouping] : digest.groupings) {
-    if (json.at("groupings").contains(name)) read_groups(json["groupings"].at(name), grouping);
+    grouping.is_partial = !json.at("groupings").contains(name);
+    if (!grouping.is_partial) read_groups(json["groupings"].at(name), grouping);
   }
-  for (const Json& node : json.at("modules"))
-    digest.modules.merge(node.at("path").get<std::string>(), node.at("totals").get<Totals>());
   return digest;
 }
 
@@ -121,10 +119,8 @@ std::string decompressed(std::string_view frame) {
 
 Needs summary_file_needs() {
   Needs needs = summary_needs();
-  needs.step_costs = true;
-  for (const View& view : all_views()) {
-    if (view.is_grouped()) needs.add_view(view, parse_columns(view, "all"));
-  }
+  needs.parts.insert(typeid(StepCosts));
+  add_needs_of_all_views(needs);
   return needs;
 }
 
@@ -157,8 +153,8 @@ Digest read_summary_file(const std::filesystem::path& path) try {
                     format_version);
   Json json =
       Json::parse(decompressed(std::string_view(content).substr(std::min(line.size() + 1, content.size()))));
-  if (*version == 1) upgrade_summary_1(json);
-  return digest_of(json);
+  upgrade_summary(json, *version);
+  return digest_of(std::move(json));
 } catch (const Json::exception&) {
   throw FileError("it is a summary that is damaged");
 }

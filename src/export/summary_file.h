@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <ostream>
 
-#include "reports/digest.h"
+#include "aggregate/digest.h"
 
 // A summary is a stored digest: a line with the format's version, and then JSON in a zstd frame.
 

@@ -1,15 +1,21 @@
 #include "export/summary_upgrade.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
 #include <utility>
 
 #include "core/units.h"
 #include "export/digest_json.h"
-#include "reports/summary.h"
+#include "reports/pages/summary.h"
 
 namespace kprof {
 namespace {
 
 using Json = nlohmann::json;
+using Costs = std::map<WorkName, StepCost>;
 
 /// The weakest accuracy of any matrix work.
 Accuracy matrix_accuracy(const Json& families) {
@@ -42,14 +48,14 @@ void upgrade_file(Json& file) {
 
 /// Format 1 has an op's time by step, and by kernel. Each kernel gets its share of each step, so that the
 /// op's own figures stay exact.
-void split_by_kernel(const WorkName& name, const Json& stored, StepCosts& costs) {
+void split_by_kernel(const WorkName& name, const Json& stored, Costs& costs) {
   StepCost rest = stored.get<StepCost>();
   const Total calls = rest.calls;
   std::size_t kernels_left = stored.at("duration_by_kernel").size();
   for (const auto& [kernel, time] : stored.at("duration_by_kernel").get<std::map<std::string, Total>>()) {
     WorkName own_name = name;
     own_name.kernel = kernel;
-    StepCost& own = costs[own_name];
+    StepCost own;
     const Total whole = rest.duration();
     const bool is_last = --kernels_left == 0;
     for (auto& [step, left] : rest.duration_by_step) {
@@ -59,10 +65,25 @@ void split_by_kernel(const WorkName& name, const Json& stored, StepCosts& costs)
     }
     own.calls = std::exchange(rest.calls, 0);
     own.launches = calls;
+    merge_into(costs[own_name], own);
   }
 }
 
-}  // namespace
+/// Earlier summaries have the sizes and the type of a piece of work as one text.
+WorkName work_named(const Json& stored) {
+  auto name = stored.get<WorkName>();
+  if (!stored.contains("params")) return name;
+  std::vector<std::string_view> sizes;
+  for (std::string_view item : split(stored["params"].get_ref<const std::string&>(), ',')) {
+    if (consume_prefix(item, "dtype=")) {
+      name.dtype = item;
+    } else if (item != "ta=1" && item != "tb=1") {
+      sizes.push_back(item);
+    }
+  }
+  name.sizes = fmt::to_string(fmt::join(sizes, ","));
+  return name;
+}
 
 void upgrade_summary_1(Json& summary) {
   Json& groupings = summary.at("groupings");
@@ -77,10 +98,20 @@ void upgrade_summary_1(Json& summary) {
   groupings[std::string(steady_families)] = groupings.value("family", Json::array());
   groupings[std::string(steady_ops)] = groupings.value("op_or_kernel", Json::array());
   summary["overview"]["has_per_step_tables"] = false;
+}
 
-  StepCosts costs;
-  for (const Json& entry : summary.at("step_costs"))
-    split_by_kernel(entry.at(0).get<WorkName>(), entry.at(1), costs);
+}  // namespace
+
+void upgrade_summary(Json& summary, std::uint64_t version) {
+  if (version == 1) upgrade_summary_1(summary);
+  Costs costs;
+  for (const Json& entry : summary.at("step_costs")) {
+    if (version == 1) {
+      split_by_kernel(work_named(entry.at(0)), entry.at(1), costs);
+    } else {
+      merge_into(costs[work_named(entry.at(0))], entry.at(1).get<StepCost>());
+    }
+  }
   summary["step_costs"] = costs;
 }
 

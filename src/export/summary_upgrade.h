@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstdint>
+
 #include "core/json.h"
 
 namespace kprof {
 
-/// Turns the content of a summary of format 1 into that of format 2. Throws the JSON library's exceptions.
-void upgrade_summary_1(nlohmann::json& summary);
+/// Turns the content of an earlier summary into what is stored today. Throws the JSON library's exceptions.
+void upgrade_summary(nlohmann::json& summary, std::uint64_t version);
 
 }  // namespace kprof

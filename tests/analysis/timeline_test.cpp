@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "reports/advice_views.h"
 #include "tests/support/cells.h"
 
 namespace kprof {
@@ -19,8 +18,8 @@ void place(Activity& activity, Nanoseconds start, std::int64_t stream) {
 
 /// "cause|culprit|milliseconds" for each of a millisecond or more.
 Rows idle_time(Scene& scene) {
-  const Table table =
-      list_idle(Digest({.advice = true}, {"test", scene.analyse()})).table({"cause,culprit,idle_ns"});
+  const Digest digest({idle_view().parts}, {"test", scene.analyse()});
+  const Table table = idle_view().table(idle_view().schema.query({"cause,culprit,idle_ns"}), digest);
   Rows rows;
   for (std::size_t row = 0; row < table.row_count; ++row) {
     const Total time = (std::get<Total>(table.cell(row, 2)) + ms / 2) / ms;

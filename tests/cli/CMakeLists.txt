@@ -15,6 +15,6 @@ kprof_python_test(test_outputs.py)
 kprof_python_test(test_users_files.py)
 kprof_python_test(test_checkpointing.py)
 
-add_executable(in_parallel_test in_parallel_test.cpp ${PROJECT_SOURCE_DIR}/src/cli/in_parallel.cpp)
+add_executable(in_parallel_test in_parallel_test.cpp ${PROJECT_SOURCE_DIR}/src/load/in_parallel.cpp)
 target_link_libraries(in_parallel_test PRIVATE kprof::core GTest::gtest_main Threads::Threads)
 gtest_discover_tests(in_parallel_test DISCOVERY_MODE PRE_TEST)

@@ -244,7 +244,7 @@ class BenchTest(CommandTest):
             (2, "there is no suite big; give one of square,", ["--suite", "big"]),
             (2, "give one of an op, --suite NAME and --from TRACE", []),
             (2, "emulated runs are never timed", [*SMALL, "--emulate"]),
-            (2, "there is no column speed", [*SMALL, "-c", "speed"]),
+            (2, 'there is no column "speed"', [*SMALL, "-c", "speed"]),
             (1, "GB free", ["matmul", "m=1000000,n=1000000,k=1000000"]),
             (1, "nothing to time", ["matmul", "m=0,n=4,k=4"]),
         ]:

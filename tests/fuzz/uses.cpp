@@ -2,23 +2,11 @@
 
 #include <sstream>
 
-#include "reports/advice_views.h"
-#include "reports/report.h"
-#include "reports/summary.h"
+#include "reports/pages/summary.h"
+#include "reports/tables/views.h"
 #include "tests/fuzz/targets.h"
 
 namespace kprof::fuzz {
-namespace {
-
-std::vector<Query> grouped_queries() {
-  std::vector<Query> queries;
-  for (const View& view : all_views()) {
-    if (view.is_grouped()) queries.push_back({&view, parse_columns(view, "all")});
-  }
-  return queries;
-}
-
-}  // namespace
 
 Analysis analyse_checked(Trace trace) {
   static const Knowledge knowledge;
@@ -35,10 +23,11 @@ Analysis analyse_checked(Trace trace) {
 void print_reports(const Digest& digest) {
   std::ostringstream out;
   print_summary(digest, {.width = 100}, out);
-  print_csv(list_advice(digest).table(), {}, out);
-  print_csv(list_idle(digest).table(), {}, out);
-  static const std::vector<Query> queries = grouped_queries();
-  for (const Query& query : queries) print_terminal(table_of(query, digest), {}, out);
+  for (const View* view : {&advice_view(), &idle_view()})
+    csv_stream(out)->finish(view->table(view->schema.query(), digest));
+  for (const View& view : all_views()) {
+    if (view.is_grouped()) print_terminal(view.table(view.schema.query(), digest), {}, out);
+  }
 }
 
 }  // namespace kprof::fuzz

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "aggregate/digest.h"
 #include "analysis/analysis.h"
-#include "reports/digest.h"
 
 // What the program goes on to do with a file that it has read.
 

@@ -1,10 +1,10 @@
-#include "reports/diff.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "core/statistics.h"
-#include "reports/gate.h"
+#include "reports/pages/diff_text.h"
+#include "reports/tables/diff_table.h"
 #include "tests/support/cells.h"
 
 namespace kprof {
@@ -22,7 +22,7 @@ Digest run(const std::vector<Nanoseconds>& times, const std::function<void(Scene
   Scene s;
   int number = 0;
   for (const Nanoseconds time : times) s.step(number++, [&] { step(s, time * us); });
-  return {{.overview = true, .step_costs = true}, {"test", s.analyse()}};
+  return {{diff_parts()}, {"test", s.analyse()}};
 }
 
 Digest products(const std::vector<Nanoseconds>& times, std::string_view arguments = product,
@@ -32,8 +32,17 @@ Digest products(const std::vector<Nanoseconds>& times, std::string_view argument
 
 Rows changes(const Digest& before, const Digest& after, const std::string& columns,
              DiffView view = DiffView::op) {
-  return rows_of(Diff(before, after, view).listing({false, false}).table({columns}));
+  return rows_of(diff_table(compare_runs(before, after, view), diff_schema().query({columns})));
 }
+
+/// Two runs, compared by op.
+struct Runs {
+  Digest before;
+  Digest after;
+
+  Rows rows(const std::string& columns = "all") const { return changes(before, after, columns); }
+  Rows notes() const { return diff_notes(compare_runs(before, after, DiffView::op), before, after); }
+};
 
 TEST(Noise, IsWelchsInterval) {
   const std::vector<double> a{10, 12, 14, 16, 18};
@@ -44,12 +53,11 @@ TEST(Noise, IsWelchsInterval) {
 }
 
 TEST(Diff, TheSameShiftIsAChangeInSteadyStepsAndNoiseInWildOnes) {
-  const Diff steady(products({1000, 1002, 998}), products({1100, 1102, 1098}), DiffView::op);
-  EXPECT_EQ(rows_of(steady.listing({false, false}).table({"op_class,params,verdict,change_ns"})),
-            Rows{"mm|m=64,n=16,k=32|slower|100000"});
+  const Runs steady{products({1000, 1002, 998}), products({1100, 1102, 1098})};
+  EXPECT_EQ(steady.rows("op_class,params,verdict,change_ns"), Rows{"mm|m=64,n=16,k=32|slower|100000"});
 
-  const Diff wild(products({1000, 1200, 800}), products({1100, 1300, 900}), DiffView::op);
-  EXPECT_EQ(wild.listing({false, false}).table().row_count, 0U);
+  const Runs wild{products({1000, 1200, 800}), products({1100, 1300, 900})};
+  EXPECT_EQ(wild.rows().size(), 0U);
   EXPECT_TRUE(wild.notes().at(0).ends_with(": within the noise."));
 }
 
@@ -64,12 +72,15 @@ TEST(Diff, AChangeOfTypeOrKernelIsAChangeToTheSameOp) {
 }
 
 TEST(Diff, OtherSizesAreOtherWorkExceptByClass) {
-  const Digest before = products({500, 500});
-  const Digest after = products({600, 600}, "bf16[128,32] bf16[32,16]");
+  Digest before = products({500, 500});
+  Digest after = products({600, 600}, "bf16[128,32] bf16[32,16]");
   EXPECT_EQ(changes(before, after, "params,verdict"),
             (Rows{"m=128,n=16,k=32|new", "m=64,n=16,k=32|vanished"}));
   EXPECT_EQ(changes(before, after, "op_class,verdict", DiffView::op_class), Rows{"mm|slower"});
-  EXPECT_TRUE(Diff(before, after, DiffView::op).notes().back().starts_with("Most of the work has no match"));
+  EXPECT_TRUE((Runs{std::move(before), std::move(after)})
+                  .notes()
+                  .back()
+                  .starts_with("Most of the work has no match"));
 }
 
 TEST(Diff, ARunWithoutShapesIsMatchedWithoutThem) {
@@ -92,7 +103,7 @@ TEST(Diff, NamesThePartOfTheStepThatChangedMost) {
     s.launch("k", 100 * us);
     s.wait();
   };
-  EXPECT_EQ(Diff(run({1000, 1000}, loading), run({3000, 3000}, loading), DiffView::op).notes().back(),
+  EXPECT_EQ((Runs{run({1000, 1000}, loading), run({3000, 3000}, loading)}).notes().back(),
             "The step changed most in waiting for data, from 1.00 ms to 3.00 ms.");
 }
 
@@ -120,14 +131,14 @@ TEST(Diff, GivesNoChangeAgainstARunWithoutAWholeStep) {
   const auto lossy = [](Scene& s, Nanoseconds time) {
     s.run("aten::mm", product, "nvjet_a", time), s.lose_kernel();
   };
-  const Diff diff(products({1000, 1000}), run({500, 500}, lossy), DiffView::op);
-  EXPECT_EQ(rows_of(diff.listing({false, false}).table({"after_ns,verdict,change_ns,change"})),
-            Rows{"500000|||"});
+  const Runs diff{products({1000, 1000}), run({500, 500}, lossy)};
+  EXPECT_EQ(diff.rows("after_ns,verdict,change_ns,change"), Rows{"500000|||"});
   EXPECT_THAT(diff.notes(), testing::ElementsAre(StartsWith("No change is given")));
 }
 
 std::string gate(const Digest& before, const Digest& after, double limit = 0.05) {
-  return gate_failure(before, after, limit).value_or("passes");
+  const auto failure = gate_failure(before, after, limit);
+  return failure ? explain(*failure, limit) : "passes";
 }
 
 void on_host(Scene& s, Nanoseconds time) { s.launch("k"), s.pause(time); }
@@ -213,7 +224,7 @@ TEST(Gate, DoesNotPassWhatItCannotJudge) {
 
   Scene stepless;
   stepless.run("aten::mm", product, "nvjet_a", 500 * us);
-  EXPECT_THAT(gate(good, {{.overview = true, .step_costs = true}, {"test", stepless.analyse()}}),
+  EXPECT_THAT(gate(good, {{diff_parts()}, {"test", stepless.analyse()}}),
               HasSubstr("the second run has no steps"));
 }
 
@@ -228,7 +239,7 @@ TEST(Gate, DoesNotCompareRunsWithoutStepsThatDifferInLength) {
   const auto repeated = [](int count) {
     Scene s;
     for (int i = 0; i < count; ++i) s.run("aten::mm", product, "nvjet_a", 500 * us);
-    return Digest({.overview = true, .step_costs = true}, {"test", s.analyse()});
+    return Digest({diff_parts()}, {"test", s.analyse()});
   };
   EXPECT_EQ(gate(repeated(10), repeated(10)), "passes");
   EXPECT_THAT(gate(repeated(10), repeated(5)), HasSubstr("repeat their work a different number of times"));
@@ -236,14 +247,14 @@ TEST(Gate, DoesNotCompareRunsWithoutStepsThatDifferInLength) {
 
 TEST(Gate, DoesNotPassARunThatLacksARank) {
   const auto job = [](const std::vector<int>& ranks) {
-    const Needs needs{.overview = true, .step_costs = true};
+    const Needs needs{diff_parts()};
     Digest digest(needs);
     for (const int rank : ranks) {
       Scene s;
       s.trace().rank = rank;
       s.trace().world_size = 3;
       s.step(0, [&] { s.launch("k"); });
-      digest.merge(Digest(needs, {std::to_string(rank), s.analyse()}), needs);
+      digest.merge(Digest(needs, {std::to_string(rank), s.analyse()}));
     }
     return digest;
   };

@@ -1,9 +1,9 @@
-#include "reports/stragglers.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 
+#include "reports/pages/rank_text.h"
 #include "tests/support/scene.h"
 
 namespace kprof {
@@ -21,8 +21,21 @@ struct Job {
   bool has_ranks = true;
 };
 
+struct Outcome {
+  std::map<std::int64_t, RankWait> waits;
+  std::string straggler;
+  std::string verdict;
+  std::vector<std::string> notes;
+};
+
+Outcome outcome_of(const Digest& digest) {
+  const RankComparison ranks = compare_ranks(digest);
+  return {ranks.waits, ranks.stragglers.empty() ? "" : name_of(ranks.stragglers.front(), digest),
+          straggler_line(ranks, digest), rank_notes(ranks, digest)};
+}
+
 /// Every host has its own clock.
-RankComparison compare(const Job& job) {
+Outcome compare(const Job& job) {
   Digest digest({});
   for (std::size_t rank = 0; rank < job.collectives.front().size(); ++rank) {
     Scene s;
@@ -40,37 +53,37 @@ RankComparison compare(const Job& job) {
     for (std::size_t i = 0; job.per_step > 0 && i < job.collectives.size(); i += job.per_step)
       s.step(static_cast<int>(i / job.per_step),
              [&] { run(std::span(job.collectives).subspan(i, job.per_step)); });
-    digest.merge(Digest({}, {"job/" + std::to_string(rank) + ".sqlite", s.analyse()}), {});
+    digest.merge(Digest({}, {"job/" + std::to_string(rank) + ".sqlite", s.analyse()}));
   }
-  return compare_ranks(digest);
+  return outcome_of(digest);
 }
 
 std::vector<Arrivals> repeated(std::size_t count, const Arrivals& arrivals) { return {count, arrivals}; }
 
 /// A letter for each rank: y, n, or ? for an empty cell.
-std::string marks_of(const RankComparison& result) {
+std::string marks_of(const Outcome& result) {
   std::string marks;
-  for (const auto& [rank, standing] : result.standings) {
+  for (const auto& [rank, wait] : result.waits) {
     marks.resize(static_cast<std::size_t>(rank) + 1, '?');
-    if (standing.is_straggler) marks.back() = *standing.is_straggler ? 'y' : 'n';
+    if (wait.is_straggler) marks.back() = *wait.is_straggler ? 'y' : 'n';
   }
   return marks;
 }
 
 TEST(Stragglers, TheRankThatOthersWaitForIsNamedWithItsCause) {
-  const RankComparison result = compare({repeated(2, {1000, 1000, 1200, 1000})});
+  const Outcome result = compare({repeated(2, {1000, 1000, 1200, 1000})});
   EXPECT_EQ(result.verdict,
             "Straggler: rank 2. The others wait 200 µs per step for it in collectives, in 2 of 2 steps. It "
             "computes 200 µs longer than they do.");
   EXPECT_EQ(marks_of(result), "nnyn");
-  EXPECT_TRUE(result.standings.at(0).wait == 200'000 && result.standings.at(2).wait == 0);
+  EXPECT_TRUE(result.waits.at(0).wait == 200'000 && result.waits.at(2).wait == 0);
   EXPECT_EQ(result.notes.at(1), "Compute takes from 1.00 ms (rank 0) to 1.20 ms (rank 2), median 1.00 ms.");
 }
 
 TEST(Stragglers, OneOfTwoRanksOrHalfOfManyCanBeLate) {
-  EXPECT_TRUE(compare({repeated(3, {1000, 1200})}).standings.at(1).lateness == 200'000);
+  EXPECT_TRUE(compare({repeated(3, {1000, 1200})}).waits.at(1).lateness == 200'000);
   EXPECT_EQ(marks_of(compare({repeated(3, {1200, 1200, 1000})})), "yyn");
-  const RankComparison half = compare({repeated(3, {1000, 1200, 1000, 1210})});
+  const Outcome half = compare({repeated(3, {1000, 1200, 1000, 1210})});
   EXPECT_EQ(marks_of(half), "nyny");
   EXPECT_TRUE(half.verdict.starts_with("Straggler: rank 3.") &&
               half.verdict.ends_with("They also wait for rank 1."));
@@ -85,9 +98,9 @@ TEST(Stragglers, OneThatIsVeryLateNowAndThenIsNamed) {
 }
 
 TEST(Stragglers, WithoutRanksTheGpusAreCompared) {
-  const RankComparison result = compare({.collectives = repeated(2, {1000, 1200, 1000}), .has_ranks = false});
+  const Outcome result = compare({.collectives = repeated(2, {1000, 1200, 1000}), .has_ranks = false});
   EXPECT_EQ(result.straggler, "GPU 0 in 1.sqlite");
-  EXPECT_TRUE(result.standings.empty());
+  EXPECT_TRUE(result.waits.empty());
 }
 
 TEST(Stragglers, JitterIsNoWaiting) {
@@ -96,7 +109,7 @@ TEST(Stragglers, JitterIsNoWaiting) {
 }
 
 TEST(Stragglers, WaitingThatNoRankStandsOutForIsStillTold) {
-  const RankComparison moving =
+  const Outcome moving =
       compare({{{1300, 1000, 1000}, {1000, 1300, 1000}, {1000, 1000, 1300}, {1300, 1000, 1000}}});
   EXPECT_EQ(marks_of(moving), "nnn");
   EXPECT_TRUE(moving.notes.back().starts_with("No rank stands out"));
@@ -108,11 +121,11 @@ TEST(Stragglers, TheFirstCollectiveOfATraceIsNoEvidence) {
   const Arrivals skewed{5000, 1000};
   const Arrivals even{1000, 1000};
   for (const std::size_t per_step : {0, 5}) {
-    const RankComparison result = compare({{skewed, even, even, even, even}, per_step});
-    EXPECT_TRUE(result.standings.empty());
+    const Outcome result = compare({{skewed, even, even, even, even}, per_step});
+    EXPECT_TRUE(result.waits.empty());
     EXPECT_TRUE(result.verdict.empty() && result.notes.back().starts_with("No straggler can be named"));
   }
-  EXPECT_TRUE(compare({{skewed, skewed, skewed, skewed, even}, 5}).standings.empty());
+  EXPECT_TRUE(compare({{skewed, skewed, skewed, skewed, even}, 5}).waits.empty());
   EXPECT_EQ(marks_of(compare({{{1300, 1000}, even}})), "nn");
   EXPECT_EQ(marks_of(compare({{{1300, 1000}, {1000, 1300}, {1000, 1300}}})), "ny");
   EXPECT_EQ(marks_of(compare({{even, {1000, 1300}}})), "n?");
@@ -120,14 +133,14 @@ TEST(Stragglers, TheFirstCollectiveOfATraceIsNoEvidence) {
 
 TEST(Stragglers, ARankThatIsLateAllThroughOneStepIsNamed) {
   for (const std::size_t per_step : {0, 9}) {
-    const RankComparison result = compare({repeated(9, {1000, 1500, 1000}), per_step});
+    const Outcome result = compare({repeated(9, {1000, 1500, 1000}), per_step});
     EXPECT_EQ(marks_of(result), "?y?");
     EXPECT_EQ(result.straggler, "rank 1");
   }
 }
 
 TEST(Stragglers, OnlyRanksWithTheSameRoleAreCompared) {
-  const RankComparison alone = compare({repeated(3, {1500, 1000, 1000}), 1, {0}});
+  const Outcome alone = compare({repeated(3, {1500, 1000, 1000}), 1, {0}});
   EXPECT_EQ(marks_of(alone), "?nn");
   EXPECT_EQ(
       alone.notes.back(),
@@ -152,9 +165,9 @@ TEST(Stragglers, AReceiveThatComputeHidesIsNoWaiting) {
         receive.stream = 20;
       });
     }
-    digest.merge(Digest({}, {std::to_string(rank), s.analyse()}), {});
+    digest.merge(Digest({}, {std::to_string(rank), s.analyse()}));
   }
-  EXPECT_EQ(marks_of(compare_ranks(digest)), "nn");
+  EXPECT_EQ(marks_of(outcome_of(digest)), "nn");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "reports/summary.h"
+#include "reports/pages/summary.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -111,12 +111,11 @@ TEST(Marks, StandBeforeEveryFigureThatIsMadeFromAGuess) {
   EXPECT_THAT(text, ContainsRegex("gemm +1 +100 µs +100% +~20.0 +~60.0 +~2.0%"));
 
   for (const char* by : {"launch", "op", "module"}) {
-    const View& view = find_view(by);
-    Report report({.view = &view, .columns = parse_columns(view, "duration_ns,tflops,accuracy")});
-    report.add(std::make_unique<const Source>("test", scene().analyse()));
+    const Source source{"test", scene().analyse()};
     for (const Format& format : all_formats()) {
       std::ostringstream out;
-      format.print(report.table(), {}, out);
+      with_table(source, by, {"duration_ns,tflops,accuracy"}, {},
+                 [&](const Table& table) { format.print(table, {}, out); });
       EXPECT_THAT(out.str(), HasSubstr(format.is_for_people ? "~20.0" : "assumed"))
           << by << ' ' << format.name;
       EXPECT_THAT(out.str(), Not(HasSubstr("~100"))) << by << ' ' << format.name;

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "reports/tables/kept_rows.h"
 #include "tests/support/cells.h"
 
 namespace kprof {
@@ -24,10 +25,8 @@ Scene model() {
 }
 
 Rows sorted(std::string_view order, std::size_t top = 0) {
-  const View& view = find_view("kernel");
-  Report report({&view, parse_columns(view, "kernel"), parse_order(view, order), top});
-  report.add(std::make_unique<const Source>("test", model().analyse()));
-  return rows_of(report.table());
+  return with_table({"test", model().analyse()}, "kernel", {"kernel", std::string(order), top}, {},
+                    [](const Table& table) { return rows_of(table); });
 }
 
 Rows filtered(const Filter& filter) { return rows_of(model().analyse(), "kernel", "launch", filter); }
@@ -56,10 +55,27 @@ TEST(Views, AmountsSortFromTheLargestAndUnknownsLast) {
 
 TEST(Views, SeveralFilesAddUp) {
   const View& view = find_view("family");
-  Report report({&view, parse_columns(view, "calls,duration_ns,share,file")});
-  report.add(std::make_unique<const Source>("a", model().analyse(), 0));
-  report.add(std::make_unique<const Source>("b", model().analyse(), 4));
-  EXPECT_EQ(rows_of(report.table()), (Rows{"6|1600|0.8|", "2|400|0.2|"}));
+  const Query query = view.schema.query({"calls,duration_ns,share,file"});
+  Needs needs;
+  view.add_needs(query, needs);
+  Digest digest(needs, {"a", model().analyse()});
+  digest.merge(Digest(needs, {"b", model().analyse()}));
+  EXPECT_EQ(rows_of(view.table(query, digest)), (Rows{"6|1600|0.8|", "2|400|0.2|"}));
+}
+
+TEST(KeptRows, GiveWhatSortingAllTheRowsWould) {
+  const Source source{"test", model().analyse()};
+  const std::vector<LaunchRef> launches = Filter().select_in_order(source);
+  const Schema& schema = find_view("launch").schema;
+  for (const Choice& choice : {Choice{"all", "flops"}, Choice{"kernel,call_id", "duration_ns:asc", 1},
+                               Choice{"grid,tflops", "kernel", 4, 2}, Choice{"kernel", "", 0, 1}}) {
+    const Query query = schema.query(choice);
+    KeptRows kept(schema, query);
+    for (const LaunchRef& launch : launches) kept.add(table_of_launches({&launch, 1}));
+    const Table expected = select(query, table_of_launches(launches));
+    EXPECT_EQ(rows_of(kept.table()), rows_of(expected)) << choice.columns;
+    EXPECT_EQ(kept.table().omitted_rows, expected.omitted_rows) << choice.columns;
+  }
 }
 
 TEST(Filter, OpMatchesTheOpItsClassOrItsCaller) {

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "reports/report.h"
+#include "reports/tables/views.h"
 #include "tests/support/scene.h"
 
 namespace kprof {
@@ -23,13 +21,22 @@ inline Rows rows_of(const Table& table) {
   return rows;
 }
 
+/// Returns what `use` makes of a view's table of the source.
+auto with_table(const Source& source, std::string_view by, const Choice& choice, const Filter& filter,
+                auto use) {
+  const View& view = find_view(by);
+  const Query query = view.schema.query(choice);
+  if (!view.is_grouped()) return use(select(query, table_of_launches(filter.select_in_order(source))));
+  Needs needs{.filter = filter};
+  view.add_needs(query, needs);
+  return use(view.table(query, Digest(needs, source)));
+}
+
 /// What a user would see of an analysis.
 inline Rows rows_of(Analysis analysis, std::string_view columns, std::string_view by = "launch",
                     const Filter& filter = {}) {
-  const View& view = find_view(by);
-  Report report({.view = &view, .columns = parse_columns(view, columns), .filter = filter});
-  report.add(std::make_unique<const Source>("test", std::move(analysis)));
-  return rows_of(report.table());
+  return with_table({"test", std::move(analysis)}, by, {std::string(columns)}, filter,
+                    [](const Table& table) { return rows_of(table); });
 }
 
 inline Rows rows_of(Scene& scene, std::string_view columns, std::string_view by = "launch",

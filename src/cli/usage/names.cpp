@@ -11,10 +11,10 @@
 #include "gen/target.h"
 #include "ops/family.h"
 #include "pyprof/printer.h"
-#include "reports/advice_views.h"
-#include "reports/diff.h"
+#include "reports/pages/advice_text.h"
 #include "reports/printers/printers.h"
-#include "reports/views.h"
+#include "reports/tables/diff_table.h"
+#include "reports/tables/views.h"
 
 namespace kprof::usage {
 namespace {
@@ -43,15 +43,12 @@ Names named(const std::vector<const Heading*>& headings) {
 }
 
 Names report_columns(const Reading& line) {
-  if (line.value_of("--advice")) return named(list_advice(Digest({})).table().headings);
-  if (line.value_of("--idle")) return named(list_idle(Digest({})).table().headings);
-  std::vector<const Heading*> headings;
-  for (const Column* column : parse_columns(find_view(line.value_of("--by").value_or("op")), "all"))
-    headings.push_back(&column->heading);
-  return named(headings);
+  if (line.value_of("--advice")) return named(advice_view().schema.headings);
+  if (line.value_of("--idle")) return named(idle_view().schema.headings);
+  return named(find_view(line.value_of("--by").value_or("op")).schema.headings);
 }
 
-Names diff_columns(const Reading& /*line*/) { return named(Diff::empty_listing().table().headings); }
+Names diff_columns(const Reading& /*line*/) { return named(diff_schema().headings); }
 
 Names pyprof_columns(const Reading& /*line*/) {
   const std::string reference = pyprof::describe_columns();
@@ -97,7 +94,7 @@ constexpr auto rules = std::to_array<Rule>({
     {"prof", "-c", pyprof_columns},
     {"gen", "--emit", [](const Reading&) { return listed("source ir ptx cubin op"); }},
     {"bench", "--suite", [](const Reading&) { return described(bench::all_suites()); }},
-    {"bench", "--columns", [](const Reading&) { return named(bench::all_headings()); }},
+    {"bench", "--columns", [](const Reading&) { return named(bench::results_schema().headings); }},
     {"completion", "SHELL", [](const Reading&) { return listed("bash zsh fish"); }},
     {"", "--format", formats},
     {"", "--family", [](const Reading&) { return plain(family_names); }},

@@ -33,8 +33,8 @@ void use_summary(std::string_view json, const std::filesystem::path& file) {
   const Digest part = read_summary_file(file);
   static const Needs needs = summary_file_needs();
   Digest digest(needs);
-  digest.merge(part, needs);
-  digest.merge(part, needs);
+  digest.merge(part);
+  digest.merge(part);
   print_reports(digest);
 }
 

@@ -1,0 +1,108 @@
+#include "reports/pages/coverage_text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/text.h"
+#include "core/units.h"
+
+namespace kprof {
+namespace {
+
+std::string longest_names(const Coverage::TimeByOp& ops) {
+  constexpr std::size_t most = 2;
+  std::vector<std::pair<std::string, Total>> sorted(ops.begin(), ops.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& op) { return op.second; });
+  std::string names;
+  for (std::size_t i = 0; i < std::min(sorted.size(), most); ++i)
+    names += (i > 0 ? ", " : "") + ellipsize(sorted[i].first, 36);
+  return sorted.size() > most ? fmt::format("{} and {} more", names, sorted.size() - most) : names;
+}
+
+std::string_view cause_of(Excess excess) {
+  return std::array{
+      "", "probably served from the cache", "Winograd or FFT, which do fewer FLOPs than are counted",
+      "the cost is assumed or an upper bound", "check the peaks"}[static_cast<std::size_t>(excess)];
+}
+
+std::string percent(Total duration, const Coverage& coverage) {
+  return human_share(share_of(duration, coverage.whole));
+}
+
+std::string remedy_for(Gap gap, const Coverage& coverage) {
+  const Coverage::TimeByOp& ops = coverage.gaps.at(gap);
+  const std::string_view with_shapes = coverage.has_nvtx_format
+                                           ? "torch.autograd.profiler.emit_nvtx(record_shapes=True)"
+                                           : "torch.profiler.profile(record_shapes=True)";
+  switch (gap) {
+    case Gap::no_launch_record:
+      return "unattributed: no launch record; call torch.cuda.synchronize() before profiling starts";
+    case Gap::outside_any_op:
+      return fmt::format("unattributed: launched outside any op{}{}",
+                         coverage.has_nvtx_format ? "; mark ops with " : "",
+                         coverage.has_nvtx_format ? with_shapes : "");
+    case Gap::graph_replay:
+      return coverage.has_whole_graphs
+                 ? "unattributed: graphs traced as a whole; record with nsys profile --cuda-graph-trace=node"
+                 : "unattributed: replayed by a graph; include a step without graphs, or use kprof record";
+    case Gap::no_shapes: return fmt::format("unmodelled: no shapes; record with {}", with_shapes);
+    case Gap::no_model: return fmt::format("unmodelled: no model for {}; see --costs", longest_names(ops));
+    case Gap::only_queued: return "unmodelled: the trace times only the queueing of " + longest_names(ops);
+    case Gap::missing_argument: return "unmodelled: the trace lacks an argument of " + longest_names(ops);
+    case Gap::unexpected_arguments: return "unmodelled: unexpected arguments to " + longest_names(ops);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string coverage_headline(const Coverage& coverage) {
+  std::vector<std::string> parts;
+  if (coverage.inexact > 0)
+    parts.push_back(percent(coverage.inexact, coverage) + " not exact: ~ guess, ≤ bound");
+  if (coverage.inferred > 0) parts.push_back(percent(coverage.inferred, coverage) + " with an inferred op");
+  return fmt::format("{} of the time has a cost{}", percent(coverage.modelled, coverage),
+                     parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, "; ")));
+}
+
+std::vector<std::string> coverage_details(const Coverage& coverage) {
+  std::vector<std::pair<Total, std::string>> causes;
+  for (const auto& [gap, ops] : coverage.gaps) {
+    Total time = 0;
+    for (const auto& [op, duration] : ops) time += duration;
+    causes.emplace_back(time, remedy_for(gap, coverage));
+  }
+  std::ranges::sort(causes, std::greater());
+  if (!coverage.above_limit.empty()) {
+    const auto& [excess, time] =
+        *std::ranges::max_element(coverage.above_limit, {}, [](const auto& entry) { return entry.second; });
+    causes.emplace_back(time, fmt::format("above the device's limit (!): {}", cause_of(excess)));
+  }
+  std::vector<std::string> lines;
+  lines.reserve(causes.size());
+  for (const auto& [time, text] : causes)
+    lines.push_back(fmt::format("{:>{}}  {}", percent(time, coverage), coverage_indent - 2, printable(text)));
+  return lines;
+}
+
+std::string how_to_supply_peaks(std::string_view device) {
+  return fmt::format(
+      "no peaks are known for \"{}\" ({}), so it has no efficiencies; supply them with --peaks FILE "
+      "(see docs/roofline.md)",
+      device, why_no_peaks(device));
+}
+
+std::set<std::string> notes_on(const Overview& overview) {
+  std::set<std::string> notes = overview.notes;
+  for (const std::string& device : overview.devices_without_peaks) notes.insert(how_to_supply_peaks(device));
+  for (const auto& [device, basis] : overview.unlisted_devices)
+    notes.insert(
+        fmt::format("\"{}\" is not listed, so its peaks are {}; --peaks FILE overrides them", device, basis));
+  if (overview.is_filtered) notes.emplace("filters left some launches out");
+  return notes;
+}
+
+}  // namespace kprof

@@ -1,0 +1,176 @@
+#include "reports/pages/step_summary.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "aggregate/step_times.h"
+#include "core/text.h"
+#include "core/units.h"
+#include "ops/kernels/short_name.h"
+
+namespace kprof {
+namespace {
+
+struct UseWords {
+  std::string_view label;
+  std::string_view activity;
+  std::string_view rule;  ///< Of the advice on it.
+};
+
+constexpr std::array<UseWords, use_names.size()> use_words{{
+    {"compute", "computing"},
+    {"exposed communication", "communicating"},
+    {"exposed copies", "copying"},
+    {"launch-bound", "waiting for launches", "launch_bound"},
+    {"syncs", "idle at syncs", "host_syncs"},
+    {"data loading", "waiting for data", "data_loading"},
+    {"other host work", "waiting for the host", "host_work"},
+    {"other", "with work queued, on nothing that the trace shows"},
+    {"unknown", "on work that the trace lost"},
+}};
+
+const UseWords& words_for(Use use) { return use_words[static_cast<std::size_t>(use)]; }
+
+/// "step 3", "steps 3, 7", or for many "12 steps".
+std::string steps_named(std::string_view kind, const std::set<std::int64_t>& steps) {
+  if (steps.size() > 4) return fmt::format("{} {} steps", steps.size(), kind);
+  return fmt::format("{} step{} {}", kind, steps.size() > 1 ? "s" : "", fmt::join(steps, ", "));
+}
+
+std::string length_phrase(const Digest& digest, const WindowSums& windows) {
+  const std::string left_out = left_out_of_steps(digest);
+  const std::string without = left_out.empty() ? "" : ", without " + left_out;
+  const Total mean = windows.length / windows.count;
+  if (!digest.has_steps())
+    return fmt::format("No steps are found; the trace spans {}{}", human_duration(mean), without);
+  const StepTimes steps(digest);
+  if (steps.size() == 1) return fmt::format("The step takes {}{}", human_duration(mean), without);
+  const Total median = whole_ns(steps.median(steps.lengths()));
+  const bool mean_differs = 20 * std::max(mean - median, median - mean) > median;
+  return fmt::format("A step takes {} (median of {}{}{})", human_duration(median), steps.size(), without,
+                     mean_differs ? "; the mean is " + human_duration(mean) : "");
+}
+
+/// Parts under half a percent are left to `--by timeline`.
+std::string parts_phrase(const WindowSums& windows) {
+  const auto part = [&](Use use) {
+    return fmt::format("{} {}", human_share(share_of(windows.time[use], windows.length)),
+                       words_for(use).label);
+  };
+  std::vector<std::string> busy;
+  std::vector<std::string> idle;
+  for (std::size_t i = 0; i < static_cast<std::size_t>(Use::unknown); ++i) {
+    const auto use = static_cast<Use>(i);
+    if (200 * windows.time[use] >= windows.length || use == Use::compute)
+      (use < Use::launch ? busy : idle).push_back(part(use));
+  }
+  if (windows.time[Use::unknown] > 0) busy.push_back(part(Use::unknown));
+  const bool tells_causes = !idle.empty() && 20 * windows.time.idle() >= windows.length;
+  return fmt::format("{}, {} idle{}", fmt::join(busy, ", "),
+                     human_share(share_of(windows.time.idle(), windows.length)),
+                     tells_causes ? fmt::format(" ({})", fmt::join(idle, ", ")) : "");
+}
+
+std::string in_culprit(std::string_view culprit) {
+  return culprit.empty()
+             ? ""
+             : ", in " + printable(ellipsize(
+                             culprit.starts_with("void ") ? short_kernel_name(culprit) : culprit, 72));
+}
+
+/// Of several ranks' accounts of a slow step, one that does not just wait for the others tells the cause.
+std::optional<std::string> slow_step_line(const Digest& digest) {
+  const Digest::File* file = nullptr;
+  const SlowStep* slowest = nullptr;
+  std::set<std::int64_t> recurring;
+  const auto weight = [](const SlowStep& step) {
+    return step.cause == Use::communication ? step.excess / 2 : step.excess;
+  };
+  for (const Digest::File& each : digest.files) {
+    for (const Window& window : each.windows) {
+      if (window.is_slow) recurring.insert(window.step);
+    }
+    for (const SlowStep& step : each.slowest_steps) {
+      if (!slowest || weight(step) > weight(*slowest)) std::tie(file, slowest) = std::pair(&each, &step);
+    }
+  }
+  if (!slowest) return std::nullopt;
+  const std::string who = digest.files.size() > 1 && file->rank ? fmt::format("rank {}", *file->rank) : "it";
+  return fmt::format(
+      "{}Step {} takes {}, {} of all the steps' time: {} spends {} more than usual{}{}.",
+      recurring.empty() ? "" : fmt::format("The mean includes {}. ", steps_named("slow", recurring)),
+      slowest->step, human_duration(slowest->length),
+      human_share(share_of(slowest->length, slowest->length_of_all)), who, human_duration(slowest->excess),
+      slowest->cause ? fmt::format(" {}", words_for(*slowest->cause).activity) : "",
+      in_culprit(slowest->culprit));
+}
+
+}  // namespace
+
+std::string left_out_of_steps(const Digest& digest) {
+  std::map<std::string_view, std::set<std::int64_t>, std::greater<>> steps;  // by why
+  std::map<Phase, Total> phases;
+  for (const Digest::File& file : digest.files) {
+    for (const Window& window : file.left_out) {
+      if (window.step == absent) {
+        phases[window.phase] = std::max(phases[window.phase], window.length);
+      } else if (window.is_warm_up || window.is_slow) {
+        steps[window.is_warm_up ? "warm-up" : "slow"].insert(window.step);
+      } else {
+        steps["incomplete"].insert(window.step);
+      }
+    }
+  }
+  std::vector<std::string> parts;
+  parts.reserve(steps.size() + phases.size());
+  for (const auto& [kind, numbers] : steps) parts.push_back(steps_named(kind, numbers));
+  const WindowSums windows = digest.windows();
+  for (const auto& [phase, length] : phases) {
+    constexpr std::array names{"outside steps", "", "of evaluation", "of start-up"};
+    // A little work before the first step is usual, and hides nothing.
+    if (phase != Phase::none || 10 * length * windows.count > windows.length * StepTimes(digest).size())
+      parts.push_back(fmt::format("{} {}", human_duration(length), names[static_cast<std::size_t>(phase)]));
+  }
+  if (parts.size() < 2) return parts.empty() ? "" : parts.front();
+  return fmt::format("{} and {}", fmt::join(parts.begin(), parts.end() - 1, ", "), parts.back());
+}
+
+std::vector<std::string> step_lines(const Digest& digest) {
+  std::vector<std::string> lines;
+  const WindowSums windows = digest.windows();
+  if (windows.time.total() > 0) {
+    lines.push_back(fmt::format("{}: {}", length_phrase(digest, windows), parts_phrase(windows)));
+  } else if (digest.has_steps() && windows.length > 0) {
+    lines.push_back(length_phrase(digest, windows));
+  }
+  if (const auto line = slow_step_line(digest)) lines.push_back(*line);
+  return lines;
+}
+
+std::optional<std::string> untold_stall(const Digest& digest, std::size_t shown) {
+  std::map<std::pair<Use, std::string_view>, Total> stalls;
+  for (const auto& [name, idle] : digest.idle.by_name)
+    stalls[{name.cause, name.culprit.empty() ? name.source : name.culprit}] += idle.duration;
+  if (stalls.empty()) return std::nullopt;
+  const auto largest = std::ranges::max_element(stalls, {}, [](const auto& entry) { return entry.second; });
+  const Use cause = largest->first.first;
+  const Total time = largest->second;
+  const auto covers_it = [&](const MergedFinding* merged) {
+    return merged->finding.rule == words_for(cause).rule && 2 * merged->finding.saving >= time;
+  };
+  std::vector<const MergedFinding*> findings = digest.findings.ranked();
+  findings.resize(std::min(shown, findings.size()));
+  const WindowSums windows = digest.windows();
+  if (10 * time < windows.length || std::ranges::any_of(findings, covers_it)) return std::nullopt;
+  return fmt::format("The largest stall: the GPU spends {}{} ({}) {}{}.",
+                     human_duration(windows.mean_of(time)), digest.has_steps() ? " per step" : "",
+                     human_share(share_of(time, windows.length)), words_for(cause).activity,
+                     in_culprit(largest->first.second));
+}
+
+}  // namespace kprof

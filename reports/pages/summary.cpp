@@ -1,0 +1,216 @@
+#include "reports/pages/summary.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <deque>
+#include <filesystem>
+#include <iterator>
+#include <numeric>
+
+#include "core/text.h"
+#include "reports/pages/advice_text.h"
+#include "reports/pages/coverage_text.h"
+#include "reports/pages/rank_text.h"
+#include "reports/pages/step_summary.h"
+#include "reports/printers/human.h"
+#include "reports/tables/columns.h"
+#include "reports/tables/figures.h"
+
+namespace kprof {
+namespace {
+
+constexpr std::size_t default_width = 120;
+constexpr std::size_t most_findings = 3;
+
+ReportColumns op_columns(std::string_view after_op) {
+  ReportColumns result = columns_named(after_op);
+  result.insert(result.begin(), &op_or_kernel_column());
+  return result;
+}
+
+/// With steps, sums are shown per step and device.
+const Heading* heading_of(const ReportColumn& column, bool has_steps) {
+  static constexpr Heading time{"duration_ns", "Time/step", Unit::duration, "per step and device"};
+  static constexpr Heading calls{"calls", "Calls/step", Unit::count, "per step and device"};
+  static constexpr Heading flops{"flops", "FLOPs/step", Unit::flops, "per step and device"};
+  static constexpr Heading bytes{"bytes", "Bytes/step", Unit::bytes, "per step and device"};
+  for (const Heading* heading : {&time, &calls, &flops, &bytes}) {
+    if (has_steps && heading->name == column.heading.name) return heading;
+  }
+  return &column.heading;
+}
+
+bool has_values(const ReportColumn& column, const Grouping& grouping, const std::vector<std::size_t>& rows,
+                Total whole) {
+  return std::ranges::any_of(
+      rows, [&](std::size_t row) { return !is_empty(column.cell(grouping, grouping.groups()[row], whole)); });
+}
+
+/// The `count` groups that take the most time, without the columns that would be empty.
+Table longest_groups(const Digest& digest, const Grouping& grouping, ReportColumns shown, std::size_t count) {
+  const std::deque<Grouping::Group>& groups = grouping.groups();
+  Total whole = 0;
+  std::vector<std::size_t> rows(groups.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  for (const Grouping::Group& group : groups) whole += group.totals["duration"];
+  std::ranges::stable_sort(rows, std::greater(),
+                           [&](std::size_t group) { return groups[group].totals["duration"]; });
+  rows.resize(std::min(count, rows.size()));
+  std::erase_if(shown, [&](const ReportColumn* column) {
+    if (digest.overview.is_host_only() && column->heading.name.starts_with("tensor_core")) return true;
+    return column != shown.front() && !has_values(*column, grouping, rows, whole);
+  });
+
+  Table table{.row_count = rows.size()};
+  const bool is_per_step = digest.has_steps() && digest.overview.has_per_step_tables.holds;
+  for (const ReportColumn* column : shown) table.headings.push_back(heading_of(*column, is_per_step));
+  table.cell = [&grouping, whole, rows, shown, headings = table.headings, windows = digest.windows().count](
+                   std::size_t row, std::size_t column) {
+    const Cell cell = shown[column]->cell(grouping, grouping.groups()[rows[row]], whole);
+    if (headings[column] == &shown[column]->heading || is_empty(cell)) return cell;
+    const Total sum = std::get<Total>(cell);
+    const bool is_fraction = headings[column]->unit == Unit::count && sum % windows != 0;
+    return is_fraction ? Cell(share_of(sum, windows)) : Cell(sum / windows);
+  };
+  table.accuracy = [&grouping, rows, shown](std::size_t row, std::size_t column) {
+    return shown[column]->accuracy(grouping.groups()[rows[row]].totals);
+  };
+  return table;
+}
+
+std::string utilisation(const Totals& totals) {
+  const Cell mfu = figures::mfu(totals);
+  if (is_empty(mfu)) return "";
+  const Cell hfu = figures::hfu(totals);
+  const ReportColumn& column = *find_column("mfu");
+  const auto marked = [&](const Cell& cell) {
+    return human_text(cell, column.heading, column.accuracy(totals));
+  };
+  return fmt::format("; MFU {}{}", marked(mfu), hfu == mfu ? "" : ", HFU " + marked(hfu));
+}
+
+std::string totals_line(const Digest& digest) {
+  constexpr std::array<std::array<std::string_view, 2>, 5> nouns{
+      {{"kernel", "kernels"}, {"copy", "copies"}, {"memset", "memsets"}, {"graph", "graphs"}, {"op", "ops"}}};
+  const Overview& overview = digest.overview;
+  const Totals& whole = overview.totals;
+  std::vector<std::string> parts;
+  for (const auto& [kind, count] : overview.counts) {
+    const auto& [one, many] = nouns[static_cast<std::size_t>(kind)];
+    parts.push_back(counted(count, one, many));
+  }
+  std::string text = fmt::format("{} of {} time in {}", human_duration(whole["duration"]),
+                                 overview.is_host_only() ? "CPU" : "GPU",
+                                 parts.empty() ? "no launches" : fmt::format("{}", fmt::join(parts, ", ")));
+  if (overview.is_host_only())
+    return text + (whole["untimed_duration"] > 0 ? "; the GPU's work is not in the trace"
+                                                 : "; the trace has no GPU work");
+  text += fmt::format("; {} on tensor cores",
+                      human_share(share_of(whole["tensor_core_duration"], whole["duration"])));
+  if (overview.unknown_tensor_core_duration > 0)
+    text += fmt::format(", {} unknown",
+                        human_share(share_of(overview.unknown_tensor_core_duration, whole["duration"])));
+  if (digest.has_steps()) text += utilisation(whole);
+  if (whole.peak_allocated != absent) text += "; peak memory " + human_bytes(whole.peak_allocated);
+  return text;
+}
+
+}  // namespace
+
+Needs summary_needs() {
+  Needs needs{parts_of<Overview, IdleTimes, Findings>()};
+  needs.groupings = {{steady_families, group_by(columns_named("family"), {})},
+                     {steady_ops, group_by(op_columns("params,direction"), columns_named("family"))}};
+  for (auto& [name, by] : needs.groupings) by.is_per_step = true;
+  return needs;
+}
+
+std::string summary_title(const Digest& digest) {
+  const Overview& overview = digest.overview;
+  std::vector<std::string> devices;
+  devices.reserve(overview.devices.by_model.size());
+  for (const auto& [label, count] : overview.devices.by_model)
+    devices.push_back(count == 1 || label == "CPU" ? label : fmt::format("{} × {}", count, label));
+  return fmt::format("{}{}: {}, {}", overview.is_synthetic ? "SYNTHETIC " : "",
+                     std::ranges::count(digest.files, digest.files.front().name, &Digest::File::name) ==
+                             std::ssize(digest.files)
+                         ? std::filesystem::path(digest.files.front().name).filename().string()
+                         : counted(digest.files.size(), "file", "files"),
+                     fmt::join(overview.formats, " and "), fmt::join(devices, ", "));
+}
+
+std::vector<std::string> summary_notes(const Digest& digest) {
+  std::vector<std::string> notes;
+  std::ranges::copy(notes_on(digest.overview), std::back_inserter(notes));
+  const WindowSums windows = digest.windows();
+  const auto is_whole = [](const Digest::File& file) {
+    return std::ranges::all_of(file.windows, &Window::is_whole);
+  };
+  if (!digest.overview.is_host_only() && !std::ranges::all_of(digest.files, is_whole))
+    notes.emplace_back(digest.has_steps()
+                           ? "no step is whole, so the tables lack part of a step's work, and there is no MFU"
+                           : "the trace lost some of its work, which the tables lack too");
+  if (5 * windows.time[Use::other] > windows.length)
+    notes.emplace_back(
+        "the GPU is often idle with work queued; another process may share it, or the trace may lack "
+        "kernels");
+  if (!digest.has_steps() && 2 * windows.time[Use::host] > windows.length)
+    notes.emplace_back(
+        "the host's work may happen only once; mark steps with prof.step(), or name their ranges with "
+        "--step-range");
+  return notes;
+}
+
+std::vector<std::string> summary_lines(const Digest& digest) {
+  std::vector<std::string> lines{totals_line(digest)};
+  std::ranges::move(step_lines(digest), std::back_inserter(lines));
+  if (const auto stall = untold_stall(digest, most_findings)) lines.push_back(*stall);
+  if (std::string verdict = straggler_line(compare_ranks(digest), digest); !verdict.empty())
+    lines.push_back(printable(verdict));
+  return lines;
+}
+
+Table longest_ops(const Digest& digest, std::string_view columns, std::size_t count) {
+  return longest_groups(digest, digest.groupings.at(steady_ops), op_columns(columns), count);
+}
+
+void print_summary(const Digest& digest, const Screen& screen, std::ostream& out) {
+  const std::size_t width = screen.width.value_or(default_width);
+  const Screen fitted{.width = width, .colour = screen.colour, .may_drop_columns = true};
+  out << screen.bold(ellipsize(printable(summary_title(digest)), width)) << '\n';
+  for (const std::string& line : summary_lines(digest)) print_wrapped(line, width, 2, out);
+
+  // The tables give way to the advice, so that all of it stays on one screen.
+  const bool has_advice = !digest.findings.all.empty();
+  if (has_advice) {
+    out << '\n';
+    print_advice(digest, fitted, most_findings, 1, out);
+    if (digest.findings.all.size() > 1) {
+      const std::size_t more =
+          digest.findings.all.size() - std::min(digest.findings.all.size(), most_findings);
+      print_wrapped(fmt::format("--advice gives all the evidence{}",
+                                more > 0 ? ", and " + counted(more, "more finding", "more findings") : ""),
+                    width, 0, out);
+    }
+  }
+  const std::array tables{
+      longest_groups(digest, digest.groupings.at(steady_families),
+                     columns_named("family,calls,duration_ns,share,tflops,gbytes_per_s,efficiency,"
+                                   "tensor_core_share,modelled_share,bus_gbytes_per_s"),
+                     has_advice ? 4 : 6),
+      longest_ops(digest,
+                  "params,duration_ns,share,tflops,gbytes_per_s,efficiency,tensor_core,direction,calls,bound",
+                  has_advice ? 5 : 8)};
+  for (const Table& table : tables) print_terminal(table, fitted, out << '\n');
+
+  const Overview& overview = digest.overview;
+  out << '\n' << screen.bold(ellipsize(coverage_headline(overview.coverage), width)) << '\n';
+  for (const std::string& line : coverage_details(overview.coverage))
+    print_wrapped(line, width, coverage_indent, out);
+  for (const std::string& note : summary_notes(digest))
+    print_wrapped("Note: " + printable(note), width, 2, out);
+}
+
+}  // namespace kprof

@@ -1,0 +1,297 @@
+#include "reports/tables/columns.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "ops/kernels/short_name.h"
+#include "reports/tables/figures.h"
+
+namespace kprof {
+namespace {
+
+using namespace figures;
+using enum Unit;
+using L = const LaunchRef&;
+using T = const Totals&;
+using R = const GroupRow&;
+using Both = ReportColumn::OfBoth;
+
+Cell natural(std::int64_t value) { return value < 0 ? Cell() : Total{value}; }
+Cell triple(const Triple& value) { return value[0] == 0 ? Cell() : value; }
+Cell number_if(bool known, Total value) { return known ? value : Cell(); }
+
+Cell host_id(L l, std::int64_t Thread::* part) {
+  return l.call().place.thread == absent ? Cell() : natural(l.trace().threads[l.call().place.thread].*part);
+}
+
+template <Direction direction>
+Cell time_of(T t) {
+  return t.duration_by_direction[static_cast<std::size_t>(direction)];
+}
+
+template <Direction direction>
+Cell flops_of(T t) {
+  return number_if(t.has_cost, t.flops_by_direction[static_cast<std::size_t>(direction)]);
+}
+
+template <Use first, Use last = first>
+Cell wall_of(T t) {
+  return wall_part(t, first, last);
+}
+
+Cell yes_or_no(bool value) { return value ? "yes" : "no"; }
+
+constexpr std::string_view anywhere;
+constexpr std::string_view by_window = "step rank timeline";
+constexpr std::string_view by_pass = "module range step rank timeline";
+constexpr auto needs_peaks = ReportColumn::Trait::needs_peaks;
+constexpr auto sums_subtree = ReportColumn::Trait::sums_subtree;
+
+// clang-format off
+constexpr auto columns = std::to_array<ReportColumn>({
+    {{"kind", "Kind", text, "kernel, memcpy, memset, graph (a replay traced whole) or host (an op's own CPU time)"},
+     [](L l) { return text_cell(name_of(l.activity().kind)); }},
+    {{"kernel", "Kernel", text, "full demangled name; tables shorten it", short_kernel_name},
+     [](L l) { return text_cell(l.kernel()); }},
+    {{"op", "Op", text, "innermost op around the launch, as the trace spells it"},
+     [](L l) { return text_cell(l.op()); }},
+    {{"caller", "Caller", text, "outermost op around the launch"},
+     [](L l) { return text_cell(l.text(l.call().caller)); }},
+    {{"op_class", "Class", text, "one name for all spellings of the op: addmm, conv, layer_norm"},
+     [](L l) { return text_cell(l.call().op_class); }},
+    {{"family", "Family", text, "the op's family, or the kernel's where the op is unknown"},
+     [](L l) { return text_cell(name_of(l.launch().family)); }},
+    {{"params", "Params", text, "sizes and type: m=128,n=256,k=64,dtype=f16"},
+     [](L l) { return l.cost() ? text_cell(l.source->text_of(*l.cost()).params) : Cell(); }},
+    {{"dtype", "Type", text, "element type of the inputs; b16 and its like give only the size"},
+     [](L l) { return l.cost() ? text_cell(name_of(l.cost()->dtype)) : Cell(); }},
+    {{"output", "Output", text, "shape of the first result: [128,256]"},
+     [](L l) { return l.cost() ? text_cell(l.source->text_of(*l.cost()).output) : Cell(); }},
+    {{"direction", "Pass", text, "forward, backward or recompute; empty for the optimizer"},
+     [](L l) { return text_cell(name_of(l.call().context.direction)); }},
+    {{"module", "Module", text, "module path; a backward op has its forward op's"},
+     [](L l) { return text_cell(l.text(l.call().context.module)); }},
+    {{"source", "Source", text, "file:line of the innermost frame outside PyTorch"},
+     [](L l) { return text_cell(l.text(l.call().context.source)); }},
+    {{"range", "Range", text, "innermost user range, steps aside"},
+     [](L l) { return text_cell(l.text(l.call().context.range)); }},
+    {always({"call_id", "Call", id, "shared by the launches of one call of an op"}),
+     [](L l) { return natural(l.call_id()); }, "launch"},
+    {always({"calls", "Calls", count, "calls of ops; a launch without an op counts as one"}),
+     [](T t) { return Cell(t.calls); }},
+    {always({"launches", "Launches", count, "kernels, copies and memsets"}),
+     [](T t) { return Cell(t["launches"]); }},
+    {{"start_ns", "Start", instant, "from the trace's first event"},
+     start, "launch"},
+    {always({"duration_ns", "Time", duration, "time on the device, or a host row's self time; a module's own"}),
+     Both{[](L l) { return Cell(l.duration()); }, [](T t) { return Cell(t["duration"]); }}},
+    {{"share", "Share", share, "of all the time in the files, whatever the filters; 0 to 1"},
+     [](R r) { return ratio(r.totals["duration"], r.whole); }},
+    {{"modelled_share", "Modelled", share, "of the group's time, the part that has a cost"},
+     [](T t) { return ratio(t["modelled_duration"], t["duration"]); }},
+    {{"attribution", "Attribution", text, "how the op is known: launch, graph, inferred or none"},
+     [](L l) { return text_cell(name_of(l.call().attribution)); }},
+    {{"status", "Status", text, "modelled, unmodelled (op known, cost not) or unattributed"},
+     [](L l) { return text_cell(name_of(l.call().status())); }},
+    {{"reason", "Reason", text, "why there is no cost, why it is not exact, or why it is above the limit"},
+     reason},
+    {{"flops", "FLOPs", flops, "a multiply-add is 2"},
+     Both{[](L l) { return number_if(l.cost() != nullptr, l.launch().work.flops.value()); },
+     [](T t) { return number_if(t.has_cost, t["flops"]); }}},
+    {{"bytes", "Bytes", bytes, "the least memory traffic possible"},
+     Both{[](L l) { return number_if(l.cost() != nullptr, l.launch().work.bytes.value()); },
+     [](T t) { return number_if(t.has_cost, t["bytes"]); }}},
+    {{"accuracy", "Accuracy", text, "exact, upper_bound or assumed; a group has its weakest"},
+     Both{[](L l) { return l.cost() ? text_cell(name_of(l.call().accuracy())) : Cell(); },
+     [](T t) { return t.has_cost ? text_cell(name_of(t.accuracy)) : Cell(); }}},
+    {{"tflops", "TFLOP/s", rate, "a call's FLOPs over the time of all its launches"},
+     Both{call_tflops, group_tflops}},
+    {{"gbytes_per_s", "GB/s", rate, "a call's bytes over the time of all its launches"},
+     Both{call_gbytes_per_s, group_gbytes_per_s}},
+    {{"bound", "Bound", text, "compute, memory or latency; a group has that of most of its time"},
+     Both{[](L l) { return l.call().roofline ? text_cell(name_of(l.call().roofline->bound())) : Cell(); },
+     group_bound}, anywhere, needs_peaks},
+    {{"efficiency", "Of peak", efficiency, "the least time that the device needs, over the time taken"},
+     Both{call_efficiency, group_efficiency}, anywhere, needs_peaks},
+    {{"above_limit", "Above limit", text, "likely cause of an efficiency over 1: cache, winograd_or_fft, estimate or peak"},
+     Both{[](L l) { return text_cell(name_of(l.call().excess)); }, group_excess}},
+    {{"tensor_core", "TC", text, "yes, no or unknown; a group is yes if any of its kernels is"},
+     Both{[](L l) { return text_cell(name_of(l.launch().tensor_core)); },
+     [](T t) { return text_cell(name_of(t.tensor_core)); }}},
+    {{"tensor_core_evidence", "TC evidence", text, "instructions, name or rate"},
+     [](L l) { return text_cell(name_of(l.launch().evidence)); }},
+    {{"tensor_core_share", "TC time", share, "of the group's time, the part in tensor-core kernels"},
+     [](T t) { return ratio(t["tensor_core_duration"], t["duration"]); }},
+    {{"message_bytes", "Message", bytes, "a collective's size, as nccl-tests counts it"},
+     Both{call_message_bytes, [](T t) { return number_if(t.has_message, t["message_bytes"]); }}},
+    {{"alg_gbytes_per_s", "Alg GB/s", rate, "algorithm bandwidth: the message over the time"},
+     Both{call_algorithm_bandwidth, group_algorithm_bandwidth}},
+    {{"bus_gbytes_per_s", "Bus GB/s", rate, "bus bandwidth, to set against the link's"},
+     Both{call_bus_bandwidth, group_bus_bandwidth}},
+    {{"tree_ns", "Total", duration, "time of a module and of those inside it"},
+     [](T t) { return Cell(t["duration"]); }, "module", sums_subtree},
+    {{"tree_share", "Share", share, "the same, as a share of all the time"},
+     [](R r) { return ratio(r.totals["duration"], r.whole); }, "module", sums_subtree},
+    {{"tree_efficiency", "Of peak", efficiency, "efficiency of a module and of those inside it"},
+     group_efficiency, "module", sums_subtree},
+    {{"forward_ns", "Forward", duration, "time of forward ops; for a module, with those inside it"},
+     time_of<Direction::forward>, by_pass, sums_subtree},
+    {{"backward_ns", "Backward", duration, "the same for backward ops"},
+     time_of<Direction::backward>, by_pass, sums_subtree},
+    {{"recompute_ns", "Recompute", duration, "the same for recomputed ops"},
+     time_of<Direction::recompute>, by_pass, sums_subtree},
+    {{"forward_flops", "Fwd FLOPs", flops, "FLOPs of forward ops; for a module, with those inside it"},
+     flops_of<Direction::forward>, by_pass, sums_subtree},
+    {{"backward_flops", "Bwd FLOPs", flops, "the same for backward ops"},
+     flops_of<Direction::backward>, by_pass, sums_subtree},
+    {{"wall_ns", "Wall", duration, "how long a step took, as a mean over devices and steady steps"},
+     wall, by_window},
+    {{"mfu", "MFU", efficiency, "matrix FLOPs without recomputation, over what the device could do in that time"},
+     mfu, by_window, needs_peaks},
+    {{"hfu", "HFU", efficiency, "the same with recomputation"},
+     hfu, by_window, needs_peaks},
+    {{"device", "Device", id, "the GPU's number in its process"},
+     [](L l) { return natural(l.activity().device); }},
+    {{"stream", "Stream", id, "the stream's id"},
+     [](L l) { return natural(l.activity().stream); }},
+    {{"grid", "Grid", text, "blocks, as x,y,z"},
+     [](L l) { return triple(l.activity().geometry.grid); }},
+    {{"block", "Block", text, "threads per block, as x,y,z"},
+     [](L l) { return triple(l.activity().geometry.block); }},
+    {{"registers", "Registers", count, "per thread"},
+     [](L l) { return natural(l.activity().geometry.registers); }},
+    {{"shared_bytes", "Shared", bytes, "shared memory per block, static plus dynamic"},
+     [](L l) { return natural(l.activity().geometry.shared_bytes); }},
+    {{"occupancy", "Occupancy", share, "warps that fit on a multiprocessor, by registers, shared memory and block"},
+     occupancy},
+    {{"graph", "Graph", id, "id of the graph that replayed it"},
+     [](L l) { return natural(l.activity().graph); }},
+    {{"graph_node", "Node", id, "id of its node, the same in every replay"},
+     [](L l) { return natural(l.activity().graph_node); }},
+    {{"rank", "Rank", id, "the rank in a distributed job"},
+     [](L l) { return natural(l.trace().rank.value_or(absent)); }},
+    {{"step", "Step", id, "the step that made the launch"},
+     [](L l) { return natural(l.call().step); }},
+    {{"process", "Process", id, "id of the launching process"},
+     [](L l) { return l.activity().process != absent ? natural(l.activity().process) : host_id(l, &Thread::process); }},
+    {{"thread", "Thread", id, "id of the launching thread"},
+     [](L l) { return host_id(l, &Thread::id); }},
+    {{"file", "File", text, "the trace's path"},
+     [](L l) { return text_cell(l.source->file); }},
+    {{"exposed_ns", "Exposed", duration, "the part of its time that no other launch hides"},
+     Both{exposed, group_exposed}},
+    {{"warm_up", "Warm-up", text, "yes for a step that compiles, or a first one that is clearly slower than the later ones"},
+     [](T t) { return yes_or_no(t.has_warm_up); }, "step timeline"},
+    {{"compute_ns", "Compute", duration, "the part of wall_ns in which a compute kernel runs"},
+     wall_of<Use::compute>, by_window},
+    {{"communication_ns", "Comm", duration, "the part in which a collective runs, and no compute"},
+     wall_of<Use::communication>, by_window},
+    {{"copy_ns", "Copies", duration, "the part in which only copies and memsets run"},
+     wall_of<Use::copy>, by_window},
+    {{"idle_ns", "Idle", duration, "the part in which nothing runs"},
+     wall_of<Use::launch, Use::other>, by_window},
+    {{"idle_launch_ns", "Launch-bound", duration, "idle because the host launches more slowly than kernels run"},
+     wall_of<Use::launch>, by_window},
+    {{"idle_sync_ns", "Syncs", duration, "idle because the host stopped to wait for the GPU"},
+     wall_of<Use::sync>, by_window},
+    {{"idle_data_ns", "Data", duration, "idle while the host loads data"},
+     wall_of<Use::data>, by_window},
+    {{"idle_host_ns", "Host work", duration, "idle while the host does other work"},
+     wall_of<Use::host>, by_window},
+    {{"idle_other_ns", "Other idle", duration, "idle with the next work queued, or its launch unknown"},
+     wall_of<Use::other>, by_window},
+    {{"peak_allocated_bytes", "Peak memory", bytes, "the most that tensors held on one device, under profile_memory=True"},
+     [](T t) { return natural(t.peak_allocated); }, by_window},
+    {{"peak_reserved_bytes", "Peak reserved", bytes, "the most that the allocator held"},
+     [](T t) { return natural(t.peak_reserved); }, by_window},
+    {{"wait_ns", "Waits", duration, "per step, how much longer its collectives take than those of the last rank to arrive"},
+     [](R r) { return r.rank.wait ? Cell(*r.rank.wait) : Cell(); }, "rank"},
+    {{"late_ns", "Late by", duration, "per step, how long the median of the other ranks waits for this one"},
+     [](R r) { return r.rank.lateness ? Cell(*r.rank.lateness) : Cell(); }, "rank"},
+    {{"straggler", "Straggler", text, "yes if the others wait for it again and again; empty if the traces cannot tell"},
+     [](R r) { return r.rank.is_straggler ? yes_or_no(*r.rank.is_straggler) : Cell(); }, "rank"},
+    {{"phase", "Phase", text, "train or eval for a step; eval or start_up for work that is in none"},
+     [](L l) { return text_cell(name_of(l.window().phase)); }},
+    {always({"slow", "Slow", text, "yes for a step that takes far longer than the median one"}),
+     [](T t) { return yes_or_no(t.has_slow_step); }, "step timeline"},
+    {always({"whole", "Whole", text, "no if the trace lost part of the step's work, or begins or ends within it"}),
+     [](T t) { return yes_or_no(!t.steady.lacks_work && !t.unsteady.lacks_work); }, "step timeline"},
+    {{"unknown_ns", "Unknown", duration, "the part of wall_ns in which work may have run that the trace lost"},
+     wall_of<Use::unknown>, by_window},
+    {{"mfu_accuracy", "MFU accuracy", text, "exact, upper_bound or assumed, for mfu and hfu"},
+     [](T t) { return is_empty(hfu(t)) ? Cell() : name_of(utilisation_accuracy(t)); }, by_window},
+});
+// clang-format on
+
+bool rests_on_costs(const Heading& heading) {
+  return heading.unit == flops || heading.unit == rate || heading.unit == efficiency ||
+         heading.name == "bytes" || heading.name == "message_bytes";
+}
+
+}  // namespace
+
+Cell ReportColumn::cell(const LaunchRef& ref) const {
+  return is_attribute() ? std::get<OfLaunch>(value)(ref) : std::get<OfBoth>(value).launch(ref);
+}
+
+Cell ReportColumn::cell(const GroupRow& row) const {
+  if (const auto* of_row = std::get_if<OfRow>(&value)) return (*of_row)(row);
+  return is_of_launches() ? std::get<OfBoth>(value).totals(row.totals)
+                          : std::get<OfTotals>(value)(row.totals);
+}
+
+Cell ReportColumn::cell(const Grouping& grouping, const Grouping::Group& group, Total whole,
+                        const RankWait& rank) const {
+  return is_attribute() ? grouping.cell(group, heading.name) : cell({group.totals, whole, rank});
+}
+
+Accuracy ReportColumn::accuracy(const LaunchRef& ref) const {
+  return rests_on_costs(heading) && ref.cost() ? ref.call().accuracy() : Accuracy::exact;
+}
+
+Accuracy ReportColumn::accuracy(const Totals& group) const {
+  if (heading.name == "mfu" || heading.name == "hfu") return utilisation_accuracy(group);
+  return rests_on_costs(heading) ? group.accuracy : Accuracy::exact;
+}
+
+std::span<const ReportColumn> all_columns() { return columns; }
+
+const ReportColumn& op_or_kernel_column() {
+  static constexpr ReportColumn column{
+      {"op_or_kernel", "Op", text, "the op, or else the kernel",
+       [](std::string_view name) {
+         return consume_prefix(name, "aten::") ? std::string(name) : short_kernel_name(name);
+       }},
+      [](L l) {
+        return text_cell(l.call().op != absent && l.call().status() != Status::unattributed ? l.op()
+                                                                                            : l.kernel());
+      }};
+  return column;
+}
+
+const ReportColumn* find_column(std::string_view name) {
+  const auto is_named = [&](const ReportColumn& column) {
+    return equal_ignoring_case(column.heading.name, name);
+  };
+  const auto* found = std::ranges::find_if(columns, is_named);
+  return found == columns.end() ? nullptr : found;
+}
+
+ReportColumns columns_named(std::string_view names) {
+  ReportColumns found;
+  for (const std::string_view name : split(names, ',')) found.push_back(find_column(name));
+  return found;
+}
+
+GroupBy group_by(const ReportColumns& keys, const ReportColumns& shown) {
+  ReportColumns described = keys;
+  for (const ReportColumn* column : shown) {
+    if (column->is_attribute() && std::ranges::count(described, column) == 0) described.push_back(column);
+  }
+  GroupBy by{.key_count = keys.size()};
+  for (const ReportColumn* column : described)
+    by.attributes.push_back({column->heading.name, std::get<ReportColumn::OfLaunch>(column->value)});
+  return by;
+}
+
+}  // namespace kprof

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "aggregate/source.h"
+
+namespace kprof {
+
+/// Whole numbers from `first` to `last`.
+struct NumberRange {
+  std::int64_t first;
+  std::int64_t last;
+};
+
+/// Reads "3", "3-5" or "3-". Throws UsageError, naming `option`.
+NumberRange parse_number_range(std::string_view text, std::string_view option);
+
+/// The windows that per-step figures rest on: the steady ones that pass the filter, or if there are none, any
+/// steps that do.
+enum class Basis : std::uint8_t { steady_windows, any_steps };
+
+/// A launch passes if it matches some item of each list that is not empty. Names match in any letter case,
+/// with `*` and `?` as wildcards.
+struct Filter {
+  std::vector<std::string> ops;      ///< The op, its class or its caller, with or without the namespace.
+  std::vector<std::string> kernels;  ///< Any part of the name.
+  std::vector<std::string>
+      modules;  ///< Any run of whole parts of the path, so a module includes its children.
+  std::vector<std::string> ranges;
+  std::vector<std::string> within;  ///< Ranges that were open on any thread of the process at the launch.
+  std::vector<Family> families;
+  std::vector<NumberRange> steps;
+  std::vector<NumberRange> ranks;
+  std::vector<NumberRange> devices;
+
+  /// Does it ask for anything but ranks, steps and devices?
+  bool names_launches() const;
+  bool allows_rank(std::optional<std::int64_t> rank) const;
+  bool allows(const Window& window) const;
+  /// The launches that pass, call by call.
+  std::vector<LaunchRef> select(const Source& source) const;
+  /// The same, in order of time.
+  std::vector<LaunchRef> select_in_order(const Source& source) const;
+
+  /// Of the windows of a whole trace.
+  Basis basis_of(std::span<const Window> windows) const;
+  /// Do per-step figures rest on this window?
+  bool chooses(const Window& window, Basis basis) const;
+};
+
+/// What a filter leaves of a source.
+struct Selection {
+  const Source& source;
+  std::vector<LaunchRef> launches;  ///< Call by call.
+  std::vector<bool> windows;        ///< For each of the source's, whether per-step figures rest on it.
+
+  Selection(const Source& whole, const Filter& filter, Basis basis);
+  bool counts_per_step(const LaunchRef& ref) const {
+    return windows[ref.call().window] && !ref.launch().is_garbled;
+  }
+};
+
+}  // namespace kprof

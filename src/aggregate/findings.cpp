@@ -1,0 +1,54 @@
+#include "aggregate/findings.h"
+
+#include <algorithm>
+
+namespace kprof {
+
+void IdleTimes::add(const Selection& selection) {
+  const Analysis& analysis = selection.source.analysis;
+  const auto text = [&](StringId id) { return std::string(analysis.trace.strings[id]); };
+  for (const Stall& stall : analysis.stalls) {
+    if (!selection.windows[stall.window]) continue;
+    const Idle idle{text(stall.module), stall.duration, stall.gaps};
+    const auto [entry, is_new] = by_name.try_emplace({stall.cause, stall.culprit, text(stall.source)}, idle);
+    if (!is_new) merge_into(entry->second, idle);
+  }
+}
+
+void Findings::add(const Selection& selection) {
+  for (const advice::Finding& finding : advice::advise(selection.source.analysis, selection.windows))
+    merge_one({finding, finding.saving});
+}
+
+void Findings::merge(const Findings& other) {
+  for (const MergedFinding& part : other.all) merge_one(part);
+}
+
+void Findings::merge_one(const MergedFinding& part) {
+  const auto known = std::ranges::find_if(all, [&](const MergedFinding& merged) {
+    return merged.finding.rule == part.finding.rule && merged.finding.subject == part.finding.subject;
+  });
+  if (known == all.end()) return all.push_back(part);
+  const Total saving = known->finding.saving + part.finding.saving;
+  if (part.best_saving > known->best_saving) {
+    known->finding = part.finding;
+    known->best_saving = part.best_saving;
+  }
+  known->finding.saving = saving;
+  known->files += part.files;
+}
+
+void Findings::finish(std::span<const Window> /*final_windows*/) {
+  for (MergedFinding& merged : all) merged = {merged.finding, merged.finding.saving, 1};
+}
+
+std::vector<const MergedFinding*> Findings::ranked() const {
+  std::vector<const MergedFinding*> findings;
+  findings.reserve(all.size());
+  for (const MergedFinding& merged : all) findings.push_back(&merged);
+  std::ranges::stable_sort(findings, std::greater(),
+                           [](const auto* merged) { return merged->finding.saving; });
+  return findings;
+}
+
+}  // namespace kprof

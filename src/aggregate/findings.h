@@ -1,0 +1,61 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "advice/advice.h"
+#include "aggregate/filter.h"
+#include "aggregate/merge.h"
+
+namespace kprof {
+
+struct IdleName {
+  Use cause = Use::other;
+  std::string culprit;
+  std::string source;
+  KPROF_FIELDS(cause, culprit, source)
+
+  friend std::strong_ordering operator<=>(const IdleName&, const IdleName&) = default;
+};
+
+struct Idle {
+  std::string module;
+  Total duration = 0;
+  Total gaps = 0;
+  KPROF_FIELDS(module, duration, gaps)
+};
+
+/// The idle time of the windows that per-step figures rest on.
+struct IdleTimes {
+  std::map<IdleName, Idle> by_name;
+  KPROF_FIELDS(by_name)
+
+  void add(const Selection& selection);
+};
+
+struct MergedFinding {
+  advice::Finding finding;  ///< In the words of the file where it saves most, with the saving of all.
+  Total best_saving = 0;    ///< In that file.
+  Total files = 0;
+  KPROF_FIELDS(finding, best_saving, files)
+};
+
+/// The advice on those windows.
+struct Findings {
+  std::vector<MergedFinding> all;
+
+  void add(const Selection& selection);
+  void merge(const Findings& other);
+  void finish(std::span<const Window> final_windows);
+
+  /// From the greatest saving down.
+  std::vector<const MergedFinding*> ranked() const;
+
+ private:
+  void merge_one(const MergedFinding& part);
+};
+
+}  // namespace kprof

@@ -1,0 +1,139 @@
+#include "aggregate/lateness.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/units.h"
+
+namespace kprof {
+namespace {
+
+/// Without GPU work, collectives that are not gloo's are only the calls that queue them.
+bool has_timed_collectives(const Window& window) {
+  return window.collectives > 0 && (window.time.total() > 0 || window.has_host_collectives);
+}
+
+/// One step, as each rank saw it.
+using Peers = std::map<std::int64_t, const Window*>;
+
+/// One figure of each of two or more peers.
+class Spread {
+ public:
+  Spread(const Peers& peers, auto figure) {
+    for (const auto& [rank, window] : peers) sorted_.push_back(figure(*window));
+    std::ranges::sort(sorted_);
+  }
+
+  Total above_least(Total own) const { return own - sorted_.front(); }
+
+  /// Leaving out its own figure keeps one late rank of two, or half of many, from setting the standard.
+  Total below_median_of_others(Total own) const {
+    const std::size_t middle = (sorted_.size() - 1) / 2;
+    return std::max<Total>((own <= sorted_[middle] ? sorted_[middle + 1] : sorted_[middle]) - own, 0);
+  }
+
+ private:
+  std::vector<Total> sorted_;
+};
+
+/// A collective that is posted early, as a pipeline's receive is, runs long without holding anything up. So a
+/// rank counts as waiting only as far as it has more exposed communication too.
+void meet(const Peers& peers, auto time_of, Meetings RankRecord::* tally, RankRecords& records) {
+  const auto exposed_of = [](const Window& window) { return window.time[Use::communication]; };
+  const bool is_on_host =
+      std::ranges::any_of(peers, [](const auto& peer) { return peer.second->has_host_collectives; });
+  const Spread times(peers, time_of);
+  const Spread exposed(peers, exposed_of);
+  for (const auto& [rank, window] : peers) {
+    Meetings meeting{.count = 1,
+                     .wait = times.above_least(time_of(*window)),
+                     .lateness = times.below_median_of_others(time_of(*window))};
+    meeting.exposed_wait = meeting.wait;
+    if (!is_on_host) {
+      meeting.exposed_wait = std::min(meeting.wait, exposed.above_least(exposed_of(*window)));
+      meeting.lateness = std::min(meeting.lateness, exposed.below_median_of_others(exposed_of(*window)));
+    }
+    meeting.late = share_of(meeting.lateness, window->length) >= late_share ? 1 : 0;
+    merge_into(records[rank].*tally, meeting);
+  }
+}
+
+void compare(const Peers& peers, RankRecords& records) {
+  if (peers.size() < 2) return;
+  bool is_opening = false;
+  std::size_t rounds = Window::most_rounds;
+  for (const auto& [rank, window] : peers) {
+    is_opening |= window->has_first_collective;
+    rounds = std::min(rounds, window->rounds.size());
+    records[rank].role = window->collectives;
+  }
+  meet(
+      peers, [](const Window& window) { return window.collective_duration; },
+      is_opening ? &RankRecord::opening_steps : &RankRecord::later_steps, records);
+  for (std::size_t i = 0; i < rounds; ++i)
+    meet(peers, [i](const Window& window) { return window.rounds[i]; }, &RankRecord::rounds, records);
+}
+
+void mark_latest_by_far(RankRecords& records) {
+  if (records.size() < 2) return;
+  std::vector<RankRecord*> ranks;
+  for (auto& [rank, record] : records) ranks.push_back(&record);
+  std::ranges::partial_sort(ranks, ranks.begin() + 2, std::greater(),
+                            [](const RankRecord* record) { return record->later_steps.lateness; });
+  const Meetings& own = ranks[0]->later_steps;
+  ranks[0]->is_latest_by_far = own.late >= 2 && 10 * own.lateness >= ranks[0]->windows.length &&
+                               own.lateness >= 3 * ranks[1]->later_steps.lateness;
+}
+
+}  // namespace
+
+Meetings RankRecord::steps() const {
+  Meetings steps = later_steps;
+  if (steps.count > 0) merge_into(steps, {.count = opening_steps.late, .late = opening_steps.late});
+  return steps;
+}
+
+std::optional<Total> RankRecord::per_step(Total Meetings::* sum) const {
+  if (later_steps.count > 0) return later_steps.*sum / later_steps.count;
+  if (rounds.count > 0) return rounds.*sum / opening_steps.count;
+  return std::nullopt;
+}
+
+std::optional<bool> RankRecord::is_straggler() const {
+  const Meetings evidence = steps();
+  if (evidence.is_mostly_late() || is_latest_by_far) return true;
+  if (later_steps.count > 1) return false;
+  if (later_steps.count == 1 && later_steps.late == 0 && opening_steps.count > 0) return false;
+  // One step does not clear a rank, but can show it to be late from its start to its end.
+  return rounds.count >= 3 && rounds.late == rounds.count ? std::optional(true) : std::nullopt;
+}
+
+bool has_ranks(const Digest& digest) {
+  return std::ranges::any_of(digest.files, [](const Digest::File& file) { return file.rank.has_value(); });
+}
+
+RankRecords measure_lateness(const Digest& digest) {
+  const bool is_by_rank = has_ranks(digest);
+  RankRecords records;
+  std::map<std::tuple<const Digest::File*, std::int64_t, std::int64_t>, std::int64_t> gpus;
+  std::map<std::pair<std::int64_t, Total>, Peers> peers;
+  for (const Digest::File& file : digest.files) {
+    for (const Window& window : file.windows) {
+      if (is_by_rank ? !file.rank : window.collectives == 0) continue;
+      const std::int64_t rank =
+          file.rank ? *file.rank
+                    : gpus.try_emplace({&file, window.process, window.device}, gpus.size()).first->second;
+      RankRecord& record = records[rank];
+      if (!record.file) std::tie(record.file, record.first_window) = std::pair(&file, &window);
+      record.windows.add(window);
+      if (!has_timed_collectives(window) || !window.is_whole()) continue;
+      record.collectives += window.collectives;
+      peers[{window.step, window.collectives}].emplace(rank, &window);
+    }
+  }
+  for (const auto& [step, group] : peers) compare(group, records);
+  mark_latest_by_far(records);
+  return records;
+}
+
+}  // namespace kprof

@@ -1,0 +1,50 @@
+#include "aggregate/overview.h"
+
+#include <fmt/format.h>
+
+namespace kprof {
+
+constexpr const char* host_model = "CPU";
+
+void Overview::add(const Selection& selection) {
+  const Trace& trace = selection.source.analysis.trace;
+  formats.emplace(trace.format);
+  is_synthetic |= trace.diagnostics.count(Anomaly::synthetic) > 0;
+  merge_into(devices_without_peaks, kprof::devices_without_peaks(selection.source));
+
+  std::size_t launches = 0;
+  for (const Call& call : selection.source.own_calls()) launches += call.launches.size();
+  is_filtered |= selection.launches.size() < launches;
+
+  for (const LaunchRef& ref : selection.launches) {
+    const Activity& activity = ref.activity();
+    totals.add(ref);
+    coverage.add(ref);
+    ++counts[activity.kind];
+    if (ref.launch().tensor_core == TensorCoreUse::unknown) unknown_tensor_core_duration += activity.duration;
+    const auto [device, is_new] = devices.uncounted.try_emplace({activity.process, activity.device});
+    if (is_new) device->second = add_device(ref);
+  }
+}
+
+std::string Overview::add_device(const LaunchRef& ref) {
+  const Index index = ref.launch().device;
+  if (index == absent) return host_model;
+  const Device& device = ref.trace().devices[index];
+  if (const std::optional<DevicePeaks>& found = ref.source->analysis.peaks[index]) {
+    peaks.emplace(device.name, found->peaks);
+    if (!found->basis.empty()) unlisted_devices.emplace(device.name, found->basis);
+  }
+  const std::string architecture = name_of(device.architecture);
+  return architecture.empty() ? device.name : fmt::format("{} ({})", device.name, architecture);
+}
+
+void Overview::finish(std::span<const Window> final_windows) {
+  totals.finish(final_windows);
+  for (const auto& [device, model] : std::exchange(devices.uncounted, {})) {
+    Total& count = devices.by_model[model];
+    count = model == host_model ? 1 : count + 1;
+  }
+}
+
+}  // namespace kprof

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "aggregate/merge.h"
+#include "aggregate/source.h"
+
+namespace kprof {
+
+/// A sum over launches.
+struct Sum {
+  std::string_view name;  ///< Summaries store it under this.
+  Total (*term)(const LaunchRef&);
+};
+
+namespace sum_terms {
+
+using L = const LaunchRef&;
+
+inline Total flops(L l) { return l.cost() ? l.launch().work.flops.value() : 0; }
+inline Total bytes(L l) { return l.cost() ? l.launch().work.bytes.value() : 0; }
+inline bool has_message(L l) { return l.cost() && l.cost()->message; }
+inline Total message(L l) {
+  return has_message(l) && l.carries_cost() ? l.cost()->message->bytes.value() : 0;
+}
+inline Total time_if(bool counts, L l) { return counts ? l.duration() : 0; }
+
+// clang-format off
+/// A row here is added up, merged and stored, and a column reads it as `totals["name"]`.
+inline constexpr auto all = std::to_array<Sum>({
+    {"launches", [](L) { return Total{1}; }},
+    {"duration", [](L l) { return l.duration(); }},
+    {"exposed", [](L l) { return Total{l.launch().exposed}; }},
+    {"tensor_core_duration", [](L l) { return time_if(l.launch().tensor_core == TensorCoreUse::yes, l); }},
+    // Of the calls that lost launches or times, modelled or not.
+    {"untimed_duration", [](L l) { return time_if(!l.call().is_timed, l); }},
+
+    {"modelled_duration", [](L l) { return time_if(l.cost() != nullptr, l); }},
+    {"flops", flops},
+    {"bytes", bytes},
+    // The parts of those three that make no rate, since the cost or the time cannot be true.
+    {"rateless_duration", [](L l) { return time_if(l.cost() && !l.call().has_rate(), l); }},
+    {"rateless_flops", [](L l) { return l.call().has_rate() ? 0 : flops(l); }},
+    {"rateless_bytes", [](L l) { return l.call().has_rate() ? 0 : bytes(l); }},
+
+    // Of the collectives with true times, and of those among them that have a rate.
+    {"communication_duration", [](L l) { return time_if(l.call().is_timed && l.launch().family == Family::communication, l); }},
+    {"message_duration", [](L l) { return time_if(has_message(l) && l.call().has_rate(), l); }},
+    {"message_bytes", message},
+    {"rateless_message_bytes", [](L l) { return l.call().has_rate() ? 0 : message(l); }},
+});
+// clang-format on
+
+}  // namespace sum_terms
+
+/// The name of a sum. A wrong one does not compile.
+struct SumName {
+  std::size_t index = 0;
+
+  consteval SumName(const char* name) {
+    while (sum_terms::all.at(index).name != name) ++index;
+  }
+};
+
+/// A value for each of those sums.
+struct Sums {
+  static constexpr std::size_t count = sum_terms::all.size();
+
+  std::array<Total, count> values{};
+  std::bitset<count>
+      is_partial;  ///< Part of it is in a summary that was written before there was such a sum.
+
+  void add(const LaunchRef& ref) { add(ref, std::make_index_sequence<count>()); }
+  void merge(const Sums& other) {
+    merge_into(values, other.values);
+    is_partial |= other.is_partial;
+  }
+
+ private:
+  // Unrolled, so that the terms are inlined and share their look-ups.
+  template <std::size_t... i>
+  void add(const LaunchRef& ref, std::index_sequence<i...> /*indices*/) {
+    ((values[i] += std::get<i>(sum_terms::all).term(ref)), ...);
+  }
+};
+
+}  // namespace kprof

@@ -1,0 +1,177 @@
+#include "load/input_files.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <iterator>
+#include <map>
+#include <set>
+
+#include "core/error.h"
+#include "core/short_paths.h"
+#include "export/database.h"
+#include "export/summary_file.h"
+#include "load/file_kinds.h"
+
+namespace kprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_closed_folder(const fs::directory_entry& entry) {
+  return entry.is_directory() && access(entry.path().c_str(), R_OK | X_OK) != 0;
+}
+
+/// vLLM and SGLang keep the traces of their graph captures beside those of the run. They are of start-up.
+bool is_passed_over(const fs::directory_entry& entry) {
+  const std::string name = entry.path().filename();
+  return name.starts_with('.') || name == "capture_traces";
+}
+
+std::vector<fs::path> files_below(const fs::path& folder) try {
+  if (is_closed_folder(fs::directory_entry(folder))) return {folder};
+  std::vector<fs::path> files;
+  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied), end;
+       entry != end; ++entry) {
+    std::error_code broken_link;  // which is listed, so that reading it tells why it is left out
+    if (is_passed_over(*entry)) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_regular_file(broken_link) || broken_link || is_closed_folder(*entry)) {
+      files.push_back(entry->path());
+    }
+  }
+  if (files.empty()) throw FileError("{}: the folder holds no files", folder.string());
+  std::ranges::sort(
+      files, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  return files;
+} catch (const fs::filesystem_error& error) {
+  throw FileError("{}: cannot list it: {}", folder.string(), error.code().message());
+}
+
+/// The names of the files that a database or a summary was made from. Reading a damaged one will tell why.
+std::vector<std::string> originals_of(const fs::path& file, FileKind kind) try {
+  if (kind == FileKind::database) return {file_exported_to(file)};
+  std::vector<std::string> names;
+  for (const Digest::File& each : read_summary_file(file).files) names.push_back(each.name);
+  return names;
+} catch (const FileError&) {
+  return {};
+}
+
+/// Can `name`, which was relative to some folder, have stood for this file?
+bool can_name(const fs::path& name, const fs::path& file) {
+  std::string ending;
+  for (const fs::path& part : name.lexically_normal().relative_path())
+    ending = part == ".." ? "" : fmt::format("{}/{}", ending, part.string());
+  return !ending.empty() && fs::absolute(file).lexically_normal().native().ends_with(ending);
+}
+
+/// Tells a folder's inputs from what kprof has written there.
+class Folder {
+ public:
+  Folder(const fs::path& path, const fs::path& output)
+      : path_(path), output_(output), files_(files_below(path)) {
+    for (const fs::path& file : files_) {
+      const FileKind kind = kinds_[file] = kind_of_file(file);
+      has_trace_ |= kind == FileKind::trace;
+      if (kind == FileKind::trace || kind == FileKind::database) by_name_.emplace(file.filename(), file);
+    }
+  }
+
+  std::vector<fs::path> inputs() const {
+    std::vector<fs::path> found;
+    std::ranges::copy_if(files_, std::back_inserter(found),
+                         [&](const fs::path& file) { return is_input(file); });
+    if (found.empty())
+      throw FileError("{}: the folder holds only kprof's results, and no trace", path_.string());
+    return found;
+  }
+
+ private:
+  bool is_input(const fs::path& file) const {
+    std::error_code missing;
+    const bool is_output =
+        fs::equivalent(file, output_, missing) || fs::equivalent(file, "/dev/stdout", missing);
+    switch (kinds_.at(file)) {
+      case FileKind::trace: return true;
+      case FileKind::result: return false;
+      case FileKind::other: return !is_output;
+      case FileKind::database:
+      case FileKind::summary: break;
+    }
+    return !(is_output && (has_trace_ || merges_other_summaries(file))) && !has_its_original(file);
+  }
+
+  bool has_its_original(const fs::path& file) const {
+    if (by_name_.empty()) return false;
+    for (const fs::path name : originals_of(file, kinds_.at(file))) {
+      for (auto [same, end] = by_name_.equal_range(name.filename()); same != end; ++same) {
+        if (same->second != file && can_name(name, same->second)) return true;
+      }
+    }
+    return false;
+  }
+
+  /// One of its parts is in a smaller summary, or it repeats the only other one.
+  bool merges_other_summaries(const fs::path& file) const {
+    const std::vector<std::string> parts = originals_of(file, kinds_.at(file));
+    return std::ranges::any_of(files_, [&](const fs::path& other) {
+      if (other == file || kinds_.at(other) != FileKind::summary) return false;
+      const std::vector<std::string> theirs = originals_of(other, FileKind::summary);
+      return (theirs.size() < parts.size() || (files_.size() == 2 && theirs == parts)) &&
+             std::ranges::find_first_of(parts, theirs) != parts.end();
+    });
+  }
+
+  const fs::path& path_;
+  const fs::path& output_;
+  std::vector<fs::path> files_;
+  std::map<fs::path, FileKind> kinds_;
+  std::multimap<fs::path, fs::path> by_name_;  // those that can have been exported
+  bool has_trace_ = false;
+};
+
+void name_files(std::initializer_list<std::vector<Input>*> lists) {
+  std::vector<std::string> paths;
+  for (const std::vector<Input>* files : lists) {
+    for (const Input& file : *files) paths.push_back(file.path);
+  }
+  const ShortPaths shorten(paths);
+  for (std::vector<Input>* files : lists) {
+    for (Input& file : *files) file.name = shorten(name_of_input(file.path));
+  }
+}
+
+}  // namespace
+
+std::vector<Input> list_files(const std::vector<std::string>& paths, const fs::path& output) {
+  std::vector<Input> files;
+  std::set<fs::path> seen;
+  for (std::size_t argument = 0; argument < paths.size(); ++argument) {
+    const fs::path path = paths[argument];
+    std::error_code error;
+    if (path != "-" && !fs::exists(fs::status(path, error)))
+      throw FileError("{}: cannot open it: {}", path.string(), error.message());
+    for (const fs::path& file :
+         fs::is_directory(path, error) ? Folder(path, output).inputs() : std::vector{path}) {
+      const fs::path real = fs::canonical(file, error);
+      if (seen.insert(error ? file : real).second) files.push_back({.path = file, .argument = argument});
+    }
+  }
+  name_files({&files});
+  return files;
+}
+
+std::vector<fs::path> paths_of(const std::vector<Input>& files) {
+  std::vector<fs::path> paths;
+  std::ranges::transform(files, std::back_inserter(paths), &Input::path);
+  return paths;
+}
+
+void name_apart(std::vector<Input>& some, std::vector<Input>& others) { name_files({&some, &others}); }
+
+std::string name_of_input(const fs::path& file) { return file == "-" ? "standard input" : file.string(); }
+
+}  // namespace kprof

@@ -1,0 +1,239 @@
+#include "load/loader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <iterator>
+#include <map>
+#include <set>
+
+#include "core/short_paths.h"
+#include "export/summary_file.h"
+#include "load/latest_run.h"
+
+namespace kprof {
+namespace {
+
+/// Notices when files are of several runs. The profiler may write a rank's steps to several files, but from
+/// one process, and never one step twice.
+class Runs {
+ public:
+  /// Returns an earlier file with the same rank, or likewise without one, that is not of the same run.
+  std::optional<std::string> add(const Digest::File& file) {
+    if (file.windows.empty()) return std::nullopt;
+    Rank& rank = ranks_.try_emplace(file.rank, file.process, file.name).first->second;
+    std::optional<std::string> rival;
+    if (rank.process != file.process && rank.process != absent && file.process != absent)
+      rival = rank.first_file;
+    // Steps that kprof found by itself count from 0 in every file.
+    if (file.provenance.first_step == absent && file.windows.front().step != absent) return rival;
+    for (const Window& window : file.windows) {
+      if (const auto other = rank.files_by_step.find(window.step); other != rank.files_by_step.end())
+        rival = other->second;
+    }
+    for (const Window& window : file.windows) rank.files_by_step.try_emplace(window.step, file.name);
+    return rival;
+  }
+
+ private:
+  struct Rank {
+    std::int64_t process;
+    std::string first_file;
+    std::map<std::int64_t, std::string> files_by_step;
+  };
+  std::map<std::optional<std::int64_t>, Rank> ranks_;
+};
+
+/// A file while it is read.
+struct Turn {
+  const Input& file;
+  unsigned threads;
+  ReadProgress progress;
+  /// Waits for the earlier files. It comes before anything that they share is touched, and after it the file
+  /// can no longer be skipped.
+  std::function<void()> await;
+};
+
+/// One pass over some files, which keeps their warnings in order.
+class Pass {
+ public:
+  using Read = std::function<void(Pass&, const Turn&)>;
+
+  Pass(Loader& loader, const std::vector<Input>& files, const Read& read) : loader_(loader), files_(files) {
+    std::vector<std::uint64_t> memory;
+    std::ranges::transform(files, std::back_inserter(memory), memory_to_read, &Input::path);
+    in_parallel(memory, loader.limits, std::bind_front(&Pass::take_turn, this, std::cref(read)));
+  }
+
+  const std::vector<RunPart>& parts() const { return parts_; }
+
+  /// Tells those that have not been told.
+  void tell_warnings() {
+    for (Warning& warning : std::exchange(warnings_, {})) {
+      loader_.warn(warning);
+      warning.message = without_folders(warning.message);
+      loader_.warnings.push_back(std::move(warning));
+    }
+    if (skipped_ == files_.size())
+      throw FileError("none of the {} files is a trace that can be read", files_.size());
+  }
+
+  void admit(const Input& input, Digest::File& file) {
+    parts_.push_back({&input, file.name, file.rank, file.world_size, file.process, file.provenance});
+    const bool is_repeated = file.diagnostics.count(Anomaly::repeated_rank) > 0;
+    const std::optional<std::string> rival = runs_.add(file);
+    if (rival && file.rank && !is_repeated)
+      file.diagnostics.note(Anomaly::repeated_rank, fmt::format("rank {} is also in {}", *file.rank, *rival));
+    tell(file.diagnostics, file.name);
+    if (rival && !file.rank && !std::exchange(has_told_of_no_rank_, true)) {
+      tell({file.name, "no_rank", 1,
+            fmt::format("neither it nor {} names a rank, so they may be two runs; they are added up",
+                        *rival)});
+    }
+    if (files_.size() == 1) tell_warnings();  // before its rows, whose reader may not wait for the end
+  }
+
+ private:
+  void take_turn(const Read& read, std::size_t index, unsigned threads, const AwaitTurn& await_turn) {
+    const Input& file = files_[index];
+    const bool is_one_of_many = files_.size() > 1;
+    bool has_turn = false;
+    const auto await = [&] {
+      await_turn();
+      has_turn = true;
+    };
+    const Turn turn{file, threads, is_one_of_many ? ReadProgress() : loader_.progress, await};
+    try {
+      naming_lack_of_memory(file.path, is_one_of_many, [&] { read(*this, turn); });
+    } catch (const UnreadableFile& error) {
+      if (!is_one_of_many || has_turn) throw;
+      await();
+      Diagnostics skipped;
+      skipped.note(Anomaly::skipped_file, error.cause);
+      tell(skipped, file.name);
+      ++skipped_;
+    }
+    if (is_one_of_many && loader_.progress) loader_.progress({index + 1, files_.size(), "files"});
+  }
+
+  void tell(const Diagnostics& diagnostics, const std::string& file) {
+    for (const Warning& warning : diagnostics.warnings(file)) tell(warning);
+  }
+
+  /// Each rank of a merged file has the file's damage, which is told once.
+  void tell(const Warning& warning) {
+    if (told_.emplace(warning.file, warning.message).second) warnings_.push_back(warning);
+  }
+
+  Loader& loader_;
+  const std::vector<Input>& files_;
+  std::vector<Warning> warnings_;
+  std::set<std::pair<std::string, std::string>> told_;
+  std::size_t skipped_ = 0;
+  std::vector<RunPart> parts_;
+  Runs runs_;
+  bool has_told_of_no_rank_ = false;
+};
+
+/// Only a file's content tells its run. A choice is rarely needed, so all are read, and then the chosen
+/// again.
+void read_one_run(Loader& loader, const std::vector<Input>& files, const Pass::Read& read,
+                  const std::function<void()>& forget) {
+  Pass all(loader, files, read);
+  const RunChoice choice = choose_latest_run(files, all.parts());
+  if (choice.files.size() == files.size()) return all.tell_warnings();
+  forget();
+  Pass(loader, choice.files, read).tell_warnings();
+  for (const Warning& warning : choice.warnings) loader.warn(loader.warnings.emplace_back(warning));
+}
+
+bool is_summary(const Input& file) {
+  return naming_errors(file.path, [&] { return is_summary_file(file.path); });
+}
+
+[[noreturn]] void refuse_summary(const Input& file, std::string_view why) {
+  throw UsageError("{} is a summary, so {}; give the trace that it was made from", file.path.string(), why);
+}
+
+Digest stored_digest(const Input& file, const Filter& filter, const Knowledge& knowledge) {
+  if (filter.names_launches() || !filter.steps.empty() || !filter.devices.empty())
+    refuse_summary(file, "only --rank can filter it");
+  if (!knowledge.step_range.empty()) refuse_summary(file, "its steps are fixed");
+  Digest digest = naming_errors(file.path, [&] { return read_summary_file(file.path); });
+  const auto passes = [&](const Digest::File& each) { return filter.allows_rank(each.rank); };
+  if (std::ranges::any_of(digest.files, passes) && !std::ranges::all_of(digest.files, passes))
+    refuse_summary(file, "--rank cannot part its several ranks");
+  return digest;
+}
+
+/// One for each of the file's traces, or the stored one.
+std::deque<Digest> digests_of(const Turn& turn, const Needs& needs, const Knowledge& knowledge) {
+  std::deque<Digest> digests;
+  if (is_summary(turn.file)) {
+    digests.push_back(stored_digest(turn.file, needs.filter, knowledge));
+  } else {
+    read_sources(turn.file, knowledge, turn.threads, turn.progress,
+                 {[&](const Source& source) { digests.emplace_back(needs, source); }});
+  }
+  return digests;
+}
+
+/// Passes on the sources of one file after another, with their calls numbered through all.
+struct Relay {
+  const Knowledge& knowledge;
+  const std::function<void(const Source&)>& use;
+  std::int64_t calls = 0;
+
+  void operator()(Pass& pass, const Turn& turn) {
+    if (is_summary(turn.file)) refuse_summary(turn.file, "it has no launches");
+    const auto add = [&](Source& source) {
+      Digest outline({}, source);
+      turn.await();
+      pass.admit(turn.file, outline.files.front());
+      source.first_call_id = std::exchange(calls, calls + std::ssize(source.analysis.calls));
+      use(source);
+    };
+    read_sources(turn.file, knowledge, turn.threads, turn.progress, {add});
+  }
+};
+
+}  // namespace
+
+Digest Loader::digest(const std::vector<Input>& files, const Needs& needs) {
+  Digest whole(needs);
+  const auto read = [&](Pass& pass, const Turn& turn) {
+    std::deque<Digest> parts = digests_of(turn, needs, knowledge);
+    turn.await();
+    for (Digest& part : parts) {
+      for (Digest::File& file : part.files) pass.admit(turn.file, file);
+      whole.merge(part);
+    }
+  };
+  read_one_run(*this, files, read, [&] { whole = Digest(needs); });
+  return whole;
+}
+
+void Loader::each_source(const std::vector<Input>& files, const std::function<void(const Source&)>& use,
+                         const std::function<void()>& forget) {
+  Relay relay{knowledge, use};
+  read_one_run(*this, files, std::ref(relay), [&] {
+    relay.calls = 0;
+    forget();
+  });
+}
+
+void Loader::feed(const Input& file, const SourceSink& sink) const {
+  std::set<std::string> told;
+  const auto add = [&](Source& source) {
+    for (const Warning& warning : source.analysis.diagnostics.warnings(name_of_input(file.path))) {
+      if (told.insert(warning.message).second) warn(warning);
+    }
+    sink.add(source);
+  };
+  const SourceSink with_warnings{add, sink.preview};
+  naming_lack_of_memory(file.path, false,
+                        [&] { read_sources(file, knowledge, limits.jobs, progress, with_warnings); });
+}
+
+}  // namespace kprof
