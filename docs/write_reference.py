@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""write_reference.py [FILE]: write docs/reference.md from what the program says of itself."""
+"""write_reference.py [FILE]: write docs/reference.md from what the program says of itself.
+
+Without FILE, it also writes the Python package's types of rows.
+"""
 
 import os
 import re
@@ -59,3 +62,5 @@ def sections(parent: Sequence[str], first_seen: dict[str, str]) -> Iterator[str]
 if __name__ == "__main__":
     target = Path(sys.argv[1]) if len(sys.argv) > 1 else DOCS / "reference.md"
     target.write_text("\n\n".join([INTRODUCTION, *sections([], {})]) + "\n")
+    if len(sys.argv) == 1:
+        (DOCS.parent / "src/python/kprof/rows.py").write_text(kprof("__rows"))

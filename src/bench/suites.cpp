@@ -92,7 +92,7 @@ std::vector<Job> jobs_of_suite(std::string_view name, bool is_gpu, const gen::As
   if (suite == suites.end()) {
     std::vector<std::string_view> names(suites.size());
     std::ranges::transform(suites, names.begin(), &Suite::name);
-    throw UsageError("there is no suite {}; give one of {}", name, fmt::join(names, ", "));
+    throw UnknownName(name, names, "there is no suite {}; give one of {}", name, fmt::join(names, ", "));
   }
   const auto& [shared, lines] = is_gpu ? suite->on_gpu : suite->on_cpu;
   std::vector<Job> jobs;

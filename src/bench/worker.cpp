@@ -104,7 +104,7 @@ std::string Worker::ask(const std::string& question, double seconds) {
 
   const int status = stop();  // after a fault, a CUDA context is of no more use
   check_interruption();
-  if (reply.starts_with(missing)) throw MissingTool("{}", reply.substr(1));
+  if (reply.starts_with(missing)) throw MissingTool(reply.substr(1));
   if (!reply.empty()) throw Error("{}", reply.substr(1));
   throw Error("it crashed, with {}", WIFSIGNALED(status)
                                          ? fmt::format("signal {}", WTERMSIG(status))

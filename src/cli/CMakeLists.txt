@@ -4,7 +4,7 @@ add_executable(kprof
   # What they share.
   doctor_checks.cpp doctor_generator.cpp kernel_options.cpp knowledge_files.cpp launch_rows.cpp main.cpp
   output.cpp recorder_library.cpp report_options.cpp terminal.cpp
-  usage/examples.cpp usage/grammar.cpp usage/help.cpp usage/names.cpp usage/next_words.cpp usage/reading.cpp
+  usage/examples.cpp usage/help.cpp usage/names.cpp usage/next_words.cpp usage/python_rows.cpp
   usage/suggestions.cpp)
 target_link_libraries(kprof PRIVATE
   kprof::bench kprof::load kprof::pyprof kprof::record kprof::reports CLI11::CLI11)

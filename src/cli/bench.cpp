@@ -17,6 +17,7 @@
 #include "cli/knowledge_files.h"
 #include "cli/report_options.h"
 #include "cli/terminal.h"
+#include "cli/usage/names.h"
 #include "core/text.h"
 #include "os/vendor_library.h"
 
@@ -192,7 +193,8 @@ void add_bench_command(CLI::App& app) {
   CLI::App* command =
       app.add_subcommand("bench", "Tune generated kernels, and race them against the vendor's");
   options->kernel.add_options(*command, false);
-  command->add_option("--suite", options->suites, "Named sets of ops; PARAMS change each")
+  usage::offer(command->add_option("--suite", options->suites, "Named sets of ops; PARAMS change each"),
+               [] { return usage::names_of(bench::all_suites()); })
       ->type_name("NAME,...")
       ->delimiter(',')
       ->allow_extra_args(false);
@@ -207,7 +209,7 @@ void add_bench_command(CLI::App& app) {
       ->type_name("S")
       ->check(CLI::Range(0.0, 1e6).description(""));
   command->add_flag("--retune", options->settings.retunes, "Tune also what the tuning table has");
-  options->rows.add_to(*command);
+  options->rows.add_to(*command, bench::results_schema);
   options->knowledge.add_options(*command);
   command->add_flag("--emulate", options->emulates)->group("");
   command->footer(reference);

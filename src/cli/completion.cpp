@@ -1,14 +1,21 @@
 #include <CLI/CLI.hpp>
 
 #include <iostream>
-#include <map>
+#include <memory>
 
 #include "cli/commands.h"
+#include "cli/usage/names.h"
+#include "reports/tables/schema.h"
 
 namespace kprof {
 namespace {
 
-const std::map<std::string, const char*> scripts{
+struct Shell {
+  std::string_view name;
+  const char* script;
+};
+
+const std::vector<Shell> shells{
     {
         "bash",
 #include "usage/shells/kprof.bash.inc"
@@ -23,20 +30,17 @@ const std::map<std::string, const char*> scripts{
     },
 };
 
-void print_script(const std::string& shell) {
-  const auto script = scripts.find(shell);
-  if (script == scripts.end())
-    throw UsageError("there is no completion for {}; give bash, zsh or fish", shell);
-  std::cout << script->second;
-}
-
 }  // namespace
 
 void add_completion_command(CLI::App& app) {
-  app.add_subcommand("completion", "Print the script that lets a shell complete kprof's command lines")
-      ->add_option_function<std::string>("SHELL", print_script, "bash, zsh or fish")
+  CLI::App* command =
+      app.add_subcommand("completion", "Print the script that lets a shell complete kprof's command lines");
+  const auto names = [] { return usage::names_of(shells); };
+  const auto shell = std::make_shared<std::string>();
+  usage::offer(command->add_option("SHELL", *shell, usage::one_of(names())), names)
       ->required()
       ->type_name("");
+  command->callback([shell] { std::cout << find_named(shells, *shell, "shell", "completion").script; });
 }
 
 }  // namespace kprof

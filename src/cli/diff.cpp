@@ -13,6 +13,7 @@
 #include "cli/output.h"
 #include "cli/report_options.h"
 #include "cli/terminal.h"
+#include "cli/usage/names.h"
 #include "core/short_paths.h"
 #include "core/text.h"
 #include "reports/pages/diff_text.h"
@@ -103,12 +104,15 @@ void add_diff_command(CLI::App& app) {
       ->add_option("--fail-above", options->limit,
                    "Exit with status 3 unless a step is slower by at most this")
       ->type_name("N%");
-  command->add_option("--by", options->view, "op (the default), module, op_class, family or kernel")
+  usage::Names views = usage::names_of(diff_views);
+  views.front().text += " (the default)";
+  usage::offer(command->add_option("--by", options->view, usage::one_of(views)),
+               [] { return usage::names_of(diff_views); })
       ->type_name("VIEW")
       ->group(rows_group);
   command->add_flag("--all", options->all, "Show unchanged work too, as CSV and JSON always do")
       ->group(rows_group);
-  options->rows.add_to(*command);
+  options->rows.add_to(*command, diff_schema);
   options->rows.add_top_to(*command);
   add_window_filters(*command, options->filter);
   options->knowledge.add_options(*command);

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "bench/vendors/vendors.h"
@@ -16,15 +18,15 @@ extern "C" void kprof_trial(int* numbers) {
   for (int i = 0; i < 2; ++i) numbers[i] = i;
 })";
 
-/// A MissingTool says what is wrong in its first sentence, and how to mend it in the rest.
+constexpr const char* general_remedy = "Mend this, and run kprof doctor again.";
+
 template <typename Check>
 Finding finding_of(const std::string& subject, Check check) try {
   return {subject, check()};
+} catch (const MissingTool& error) {
+  return {subject, error.problem, error.remedy.empty() ? general_remedy : error.remedy};
 } catch (const Error& error) {
-  const std::string words = error.what();
-  const std::size_t stop = words.find(". ");
-  if (stop == std::string::npos) return {subject, words, "Mend this, and run kprof doctor again."};
-  return {subject, words.substr(0, stop), words.substr(stop + 2)};
+  return {subject, error.what(), general_remedy};
 }
 
 Finding check_cache() try {
@@ -41,10 +43,9 @@ std::string try_compiler() {
 
 std::string describe(const bench::Library& library) {
   if (const int driver = driver_major_version(); driver != 0 && driver < library.cuda_major) {
-    throw MissingTool(
-        "{} is for CUDA {}, and the driver for CUDA {}. Install its wheel whose name ends in -cu12, or a "
-        "later driver.",
-        library.path.string(), library.cuda_major, driver);
+    throw MissingTool(fmt::format("{} is for CUDA {}, and the driver for CUDA {}", library.path.string(),
+                                  library.cuda_major, driver),
+                      "Install its wheel whose name ends in -cu12, or a later driver.");
   }
   return fmt::format("{}, in {}", library.name.substr(library.name.find(' ') + 1), library.path.string());
 }

@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "cli/report_options.h"
 #include "cli/terminal.h"
+#include "cli/usage/names.h"
 #include "core/text.h"
 #include "export/database.h"
 #include "export/perfetto.h"
@@ -101,7 +102,10 @@ void add_export_command(CLI::App& app) {
       ->required()
       ->type_name("FILE");
   add_force_option(*command, options->force);
-  command->add_option("--format", options->format, "sqlite, perfetto or summary, whatever the extension")
+  const auto format_names = [] { return usage::names_of(formats); };
+  usage::offer(command->add_option("--format", options->format,
+                                   usage::one_of(format_names()) + ", whatever the extension"),
+               format_names)
       ->type_name("NAME");
   add_launch_filters(*command, options->filter);
   add_window_filters(*command, options->filter);

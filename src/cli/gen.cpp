@@ -1,16 +1,24 @@
 #include <CLI/CLI.hpp>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
+
+#include <algorithm>
+#include <memory>
 
 #include "bench/tuning_table.h"
 #include "cli/commands.h"
 #include "cli/kernel_options.h"
 #include "cli/output.h"
+#include "cli/usage/names.h"
 #include "gen/ops/library.h"
 #include "gen/run/compilers.h"
 #include "gen/run/host_device.h"
 
 namespace kprof {
 namespace {
+
+constexpr auto outputs = std::to_array<std::string_view>({"source", "ir", "ptx", "cubin", "op"});
 
 struct Options {
   KernelOptions kernel;
@@ -40,6 +48,9 @@ std::string product(const Options& options, const gen::Source& op) {
 }
 
 void run(const Options& options) {
+  if (std::ranges::count(outputs, options.emit) == 0)
+    throw UnknownName(options.emit, outputs, "there is no output {}; --emit takes {}", options.emit,
+                      fmt::join(outputs, ", "));
   const gen::Source op = gen::find_op(options.kernel.op);
   const Output output(options.output, options.force, {op.is_built_in ? "" : op.name},
                       {bench::TuningTable::file()});
@@ -55,11 +66,9 @@ void add_gen_command(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App* command = app.add_subcommand("gen", "Generate a kernel for an op");
   options->kernel.add_options(*command, true);
-  command
-      ->add_option("--emit", options->emit,
-                   "source (the default), ir, ptx, cubin, or op for the op's own text")
-      ->type_name("WHAT")
-      ->check(CLI::IsMember({"source", "ir", "ptx", "cubin", "op"}).description(""));
+  CLI::Option* emit = command->add_option(
+      "--emit", options->emit, "source (the default), ir, ptx, cubin, or op for the op's own text");
+  usage::offer(emit, [] { return usage::names_of(outputs); })->type_name("WHAT");
   command->add_option("-o,--output", options->output, "Write to a file")->type_name("FILE");
   add_force_option(*command, options->force);
   command->footer(kernel_reference);

@@ -4,26 +4,42 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <iostream>
+
 #include "bench/tuning_table.h"
+#include "cli/usage/names.h"
 #include "core/text.h"
 #include "gen/ops/library.h"
 
 namespace kprof {
+namespace {
+
+/// A user's op is not read, since its file may be a terminal or a pipe.
+usage::Names parameters_of(const std::string& op) {
+  if (std::ranges::count(gen::op_names(), op) == 0) return {};
+  return usage::names_of(gen::parameter_names(gen::find_op(op)), "=");
+}
+
+}  // namespace
 
 void KernelOptions::add_options(CLI::App& command, bool needs_op) {
-  command.add_option("OP", op, "A built-in op, or a file in the op language")
-      ->required(needs_op)
+  CLI::Option* op_option = command.add_option("OP", op, "A built-in op, or a file in the op language");
+  usage::offer(op_option, [] { return usage::names_of(gen::op_names()); })->required(needs_op)->type_name("");
+  usage::offer(
+      command.add_option("PARAMS", assignments, "NAME=VALUE, or several joined by commas, as in a report"),
+      [op_option] { return parameters_of(usage::last_value(*op_option)); })
       ->type_name("");
-  command.add_option("PARAMS", assignments, "NAME=VALUE, or several joined by commas, as in a report")
-      ->type_name("");
-  command
-      .add_option("--target", target,
-                  "cpu (the default), gpu for the one at hand, or sm_75, sm_80, sm_90a...")
+  usage::offer(command.add_option("--target", target,
+                                  "cpu (the default), gpu for the one at hand, or sm_75, sm_80, sm_90a..."),
+               [] { return usage::names_of(gen::target_names()); })
       ->type_name("T");
   command.add_option("--threads", threads, "For a CPU target (default: all)")
       ->type_name("N")
       ->check(CLI::Range(1, 4096).description(""));
-  command.add_option("--schedule", schedule, "Only schedules with these values: tile_m=128,stages=4")
+  usage::offer(
+      command.add_option("--schedule", schedule, "Only schedules with these values: tile_m=128,stages=4"),
+      [] { return usage::names_of(gen::schedule_fields(), "="); })
       ->type_name("NAME=VALUE,...");
 }
 
@@ -44,7 +60,7 @@ gen::Kernel KernelOptions::generate(const gen::Program& program, const gen::Targ
 std::string kernel_reference() {
   std::string text = "Ops and their parameters (kprof gen OP --emit op shows what they mean):\n";
   for (const gen::Source& op : gen::built_in_ops())
-    text += fmt::format("  {:<18}{}\n", op.name, gen::parameter_names(op));
+    text += fmt::format("  {:<18}{}\n", op.name, fmt::join(gen::parameter_names(op), ", "));
   text += "\nA schedule:\n";
   for (const gen::ScheduleField& field : gen::schedule_fields())
     text += fmt::format("  {:<18}{}\n", field.name, field.help);

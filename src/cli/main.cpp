@@ -1,12 +1,15 @@
 #include <CLI/CLI.hpp>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <iostream>
+#include <new>
 
 #include "cli/commands.h"
 #include "cli/usage/help.h"
 #include "cli/usage/next_words.h"
+#include "cli/usage/python_rows.h"
 #include "cli/usage/suggestions.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -39,9 +42,13 @@ int run(int argc, char** argv) {
   kprof::add_doctor_command(app);
   kprof::add_completion_command(app);
 
-  const usage::Words words(argv + std::min(argc, 1), argv + argc);
+  const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
   if (!words.empty() && words.front() == usage::completion_request) {
-    usage::print_next_words(usage::grammar_of(app), {words.begin() + 1, words.end()}, std::cout);
+    usage::print_next_words(app, {words.begin() + 1, words.end()}, std::cout);
+    return 0;
+  }
+  if (!words.empty() && words.front() == usage::python_rows_request) {
+    std::cout << usage::python_rows();
     return 0;
   }
   try {
@@ -54,9 +61,11 @@ int run(int argc, char** argv) {
   } catch (const CLI::RuntimeError& ending) {
     return ending.get_exit_code();
   } catch (const CLI::ParseError& error) {
-    return fail(wrong_usage, usage::explain_refusal(usage::grammar_of(app), words, error.what()));
+    return fail(wrong_usage, usage::explain_refusal(app, error.what()));
+  } catch (const kprof::UnknownName& error) {
+    return fail(wrong_usage, usage::with_suggestion(error));
   } catch (const kprof::UsageError& error) {
-    return fail(wrong_usage, usage::with_suggestion(usage::grammar_of(app), words, error.what()));
+    return fail(wrong_usage, error.what());
   }
   if (!app.get_subcommands().empty()) return 0;
   std::cerr << usage::help_page(app);

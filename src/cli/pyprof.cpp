@@ -1,4 +1,5 @@
 #include <CLI/App.hpp>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
@@ -7,6 +8,7 @@
 #include "cli/knowledge_files.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
+#include "cli/usage/names.h"
 #include "load/sources.h"
 #include "parsers/input/input_stream.h"
 #include "parsers/read_trace.h"
@@ -54,13 +56,18 @@ void add_prof(CLI::App& parent) {
   const auto options = std::make_shared<Options>();
   CLI::App* command = parent.add_subcommand("prof", "Print a row for each line of a .dict");
   command->add_option("FILE", options->file, "The output of parse (default: standard input)")->type_name("");
-  command->add_option("-c", options->columns, "Columns")->type_name("NAME,...")->capture_default_str();
+  usage::offer(command->add_option("-c", options->columns, "Columns"),
+               [] { return usage::names_of(pyprof::column_help()); })
+      ->type_name("NAME,...")
+      ->capture_default_str();
   CLI::Option* csv = command->add_flag("--csv", options->as_csv, "Print CSV");
   command->add_option("-w", options->width, "Print columns of fixed widths")
       ->type_name("WIDTH")
       ->excludes(csv);
   options->knowledge.add_options(*command);
-  command->footer("Columns:\n" + pyprof::describe_columns());
+  std::string footer = "Columns:\n";
+  for (const auto& [name, help] : pyprof::column_help()) footer += fmt::format("  {:<8}{}\n", name, help);
+  command->footer(footer);
   command->callback([options] {
     const pyprof::Printer printer(options->columns, options->as_csv, options->width);
     const Knowledge knowledge = options->knowledge.read();

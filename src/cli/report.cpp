@@ -11,6 +11,7 @@
 #include "cli/launch_rows.h"
 #include "cli/report_options.h"
 #include "cli/terminal.h"
+#include "cli/usage/names.h"
 #include "core/text.h"
 #include "reports/pages/advice_text.h"
 #include "reports/pages/coverage_text.h"
@@ -172,6 +173,13 @@ void run(const Options& options, const CLI::App& command) {
   view.is_grouped() ? reporter.groups(view) : reporter.launches(view);
 }
 
+const Schema& schema_asked_for(const CLI::App* command) {
+  if (command->count("--advice") > 0) return advice_view().schema;
+  if (command->count("--idle") > 0) return idle_view().schema;
+  if (command->count("--files") > 0) return file_schema;
+  return find_view(usage::last_value(*command->get_option("--by"), "op")).schema;
+}
+
 std::string reference() {
   std::string text = "Views:\n";
   for (const View& view : all_views()) text += fmt::format("  {:<22}{}\n", view.name, view.help);
@@ -202,7 +210,8 @@ void add_report_command(CLI::App& app) {
     kinds_of_row[i]->group(rows_group);
     for (std::size_t j = 0; j < i; ++j) kinds_of_row[i]->excludes(kinds_of_row[j]);
   }
-  options->rows.add_to(*command);
+  usage::offer(kinds_of_row.front(), [] { return usage::names_of(all_views()); });
+  options->rows.add_to(*command, std::bind_front(schema_asked_for, command));
   options->rows.add_top_to(*command);
   add_launch_filters(*command, options->filter);
   add_window_filters(*command, options->filter);

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/terminal.h"
+#include "cli/usage/names.h"
 #include "core/text.h"
 
 namespace kprof {
@@ -24,16 +25,20 @@ CLI::Validator whole_number() {
 
 }  // namespace
 
-void RowOptions::add_to(CLI::App& command) {
-  command.add_option("--format", format_name, "table, csv, json, markdown or html")->type_name("NAME");
+void RowOptions::add_to(CLI::App& command, const std::function<const Schema&()>& schema) {
+  const auto formats = [] { return usage::names_of(all_formats()); };
+  const auto column_names = [schema] { return usage::names_of(schema().headings); };
+  usage::offer(command.add_option("--format", format_name, usage::one_of(formats())), formats)
+      ->type_name("NAME");
   command.add_option("-o,--output", output, "Write to a file, whose extension implies the format")
       ->type_name("FILE");
   add_force_option(command, force);
-  command.add_option("-c,--columns", columns, "Columns, or all")
+  usage::offer(command.add_option("-c,--columns", columns, "Columns, or all"), column_names)
       ->type_name("NAME,...")
       ->group(rows_group)
       ->join(',');
-  command.add_option("--sort", order, "Columns; add :asc or :desc to turn one round")
+  usage::offer(command.add_option("--sort", order, "Columns; add :asc or :desc to turn one round"),
+               column_names)
       ->type_name("NAME,...")
       ->group(rows_group)
       ->join(',');
@@ -67,10 +72,9 @@ void add_launch_filters(CLI::App& command, Filter& filter) {
   as_filter(command.add_option("--op", filter.ops, "Op, op class or caller: aten::addmm, conv"), "NAME,...")
       ->delimiter(',');
   as_filter(command.add_option("--kernel", filter.kernels, "Any part of the kernel's name"), "TEXT");
-  as_filter(
-      command.add_option_function<Strings>("--family", parse_families, "gemm, conv, attention and so on"),
-      "NAME,...")
-      ->delimiter(',');
+  CLI::Option* family =
+      command.add_option_function<Strings>("--family", parse_families, "gemm, conv, attention and so on");
+  as_filter(usage::offer(family, [] { return usage::names_of(family_names); }), "NAME,...")->delimiter(',');
   as_filter(command.add_option("--module", filter.modules, "A module and those inside it"), "NAME");
   as_filter(command.add_option("--range", filter.ranges, "The innermost user range"), "NAME");
   as_filter(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,7 +33,7 @@ struct RowOptions {
   std::optional<std::size_t> top;
 
   /// All but --top, which means something else to `bench`.
-  void add_to(CLI::App& command);
+  void add_to(CLI::App& command, const std::function<const Schema&()>& schema);
   void add_top_to(CLI::App& command);
 
   /// Throws UsageError.

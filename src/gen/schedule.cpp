@@ -55,7 +55,7 @@ Candidates matching_schedules(Candidates candidates, std::string_view wanted) {
     std::vector<std::string> valid;
     if (field == fields.end()) {
       for (const ScheduleField& each : fields) valid.emplace_back(each.name);
-      throw UsageError("a schedule has no {}; it has: {}", name, fmt::join(valid, ", "));
+      throw UnknownName(name, valid, "a schedule has no {}; it has: {}", name, fmt::join(valid, ", "));
     }
     std::set<int> legal;
     for (const Candidate& candidate : candidates) legal.insert(candidate.schedule.*field->member);

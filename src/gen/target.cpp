@@ -56,7 +56,8 @@ Target parse_target(std::string_view name, int threads) {
     if (lower == plain || is_specific)
       return {.sm = gpu.sm, .has_wgmma = is_specific && gpu.sm == 90, .processors = gpu.multiprocessors};
   }
-  throw UsageError("there is no target {}; give one of {}", name, fmt::join(target_names(), ", "));
+  throw UnknownName(name, target_names(), "there is no target {}; give one of {}", name,
+                    fmt::join(target_names(), ", "));
 }
 
 std::vector<std::string> target_names() {

@@ -62,14 +62,14 @@ VendorLibrary::VendorLibrary(std::string name, std::initializer_list<const char*
   if (const fs::path chosen = environment_value(variable); !chosen.empty()) {
     load(chosen);
     if (!handle_)
-      throw MissingTool("{} does not load from {}: {}. {}", name_, variable, loader_error(), remedy);
+      throw MissingTool(fmt::format("{} does not load from {}: {}", name_, variable, loader_error()), remedy);
   }
   for (const char* file : files) {
     for (const fs::path& folder : likely_folders()) load(folder / file);
   }
   if (!handle_) {
-    throw MissingTool("{} ({}) was not found. {} If you have it elsewhere, set {} to its path.", name_,
-                      *files.begin(), remedy, variable);
+    throw MissingTool(fmt::format("{} ({}) was not found", name_, *files.begin()),
+                      fmt::format("{} If you have it elsewhere, set {} to its path.", remedy, variable));
   }
   link_map* map = nullptr;
   if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0) path_ = map->l_name;

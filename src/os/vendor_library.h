@@ -12,7 +12,13 @@ namespace kprof {
 /// Something that must be installed is not. No other input would help.
 class MissingTool : public Error {
  public:
-  using Error::Error;
+  std::string problem;
+  std::string remedy;  ///< Empty if none is known.
+
+  explicit MissingTool(const std::string& what_is_wrong, std::string_view how_to_fix_it = {})
+      : Error("{}{}{}", what_is_wrong, how_to_fix_it.empty() ? "" : ". ", how_to_fix_it),
+        problem(what_is_wrong),
+        remedy(how_to_fix_it) {}
 };
 
 /// A library that is loaded when it is first needed, and stays. So kprof builds and runs without it.
@@ -27,7 +33,8 @@ class VendorLibrary {
   template <typename Function>
   Function* require(const char* function) const {
     if (auto* found = find_function<Function>(handle_, function)) return found;
-    throw MissingTool("{} has no {}, so kprof cannot use it as {}", path_.string(), function, name_);
+    throw MissingTool(
+        fmt::format("{} has no {}, so kprof cannot use it as {}", path_.string(), function, name_));
   }
 
   const std::filesystem::path& path() const { return path_; }

@@ -45,14 +45,21 @@ constexpr auto columns = std::to_array<Printer::Column>({
     {"bytes", "Bytes", &Row::bytes, 12, true, "the least memory traffic possible"},
 });
 
+[[noreturn]] void refuse_column(std::string_view name) {
+  std::vector<std::string_view> names(columns.size());
+  std::ranges::transform(columns, names.begin(), &Printer::Column::name);
+  throw UnknownName(trim(name), names, "there is no column \"{}\"; see --help", name);
+}
+
 std::string_view last_frame(std::string_view frames) { return frames.substr(frames.find_last_of(",/") + 1); }
 
 }  // namespace
 
-std::string describe_columns() {
-  std::string text;
-  for (const Printer::Column& column : columns) text += fmt::format("  {:<8}{}\n", column.name, column.help);
-  return text;
+std::vector<ColumnHelp> column_help() {
+  std::vector<ColumnHelp> all;
+  all.reserve(columns.size());
+  for (const Printer::Column& column : columns) all.push_back({column.name, column.help});
+  return all;
 }
 
 Printer::Printer(std::string_view names, bool as_csv, std::size_t width)
@@ -61,7 +68,7 @@ Printer::Printer(std::string_view names, bool as_csv, std::size_t width)
   std::size_t sharing = 0;
   for (const std::string_view name : split(names, ',')) {
     const auto* column = std::ranges::find(columns, to_lower(trim(name)), &Column::name);
-    if (column == columns.end()) throw UsageError("there is no column \"{}\"; see --help", name);
+    if (column == columns.end()) refuse_column(name);
     columns_.push_back(column);
     needed += column->width;
     if (column->width == 0) ++sharing;

@@ -12,8 +12,11 @@ namespace kprof::pyprof {
 
 inline constexpr std::string_view default_columns = "idx,dir,sub,mod,op,kernel,params,sil";
 
-/// One line for each, for `--help`.
-std::string describe_columns();
+struct ColumnHelp {
+  std::string_view name;
+  std::string_view help;
+};
+std::vector<ColumnHelp> column_help();
 
 /// PyProf's three layouts: fields between spaces, CSV with every field quoted, and fixed widths.
 class Printer {

@@ -2,8 +2,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include <memory>
+
 #include "cli/usage/examples.h"
-#include "cli/usage/grammar.h"
+#include "cli/usage/names.h"
 #include "core/text.h"
 
 namespace kprof::usage {
@@ -17,8 +19,7 @@ struct WithoutFooter : CLI::Formatter {
 }  // namespace
 
 std::string help_page(CLI::App& app) {
-  CLI::App* command = &app;
-  while (!command->get_subcommands().empty()) command = command->get_subcommands().front();
+  CLI::App* command = &innermost(app);
   command->formatter(std::make_shared<WithoutFooter>());
   const CLI::App* parent = command->get_parent();
 

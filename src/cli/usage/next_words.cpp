@@ -1,14 +1,48 @@
 #include "cli/usage/next_words.h"
 
-#include "cli/usage/names.h"
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <stdexcept>
+
 #include "core/text.h"
 
 namespace kprof::usage {
 namespace {
 
-bool takes_file(const Argument& argument) {
-  if (argument.flags.empty()) return argument.name != "PARAMS" && argument.name != "SHELL";
-  return argument.value_name == "FILE" || argument.value_name == "TRACE" || argument.value_name == "PROGRAM";
+/// The parser is given the line with a marker in place of the unfinished word, and shows what that word is by
+/// where it puts the marker. One that looks like an option becomes a value only where no option can stand.
+constexpr std::string_view value_marker = "\x01";
+constexpr std::string_view option_marker = "--unfinished-word";
+
+void disarm(CLI::App& command) {
+  command.callback([] {});
+  for (CLI::App* inner : command.get_subcommands({})) disarm(*inner);
+}
+
+void parse_without_running(CLI::App& app, std::vector<std::string> words) try {
+  disarm(app);
+  std::ranges::reverse(words);
+  app.parse(words);
+} catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): every word has its place by then
+}
+
+const CLI::Option* option_given(const CLI::App& command, std::string_view marker) {
+  for (const CLI::Option* option : command.get_options()) {
+    if (last_value(*option) == marker) return option;
+  }
+  return nullptr;
+}
+
+/// How many words are another program's command line.
+std::size_t program_words(const CLI::App& command) {
+  return command.get_positionals_at_end() ? command.get_option("COMMAND")->count() : 0;
+}
+
+bool takes_file(const CLI::Option& option) {
+  if (!option.nonpositional()) return option.get_name() != "PARAMS" && option.get_name() != "SHELL";
+  const std::string type = option.get_type_name();
+  return type == "FILE" || type == "TRACE" || type == "PROGRAM";
 }
 
 /// The word's last item, after any comma, is completed. `lead` goes in front of each.
@@ -25,32 +59,28 @@ std::string matching(const Names& names, std::string_view lead, std::string_view
 
 }  // namespace
 
-void print_next_words(const Grammar& grammar, Words words, std::ostream& out) {
-  std::string word = words.empty() ? "" : words.back();
-  if (!words.empty()) words.pop_back();
-  Reading line = read_words(grammar, words);
+void print_next_words(CLI::App& app, std::vector<std::string> words, std::ostream& out) {
+  if (words.empty()) words.emplace_back();
+  const std::string lead =
+      words.back().starts_with("--") ? words.back().substr(0, words.back().find('=') + 1) : "";
+  const std::string word = words.back().substr(lead.size());
+  const bool is_option = lead.empty() && word.starts_with('-');
+  const std::string marker(is_option ? option_marker : value_marker);
+  words.back() = lead + marker;
+  parse_without_running(app, words);
 
-  std::string lead;
-  if (line.allows_option && !line.program_start && word.starts_with("--") && contains(word, "=")) {
-    lead = word.substr(0, word.find('=') + 1);
-    word.erase(0, lead.size());
-    words.push_back(lead.substr(0, lead.size() - 1));
-    line = read_words(grammar, words);
-  }
-
-  const bool is_option = line.allows_option && word.starts_with('-');
-  const bool is_positional = !is_option && line.next && line.next->flags.empty();
-  if (line.stray) {
+  const CLI::App& command = innermost(app);
+  const CLI::Option* option = option_given(command, marker);
+  const auto is_stray = [&](const std::string& other) { return other != marker && other != "--"; };
+  if (std::ranges::any_of(app.remaining(true), is_stray)) {
     out << "files\n";
-  } else if (line.program_start || (is_positional && line.command->ends_in_program)) {
-    out << "program " << line.program_start.value_or(words.size()) << '\n';
-  } else if (is_option) {
-    out << "names\n" << matching(option_names(*line.command), lead, word);
-  } else if (line.next) {
-    const std::string lines = matching(names_for(*line.next, line), lead, word);
-    out << (lines.empty() && takes_file(*line.next) ? "files\n" : "names\n") << lines;
+  } else if (const auto program = program_words(command); program > 0) {
+    out << "program " << words.size() - program << '\n';
+  } else if (option) {
+    const std::string lines = matching(names_offered_by(*option), lead, word);
+    out << (lines.empty() && takes_file(*option) ? "files\n" : "names\n") << lines;
   } else {
-    out << "names\n" << matching(command_names(*line.command), lead, word);
+    out << "names\n" << matching(is_option ? option_names(command) : command_names(command), lead, word);
   }
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <ostream>
+#include <string>
+#include <vector>
 
-#include "cli/usage/grammar.h"
+#include "cli/usage/names.h"
 
 namespace kprof::usage {
 
@@ -14,6 +16,6 @@ inline constexpr const char* completion_request = "__complete";
 ///   names        one of the lines that follow, each a whole word, a tab and its help
 ///   files        a file's name
 ///   program N    part of another program's command line, which starts after N words
-void print_next_words(const Grammar& grammar, Words words, std::ostream& out);
+void print_next_words(CLI::App& app, std::vector<std::string> words, std::ostream& out);
 
 }  // namespace kprof::usage

@@ -1,11 +1,12 @@
 #include "cli/usage/suggestions.h"
 
+#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 
-#include "cli/usage/names.h"
 #include "core/text.h"
 
 namespace kprof::usage {
@@ -29,10 +30,10 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return edits[a.size()][b.size()];
 }
 
-/// Without an option's dashes or a parameter's "=".
+/// Without an option's dashes.
 std::string letters_of(std::string_view name) {
   while (name.starts_with('-')) name.remove_prefix(1);
-  consume_suffix(name, "=");
+
   return to_lower(name);
 }
 
@@ -50,53 +51,39 @@ std::optional<std::string> probably_meant(std::string_view word, const Names& na
     const std::pair distance{edits, !is_start};
     if (!(is_slip || is_start) || distance >= nearest) continue;
     nearest = distance;
-    best = name.text.substr(0, name.text.find('='));
+    best = name.text;
   }
   return best;
 }
 
-/// What was meant by a name on the line that its argument does not take, and that `message` complains of.
-std::optional<std::string> meant_value(const Reading& line, std::string_view message) {
-  for (const auto& [argument, value] : line.given) {
-    const Names names = names_for(*argument, line);
-    for (const std::string_view item : split(value, ',')) {
-      const std::string_view word = trim(item.substr(0, item.find_first_of(":=")));
-      const auto is_word = [&](const Name& name) { return name.text.substr(0, name.text.find('=')) == word; };
-      const bool is_blamed = contains(message, fmt::format("\"{}\"", word)) ||
-                             contains(message, fmt::format(" {};", word)) ||
-                             contains(message, fmt::format(" {} not in", word));
-      if (is_blamed && std::ranges::none_of(names, is_word)) return probably_meant(word, names);
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<std::string> meant_by_stray(const Reading& line) {
-  const std::string& word = *line.stray;
+std::optional<std::string> meant_by_stray(const CLI::App& command, const std::string& word) {
   std::error_code unreadable;
-  if (line.command->path == "kprof" && std::filesystem::exists(word, unreadable))
-    return "kprof report " + word;
-  Names names = command_names(*line.command);
-  std::ranges::copy(option_names(*line.command), std::back_inserter(names));
+  if (!command.get_parent() && std::filesystem::exists(word, unreadable)) return "kprof report " + word;
+  Names names = command_names(command);
+  std::ranges::copy(option_names(command), std::back_inserter(names));
   return probably_meant(word, names);
 }
 
 }  // namespace
 
-std::string with_suggestion(const Grammar& grammar, const Words& words, const std::string& message) {
-  const auto meant = meant_value(read_words(grammar, words), message);
-  return meant ? fmt::format("{}; did you mean {}?", message, *meant) : message;
+std::string with_suggestion(const UnknownName& error) {
+  const auto meant = probably_meant(error.word, names_of(error.candidates));
+  return meant ? fmt::format("{}; did you mean {}?", error.what(), *meant) : error.what();
 }
 
-std::string explain_refusal(const Grammar& grammar, const Words& words, const std::string& message) {
-  const Reading line = read_words(grammar, words);
-  const auto meant = line.stray ? meant_by_stray(line) : meant_value(line, message);
-  std::string problem = message;
-  if (line.stray)
-    problem =
-        fmt::format("there is no {} {}", line.stray->starts_with('-') ? "option" : "command", *line.stray);
-  if (meant) return fmt::format("{}; did you mean {}?", problem, *meant);
-  return fmt::format("{}; see {} --help", problem, line.command->path);
+std::string explain_refusal(const CLI::App& command, const std::string& message) {
+  for (const std::string& leftover : command.remaining()) {
+    const bool is_option = leftover.size() > 1 && leftover[0] == '-' && !is_digit(leftover[1]);
+    const bool is_extra_value = !is_option && command_names(command).empty();
+    if (is_extra_value || leftover == "--") continue;
+    const std::string word = is_option ? leftover.substr(0, leftover.find('=')) : leftover;
+    const std::string problem = fmt::format("there is no {} {}", is_option ? "option" : "command", word);
+    if (const auto meant = meant_by_stray(command, word))
+      return fmt::format("{}; did you mean {}?", problem, *meant);
+    return fmt::format("{}; see {} --help", problem, path_of(command));
+  }
+  if (!command.get_subcommands().empty()) return explain_refusal(*command.get_subcommands().front(), message);
+  return fmt::format("{}; see {} --help", message, path_of(command));
 }
 
 }  // namespace kprof::usage

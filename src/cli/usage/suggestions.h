@@ -1,13 +1,16 @@
 #pragma once
 
-#include "cli/usage/grammar.h"
+#include <string>
+
+#include "cli/usage/names.h"
+#include "core/error.h"
 
 namespace kprof::usage {
 
-/// `message`, with the name that was probably meant if it is about a mistyped one.
-std::string with_suggestion(const Grammar& grammar, const Words& words, const std::string& message);
+/// Its message, with the name that was probably meant.
+std::string with_suggestion(const UnknownName& error);
 
 /// What to tell the user about a line that the parser has refused with `message`.
-std::string explain_refusal(const Grammar& grammar, const Words& words, const std::string& message);
+std::string explain_refusal(const CLI::App& command, const std::string& message);
 
 }  // namespace kprof::usage

@@ -50,7 +50,8 @@ Source find_op(std::string_view name) {
   std::error_code missing;
   if (name == "-" || contains(name, "/") || contains(name, ".") || std::filesystem::exists(name, missing))
     return {std::string(name), read_text_file(name)};
-  throw UsageError("there is no op {}; give one of {}, or a file", name, fmt::join(op_names(), ", "));
+  throw UnknownName(name, op_names(), "there is no op {}; give one of {}, or a file", name,
+                    fmt::join(op_names(), ", "));
 }
 
 Program instantiate(const Source& op, const Assignments& arguments,

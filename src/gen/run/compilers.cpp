@@ -62,7 +62,7 @@ const Nvrtc& nvrtc() {
 }
 
 Command host_compiler() try { return find_compiler(); } catch (const Error& error) {
-  throw MissingTool("{}. Install one with: apt install g++", error.what());
+  throw MissingTool(error.what(), "Install one with: apt install g++");
 }
 
 std::string first_error(std::string_view log) {
@@ -92,7 +92,7 @@ fs::path compile_for_host(const std::string& source, const std::vector<std::stri
     if (run_unnoticed(command, log)) return;
     const std::string words = read_text_file(log);
     if (contains(words, "-lomp") || contains(words, "-lgomp"))
-      throw MissingTool("{} has no OpenMP library. Install libomp-dev, or set CXX=g++", command.front());
+      throw MissingTool(command.front() + " has no OpenMP library", "Install libomp-dev, or set CXX=g++");
     throw Error("{} could not compile the kernel: {}", command.front(), first_error(words));
   });
 }

@@ -247,12 +247,11 @@ Program elaborate(const Source& source, const Source& common, const Assignments&
                   const std::optional<std::vector<Offer>>& offers) {
   const std::vector<Statement> functions = parse(common);
   const std::vector<Statement> statements = parse(source);
+  const std::vector<std::string> known = parameter_names(source);
   for (const auto& [name, value] : arguments) {
-    const auto declares = [&name = name](const Statement& each) {
-      return each.keyword == "param" && each.name == name;
-    };
-    if (std::ranges::none_of(statements, declares))
-      throw UsageError("{} has no parameter {}; it has: {}", source.name, name, parameter_names(source));
+    if (std::ranges::count(known, name) > 0) continue;
+    throw UnknownName(name, known, "{} has no parameter {}; it has: {}", source.name, name,
+                      known.empty() ? "none" : fmt::to_string(fmt::join(known, ", ")));
   }
   Elaborator elaborator(arguments, offers);
   for (const Statement& statement : functions) elaborator.run(statement);
@@ -260,12 +259,12 @@ Program elaborate(const Source& source, const Source& common, const Assignments&
   return elaborator.finish(statements, {&source});
 }
 
-std::string parameter_names(const Source& source) {
-  std::vector<std::string_view> names;
+std::vector<std::string> parameter_names(const Source& source) {
+  std::vector<std::string> names;
   for (const Statement& statement : parse(source)) {
-    if (statement.keyword == "param") names.push_back(statement.name);
+    if (statement.keyword == "param") names.emplace_back(statement.name);
   }
-  return names.empty() ? "none" : fmt::to_string(fmt::join(names, ", "));
+  return names;
 }
 
 }  // namespace kprof::gen

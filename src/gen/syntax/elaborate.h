@@ -14,7 +14,6 @@ namespace kprof::gen {
 Program elaborate(const Source& source, const Source& common, const Assignments& arguments,
                   const std::optional<std::vector<Offer>>& offers);
 
-/// The names of an op's parameters, separated by commas.
-std::string parameter_names(const Source& source);
+std::vector<std::string> parameter_names(const Source& source);
 
 }  // namespace kprof::gen

@@ -1,6 +1,7 @@
 """The types of rows. `kprof report --help` and `kprof diff --help` say what each column means.
 
 A row has the columns of its view, or those that `columns` names. An unknown figure is None, never 0.
+docs/write_reference.py writes this file from the program's own columns.
 """
 
 from typing import TypedDict
@@ -122,10 +123,10 @@ class Change(TypedDict, total=False):
     direction: str | None
     module: str | None
     family: str | None
-    verdict: str
+    verdict: str | None
     before_ns: int
     after_ns: int
-    change_ns: int
+    change_ns: int | None
     change: float | None
     noise_ns: int | None
     calls_before: float | None
