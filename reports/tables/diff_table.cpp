@@ -29,7 +29,7 @@ const SchemaOf<Row> schema("diff", {
     {{"op_class", "Class", text, "the op's class, or the kernel where the op is unknown"},
      [](R r) { return Cell(r.name.op_class); }},
     {{"params", "Params", text, "sizes, without the type and the transpositions"},
-     [](R r) { return Cell(r.name.sizes); }},
+     [](R r) { return Cell(r.name.params); }},
     {{"direction", "Pass", text, "forward, backward or recompute"},
      [](R r) { return Cell(r.name.direction); }},
     {{"module", "Module", text, "module path, if all of the row has the same"},

@@ -32,7 +32,7 @@ WorkName key_of(const WorkName& name, DiffView view, Known known) {
   if (view == DiffView::family) return {.family = name.family};
   if (view == DiffView::kernel) return {.kernel = name.kernel};
   if (view == DiffView::op_class) return {.op_class = name.op_class};
-  return {name.op_class, known.sizes ? name.sizes : "", name.direction,
+  return {name.op_class, known.sizes ? name.params : "", name.direction,
           view == DiffView::module && known.module ? name.module : ""};
 }
 

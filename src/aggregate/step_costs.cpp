@@ -19,7 +19,7 @@ WorkName name_of_work(const LaunchRef& ref, const std::string& kernel) {
                 .family = std::string(name_of(ref.launch().family)),
                 .kernel = kernel};
   if (const Cost* cost = call.cost()) {
-    name.sizes = sizes_text(cost->problem);
+    name.params = sizes_text(cost->problem);
     name.dtype = name_of(cost->dtype);
   }
   return name;

@@ -13,13 +13,13 @@ namespace kprof {
 /// What a piece of work is called. All but the type and the kernel are the same in any format, on any GPU.
 struct WorkName {
   std::string op_class;  ///< A kernel's short name, if it has no op.
-  std::string sizes;     ///< Its params, without the type and the transpositions.
+  std::string params;    ///< Only the sizes: without the type and the transpositions.
   std::string direction;
   std::string module;
   std::string family;
   std::string kernel;  ///< Its short name.
   std::string dtype;
-  KPROF_FIELDS(op_class, sizes, direction, module, family, kernel, dtype)
+  KPROF_FIELDS(op_class, params, direction, module, family, kernel, dtype)
 
   friend std::strong_ordering operator<=>(const WorkName&, const WorkName&) = default;
 };

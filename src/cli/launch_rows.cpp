@@ -23,20 +23,20 @@ class Spool {
   void spill_if_large() {
     constexpr std::streamoff most_bytes_in_memory = 16 << 20;
     if (recent.tellp() < most_bytes_in_memory) return;
-    if (!folder_)
-      file_.open(folder_.emplace().path() / "rows", std::ios::in | std::ios::out | std::ios::trunc);
+    // The folder goes at once, so that nothing is left if kprof is stopped.
+    if (!file_.is_open())
+      file_.open(ScratchFolder().path() / "rows", std::ios::in | std::ios::out | std::ios::trunc);
     if (!(file_ << recent.view() << std::flush))
       throw FileError("cannot keep the rows in a temporary folder (see TMPDIR)");
     recent.str("");
   }
 
   void copy_to(std::ostream& out) {
-    if (folder_) out << file_.seekg(0).rdbuf();
+    if (file_.is_open()) out << file_.seekg(0).rdbuf();
     out << recent.view();
   }
 
  private:
-  std::optional<ScratchFolder> folder_;
   std::fstream file_;
 };
 

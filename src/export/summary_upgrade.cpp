@@ -72,16 +72,17 @@ void split_by_kernel(const WorkName& name, const Json& stored, Costs& costs) {
 /// Earlier summaries have the sizes and the type of a piece of work as one text.
 WorkName work_named(const Json& stored) {
   auto name = stored.get<WorkName>();
-  if (!stored.contains("params")) return name;
+  if (stored.contains("dtype")) return name;
+  const std::string text = name.params;
   std::vector<std::string_view> sizes;
-  for (std::string_view item : split(stored["params"].get_ref<const std::string&>(), ',')) {
+  for (std::string_view item : split(text, ',')) {
     if (consume_prefix(item, "dtype=")) {
       name.dtype = item;
     } else if (item != "ta=1" && item != "tb=1") {
       sizes.push_back(item);
     }
   }
-  name.sizes = fmt::to_string(fmt::join(sizes, ","));
+  name.params = fmt::to_string(fmt::join(sizes, ","));
   return name;
 }
 

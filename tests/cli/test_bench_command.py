@@ -4,12 +4,13 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import unittest
 
-from harness import ENVIRONMENT, KPROF, ROOT, SAMPLE, CommandTest
+from harness import ENVIRONMENT, KPROF, ROOT, SAMPLE, CommandTest, kineto
 
 SMALL = ["matmul", "m=48,n=64,k=32"]
 IMAGE = "n=2,h=9,w=9,c=16,f=16,kh=3,kw=3,pad=1"
@@ -236,6 +237,30 @@ class BenchTest(CommandTest):
             self.assertEqual("padded" in row["note"], row["traced_ns"] == "")
             self.assertEqual(row["saving_ns"], "")
             self.assertTrue(row["verified"] == "yes" or "cannot be generated" in row["note"], row)
+
+    def test_a_trace_is_read_with_the_users_files_and_steps(self):
+        for option, variable in [
+            ("--costs", "KPROF_COSTS"),
+            ("--peaks", "KPROF_PEAKS"),
+            ("--tensor-core-rules", "KPROF_TENSOR_CORE_RULES"),
+        ]:
+            bad = self.write("bad", "nonsense")
+            self.assert_fails(1, "bad:1", "bench", "--from", SAMPLE, option, bad)
+            self.assertIn(
+                "bad:1", self.kprof("bench", "--from", SAMPLE, status=1, env={variable: bad}).stderr
+            )
+        trace = self.write("t.json", kineto(["k"]))
+        self.assertEqual(self.bench("--from", trace)[0]["calls"], "1")
+        costs = self.write("my.costs", "[aten::mm]\narguments = a b\nflops = 1\nbytes = 1\n")
+        self.assert_fails(1, "no matrix product", "bench", "--from", trace, "--costs", costs)
+        self.assert_fails(1, "nowhere", "bench", "--from", trace, "--step-range", "nowhere")
+
+    def test_rows_can_be_sorted_and_columns_named_in_any_case(self):
+        sized = kineto(["a", "b"]).replace(b"[10, 10]", b"[8, 8]", 2).replace(b"[10, 10]", b"[4, 4]")
+        trace = self.write("t.json", sized)
+        for order, sizes in (("PARAMS", "48"), ("Params:desc", "84")):
+            rows = self.bench("--from", trace, "-c", "Params", "--sort", order)
+            self.assertEqual([re.search(r"\bm=(\d)", row["params"])[1] for row in rows], list(sizes))
 
     def test_bad_input_is_named(self):
         for status, message, arguments in [

@@ -3,6 +3,7 @@
 import ctypes
 import gzip
 import json
+import re
 import sqlite3
 import unittest
 from collections import Counter, defaultdict
@@ -74,6 +75,16 @@ class Database(CommandTest):
         self.assertEqual(self.rows("t.sqlite", "kernel,duration_ns"), self.rows(SAMPLE, "kernel,duration_ns"))
 
 
+def with_type_apart(summary):
+    """Older summaries have a piece of work's type and transpositions among its params."""
+    for name, _ in summary["step_costs"]:
+        params = dict(re.findall(r"(\w+)=([^=]*?)(?=,\w+=|$)", name["params"]))
+        name["dtype"] = params.pop("dtype", "")
+        name["params"] = ",".join(
+            f"{key}={value}" for key, value in params.items() if key not in ("ta", "tb")
+        )
+
+
 class Versions(CommandTest):
     def stored(self):
         database = gzip.decompress((DATA / "format_1.sqlite.gz").read_bytes())
@@ -116,17 +127,18 @@ class Versions(CommandTest):
         for new_file, old_file in zip(new["files"], old["files"], strict=True):
             self.assertEqual([step["step"] for step in new_file["left_out"]], old_file.pop("warm_up_steps"))
 
+        with_type_apart(old)
         by_step, by_kernel = Counter(), Counter()
         for name, cost in new["step_costs"]:
             kernel = name.pop("kernel")
             for step, time in cost["duration_by_step"]:
-                by_step[str(name), step] += time
-                by_kernel[str(name), kernel] += time
+                by_step[str(sorted(name.items())), step] += time
+                by_kernel[str(sorted(name.items())), kernel] += time
         for name, cost in old.pop("step_costs"):
             for step, time in cost["duration_by_step"]:
-                self.assertEqual(by_step[str(name), step], time)
+                self.assertEqual(by_step[str(sorted(name.items())), step], time)
             for kernel, time in cost["duration_by_kernel"].items():
-                self.assertAlmostEqual(by_kernel[str(name), kernel], time, delta=3)
+                self.assertAlmostEqual(by_kernel[str(sorted(name.items())), kernel], time, delta=3)
 
         old["groupings"]["steady_ops"] = old["groupings"].pop("op_or_kernel")
         groups = [group for grouping in old["groupings"].values() for group in grouping]
@@ -141,7 +153,11 @@ class Versions(CommandTest):
         for part in ("MFU 24.3%", "Straggler: rank 2", "median of 3, without warm-up step 0", "Time/step"):
             self.assertIn(part, text)
         self.kprof("export", path, "-o", "again.summary")
-        self.assert_has_all_of(content_of(self.folder / "again.summary"), content_of(path))
+        new, old = content_of(self.folder / "again.summary"), content_of(path)
+        with_type_apart(old)
+        for summary in (new, old):
+            summary["step_costs"].sort(key=lambda entry: sorted(entry[0].items()))
+        self.assert_has_all_of(new, old)
 
     def test_a_later_version_is_refused_by_name(self):
         database, summary = self.stored()

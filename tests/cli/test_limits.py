@@ -79,7 +79,12 @@ class Traces(LimitTest):
             self.skipTest("memory cannot be capped")
         events = (b'{"cat":"kernel"},' + b" " * 100) * 60_000
         content = gzip.compress(b"[") + gzip.compress(events) * 1024
-        self.assert_told("t: there is not enough memory", "report", self.write("t", content))
+        told = "t: there is not enough memory to read it; "
+        self.write("t", content)
+        self.assert_told(told + "record fewer steps", "report", "t")
+        self.assert_told(told + "record fewer steps", "export", "t", "-o", "t.sqlite")
+        small = self.write("small", kineto(["k"]))
+        self.assert_told(told + "read fewer files at once with --jobs 1", "report", small, "t")
 
     def test_the_zstd_window(self):
         frame = b"\x28\xb5\x2f\xfd\x00\xb0" + b"\x09\0\0["

@@ -184,6 +184,24 @@ class Inputs(CommandTest):
         self.assertEqual(table.stderr, "")
 
 
+class Launches(CommandTest):
+    def test_many_rows_of_several_files_come_whole_in_order_and_without_a_copys(self):
+        names = [f"k{i}_{'x' * 1500}" for i in range(12_000)]
+        first = self.write("run/a.json", kineto(names, distributedInfo={"rank": 0}))
+        self.write("run/b.json", kineto(["last"], distributedInfo={"rank": 1}))
+        self.write("run/copy.json", (self.folder / first).read_bytes())
+        self.assertEqual(self.rows("run", "kernel"), [*names, "last"])
+        self.assertEqual(self.rows("run", "call_id", "--top", 10_001), [str(i) for i in range(10_001)])
+        self.assertEqual(
+            self.rows("run", "call_id", "--sort", "call_id:desc", "--top", 2), ["12000", "11999"]
+        )
+
+    def test_a_pipe_among_several_files_is_read_once(self):
+        other = self.write("b.json", kineto(["b"], distributedInfo={"rank": 1}))
+        piped = kineto(["a"], distributedInfo={"rank": 0})
+        self.assertEqual(self.rows("-", "kernel", other, stdin=piped), ["a", "b"])
+
+
 class Mistakes(CommandTest):
     def test_exit_2_and_name_what_is_valid(self):
         for options, message in (

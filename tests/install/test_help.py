@@ -2,6 +2,7 @@
 
 import re
 import unittest
+from pathlib import Path
 
 from usage import UsageTest
 
@@ -30,6 +31,10 @@ class Help(UsageTest):
     def test_a_page_has_its_usage_and_keeps_its_tables(self):
         self.assertIn("kprof pyprof prof [OPTIONS]", self.kprof("pyprof", "prof", "-h").stdout)
         self.assertRegex(self.kprof("report", "--help").stdout, r"\nViews:\n  op {20}\S")
+
+    def test_pythons_types_of_rows_are_up_to_date(self):
+        rows = Path(__file__).parents[2] / "src/python/kprof/rows.py"
+        self.assertEqual(self.kprof("__rows").stdout, rows.read_text(), "run docs/write_reference.py")
 
     def test_without_a_command_it_gives_help_and_fails(self):
         self.assertEqual(self.kprof(status=2).stderr, self.kprof("--help").stdout)
