@@ -12,7 +12,7 @@
 namespace kprof {
 
 /// Answers a query over rows that come in batches and then go. It keeps only the rows that can still be
-/// shown, and of those only the cells that the query needs, in nine bytes each.
+/// shown, and of those only the cells that the query needs, in ten bytes each.
 class KeptRows {
  public:
   KeptRows(const Schema& schema, Query query);
@@ -25,8 +25,8 @@ class KeptRows {
  private:
   enum class Kind : std::uint8_t { integer, real, other };
   struct Tag {
-    Kind kind : 4;
-    Accuracy accuracy : 4;
+    Kind kind;
+    Accuracy accuracy;
   };
 
   Table all() const;

@@ -1,5 +1,6 @@
 #include "aggregate/coverage.h"
 
+#include <algorithm>
 #include <set>
 
 namespace kprof {
@@ -25,6 +26,7 @@ void Coverage::add(const LaunchRef& ref) {
 std::set<std::string> devices_without_peaks(const Source& source) {
   const Analysis& analysis = source.analysis;
   std::set<std::string> names;
+  if (std::ranges::all_of(analysis.peaks, [](const auto& peaks) { return peaks.has_value(); })) return names;
   for (const Call& call : source.own_calls()) {
     const Index device = analysis.launches[call.launches.front()].device;
     if (call.cost() && device != absent && !analysis.peaks[device])

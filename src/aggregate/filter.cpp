@@ -86,6 +86,7 @@ std::vector<LaunchRef> Filter::select(const Source& source) const {
   const Trace& trace = source.analysis.trace;
   std::vector<LaunchRef> selected;
   if (!allows_rank(trace.rank)) return selected;
+  selected.reserve(source.analysis.launches.size());
 
   using Name = std::string_view;
   const PerName<bool> is_op(
