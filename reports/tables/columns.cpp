@@ -220,6 +220,8 @@ constexpr auto columns = std::to_array<ReportColumn>({
      wall_of<Use::unknown>, by_window},
     {{"mfu_accuracy", "MFU accuracy", text, "exact, upper_bound or assumed, for mfu and hfu"},
      [](T t) { return is_empty(hfu(t)) ? Cell() : name_of(utilisation_accuracy(t)); }, by_window},
+    {{"mean_call_ns", "Per call", duration, "the group's time over its calls"},
+     [](T t) { return t.calls == 0 ? Cell() : t["duration"] / t.calls; }},
 });
 // clang-format on
 

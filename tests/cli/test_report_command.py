@@ -202,6 +202,12 @@ class Launches(CommandTest):
         self.assertEqual(self.rows("-", "kernel", other, stdin=piped), ["a", "b"])
 
 
+class Columns(CommandTest):
+    def test_the_mean_time_of_a_call(self):
+        path = self.write("t.json", kineto(["a", "b", "c"]))
+        self.assertEqual(self.rows(path, "duration_ns,mean_call_ns", by="op"), ["12000|4000"])
+
+
 class Mistakes(CommandTest):
     def test_exit_2_and_name_what_is_valid(self):
         for options, message in (

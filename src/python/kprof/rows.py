@@ -91,6 +91,7 @@ class Row(TypedDict, total=False):
     whole: str
     unknown_ns: int | None
     mfu_accuracy: str | None
+    mean_call_ns: int | None
 
 
 class Finding(TypedDict, total=False):
