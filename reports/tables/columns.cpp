@@ -222,6 +222,8 @@ constexpr auto columns = std::to_array<ReportColumn>({
      [](T t) { return is_empty(hfu(t)) ? Cell() : name_of(utilisation_accuracy(t)); }, by_window},
     {{"mean_call_ns", "Per call", duration, "the group's time over its calls"},
      [](T t) { return t.calls == 0 ? Cell() : t["duration"] / t.calls; }},
+    {{"launch_wait_ns", "Waited for", duration, "the launch-bound idle time just before its launches"},
+     [](T t) { return number_if(t.knows("launch_wait") && t.windows().time.total() > 0, t["launch_wait"]); }},
 });
 // clang-format on
 

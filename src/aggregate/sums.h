@@ -35,6 +35,7 @@ inline constexpr auto all = std::to_array<Sum>({
     {"launches", [](L) { return Total{1}; }},
     {"duration", [](L l) { return l.duration(); }},
     {"exposed", [](L l) { return Total{l.launch().exposed}; }},
+    {"launch_wait", [](L l) { return Total{l.launch().launch_wait}; }},
     {"tensor_core_duration", [](L l) { return time_if(l.launch().tensor_core == TensorCoreUse::yes, l); }},
     // Of the calls that lost launches or times, modelled or not.
     {"untimed_duration", [](L l) { return time_if(!l.call().is_timed, l); }},

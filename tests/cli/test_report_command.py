@@ -207,6 +207,16 @@ class Columns(CommandTest):
         path = self.write("t.json", kineto(["a", "b", "c"]))
         self.assertEqual(self.rows(path, "duration_ns,mean_call_ns", by="op"), ["12000|4000"])
 
+    def test_launch_bound_time_goes_to_the_launches_that_ended_it(self):
+        steps = self.json("report", SAMPLE, "--by", "step")["rows"]
+        ops = self.json("report", SAMPLE, "--by", "op")["rows"]
+        waited = sum(op["launch_wait_ns"] for op in ops)
+        self.assertTrue(0 < waited <= sum(step["idle_launch_ns"] for step in steps))
+
+    def test_a_sum_that_a_summary_lacks_is_unknown_also_after_merging(self):
+        self.kprof("export", ROOT / "tests/cli/data/format_2.summary", "-o", "again.summary")
+        self.assertEqual(set(self.rows("again.summary", "launch_wait_ns", by="family")), {""})
+
 
 class Mistakes(CommandTest):
     def test_exit_2_and_name_what_is_valid(self):

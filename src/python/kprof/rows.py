@@ -92,6 +92,7 @@ class Row(TypedDict, total=False):
     unknown_ns: int | None
     mfu_accuracy: str | None
     mean_call_ns: int | None
+    launch_wait_ns: int | None
 
 
 class Finding(TypedDict, total=False):
