@@ -124,6 +124,8 @@ std::span<const View> all_views() {
     grouped("timeline", "each step on each device, with idle time by cause", "rank,device,step,phase",
      "rank,device,step,wall_ns,compute_ns,communication_ns,copy_ns,idle_launch_ns,idle_sync_ns,idle_data_ns,idle_host_ns,"
      "idle_other_ns,phase,warm_up,peak_allocated_bytes", "rank,device,step"),
+    grouped("source", "each line of your code that launches work", "source",
+     "source,duration_ns,share,calls,op,tflops,gbytes_per_s,efficiency,module", "duration_ns"),
     of_launches("launch", "each kernel, copy and memset, in order of time",
      "start_ns,duration_ns,kernel,op,params,flops,bytes,tensor_core,efficiency,tflops,gbytes_per_s"),
   };

@@ -217,6 +217,10 @@ class Columns(CommandTest):
         self.kprof("export", ROOT / "tests/cli/data/format_2.summary", "-o", "again.summary")
         self.assertEqual(set(self.rows("again.summary", "launch_wait_ns", by="family")), {""})
 
+    def test_a_view_that_a_summary_lacks_is_refused(self):
+        old = ROOT / "tests/cli/data/format_2.summary"
+        self.assert_fails(2, "a summary is older than --by source", "report", old, "--by", "source")
+
 
 class Mistakes(CommandTest):
     def test_exit_2_and_name_what_is_valid(self):
