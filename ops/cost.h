@@ -61,9 +61,6 @@ struct Cost {
 
   Accuracy accuracy = Accuracy::exact;
   std::string caveat;  ///< Why it is not exact.
-
-  /// As `params_text` and `output_text` give them.
-  std::string params, output;
 };
 
 /// Why a launch has no cost.

@@ -4,7 +4,6 @@
 
 #include "core/text.h"
 #include "ops/operands.h"
-#include "ops/params.h"
 
 namespace kprof {
 namespace {
@@ -28,9 +27,9 @@ Estimate estimate(const OpSpec* spec, const OpCall& call, const Surroundings& su
   Operands operands(*spec, call, surroundings);
   Cost cost = spec->model(operands);
   operands.qualify(cost);
-  return with_text(std::move(cost));
+  return cost;
 } catch (const CannotModel& error) {
-  return NoCost{error.gap, error.what()};
+  return NoCost{error.gap(), error.what()};
 } catch (const std::overflow_error&) {
   return too_large();
 }
@@ -46,7 +45,7 @@ Estimate estimate_backward(const Cost& forward, Family family, int gradients) tr
   }
   cost.accuracy = Accuracy::assumed;
   cost.caveat = "from the forward op's arguments" + (forward.caveat.empty() ? "" : "; " + forward.caveat);
-  return with_text(std::move(cost));
+  return cost;
 } catch (const std::overflow_error&) {
   return too_large();
 }

@@ -110,23 +110,4 @@ std::string output_text(const Cost& cost) {
   return cost.output_shape ? fmt::format("[{}]", fmt::join(*cost.output_shape, ",")) : "";
 }
 
-Cost with_text(Cost cost) {
-  cost.params = params_text(cost);
-  cost.output = output_text(cost);
-  return cost;
-}
-
-std::string_view param_value(std::string_view params, std::string_view name) {
-  while (contains(params, "=")) {
-    const std::string_view key = params.substr(0, params.find('='));
-    params.remove_prefix(key.size() + 1);
-    const std::size_t next = params.find('=');
-    const std::string_view value =
-        params.substr(0, next == std::string_view::npos ? next : params.rfind(',', next));
-    if (key == name) return value;
-    params.remove_prefix(std::min(value.size() + 1, params.size()));
-  }
-  return {};
-}
-
 }  // namespace kprof

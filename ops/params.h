@@ -27,10 +27,4 @@ std::string sizes_text(Problem problem);
 /// "[2,3]", or empty if the shape is unknown.
 std::string output_text(const Cost& cost);
 
-/// Fills in `params` and `output`.
-Cost with_text(Cost cost);
-
-/// The value of `name` in a `params` cell. Empty if it is not there.
-std::string_view param_value(std::string_view params, std::string_view name);
-
 }  // namespace kprof

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include "core/copy_kind.h"
 #include "ops/cost.h"
 
@@ -13,11 +11,5 @@ Work transfer_work(CopyDirection direction, Count size);
 
 /// The cost of a call that does nothing but such transfers, `size` bytes in all.
 Cost transfer_cost(Count size, Work work, CopyDirection direction);
-
-/// Transfers are named as in "Memcpy HtoD (Pinned -> Device)".
-/// This is "HtoD" or the like, and empty for a memset.
-std::string_view direction_of_copy(std::string_view name);
-Work transfer_work(std::string_view name, Count size);
-Cost transfer_cost(Count size, Work work, std::string_view direction);
 
 }  // namespace kprof

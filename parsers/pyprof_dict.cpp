@@ -89,7 +89,7 @@ class DictReader {
   void add_kernel(const Literal& kernel) {
     if (see_line_) see_line_(kernel);
     const std::vector<std::string> markers = markers_of(kernel);
-    const Index thread = builder_.thread({absent, kernel["tid"].integer().value_or(absent)});
+    const ThreadId thread = builder_.thread({absent, kernel["tid"].integer().value_or(absent)});
     const std::string_view long_name = kernel["kLongName"].text();
     const Identity identity{builder_.kernel_name(long_name.empty() ? kernel["kShortName"].text() : long_name),
                             extent_of(kernel["grid"])};
@@ -135,7 +135,7 @@ class DictReader {
   TraceBuilder builder_{"PyProf"};
   MarkerImporter markers_{builder_};
   std::vector<OpenMarker> open_;
-  Index thread_ = absent;
+  ThreadId thread_ = absent;
   Nanoseconds clock_ = 0;
   std::int64_t line_number_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "parsers/read_trace.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -7,13 +9,10 @@
 #include "core/error.h"
 #include "core/file.h"
 #include "core/text.h"
-#include "parsers/input/input_stream.h"
-#include "parsers/kineto/reader.h"
-#include "parsers/pyprof_dict.h"
+#include "parsers/readers.h"
 #include "parsers/sqlite/nsys.h"
 #include "parsers/sqlite/nvprof.h"
 #include "parsers/sqlite/recording.h"
-#include "parsers/sqlite/stored_trace.h"
 #include "parsers/trace_paths.h"
 
 namespace kprof {
@@ -58,27 +57,17 @@ bool is_nsys_report(const fs::path& path, std::string_view head) {
          path.extension() == ".qdrep";
 }
 
-std::string_view text_of(const InputStream& input) {
-  std::string_view text = input.head();
-  consume_prefix(text, utf8_byte_order_mark);
-  return trim_front(text);
-}
-
 bool is_tar_archive(std::string_view head) {
   constexpr std::size_t magic_offset = 257;
   return head.size() > magic_offset && head.substr(magic_offset).starts_with("ustar") &&
          contains(head.substr(0, magic_offset), "\0"sv);
 }
 
-/// Logs, which often lie beside traces, begin with a bracket too: "[rank0]".
-bool starts_json(std::string_view text) {
-  if (!consume_prefix(text, "[")) return text.starts_with('{');
-  return contains("{[]", trim_front(text).substr(0, 1));
-}
-
-[[noreturn]] void refuse(const fs::path& path, const InputStream& input) {
+[[noreturn]] void refuse(const TraceFile& file) {
+  const fs::path& path = file.path;
+  const InputStream& input = file.input;
   if (input.head().empty() && !input.fault().empty()) throw FileError("{}", input.fault());
-  if (trim(text_of(input)).empty()) throw FileError("it is empty");
+  if (trim(file.text()).empty()) throw FileError("it is empty");
   if (is_nsys_report(path, input.head())) {
     throw FileError(
         "it is an Nsight Systems report, which only nsys can open. Export it with: "
@@ -89,9 +78,11 @@ bool starts_json(std::string_view text) {
   for (const auto& [magic, explanation] : near_misses) {
     if (input.head().starts_with(magic)) throw FileError("{}", explanation);
   }
-  throw FileError(
-      "it is not a trace; kprof reads its own recordings, PyTorch profiler JSON, Nsight Systems and nvprof "
-      "SQLite, and PyProf .dict files");
+  std::vector<std::string_view> names;
+  for (const Reader& reader : all_readers()) names.push_back(reader.name);
+  throw FileError("it is {}; kprof reads {} and {}",
+                  file.database ? "SQLite, but not a trace" : "not a trace",
+                  fmt::join(names.begin(), names.end() - 1, ", "), names.back());
 }
 
 /// SQLite opens the file itself, so it must be there as it is.
@@ -103,41 +94,27 @@ bool is_plain_sqlite_file(const fs::path& path) {
   return head == sqlite_magic;
 }
 
-std::vector<Trace> alone(Trace trace) {
-  std::vector<Trace> traces;
-  traces.push_back(std::move(trace));
-  return traces;
-}
-
 bool holds_work(const Trace& trace) {
   const auto is_op = [](const Span& span) { return span.kind == Span::Kind::op; };
   return !trace.activities.empty() || std::ranges::any_of(trace.spans, is_op);
 }
 
-std::vector<Trace> read_database(const fs::path& path, std::string_view head, const ReadProgress& progress) {
-  if (!is_plain_sqlite_file(path))
-    throw FileError("it is SQLite, compressed or piped; give it as a plain file");
-  if (is_recording(head)) return alone(read_recording(path, progress));
-  const Database database = Database::open_read_only(path);
-  if (holds_stored_trace(database)) return read_stored_traces(database, progress);
-  if (is_nsys_export(database)) return alone(read_nsys(database, progress));
-  if (is_nvprof_export(database)) return alone(read_nvprof(database, progress));
-  throw FileError("it is SQLite, but has neither Nsight Systems' tables nor nvprof's");
-}
-
-std::vector<Trace> read_any_format(const fs::path& path, const ReadProgress& progress, unsigned threads) {
-  InputStream input = open_input(path, progress);
-  if (input.head().starts_with(sqlite_magic)) return read_database(path, input.head(), progress);
-  const std::string_view text = text_of(input);
-  if (text.starts_with("{'")) return alone(read_pyprof_dict(input));
-  if (starts_json(text)) return read_kineto(input, {.threads = threads});
-  refuse(path, input);
+std::vector<Trace> read_any_format(TraceFile file) {
+  if (file.input.head().starts_with(sqlite_magic)) {
+    if (!is_plain_sqlite_file(file.path))
+      throw FileError("it is SQLite, compressed or piped; give it as a plain file");
+    if (!is_recording(file.input.head())) file.database = Database::open_read_only(file.path);
+  }
+  for (const Reader& reader : all_readers()) {
+    if (reader.recognises(file)) return reader.read(file);
+  }
+  refuse(file);
 }
 
 }  // namespace
 
 std::vector<Trace> read_traces(const fs::path& path, const ReadProgress& progress, unsigned threads) {
-  std::vector<Trace> traces = read_any_format(path, progress, threads);
+  std::vector<Trace> traces = read_any_format({path, progress, threads});
   for (Trace& trace : traces) shorten_paths(trace);
   if (std::ranges::any_of(traces, holds_work)) {
     std::erase_if(traces, std::not_fn(holds_work));
@@ -150,7 +127,8 @@ std::vector<Trace> read_traces(const fs::path& path, const ReadProgress& progres
 }
 
 Trace read_marker_texts(const fs::path& path) {
-  if (const InputStream input = open_input(path); is_nsys_report(path, input.head())) refuse(path, input);
+  const ReadProgress no_progress;
+  if (const TraceFile file{path, no_progress}; is_nsys_report(path, file.input.head())) refuse(file);
   if (is_plain_sqlite_file(path)) {
     const Database database = Database::open_read_only(path);
     if (is_nsys_export(database)) return read_nsys(database, {}, MarkerText::kept);

@@ -10,19 +10,14 @@
 #include "parsers/record_kinds.h"
 
 namespace kprof {
-namespace {
-
-bool is_possible(std::optional<Nanoseconds> time) { return time && *time >= -max_time && *time <= max_time; }
-
-}  // namespace
 
 Timing Timing::between(std::optional<Nanoseconds> start, std::optional<Nanoseconds> end) {
   if (!is_possible(start) || !is_possible(end)) return {start, std::nullopt};
   return {start, *end - *start};
 }
 
-Index TraceBuilder::thread(Thread thread) {
-  const auto [entry, is_new] = threads_.try_emplace(thread, static_cast<Index>(threads_.size()));
+ThreadId TraceBuilder::thread(Thread thread) {
+  const auto [entry, is_new] = threads_.try_emplace(thread, ThreadId(threads_.size()));
   if (is_new) trace_.threads.push_back(thread);
   return entry->second;
 }
@@ -49,13 +44,12 @@ StringId TraceBuilder::kernel_name(std::string_view possibly_mangled) {
   return entry->second;
 }
 
-Index TraceBuilder::store(std::optional<Arguments> arguments, std::string_view text) {
+ArgumentsId TraceBuilder::store(std::optional<Arguments> arguments, std::string_view text) {
   if (!arguments) {
     note(Anomaly::unreadable_arguments, text);
     return absent;
   }
-  trace_.arguments.push_back(std::move(*arguments));
-  return static_cast<Index>(trace_.arguments.size() - 1);
+  return trace_.arguments.add(std::move(*arguments));
 }
 
 Nanoseconds TraceBuilder::checked_duration(std::optional<Nanoseconds> duration, StringId name) {

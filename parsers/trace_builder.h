@@ -10,6 +10,10 @@
 
 namespace kprof {
 
+inline bool is_possible(std::optional<Nanoseconds> time) {
+  return time && *time >= -max_time && *time <= max_time;
+}
+
 /// When an event ran, as far as its file tells.
 struct Timing {
   std::optional<Nanoseconds> start;
@@ -27,14 +31,14 @@ class TraceBuilder {
   Trace& trace() { return trace_; }
   void note(Anomaly anomaly, std::string_view detail = {}) { trace_.diagnostics.note(anomaly, detail); }
 
-  Index thread(Thread thread);
+  ThreadId thread(Thread thread);
   StringId name(std::string_view text);
   StringId kernel_name(std::string_view possibly_mangled);
 
   /// The argument list that `text` spells. `decode()` runs once for each distinct text, and returns nothing
   /// if the text makes no sense.
   template <typename Decode>
-  Index arguments(std::string_view text, Decode decode) {
+  ArgumentsId arguments(std::string_view text, Decode decode) {
     const auto key = static_cast<std::size_t>(argument_texts_.intern(text));
     if (key == argument_lists_.size()) argument_lists_.push_back(store(decode(), text));
     return argument_lists_[key];
@@ -53,17 +57,18 @@ class TraceBuilder {
   Trace finish() &&;
 
  private:
-  Index store(std::optional<Arguments> arguments, std::string_view text);
+  ArgumentsId store(std::optional<Arguments> arguments, std::string_view text);
   Nanoseconds checked_duration(std::optional<Nanoseconds> duration, StringId name);
   template <typename Record>
   void add_host_record(std::vector<Record>& records, Record record, Timing timing, StringId name);
 
   Trace trace_;
-  std::map<Thread, Index> threads_;
+  std::map<Thread, ThreadId> threads_;
   std::unordered_map<StringId, StringId> replacements_;  // for names that are not UTF-8
   std::unordered_map<StringId, StringId> demangled_;
   StringPool argument_texts_;
-  std::vector<Index> argument_lists_{absent};  // by id in `argument_texts_`, whose first is the empty text
+  std::vector<ArgumentsId> argument_lists_{
+      absent};  // by id in `argument_texts_`, whose first is the empty text
 };
 
 /// `name` demangled if it is a mangled C++ name, and otherwise unchanged.

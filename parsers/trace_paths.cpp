@@ -8,7 +8,7 @@
 namespace kprof {
 namespace {
 
-void shorten_source_lines(Trace& trace) {
+void shorten_source_lines(Trace& trace, std::span<const std::string> other_files) {
   std::vector<bool> is_seen(trace.strings.size());
   std::vector<StringId> lines;
   std::vector<std::string> files;
@@ -18,6 +18,7 @@ void shorten_source_lines(Trace& trace) {
     lines.push_back(span.name);
     files.emplace_back(file_of_source(trace.strings[span.name]));
   }
+  files.insert(files.end(), other_files.begin(), other_files.end());
   const ShortPaths shorten(files);
   for (std::size_t i = 0; i < lines.size(); ++i) {
     if (is_absolute_path(files[i]))
@@ -38,8 +39,8 @@ void shorten_names(StringPool& strings) {
 
 }  // namespace
 
-void shorten_paths(Trace& trace) {
-  shorten_source_lines(trace);
+void shorten_paths(Trace& trace, std::span<const std::string> other_files) {
+  shorten_source_lines(trace, other_files);
   shorten_names(trace.strings);
   Diagnostics diagnostics;
   for (const auto& [anomaly, tally] : trace.diagnostics.tallies())

@@ -1,6 +1,7 @@
 #include "ops/devices/clock_peaks.h"
 
 #include "core/text.h"
+#include "ops/devices/device_name.h"
 
 namespace kprof {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "core/settings_file.h"
 #include "core/text.h"
+#include "ops/devices/device_name.h"
 
 namespace kprof {
 namespace {

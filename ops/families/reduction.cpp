@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/families/promotion.h"
 #include "ops/families/streaming.h"
 #include "ops/families/tables.h"
 

@@ -102,7 +102,7 @@ void KinetoImporter::add_span(const KinetoEvent& event, Span::Kind kind) {
   builder_.add(span, event.timing);
 }
 
-Index KinetoImporter::arguments_of(const KinetoEvent& event) {
+ArgumentsId KinetoImporter::arguments_of(const KinetoEvent& event) {
   if (event.arguments.empty()) return absent;
   argument_key_.clear();
   event.arguments.append_to(argument_key_);
@@ -130,11 +130,7 @@ void KinetoImporter::add_api_call(const KinetoEvent& event) {
                .external_id = external_id_of(event),
                .name = builder_.name(event.name),
                .thread = builder_.thread(thread_of(event))};
-  if (event.geometry.grid[0] != 0) {
-    std::vector<Geometry>& geometries = builder_.trace().geometries;
-    call.geometry = static_cast<Index>(geometries.size());
-    geometries.push_back(event.geometry);
-  }
+  if (event.geometry.grid[0] != 0) call.geometry = builder_.trace().geometries.add(event.geometry);
   sorter_.add(RecordList::api_calls, builder_.trace().api_calls.size(), source_);
   builder_.add(call, event.timing);
 }

@@ -34,7 +34,7 @@ class KinetoImporter {
   void add_activity(const KinetoEvent& event, Activity::Kind kind);
   void add_memory_sample(const KinetoEvent& event);
   void add_profiler_span(const KinetoEvent& event);
-  Index arguments_of(const KinetoEvent& event);
+  ArgumentsId arguments_of(const KinetoEvent& event);
   void read_source(const KinetoEvent& event);
   Thread thread_of(const KinetoEvent& event);
   Vendor vendor() const;

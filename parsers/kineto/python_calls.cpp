@@ -44,31 +44,31 @@ std::string source_of_function(std::string_view event_name) {
 // again without its parents, and a slice of a Sequential with a new one. Calls of whole models go first.
 void name_modules_by_path(Trace& trace) {
   constexpr std::size_t longest_path = 4096;
-  std::vector<Span> modules;
-  std::vector<Span*> originals;
+  BySpan<Span> modules;
+  BySpan<Span*> originals;
   for (Span& span : trace.spans) {
     if (span.kind != Span::Kind::module) continue;
     modules.push_back(span);
     originals.push_back(&span);
   }
   const SpanIndex nesting(modules, trace.threads.size());
-  std::vector<Index> in_time;
-  for (Index thread = 0; thread < std::ssize(trace.threads); ++thread) {
+  std::vector<SpanId> in_time;
+  for (const ThreadId thread : trace.threads.ids()) {
     std::ranges::copy(nesting.in_order(Span::Kind::module, thread), std::back_inserter(in_time));
   }
-  std::ranges::stable_sort(in_time, {}, [&](Index i) { return modules[i].start; });
+  std::ranges::stable_sort(in_time, {}, [&](SpanId i) { return modules[i].start; });
 
   std::unordered_set<StringId> inner;
-  for (const Index i : in_time) {
+  for (const SpanId i : in_time) {
     if (nesting.parent(i) != absent) inner.insert(modules[i].name);
   }
-  std::ranges::stable_partition(in_time,
-                                [&](Index i) { return !inner.contains(modules[nesting.outermost(i)].name); });
+  std::ranges::stable_partition(
+      in_time, [&](SpanId i) { return !inner.contains(modules[nesting.outermost(i)].name); });
 
   std::unordered_map<StringId, StringId> first_paths;
-  for (const Index i : in_time) {
+  for (const SpanId i : in_time) {
     const StringId name = modules[i].name;
-    const Index parent = nesting.parent(i);
+    const SpanId parent = nesting.parent(i);
     const std::string_view outer = parent == absent ? "" : trace.strings[originals[parent]->name];
     const auto [first, is_new] = first_paths.try_emplace(name, name);
     originals[i]->name = first->second;

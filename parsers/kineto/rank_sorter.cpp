@@ -28,11 +28,11 @@ std::vector<std::optional<std::int64_t>> number_ranks(const std::vector<RankLabe
 
 }  // namespace
 
-void PartsOfRecords::set_from(std::size_t position, Index part) {
+void PartsOfRecords::set_from(std::size_t position, int part) {
   if (runs_.empty() || runs_.back().part != part) runs_.push_back({position, part});
 }
 
-Index PartsOfRecords::operator[](std::size_t position) const {
+int PartsOfRecords::operator[](std::size_t position) const {
   return std::prev(std::ranges::upper_bound(runs_, position, {}, &Run::first))->part;
 }
 
@@ -47,7 +47,7 @@ void RankSorter::add(RecordList list, std::size_t position, const Source& source
   const Lane lane{source, is_on_device, is_on_device ? host_process_ : absent};
   PartsOfRecords& records = lists_[static_cast<std::size_t>(list)];
   if (!records.runs().empty() && lanes_[records.runs().back().part] == lane) return;
-  const auto [entry, is_new] = lane_numbers_.try_emplace(lane, static_cast<Index>(lanes_.size()));
+  const auto [entry, is_new] = lane_numbers_.try_emplace(lane, static_cast<int>(lanes_.size()));
   if (is_new) lanes_.push_back(lane);
   records.set_from(position, entry->second);
 }
@@ -84,7 +84,7 @@ RankSorter::Owners RankSorter::find_owners(const Trace& trace) const {
       owners[i] = {.process = lanes_[i].source.process};
     }
   }
-  const auto owner_of = [&](Index lane) { return owners[lane]; };
+  const auto owner_of = [&](int lane) { return owners[lane]; };
   const bool lacks_ranks = std::ranges::any_of(labels, [](RankLabel label) { return !label.is_known(); });
   const bool has_ranks = std::ranges::any_of(labels, &RankLabel::is_known);
   if (lacks_ranks && (has_ranks || distinct_parts(lanes_of(RecordList::api_calls), owner_of) > 1))
@@ -97,26 +97,27 @@ RankSorter::Owners RankSorter::find_owners(const Trace& trace) const {
 void RankSorter::match_devices_to_hosts(const Trace& trace, Owners& owners) const {
   const PartsOfRecords& calls = lanes_of(RecordList::api_calls);
   const bool is_in_turn =
-      distinct_parts(calls, [&](Index lane) { return lanes_[lane].source.process; }) == calls.runs().size();
-  const auto device_of = [&](Index lane) {
+      distinct_parts(calls, [&](int lane) { return lanes_[lane].source.process; }) == calls.runs().size();
+  const auto device_of = [&](int lane) {
     return Lane{lanes_[lane].source, true, is_in_turn ? lanes_[lane].preceding_process : absent};
   };
   std::multimap<std::int64_t, std::size_t> by_correlation;
   for (std::size_t i = 0; i < trace.api_calls.size(); ++i) {
-    if (trace.api_calls[i].correlation != absent) by_correlation.emplace(trace.api_calls[i].correlation, i);
+    if (trace.api_calls.at(i).correlation != absent)
+      by_correlation.emplace(trace.api_calls.at(i).correlation, i);
   }
-  std::map<Lane, std::map<Index, std::int64_t>> votes;  // for the lanes of hosts
+  std::map<Lane, std::map<int, std::int64_t>> votes;  // for the lanes of hosts
   for (std::size_t i = 0; i < trace.activities.size(); ++i) {
     constexpr int most_hosts = 1024;
-    const Activity& activity = trace.activities[i];
+    const Activity& activity = trace.activities.at(i);
     auto& of_device = votes[device_of(lanes_of(RecordList::activities)[i])];
     auto [call, end] = by_correlation.equal_range(activity.correlation);
     for (int tried = 0; call != end && tried < most_hosts; ++call, ++tried)
       of_device[calls[call->second]] += trace.api_calls[call->second].start <= activity.start ? 2 : 1;
   }
 
-  std::map<Lane, Index> hosts;
-  std::set<Index> taken;
+  std::map<Lane, int> hosts;
+  std::set<int> taken;
   for (const auto& [device, candidates] : votes) {
     if (candidates.empty()) continue;
     const auto fitness = [&, preceding = device.preceding_process](const auto& candidate) {
@@ -125,7 +126,7 @@ void RankSorter::match_devices_to_hosts(const Trace& trace, Owners& owners) cons
     };
     taken.insert(hosts[device] = std::ranges::max_element(candidates, {}, fitness)->first);
   }
-  for (Index lane = 0; lane < std::ssize(lanes_); ++lane) {
+  for (int lane = 0; lane < std::ssize(lanes_); ++lane) {
     const auto host = lanes_[lane].is_on_device ? hosts.find(device_of(lane)) : hosts.end();
     if (host == hosts.end()) continue;
     const std::optional<Owner> of_host = owners[host->second];
@@ -139,14 +140,14 @@ void RankSorter::match_devices_to_hosts(const Trace& trace, Owners& owners) cons
 
 FileParts RankSorter::sort(const Trace& trace) const {
   const Owners owners = find_owners(trace);
-  std::map<Owner, Index> parts;
+  std::map<Owner, int> parts;
   for (const std::optional<Owner>& owner : owners) {
     if (owner) parts.emplace(*owner, 0);
   }
   if (parts.empty()) parts.emplace(Owner(), 0);
   std::vector<RankLabel> labels;
   for (auto& [owner, part] : parts) {
-    part = static_cast<Index>(labels.size());
+    part = static_cast<int>(labels.size());
     labels.push_back(owner.label);
   }
 

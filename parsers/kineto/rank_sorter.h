@@ -20,12 +20,12 @@ class PartsOfRecords {
  public:
   struct Run {
     std::size_t first;
-    Index part;
+    int part;
   };
 
   /// From `position` on, records belong to `part`. Positions never decrease.
-  void set_from(std::size_t position, Index part);
-  Index operator[](std::size_t position) const;
+  void set_from(std::size_t position, int part);
+  int operator[](std::size_t position) const;
   std::span<const Run> runs() const { return runs_; }
 
  private:
@@ -85,7 +85,7 @@ class RankSorter {
   void match_devices_to_hosts(const Trace& trace, Owners& owners) const;
 
   std::vector<Lane> lanes_;
-  std::map<Lane, Index> lane_numbers_;
+  std::map<Lane, int> lane_numbers_;
   std::array<PartsOfRecords, record_list_count> lists_;  // with lanes for parts
   std::map<std::int64_t, RankLabel> process_labels_;
   std::int64_t host_process_ = absent;

@@ -37,13 +37,11 @@ class PartWriter {
   void add(const MemorySample& sample) { part_.memory.push_back(sample); }
 
  private:
-  using Copies = std::unordered_map<Index, Index>;
-
-  template <typename List>
-  static Index copy(Index item, const List& from, List& to, Copies& copies) {
+  template <typename Key, typename List>
+  static Key copy(Key item, const List& from, List& to, std::unordered_map<Key, Key>& copies) {
     if (item == absent) return absent;
-    const auto [entry, is_new] = copies.try_emplace(item, static_cast<Index>(to.size()));
-    if (is_new) to.push_back(from[item]);
+    const auto [entry, is_new] = copies.try_emplace(item);
+    if (is_new) entry->second = to.add(from[item]);
     return entry->second;
   }
 
@@ -52,9 +50,9 @@ class PartWriter {
 
   const Trace& whole_;
   Trace& part_;
-  Copies threads_;
-  Copies arguments_;
-  Copies geometries_;
+  std::unordered_map<ThreadId, ThreadId> threads_;
+  std::unordered_map<ArgumentsId, ArgumentsId> arguments_;
+  std::unordered_map<GeometryId, GeometryId> geometries_;
 };
 
 }  // namespace
@@ -73,7 +71,7 @@ std::vector<Trace> split_trace(const Trace& whole, const FileParts& parts) {
     writers.emplace_back(whole, traces[i]);
   }
   const auto deal_out = [&](const auto& records, RecordList list) {
-    for (std::size_t i = 0; i < records.size(); ++i) writers[parts[list][i]].add(records[i]);
+    for (std::size_t i = 0; i < records.size(); ++i) writers[parts[list][i]].add(records.at(i));
   };
   deal_out(whole.spans, RecordList::spans);
   deal_out(whole.api_calls, RecordList::api_calls);

@@ -27,11 +27,7 @@ std::size_t find_landmark(std::string_view text) {
 
 }  // namespace
 
-void Splitter::feed(std::string_view text, const EventBatch* batch) {
-  if (batch && place_ == Place::events && pending_.empty()) {
-    offset_ += text.size();
-    return importer_.add_events(*batch);
-  }
+void Splitter::feed(std::string_view text) {
   pending_ += text;
   if (pending_.size() >= retry_size_) advance();
 }

@@ -43,32 +43,43 @@ Marker MarkerImporter::marker_of(std::string_view text) const {
   return text_ == MarkerText::kept ? Marker{.name = std::string(text)} : parse_marker(text);
 }
 
-void MarkerImporter::add(Marker marker, Index thread, Timing timing) {
-  if (marker.name.empty()) return;
-  Span span{.sequence = marker.sequence, .thread = thread, .kind = kind_of(marker)};
-  span.name = builder_.name(marker.name);
-  span.arguments = builder_.arguments(marker.argument_text, [&] { return decode_arguments(marker); });
-  if (marker.forward_thread >= 0 && marker.forward_thread <= INT16_MAX)
-    span.forward_thread = static_cast<std::int16_t>(marker.forward_thread);
-  builder_.add(span, timing);
-  if (!marker.source.empty())
-    builder_.add(Span{.name = builder_.name(marker.source), .thread = thread, .kind = Span::Kind::frame},
-                 timing);
+void MarkedSpans::set_numbers(std::int64_t sequence, std::int64_t forward_thread) {
+  span.sequence = sequence;
+  if (forward_thread >= 0 && forward_thread <= INT16_MAX)
+    span.forward_thread = static_cast<std::int16_t>(forward_thread);
 }
 
-void MarkerImporter::add_open(Marker marker, Index thread, Nanoseconds start) {
-  std::size_t index = builder_.trace().spans.size();
-  add(std::move(marker), thread, {start, 0});
-  for (; index < builder_.trace().spans.size(); ++index) open_spans_.push_back(index);
+MarkedSpans MarkerImporter::spans_for(Marker marker) {
+  if (marker.name.empty()) return {};
+  MarkedSpans spans{{.kind = kind_of(marker)}};
+  spans.span.name = builder_.name(marker.name);
+  spans.span.arguments = builder_.arguments(marker.argument_text, [&] { return decode_arguments(marker); });
+  spans.set_numbers(marker.sequence, marker.forward_thread);
+  spans.frame = builder_.name(marker.source);
+  return spans;
+}
+
+void MarkerImporter::add(MarkedSpans spans, ThreadId thread, Timing timing) {
+  if (spans.span.name == StringId::empty) return;
+  spans.span.thread = thread;
+  builder_.add(spans.span, timing);
+  if (spans.frame != StringId::empty)
+    builder_.add(Span{.name = spans.frame, .thread = thread, .kind = Span::Kind::frame}, timing);
+}
+
+void MarkerImporter::add_open(const MarkedSpans& spans, ThreadId thread, Nanoseconds start) {
+  const SpanId first = builder_.trace().spans.ids().last;
+  add(spans, thread, {start, 0});
+  for (const SpanId id : IdRange{first, builder_.trace().spans.ids().last}) open_spans_.push_back(id);
 }
 
 void MarkerImporter::add_instant(std::string_view text) { saw_pytorch_ |= text == "__start_profile"; }
 
-void MarkerImporter::finish() {
+void MarkerImporter::finish(Nanoseconds end) {
   Trace& trace = builder_.trace();
   trace.needs_nvtx_markers = true;
-  const Nanoseconds end = end_of(trace);
-  for (const std::size_t index : open_spans_) {
+  if (!open_spans_.empty()) end = std::max(end, end_of(trace));
+  for (const SpanId index : open_spans_) {
     trace.spans[index].end = end;
     builder_.note(Anomaly::unclosed_range, trace.strings[trace.spans[index].name]);
   }

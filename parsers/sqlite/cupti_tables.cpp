@@ -10,10 +10,11 @@ namespace {
 Geometry geometry_of(const TableRow& row) {
   const auto size = [&](std::string_view column) { return narrowed<std::uint32_t>(row.natural(column), 0); };
   const std::int64_t shared = std::int64_t{size("staticSharedMemory")} + size("dynamicSharedMemory");
-  return {.grid = {size("gridX"), size("gridY"), size("gridZ")},
-          .block = {size("blockX"), size("blockY"), size("blockZ")},
-          .registers = narrowed(row.natural("registersPerThread"), absent),
-          .shared_bytes = row.integer("staticSharedMemory") ? narrowed(shared, absent) : absent};
+  return {
+      .grid = {size("gridX"), size("gridY"), size("gridZ")},
+      .block = {size("blockX"), size("blockY"), size("blockZ")},
+      .registers = narrowed<std::int32_t>(row.natural("registersPerThread"), absent),
+      .shared_bytes = row.integer("staticSharedMemory") ? narrowed<std::int32_t>(shared, absent) : absent};
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ class NsysReader {
   }
 
  private:
-  Index thread_of(const TableRow& row) {
+  ThreadId thread_of(const TableRow& row) {
     const std::int64_t id = row.natural("globalTid");
     return builder_.thread({process_of(id), id & id_mask});
   }

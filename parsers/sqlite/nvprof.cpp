@@ -113,7 +113,7 @@ class NvprofReader {
   void read_ranges(MarkerText marker_text) {
     struct Range {
       std::string_view text;
-      Index thread = 0;
+      ThreadId thread{0};
       std::optional<Nanoseconds> start;
       std::optional<Nanoseconds> end;
     };

@@ -45,9 +45,8 @@ Database open(const fs::path& path) try {
 
 }  // namespace
 
-RecordingSnapshot::RecordingSnapshot(const fs::path& path, Diagnostics& diagnostics,
-                                     const ReadProgress& progress)
-    : diagnostics_(diagnostics), progress_(progress), database_(open(path)) {
+RecordingSnapshot::RecordingSnapshot(const fs::path& path, ReadProgress progress)
+    : progress_(std::move(progress)), database_(open(path)) {
   if (const std::int64_t version = database_.pragma("user_version"); version != recording::format_version) {
     throw FileError("it is a recording in format version {}, and this kprof reads version {}", version,
                     recording::format_version);
@@ -78,25 +77,49 @@ std::string_view RecordingSnapshot::property(std::string_view name) const {
   return found == properties_.end() ? std::string_view() : found->second;
 }
 
-void RecordingSnapshot::scan(const std::string& table, std::string_view columns,
-                             const std::function<void(const Statement&)>& visit) try {
-  Statement query = database_.prepare(
-      fmt::format("SELECT {}, rowid FROM {} WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT {}", columns,
-                  table, batch_rows));
+Statement& RecordingSnapshot::prepared(const std::string& sql) {
+  const auto known = statements_.find(sql);
+  return known != statements_.end() ? known->second : statements_[sql] = database_.prepare(sql);
+}
+
+void RecordingSnapshot::scan(const std::string& table, std::string_view columns, RowRange rows,
+                             const Visitor& visit) try {
+  Statement& query = prepared(
+      fmt::format("SELECT {}, rowid FROM {} WHERE rowid BETWEEN ? AND ? ORDER BY rowid", columns, table));
   const int rowid = static_cast<int>(std::ranges::count(columns, ',')) + 1;
-  std::int64_t position = -1;
-  for (std::int64_t rows = batch_rows; rows == batch_rows;) {
-    const std::int64_t from = position;
-    query.bind(from, last_rows_.at(table));
-    for (rows = 0; query.step(); ++rows) {
-      visit(query);
-      position = query.integer(rowid).value_or(INT64_MAX);
-    }
-    if (rows > 0 && position <= from) throw CorruptDatabase("its rows are out of order");
-    if (progress_) progress_({rows_scanned_ += rows, std::nullopt, "rows"});
+  query.bind(rows.first, std::min(rows.last, last_row(table)));
+  for (std::int64_t count = 1; query.step(); ++count) {
+    const std::int64_t id = query.integer(rowid).value_or(INT64_MAX);
+    if (id < rows.first || id == INT64_MAX) throw CorruptDatabase("its rows are out of order");
+    if (!visit(query, id)) break;
+    if (count % batch_rows != 0) continue;
+    rows.first = id + 1;
+    query.bind(rows.first, std::min(rows.last, last_row(table)));  // which lets go of the lock
+    if (progress_) progress_({rows_scanned_ += batch_rows, std::nullopt, "rows"});
   }
+  query.reset();
 } catch (const CorruptDatabase&) {
-  diagnostics_.note(Anomaly::damaged_table, table);
+  if (damaged_tables_.insert(table).second) diagnostics.note(Anomaly::damaged_table, table);
+}
+
+void RecordingSnapshot::scan(const std::string& table, std::string_view columns,
+                             const std::function<void(const Statement&)>& visit) {
+  scan(table, columns, {}, [&](const Statement& row, std::int64_t /*id*/) {
+    visit(row);
+    return true;
+  });
+}
+
+std::vector<std::int64_t> RecordingSnapshot::select(const std::string& sql, std::int64_t first,
+                                                    std::int64_t second) try {
+  Statement& query = prepared(sql);
+  std::vector<std::int64_t> numbers;
+  for (query.bind(first, second); query.step();) {
+    if (const auto number = query.integer(0)) numbers.push_back(*number);
+  }
+  return numbers;
+} catch (const CorruptDatabase&) {
+  return {};
 }
 
 }  // namespace kprof

@@ -152,20 +152,38 @@ struct RowReader {
   }
 };
 
+/// Adds rows to a table, which it makes if it is new. Their ids count on from 0.
 template <typename Record>
-void write_table(Database& database, std::string_view table, const std::vector<Record>& records) {
-  ColumnLister lister;
-  Record blank;
-  describe(lister, blank);
-  database.execute(fmt::format("CREATE TABLE {} ({})", table, lister.columns));
-  Statement insert = database.prepare(fmt::format("INSERT INTO {} VALUES ({})", table, lister.parameters));
-  std::int64_t id = 0;
-  for (Record record : records) {
-    insert.bind(id++);
-    RowWriter writer{insert};
-    describe(writer, record);
-    insert.step();
+class TableWriter {
+ public:
+  TableWriter(Database& database, const std::string& table) {
+    ColumnLister lister;
+    Record blank;
+    describe(lister, blank);
+    database.execute(fmt::format("CREATE TABLE IF NOT EXISTS {} ({})", table, lister.columns));
+    insert_ = database.prepare(fmt::format("INSERT INTO {} VALUES ({})", table, lister.parameters));
+    Statement last = database.prepare("SELECT max(id) FROM " + table);
+    last.step();
+    next_id_ = last.integer(0).value_or(absent) + 1;
   }
+
+  std::int64_t add(Record record) {
+    insert_.bind(next_id_);
+    RowWriter writer{insert_};
+    describe(writer, record);
+    insert_.step();
+    return next_id_++;
+  }
+
+ private:
+  Statement insert_;
+  std::int64_t next_id_ = 0;
+};
+
+template <typename Record>
+void write_table(Database& database, const std::string& table, const std::vector<Record>& records) {
+  TableWriter<Record> writer(database, table);
+  for (const Record& record : records) writer.add(record);
 }
 
 /// A user may have deleted rows or changed them, so ids are looked up, and no figure is taken on trust.
@@ -181,6 +199,7 @@ class StoredTraceReader {
     scan<Header>("header", [&](std::int64_t, const Header& header) {
       trace.format = trace.strings[trace.strings.intern(header.format)];
       trace.rank = header.rank;
+      trace.counts_its_losses = header.format == "kprof recording";
       trace.world_size = std::max<std::int64_t>(header.world_size, 0);
       trace.vendor = header.vendor;
       trace.needs_nvtx_markers = header.needs_nvtx_markers;
@@ -196,7 +215,8 @@ class StoredTraceReader {
   }
 
  private:
-  using Ids = std::unordered_map<std::int64_t, Index>;
+  template <typename Key>
+  using Ids = std::unordered_map<Key, Key>;  // from those in the file
 
   template <typename Record, typename Use>
   void scan(std::string_view table, Use use) {
@@ -208,13 +228,14 @@ class StoredTraceReader {
     });
   }
 
-  static Index look_up(const Ids& ids, std::int64_t id) {
+  template <typename Key>
+  static Key look_up(const Ids<Key>& ids, Key id) {
     const auto found = ids.find(id);
     return found == ids.end() ? absent : found->second;
   }
   StringId name(StringId stored) { return names_[stored]; }
-  Index thread(Index stored) {
-    const Index found = look_up(threads_, stored);
+  ThreadId thread(ThreadId stored) {
+    const ThreadId found = look_up(threads_, stored);
     return found == absent ? builder_.thread({}) : found;
   }
 
@@ -224,13 +245,13 @@ class StoredTraceReader {
       names_[static_cast<StringId>(id)] = builder_.name(text);
     });
     scan<std::string>("arguments", [&](std::int64_t id, const std::string& text) {
-      arguments_[id] = builder_.arguments(text, [&] { return parse_stored_arguments(text); });
+      arguments_[ArgumentsId(id)] = builder_.arguments(text, [&] { return parse_stored_arguments(text); });
     });
-    scan<Thread>("threads", [&](std::int64_t id, Thread each) { threads_[id] = builder_.thread(each); });
+    scan<Thread>("threads",
+                 [&](std::int64_t id, Thread each) { threads_[ThreadId(id)] = builder_.thread(each); });
     scan<Device>("devices", [&](std::int64_t, Device device) { trace.devices.push_back(std::move(device)); });
     scan<Geometry>("geometries", [&](std::int64_t id, const Geometry& geometry) {
-      geometries_[id] = static_cast<Index>(trace.geometries.size());
-      trace.geometries.push_back(geometry);
+      geometries_[GeometryId(id)] = trace.geometries.add(geometry);
     });
     scan<MemorySample>("memory",
                        [&](std::int64_t, const MemorySample& sample) { trace.memory.push_back(sample); });
@@ -243,14 +264,14 @@ class StoredTraceReader {
       span.arguments = look_up(arguments_, span.arguments);
       if (span.kind <= Span::Kind::frame) builder_.add(span, Timing::between(span.start, span.end));
     });
-    Ids calls;
+    Ids<ApiCallId> calls;
     scan<ApiCall>("api_calls", [&](std::int64_t id, ApiCall call) {
       call.name = name(call.name);
       call.thread = thread(call.thread);
       call.geometry = look_up(geometries_, call.geometry);
-      const auto position = static_cast<Index>(builder_.trace().api_calls.size());
+      const ApiCallId position = builder_.trace().api_calls.ids().last;
       builder_.add(call, Timing::between(call.start, call.end));
-      if (position < std::ssize(builder_.trace().api_calls)) calls[id] = position;
+      if (position < builder_.trace().api_calls.ids().last) calls[ApiCallId(id)] = position;
     });
     scan<Activity>("activities", [&](std::int64_t, Activity activity) {
       activity.name = name(activity.name);
@@ -266,44 +287,80 @@ class StoredTraceReader {
   TableScanner scanner_;
   std::string prefix_;
   std::unordered_map<StringId, StringId> names_;
-  Ids arguments_;
-  Ids threads_;
-  Ids geometries_;
+  Ids<ArgumentsId> arguments_;
+  Ids<ThreadId> threads_;
+  Ids<GeometryId> geometries_;
 };
-
-void write_trace(const Trace& trace, const std::string& prefix, Database& database) {
-  write_table<Header>(database, prefix + "header",
-                      {{std::string(trace.format), trace.rank, trace.world_size, trace.origin, trace.vendor,
-                        trace.needs_nvtx_markers, trace.epoch, trace.command_start}});
-  std::vector<Tally> tallies;
-  for (const auto& [anomaly, tally] : trace.diagnostics.tallies())
-    tallies.push_back({std::string(counter_of(anomaly)), tally.count, tally.first_detail});
-  write_table(database, prefix + "warnings", tallies);
-
-  std::vector<std::string> texts;
-  texts.reserve(trace.strings.size());
-  for (std::size_t id = 0; id < trace.strings.size(); ++id)
-    texts.push_back(valid_utf8(trace.strings[static_cast<StringId>(id)]));
-  write_table(database, prefix + "strings", texts);
-  texts.clear();
-  std::ranges::transform(trace.arguments, std::back_inserter(texts), stored_text);
-  write_table(database, prefix + "arguments", texts);
-
-  write_table(database, prefix + "threads", trace.threads);
-  write_table(database, prefix + "devices", trace.devices);
-  write_table(database, prefix + "geometries", trace.geometries);
-  write_table(database, prefix + "memory", trace.memory);
-  write_table(database, prefix + "spans", trace.spans);
-  write_table(database, prefix + "api_calls", trace.api_calls);
-  write_table(database, prefix + "activities", trace.activities);
-}
 
 }  // namespace
 
-void write_stored_traces(std::span<const Trace> traces, Database& database) {
+StoredTraceWriter::StoredTraceWriter(Database& database, const Trace& trace, std::size_t position)
+    : database_(database), prefix_(table_prefix(position)) {
   database.execute(
       fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", application_id, format_version));
-  for (std::size_t i = 0; i < traces.size(); ++i) write_trace(traces[i], table_prefix(i), database);
+  write_table<Header>(database, prefix_ + "header",
+                      {{std::string(trace.format), trace.rank, trace.world_size, trace.origin, trace.vendor,
+                        trace.needs_nvtx_markers, trace.epoch, trace.command_start}});
+  write_table(database, prefix_ + "devices", trace.devices);
+  write_table(database, prefix_ + "geometries", trace.geometries);
+  write_table(database, prefix_ + "memory", trace.memory);
+}
+
+/// Each excerpt numbers its names, arguments and threads anew, so they are stored by their values.
+StoredTraceWriter::Ids StoredTraceWriter::store_shared_parts(const Trace& trace) {
+  const auto stored = [](auto& known, const auto& value, auto& table) {
+    const auto [entry, is_new] = known.try_emplace(value);
+    if (is_new) entry->second = table.add(value);
+    return entry->second;
+  };
+  Ids ids;
+  TableWriter<std::string> strings(database_, prefix_ + "strings");
+  for (std::size_t id = 0; id < trace.strings.size(); ++id)
+    ids.strings.push_back(static_cast<StringId>(
+        stored(strings_, valid_utf8(trace.strings[static_cast<StringId>(id)]), strings)));
+  TableWriter<std::string> arguments(database_, prefix_ + "arguments");
+  for (const Arguments& list : trace.arguments)
+    ids.arguments.emplace_back(stored(arguments_, stored_text(list), arguments));
+  TableWriter<Thread> threads(database_, prefix_ + "threads");
+  for (const Thread& thread : trace.threads) ids.threads.emplace_back(stored(threads_, thread, threads));
+  return ids;
+}
+
+void StoredTraceWriter::add(const Trace& trace, Interval time) {
+  const Ids ids = store_shared_parts(trace);
+  const auto arguments = [&](ArgumentsId id) { return id == absent ? id : ids.arguments[id]; };
+
+  TableWriter<Span> spans(database_, prefix_ + "spans");
+  for (Span span : trace.spans) {
+    if (!time.holds(span.start)) continue;
+    std::tie(span.name, span.thread, span.arguments) =
+        std::tuple(ids.strings[span.name], ids.threads[span.thread], arguments(span.arguments));
+    spans.add(span);
+  }
+  TableWriter<ApiCall> calls(database_, prefix_ + "api_calls");
+  for (ApiCall call : trace.api_calls) {
+    if (!time.holds(call.start)) continue;
+    std::tie(call.name, call.thread) = std::pair(ids.strings[call.name], ids.threads[call.thread]);
+    const auto id = ApiCallId(calls.add(call));
+    if (call.is_captured) captured_calls_[call.correlation] = id;
+  }
+  TableWriter<Activity> activities(database_, prefix_ + "activities");
+  for (Activity activity : trace.activities) {
+    const ApiCall* record = trace.record_of(activity);
+    if (activity.kind == Activity::Kind::host ||
+        !time.holds(record ? record->start : activity.start.value_or(-max_time)))
+      continue;
+    std::tie(activity.name, activity.arguments) =
+        std::pair(ids.strings[activity.name], arguments(activity.arguments));
+    if (trace.excerpt && activity.capture != absent)
+      activity.capture = captured_calls_[trace.api_calls[activity.capture].correlation];
+    activities.add(activity);
+  }
+
+  if (trace.goes_on()) return;
+  TableWriter<Tally> warnings(database_, prefix_ + "warnings");
+  for (const auto& [anomaly, tally] : trace.diagnostics.tallies())
+    warnings.add({std::string(counter_of(anomaly)), tally.count, tally.first_detail});
 }
 
 bool holds_stored_trace(const Database& database) {

@@ -211,7 +211,7 @@ constexpr auto columns = std::to_array<ReportColumn>({
     {{"straggler", "Straggler", text, "yes if the others wait for it again and again; empty if the traces cannot tell"},
      [](R r) { return r.rank.is_straggler ? yes_or_no(*r.rank.is_straggler) : Cell(); }, "rank"},
     {{"phase", "Phase", text, "train or eval for a step; eval or start_up for work that is in none"},
-     [](L l) { return text_cell(name_of(l.window().phase)); }},
+     [](L l) { return text_cell(name_of(l.call().phase)); }},
     {always({"slow", "Slow", text, "yes for a step that takes far longer than the median one"}),
      [](T t) { return yes_or_no(t.has_slow_step); }, "step timeline"},
     {always({"whole", "Whole", text, "no if the trace lost part of the step's work, or begins or ends within it"}),

@@ -148,6 +148,8 @@ void View::add_needs(const Query& query, Needs& needs) const {
   ReportColumns shown;
   for (const std::size_t place : query.needed_columns()) shown.push_back(columns[place]);
   needs.groupings[name] = group_by(keys, shown);
+  needs.has_shares |= std::ranges::any_of(
+      shown, [](const ReportColumn* column) { return column->heading.unit == Unit::share; });
 }
 
 void add_needs_of_all_views(Needs& needs) {

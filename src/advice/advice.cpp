@@ -23,7 +23,7 @@ Adviser tell_all(const Background& background, const std::vector<std::any>& fact
 
 }  // namespace
 
-Survey::Survey(const Analysis& analysis, const std::vector<bool>& windows, const Choices* choices) {
+Survey::Survey(const Analysis& analysis, const ByWindow<bool>& windows, const Choices* choices) {
   background_.setup = setup_of(analysis);
   if (analysis.is_host_only() || std::ranges::count(windows, true) == 0) return;
   const Workload work(analysis, windows);
@@ -61,7 +61,7 @@ std::vector<Finding> Survey::findings() const {
   return findings;
 }
 
-std::vector<Finding> advise(const Analysis& analysis, const std::vector<bool>& windows) {
+std::vector<Finding> advise(const Analysis& analysis, const ByWindow<bool>& windows) {
   return Survey(analysis, windows).findings();
 }
 

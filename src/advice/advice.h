@@ -40,7 +40,7 @@ class Survey {
  public:
   Survey() = default;
   /// Without `choices`, these windows' own totals decide. With no window, it notes only the program's setup.
-  Survey(const Analysis& analysis, const std::vector<bool>& windows, const Choices* choices = nullptr);
+  Survey(const Analysis& analysis, const ByWindow<bool>& windows, const Choices* choices = nullptr);
 
   /// No window may be in both, and their clocks must be the same.
   void merge(Survey later);
@@ -59,7 +59,7 @@ class Survey {
 };
 
 /// What to change in some of the analysis's windows, from the greatest saving down.
-std::vector<Finding> advise(const Analysis& analysis, const std::vector<bool>& windows);
+std::vector<Finding> advise(const Analysis& analysis, const ByWindow<bool>& windows);
 
 /// The finding's change, in the light of the whole job: one rank's trace cannot tell a slow collective from a
 /// late peer. `straggler` is empty if no rank is late.

@@ -74,9 +74,9 @@ std::vector<Pass> forward_passes(const Workload& work) {
 /// A backward call belongs to the pass that the host was in when it ran the call's forward op.
 void add_backward_calls(const Workload& work, std::vector<Pass>& passes) {
   const auto& spans = work.analysis().trace.spans;
-  std::map<std::pair<Index, Nanoseconds>, Pass*> by_thread_and_end;
+  std::map<std::pair<ThreadId, Nanoseconds>, Pass*> by_thread_and_end;
   for (Pass& pass : passes) {
-    const Index last = (*pass.calls.rbegin())->op;
+    const SpanId last = (*pass.calls.rbegin())->op;
     if (pass.scores->op != absent && last != absent)
       by_thread_and_end[{spans[last].thread, spans[last].end}] = &pass;
   }

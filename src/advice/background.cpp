@@ -53,8 +53,8 @@ Setup setup_of(const Analysis& analysis) {
   if (analysis.is_host_only()) return setup;
   const PerName<bool> is_loader(
       trace.strings, [](std::string_view range) { return contains(range, "SingleProcessDataLoaderIter"); });
-  std::vector<DeviceFeatures> features;
-  for (Index i = 0; i < std::ssize(trace.devices); ++i) features.push_back(device_features(analysis, i));
+  ById<DeviceId, DeviceFeatures> features;
+  for (const DeviceId i : trace.devices.ids()) features.push_back(device_features(analysis, i));
   for (const Launch& launch : analysis.launches) {
     setup.uses_pytorch |= launch.traits.is_from_pytorch;
     setup.has_serving_ops |= launch.traits.is_from_serving_engine;
@@ -74,11 +74,11 @@ double FlopRate::tflops() const { return share_of(flops, 1000 * time); }
 std::string FlopRate::text() const { return std::string(mark_of(accuracy)) + three_digits(tflops()); }
 
 void Background::add(const Workload& work) {
-  for (Index i = 0; i < std::ssize(work.analysis().windows); ++i) {
+  for (const WindowId i : work.analysis().windows.ids()) {
     if (!work.is_chosen(i)) continue;
     time += work.analysis().windows[i].time;
     has_steps |= work.analysis().windows[i].step != absent;
-    ++windows;
+    if (!work.analysis().windows[i].is_continued) ++windows;
   }
   std::map<const Cost*, FlopRate> rates;
   for (const Call* call : work.calls()) {

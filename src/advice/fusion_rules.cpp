@@ -19,7 +19,7 @@ constexpr std::string_view optimizer_range = "Optimizer.step#";
 bool could_fuse(const Workload& work, const Call& call) {
   using enum Family;
   constexpr std::array families{pointwise, reduction, norm, softmax, copy};
-  const Index main = work.main_launch(call);
+  const LaunchId main = work.main_launch(call);
   const std::string_view op = work.analysis().op_of(call);
   return call.op != absent && call.attribution != Attribution::graph &&
          work.activity(main).kind == Activity::Kind::kernel &&
@@ -106,7 +106,7 @@ std::string_view optimizer_in(std::string_view range) {
 /// For launches that would go altogether, so that the GPU no longer waits for them.
 void claim_with_waits(Ledger& ledger, Claim& claim, const Call& call) {
   ledger.claim_call(claim, call);
-  for (const Index i : call.launches) ledger.claim_wait(claim, i);
+  for (const LaunchId i : call.launches) ledger.claim_wait(claim, i);
 }
 
 std::string launches_and_waits(const Adviser& adviser, const Claim& claim, std::string_view of_ops) {

@@ -13,17 +13,17 @@ constexpr double most_share_used = 0.5;          // of the multiprocessors
 
 /// The kernels that share a device with compute on another stream, for a tenth of their time or more. Those
 /// leave multiprocessors free on purpose, or lose nothing by it.
-std::vector<bool> find_concurrent(const Workload& work) {
-  std::vector<Nanoseconds> shared(work.analysis().launches.size());
+ByLaunch<bool> find_concurrent(const Workload& work) {
+  ByLaunch<Nanoseconds> shared(work.analysis().launches.size());
   // The latest kernel of each stream, by process and device. Launches are in order of time.
-  std::map<std::pair<std::int64_t, std::int64_t>, std::map<std::int64_t, Index>> running;
-  for (Index i = 0; i < std::ssize(shared); ++i) {
+  std::map<std::pair<std::int64_t, std::int64_t>, std::map<std::int64_t, LaunchId>> running;
+  for (const LaunchId i : shared.ids()) {
     const Activity& kernel = work.activity(i);
     if (kernel.kind != Activity::Kind::kernel || !kernel.start || work.launch(i).is_garbled ||
         work.launch(i).family == Family::communication)
       continue;
-    std::map<std::int64_t, Index>& streams = running[{kernel.process, kernel.device}];
-    const auto time_left = [&](Index other) {
+    std::map<std::int64_t, LaunchId>& streams = running[{kernel.process, kernel.device}];
+    const auto time_left = [&](LaunchId other) {
       return work.activity(other).duration - (*kernel.start - *work.activity(other).start);
     };
     std::erase_if(streams, [&](const auto& entry) {
@@ -31,21 +31,21 @@ std::vector<bool> find_concurrent(const Workload& work) {
     });
     for (const auto& [stream, other] : streams) {
       const Nanoseconds overlap = std::min(time_left(other), kernel.duration);
-      for (const Index each : {i, other}) shared[each] = std::min(shared[each] + overlap, max_time);
+      for (const LaunchId each : {i, other}) shared[each] = std::min(shared[each] + overlap, max_time);
     }
     streams[kernel.stream] = i;
   }
-  std::vector<bool> concurrent(shared.size());
-  for (Index i = 0; i < std::ssize(shared); ++i) concurrent[i] = shared[i] > work.activity(i).duration / 10;
+  ByLaunch<bool> concurrent(shared.size());
+  for (const LaunchId i : shared.ids()) concurrent[i] = shared[i] > work.activity(i).duration / 10;
   return concurrent;
 }
 
 using GroupsByOp = std::map<std::string, Group>;
 
 void gather(const Workload& work, Ledger& ledger, GroupsByOp& by_op) {
-  std::vector<bool> concurrent;  // found when it is first needed
+  ByLaunch<bool> concurrent;  // found when it is first needed
   for (const Call* call : work.calls()) {
-    const Index main = work.main_launch(*call);
+    const LaunchId main = work.main_launch(*call);
     const Activity& kernel = work.activity(main);
     const Device& device = work.analysis().trace.devices[work.launch(main).device];
     const double used = share_of(blocks_in(kernel.geometry.grid), device.resources.multiprocessors);

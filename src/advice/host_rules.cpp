@@ -27,11 +27,10 @@ struct Stalls {
   auto fields() { return std::tie(claim, time_by_culprit, time_by_change, longest); }
 };
 
-void add_stall(const Workload& work, Ledger& ledger, Stalls& stalls, const Stall& stall,
-               std::string_view change) {
+void add_stall(Ledger& ledger, Stalls& stalls, const Stall& stall, std::string_view change) {
   ledger.claim_stall(stalls.claim, stall);
-  const std::string_view name = stall.culprit.empty() ? work.text(stall.source) : stall.culprit;
-  if (!name.empty()) stalls.time_by_culprit[std::string(name)] += stall.duration;
+  const std::string& name = stall.culprit.empty() ? stall.source : stall.culprit;
+  if (!name.empty()) stalls.time_by_culprit[name] += stall.duration;
   stalls.time_by_change[change] += stall.duration;
   const Nanoseconds first_use = contains(stall.culprit, "::") ? first_use_of_op : first_use_of_other;
   merge_into(stalls.longest, {std::pair(stall.duration, stall.duration >= stall.gaps * first_use)});
@@ -90,7 +89,7 @@ std::string_view remedy_for_sync(const Stall& stall) {
 
 void gather_syncs(const Workload& work, Ledger& ledger, Stalls& stalls) {
   for (const Stall* stall : work.stalls(Use::sync))
-    add_stall(work, ledger, stalls, *stall, remedy_for_sync(*stall));
+    add_stall(ledger, stalls, *stall, remedy_for_sync(*stall));
 }
 
 void tell_syncs(const Stalls& stalls, Adviser& adviser) {
@@ -133,7 +132,7 @@ Nanoseconds to_three_digits(Nanoseconds duration) {
 
 void gather_late_launches(const Workload& work, Ledger& ledger, LateLaunches& late) {
   for (const Call* call : work.calls()) {
-    for (const Index i : call->launches) {
+    for (const LaunchId i : call->launches) {
       const Activity& activity = work.activity(i);
       (activity.in_graph ? late.time_in_graphs : late.time_outside_graphs) += activity.duration;
       if (!ledger.has_open_wait(i)) continue;
@@ -202,7 +201,7 @@ std::string_view how_to_load_sooner(const Setup& setup, const Stalls& stalls) {
 }
 
 void gather_loading(const Workload& work, Ledger& ledger, Stalls& stalls) {
-  for (const Stall* stall : work.stalls(Use::data)) add_stall(work, ledger, stalls, *stall, "");
+  for (const Stall* stall : work.stalls(Use::data)) add_stall(ledger, stalls, *stall, "");
 }
 
 void tell_loading(const Stalls& stalls, Adviser& adviser) {
@@ -243,7 +242,7 @@ using HostWork = std::map<bool, Stalls>;
 void gather_host_work(const Workload& work, Ledger& ledger, HostWork& by_ownership) {
   for (const Stall* stall : work.stalls(Use::host)) {
     const std::string_view change = remedy_for_host_work(*stall);
-    add_stall(work, ledger, by_ownership[change.empty()], *stall, change);
+    add_stall(ledger, by_ownership[change.empty()], *stall, change);
   }
 }
 

@@ -50,10 +50,10 @@ using ClaimsByRank = std::map<int, Claim>;
 
 void gather(const Workload& work, Ledger& ledger, ClaimsByRank& by_rank) {
   for (const Call* call : work.calls()) {
-    const auto converts = [&](Index i) -> bool { return work.launch(i).traits.converts_layout; };
+    const auto converts = [&](LaunchId i) -> bool { return work.launch(i).traits.converts_layout; };
     if (std::ranges::none_of(call->launches, converts) || !ledger.is_open(*call)) continue;
     Claim& claim = by_rank[rank_of(work, *call)];
-    for (const Index i : call->launches) {
+    for (const LaunchId i : call->launches) {
       if (converts(i)) ledger.claim_launch(claim, i);
     }
   }

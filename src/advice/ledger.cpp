@@ -34,10 +34,10 @@ bool Ledger::contest(Entry* claimant) {
 }
 
 bool Ledger::is_open(const Call& call) {
-  return std::ranges::any_of(call.launches, [&](Index i) { return contest(claimants_[i]); });
+  return std::ranges::any_of(call.launches, [&](LaunchId i) { return contest(claimants_[i]); });
 }
 
-bool Ledger::has_open_wait(Index launch) {
+bool Ledger::has_open_wait(LaunchId launch) {
   return analysis_.launches[launch].launch_wait != 0 && contest(wait_claimants_[launch]);
 }
 
@@ -47,7 +47,7 @@ Ledger::Entry& Ledger::weigh(const Claim& claim, const Context& place, Total tim
   return entry;
 }
 
-void Ledger::claim_launch(Claim& claim, Index launch) {
+void Ledger::claim_launch(Claim& claim, LaunchId launch) {
   const Nanoseconds duration = analysis_.trace.activities[launch].duration;
   const Nanoseconds exposed = analysis_.launches[launch].exposed;
   Entry& entry = weigh(claim, analysis_.calls[analysis_.launches[launch].call].context, exposed);
@@ -61,11 +61,11 @@ void Ledger::claim_launch(Claim& claim, Index launch) {
 }
 
 void Ledger::claim_call(Claim& claim, const Call& call, double floor_ns) {
-  for (const Index i : call.launches) claim_launch(claim, i);
+  for (const LaunchId i : call.launches) claim_launch(claim, i);
   claim.add_floor(floor_ns);
 }
 
-void Ledger::claim_wait(Claim& claim, Index launch) {
+void Ledger::claim_wait(Claim& claim, LaunchId launch) {
   if (!has_open_wait(launch)) return;
   const Launch& waiting = analysis_.launches[launch];
   wait_claimants_[launch] = &weigh(claim, analysis_.calls[waiting.call].context, waiting.launch_wait);
@@ -73,7 +73,8 @@ void Ledger::claim_wait(Claim& claim, Index launch) {
 }
 
 void Ledger::claim_stall(Claim& claim, const Stall& stall) {
-  weigh(claim, {.module = stall.module, .source = stall.source}, stall.duration);
+  if (!stall.module.empty()) claim.modules[stall.module] += stall.duration;
+  if (!stall.source.empty()) claim.sources[stall.source] += stall.duration;
   claim.idle += stall.duration;
 }
 

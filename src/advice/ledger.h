@@ -53,12 +53,12 @@ class Ledger {
   /// Is any of its launches not booked? Asking contests their claims, so test all else first.
   bool is_open(const Call& call);
   /// Is there launch-bound idle time before it that is not booked? Likewise.
-  bool has_open_wait(Index launch);
+  bool has_open_wait(LaunchId launch);
 
   /// The ledger knows a claim by its address, so that must not change.
-  void claim_launch(Claim& claim, Index launch);
+  void claim_launch(Claim& claim, LaunchId launch);
   void claim_call(Claim& claim, const Call& call, double floor_ns = 0);
-  void claim_wait(Claim& claim, Index launch);
+  void claim_wait(Claim& claim, LaunchId launch);
   void claim_stall(Claim& claim, const Stall& stall);
 
   /// Completes a claim, once its rule has gathered all.
@@ -80,9 +80,9 @@ class Ledger {
 
   const Analysis& analysis_;
   std::map<const Claim*, Entry> entries_;
-  // By launch: the booked claim, or else the latest.
-  std::vector<Entry*> claimants_;
-  std::vector<Entry*> wait_claimants_;
+  // The booked claim, or else the latest.
+  ByLaunch<Entry*> claimants_;
+  ByLaunch<Entry*> wait_claimants_;
 };
 
 }  // namespace kprof::advice

@@ -94,13 +94,13 @@ void tell_misaligned(const Groups& by_size, Adviser& adviser) {
 /// its id, since a kernel anywhere in the trace may yet show that it has them.
 void gather_f32(const Workload& work, Ledger& ledger, Groups& by_device) {
   const Analysis& analysis = work.analysis();
-  std::vector<std::pair<std::int64_t, double>> keys_and_speedups;
-  for (Index i = 0; i < std::ssize(analysis.trace.devices); ++i) {
+  ById<DeviceId, std::pair<std::int64_t, double>> keys_and_speedups;
+  for (const DeviceId i : analysis.trace.devices.ids()) {
     const double speedup = device_features(analysis, i, true).tensor_core_speedup;
     const bool is_known = speedup == device_features(analysis, i).tensor_core_speedup;
     keys_and_speedups.emplace_back(is_known ? absent : analysis.trace.devices[i].id, speedup);
   }
-  const auto uses_them = [&](Index i) { return work.launch(i).tensor_core != TensorCoreUse::no; };
+  const auto uses_them = [&](LaunchId i) { return work.launch(i).tensor_core != TensorCoreUse::no; };
   for (const Call* call : work.calls()) {
     const Launch& launch = work.launch(work.main_launch(*call));
     const Dtype dtype = call->cost() ? call->cost()->dtype : launch.traits.dtype;

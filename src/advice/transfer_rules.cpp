@@ -34,14 +34,14 @@ using CopiesByDirection = std::map<std::string_view, Copies>;
 
 template <bool is_pageable>
 void gather(const Workload& work, Ledger& ledger, CopiesByDirection& by_direction) {
-  const auto is_wanted = [&](Index i) {
+  const auto is_wanted = [&](LaunchId i) {
     const CopyKind kind = work.activity(i).copy;
     return (kind.direction == CopyDirection::to_device || kind.direction == CopyDirection::to_host) &&
            kind.is_pageable == is_pageable && work.activity(i).start >= work.analysis().end_of_start_up;
   };
   for (const Call* call : work.calls()) {
     if (std::ranges::none_of(call->launches, is_wanted) || !ledger.is_open(*call)) continue;
-    for (const Index i : call->launches) {
+    for (const LaunchId i : call->launches) {
       if (!is_wanted(i)) continue;
       const Activity& activity = work.activity(i);
       Copies& copies = by_direction[name_of(activity.copy.direction)];

@@ -27,15 +27,14 @@ Wrapper fsdp_hook_in(std::string_view range) {
   return range.starts_with("FullyShardedDataParallel._") ? Wrapper::fsdp1 : Wrapper::none;
 }
 
-Workload::Workload(const Analysis& analysis, const std::vector<bool>& windows)
+Workload::Workload(const Analysis& analysis, const ByWindow<bool>& windows)
     : analysis_(analysis),
       windows_(windows),
       op_labels_(analysis.trace.strings, label_of_op),
       kernel_labels_(analysis.trace.strings, label_of_kernel) {
-  const auto weight = [&](Index i) { return std::pair(launch(i).work != Work(), activity(i).duration); };
   std::map<std::tuple<std::int64_t, std::int64_t, std::int64_t>, std::vector<const Call*>> streams;
   for (const Call& call : analysis.calls) {
-    const Activity& main = activity(main_launches_.emplace_back(std::ranges::max(call.launches, {}, weight)));
+    const Activity& main = activity(main_launch(call));
     if (!call.is_timed) continue;
     streams[{main.process, main.device, main.stream}].push_back(&call);
     if (is_chosen(call.window)) calls_.push_back(&call);
@@ -85,7 +84,7 @@ void Workload::offer(std::optional<Example>& example, const Call& call, double w
   const decltype(Example::rank) rank(weight, -size, -activity(call.launches.front()).start.value_or(0));
   if (example && rank <= example->rank) return;
   const Activity& main = activity(main_launch(call));
-  const Index device = launch(main_launch(call)).device;
+  const DeviceId device = launch(main_launch(call)).device;
   example = Example{.rank = rank,
                     .label = label(call),
                     .caller = std::string(text(call.caller)),
@@ -101,7 +100,7 @@ void Workload::offer(std::optional<Example>& example, const Call& call, double w
   example->rate.add(call);
 }
 
-DeviceFeatures device_features(const Analysis& analysis, Index device, bool kernels_imply_tensor_cores) {
+DeviceFeatures device_features(const Analysis& analysis, DeviceId device, bool kernels_imply_tensor_cores) {
   const Device& gpu = analysis.trace.devices[device];
   return features_of(gpu.name, gpu.architecture, analysis.peaks[device], kernels_imply_tensor_cores);
 }

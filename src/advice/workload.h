@@ -47,10 +47,10 @@ struct Example {
 /// An analysis, arranged once for all the rules. Calls that are not wholly timed are left out.
 class Workload {
  public:
-  Workload(const Analysis& analysis, const std::vector<bool>& windows);
+  Workload(const Analysis& analysis, const ByWindow<bool>& windows);
 
   const Analysis& analysis() const { return analysis_; }
-  bool is_chosen(Index window) const { return windows_[window]; }
+  bool is_chosen(WindowId window) const { return windows_[window]; }
   /// Those of the chosen windows, in order.
   const std::vector<const Call*>& calls() const { return calls_; }
   /// The calls of each stream, in order. Those of other windows are there too, so that a call's neighbours do
@@ -58,11 +58,10 @@ class Workload {
   const std::vector<std::vector<const Call*>>& streams() const { return streams_; }
   std::vector<const Stall*> stalls(Use cause) const;
 
-  const Activity& activity(Index launch) const { return analysis_.trace.activities[launch]; }
-  const Launch& launch(Index launch) const { return analysis_.launches[launch]; }
+  const Activity& activity(LaunchId launch) const { return analysis_.trace.activities[launch]; }
+  const Launch& launch(LaunchId launch) const { return analysis_.launches[launch]; }
   std::string_view text(StringId id) const { return analysis_.trace.strings[id]; }
-  /// The launch that carries its cost, or else its longest.
-  Index main_launch(const Call& call) const { return main_launches_[&call - analysis_.calls.data()]; }
+  LaunchId main_launch(const Call& call) const { return analysis_.main_launch(call); }
   Family family(const Call& call) const { return launch(main_launch(call)).family; }
   /// Its op without "aten::", or else its kernel's short name.
   std::string label(const Call& call) const;
@@ -77,17 +76,17 @@ class Workload {
   void find_fsdp_hooks();
 
   const Analysis& analysis_;
-  const std::vector<bool>& windows_;
-  std::vector<Index> main_launches_;  // by call
+  const ByWindow<bool>& windows_;
+
   std::vector<const Call*> calls_;
   std::vector<std::vector<const Call*>> streams_;
   PerName<std::string> op_labels_;
   PerName<std::string> kernel_labels_;
   /// The outermost ranges of FSDP's own work, by thread and end.
-  std::map<std::pair<Index, Nanoseconds>, std::pair<Nanoseconds, Wrapper>> fsdp_hooks_;
+  std::map<std::pair<ThreadId, Nanoseconds>, std::pair<Nanoseconds, Wrapper>> fsdp_hooks_;
 };
 
-DeviceFeatures device_features(const Analysis& analysis, Index device,
+DeviceFeatures device_features(const Analysis& analysis, DeviceId device,
                                bool kernels_imply_tensor_cores = false);
 
 /// Null if there is no cost, or its problem is of another kind.

@@ -28,7 +28,7 @@ std::set<std::string> devices_without_peaks(const Source& source) {
   std::set<std::string> names;
   if (std::ranges::all_of(analysis.peaks, [](const auto& peaks) { return peaks.has_value(); })) return names;
   for (const Call& call : source.own_calls()) {
-    const Index device = analysis.launches[call.launches.front()].device;
+    const DeviceId device = analysis.launches[call.launches.front()].device;
     if (call.cost() && device != absent && !analysis.peaks[device])
       names.insert(analysis.trace.devices[device].name);
   }

@@ -22,11 +22,11 @@ Digest::Digest(const Needs& needs) : parts_(needs.parts), filter_(needs.filter) 
 
 Digest::Digest(const Needs& needs, const Source& source) : Digest(needs) {
   const Analysis& analysis = source.analysis;
-  add(source, filter_.basis_of(analysis.windows));
+  add(source, {filter_.basis_of(analysis.windows)});
   finish({analysis.windows, analysis.slowest_steps, analysis.diagnostics});
 }
 
-void Digest::add(const Source& piece, Basis basis) {
+void Digest::add(const Source& piece, Verdicts verdicts) {
   const Trace& trace = piece.analysis.trace;
   const File file{
       piece.file,          trace.rank, trace.world_size, first_process(piece), devices_without_peaks(piece),
@@ -35,7 +35,7 @@ void Digest::add(const Source& piece, Basis basis) {
   duration += file.provenance.duration;
   if (parts_.empty() && groupings.empty()) return;
 
-  const Selection selection(piece, filter_, basis);
+  const Selection selection(piece, filter_, verdicts);
   for (auto& [name, grouping] : groupings) grouping.add(selection);
   for_each_field(*this, [&](auto& part, auto /*index*/) {
     if (is_needed(part)) part.add(selection);

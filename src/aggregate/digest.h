@@ -43,6 +43,9 @@ struct Needs {
   Parts parts;
   std::map<std::string_view, GroupBy> groupings;
   Filter filter;
+  bool has_shares = false;  ///< Of the time of all launches, whatever the filter.
+
+  bool is_empty() const { return parts.empty() && groupings.empty(); }
 };
 
 /// What is known of a trace only when all of it has been read.
@@ -87,8 +90,8 @@ class Digest : public DigestParts {
   /// A finished one, of a trace that comes in one piece.
   Digest(const Needs& needs, const Source& source);
 
-  /// `basis` must be the filter's `basis_of` the final windows.
-  void add(const Source& piece, Basis basis);
+  /// The verdicts must be those of the whole trace.
+  void add(const Source& piece, Verdicts verdicts);
   void finish(const TraceEnd& end);
   /// `other` holds at least what this one needs.
   void merge(const Digest& other);

@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/per_name.h"
-#include "analysis/training_loop.h"
 #include "core/error.h"
+#include "core/per_name.h"
 #include "core/text.h"
 #include "core/wildcards.h"
 #include "ops/op_table.h"
@@ -82,7 +81,7 @@ Basis Filter::basis_of(std::span<const Window> windows) const {
   return std::ranges::any_of(windows, is_steady) ? Basis::steady_windows : Basis::any_steps;
 }
 
-std::vector<LaunchRef> Filter::select(const Source& source) const {
+std::vector<LaunchRef> Filter::select(const Source& source, bool with_margins) const {
   const Trace& trace = source.analysis.trace;
   std::vector<LaunchRef> selected;
   if (!allows_rank(trace.rank)) return selected;
@@ -99,7 +98,7 @@ std::vector<LaunchRef> Filter::select(const Source& source) const {
   });
   auto open_times = times_within(within, trace);
   const auto is_within = [&](const Call& call) {
-    const Index thread = source.analysis.thread_of(call);
+    const ThreadId thread = source.analysis.thread_of(call);
     return thread != absent && any_holds(open_times[trace.threads[thread].process], call.place.time);
   };
   const auto call_passes = [&](const Call& call) {
@@ -114,9 +113,10 @@ std::vector<LaunchRef> Filter::select(const Source& source) const {
            (families.empty() || std::ranges::count(families, ref.launch().family) > 0);
   };
 
-  for (const Call& call : source.own_calls()) {
-    if (!call_passes(call)) continue;
-    for (const Index launch : call.launches) {
+  selected.reserve(source.analysis.launches.size());
+  for (const Call& call : source.analysis.calls) {
+    if (!(with_margins || source.owns(call)) || !call_passes(call)) continue;
+    for (const LaunchId launch : call.launches) {
       if (launch_passes({&source, launch})) selected.push_back({&source, launch});
     }
   }
@@ -124,16 +124,18 @@ std::vector<LaunchRef> Filter::select(const Source& source) const {
 }
 
 std::vector<LaunchRef> Filter::select_in_order(const Source& source) const {
-  std::vector<LaunchRef> launches = select(source);
+  std::vector<LaunchRef> launches = select(source, true);
+  if (!source.listed.empty())
+    std::erase_if(launches, [&](const LaunchRef& ref) { return !source.listed[ref.index]; });
   std::ranges::sort(launches, {}, &LaunchRef::index);
   return launches;
 }
 
-Selection::Selection(const Source& whole, const Filter& filter, Basis basis)
-    : source(whole), launches(filter.select(whole)) {
+Selection::Selection(const Source& whole, const Filter& filter, Verdicts verdicts)
+    : source(whole), launches(filter.select(whole)), choices(verdicts.choices) {
   const bool has_rank = filter.allows_rank(source.analysis.trace.rank);
   for (const Window& window : source.analysis.windows)
-    windows.push_back(has_rank && filter.chooses(window, basis));
+    windows.push_back(has_rank && !window.is_margin && filter.chooses(window, verdicts.basis));
 }
 
 }  // namespace kprof

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "advice/advice.h"
 #include "aggregate/source.h"
 
 namespace kprof {
@@ -40,26 +41,40 @@ struct Filter {
 
   /// Does it ask for anything but ranks, steps and devices?
   bool names_launches() const;
+  /// The steps outside which nothing bears on what passes. Empty for all.
+  std::vector<NumberRange> needed_steps() const {
+    return within.empty() ? steps : std::vector<NumberRange>();
+  }
   bool allows_rank(std::optional<std::int64_t> rank) const;
   bool allows(const Window& window) const;
   /// The launches that pass, call by call.
-  std::vector<LaunchRef> select(const Source& source) const;
-  /// The same, in order of time.
+  std::vector<LaunchRef> select(const Source& source) const { return select(source, false); }
+  /// In order of time, also from one stretch of a recording to the next.
   std::vector<LaunchRef> select_in_order(const Source& source) const;
 
   /// Of the windows of a whole trace.
   Basis basis_of(std::span<const Window> windows) const;
   /// Do per-step figures rest on this window?
   bool chooses(const Window& window, Basis basis) const;
+
+ private:
+  std::vector<LaunchRef> select(const Source& source, bool with_margins) const;
+};
+
+/// What only the whole of a trace can decide. A stretch has to guess.
+struct Verdicts {
+  Basis basis = Basis::steady_windows;
+  const advice::Choices* choices = nullptr;  ///< Null to decide by its own figures.
 };
 
 /// What a filter leaves of a source.
 struct Selection {
   const Source& source;
   std::vector<LaunchRef> launches;  ///< Call by call.
-  std::vector<bool> windows;        ///< For each of the source's, whether per-step figures rest on it.
+  ByWindow<bool> windows;           ///< Whether per-step figures rest on each.
+  const advice::Choices* choices;
 
-  Selection(const Source& whole, const Filter& filter, Basis basis);
+  Selection(const Source& whole, const Filter& filter, Verdicts verdicts);
   bool counts_per_step(const LaunchRef& ref) const {
     return windows[ref.call().window] && !ref.launch().is_garbled;
   }

@@ -6,21 +6,21 @@ namespace kprof {
 
 void IdleTimes::add(const Selection& selection) {
   const Analysis& analysis = selection.source.analysis;
-  const auto text = [&](StringId id) { return std::string(analysis.trace.strings[id]); };
+
   for (const Stall& stall : analysis.stalls) {
     if (!selection.windows[stall.window]) continue;
-    const Idle idle{text(stall.module), stall.duration, stall.gaps};
-    const auto [entry, is_new] = by_name.try_emplace({stall.cause, stall.culprit, text(stall.source)}, idle);
+    const Idle idle{stall.module, stall.duration, stall.gaps};
+    const auto [entry, is_new] = by_name.try_emplace({stall.cause, stall.culprit, stall.source}, idle);
     if (!is_new) merge_into(entry->second, idle);
   }
 }
 
 void Findings::add(const Selection& selection) {
-  for (const advice::Finding& finding : advice::advise(selection.source.analysis, selection.windows))
-    merge_one({finding, finding.saving});
+  survey.merge({selection.source.analysis, selection.windows, selection.choices});
 }
 
 void Findings::merge(const Findings& other) {
+  survey.merge(other.survey);
   for (const MergedFinding& part : other.all) merge_one(part);
 }
 
@@ -39,7 +39,8 @@ void Findings::merge_one(const MergedFinding& part) {
 }
 
 void Findings::finish(std::span<const Window> /*final_windows*/) {
-  for (MergedFinding& merged : all) merged = {merged.finding, merged.finding.saving, 1};
+  for (const advice::Finding& finding : std::exchange(survey, {}).findings())
+    all.push_back({finding, finding.saving, 1});
 }
 
 std::vector<const MergedFinding*> Findings::ranked() const {

@@ -46,6 +46,7 @@ struct MergedFinding {
 /// The advice on those windows.
 struct Findings {
   std::vector<MergedFinding> all;
+  advice::Survey survey;  ///< Of an unfinished trace.
 
   void add(const Selection& selection);
   void merge(const Findings& other);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/per_name.h"
+#include "core/per_name.h"
 
 namespace kprof {
 

@@ -12,9 +12,7 @@ void Overview::add(const Selection& selection) {
   is_synthetic |= trace.diagnostics.count(Anomaly::synthetic) > 0;
   merge_into(devices_without_peaks, kprof::devices_without_peaks(selection.source));
 
-  std::size_t launches = 0;
-  for (const Call& call : selection.source.own_calls()) launches += call.launches.size();
-  is_filtered |= selection.launches.size() < launches;
+  is_filtered |= selection.launches.size() < selection.source.own_launch_count();
 
   for (const LaunchRef& ref : selection.launches) {
     const Activity& activity = ref.activity();
@@ -28,7 +26,7 @@ void Overview::add(const Selection& selection) {
 }
 
 std::string Overview::add_device(const LaunchRef& ref) {
-  const Index index = ref.launch().device;
+  const DeviceId index = ref.launch().device;
   if (index == absent) return host_model;
   const Device& device = ref.trace().devices[index];
   if (const std::optional<DevicePeaks>& found = ref.source->analysis.peaks[index]) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,15 +17,30 @@ struct CostText {
   std::string output;
 };
 
-/// One analysed trace: a file, or one rank of a merged file.
+/// One analysed trace: a file, one rank of a merged file, or a stretch of a long recording.
 struct Source {
   std::string file;
   Analysis analysis;
-  std::int64_t first_call_id = 0;  ///< Ids go on from one file to the next.
+  // Ids go on from one source to the next.
+  std::int64_t first_call_id = 0;
+  std::int64_t end_call_id = first_call_id + std::ssize(analysis.calls);
+  // For a stretch.
+  ByWindow<WindowId> file_windows;  ///< Where each of its windows is among those of the whole recording.
+  ByLaunch<bool> listed;            ///< See `LaunchOrder`.
+
   mutable std::unordered_map<const Cost*, CostText> cost_texts;
 
+  bool owns(const Call& call) const { return !analysis.windows[call.window].is_margin; }
   /// The calls that it answers for. All that is counted of a source is counted through this.
-  std::span<const Call> own_calls() const { return analysis.calls; }
+  auto own_calls() const {
+    return std::views::filter(analysis.calls, [this](const Call& call) { return owns(call); });
+  }
+
+  std::size_t own_launch_count() const {
+    std::size_t count = 0;
+    for (const Call& call : own_calls()) count += call.launches.size();
+    return count;
+  }
 
   /// Made when it is first asked for.
   const CostText& text_of(const Cost& cost) const {
@@ -37,7 +53,7 @@ struct Source {
 /// One launch, and the ways from it to all that is known about it.
 struct LaunchRef {
   const Source* source;
-  Index index;
+  LaunchId index;
 
   const Trace& trace() const { return source->analysis.trace; }
   const Activity& activity() const { return trace().activities[index]; }
@@ -45,10 +61,12 @@ struct LaunchRef {
   const Call& call() const { return source->analysis.calls[launch().call]; }
   const Window& window() const { return source->analysis.windows[call().window]; }
   /// Its window's place among those of the whole trace.
-  Index window_number() const { return call().window; }
+  WindowId window_number() const {
+    return source->file_windows.empty() ? call().window : source->file_windows[call().window];
+  }
   const Cost* cost() const { return call().cost(); }
   Total duration() const { return activity().duration; }
-  std::int64_t call_id() const { return source->first_call_id + launch().call; }
+  std::int64_t call_id() const { return source->first_call_id + static_cast<std::int64_t>(launch().call); }
 
   bool carries_cost() const { return cost() && launch().work != Work(); }
   bool carries_rate() const { return carries_cost() && call().has_rate(); }

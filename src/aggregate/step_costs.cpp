@@ -3,7 +3,7 @@
 #include <map>
 #include <tuple>
 
-#include "analysis/per_name.h"
+#include "core/per_name.h"
 #include "ops/kernels/short_name.h"
 #include "ops/params.h"
 

@@ -3,14 +3,15 @@
 #include <map>
 #include <utility>
 
-#include "trace/trace.h"
+#include "analysis/wall_time.h"
 
 namespace kprof {
 
 /// The numbers of some windows, as runs. Most work recurs in every step, and so takes one run per device.
 class WindowSet {
  public:
-  void insert(Index number) {
+  void insert(WindowId window) {
+    const auto number = static_cast<int>(window);
     if (std::exchange(latest_, number) != number) insert(number, number + 1);
   }
   void merge(const WindowSet& other) {
@@ -18,13 +19,13 @@ class WindowSet {
   }
 
   /// From the first number of each run to the one after its last. No two runs touch.
-  const std::map<Index, Index>& runs() const { return runs_; }
+  const std::map<int, int>& runs() const { return runs_; }
 
  private:
-  void insert(Index begin, Index end);
+  void insert(int begin, int end);
 
-  std::map<Index, Index> runs_;
-  Index latest_ = absent;
+  std::map<int, int> runs_;
+  int latest_ = absent;
 };
 
 }  // namespace kprof

@@ -1,8 +1,13 @@
 kprof_library(analysis
-  SOURCES analyse.cpp attribution.cpp backward_links.cpp busy_time.cpp collective_time.cpp context.cpp
-          costs.cpp evaluation.cpp gloo.cpp host_rows.cpp idle_causes.cpp inference.cpp kernel_facts.cpp
-          kernel_sequence.cpp launch_geometry.cpp lost_work.cpp
-  api_calls.cpp garbled_times.cpp missing_kernels.cpp nested_work.cpp op_estimator.cpp op_tree.cpp
-          range_names.cpp recompute.cpp roofline.cpp run_matcher.cpp skipped_ops.cpp slow_step.cpp
-          start_up.cpp steady_steps.cpp step_sources.cpp steps.cpp timeline.cpp training_loop.cpp
+  SOURCES
+    analyse.cpp calls.cpp normalise.cpp op_tree.cpp stretch.cpp
+    attribution/attribution.cpp attribution/backward_links.cpp attribution/gloo.cpp attribution/host_rows.cpp
+    attribution/inference.cpp attribution/kernel_facts.cpp attribution/kernel_sequence.cpp attribution/origins.cpp
+    attribution/recompute.cpp attribution/run_matcher.cpp
+    costs/costs.cpp costs/nested_work.cpp costs/op_estimator.cpp costs/ratings.cpp costs/skipped_ops.cpp
+    losses/api_calls.cpp losses/garbled_times.cpp losses/lost_work.cpp losses/missing_kernels.cpp
+    steps/evaluation.cpp steps/range_names.cpp steps/start_up.cpp steps/step_sources.cpp steps/steps.cpp
+    steps/training_loop.cpp
+    timeline/busy_time.cpp timeline/collective_time.cpp timeline/idle_causes.cpp timeline/segments.cpp
+    timeline/slow_step.cpp timeline/steady_steps.cpp timeline/timeline.cpp
   PUBLIC kprof::trace kprof::ops)

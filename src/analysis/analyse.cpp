@@ -1,29 +1,84 @@
 #include "analysis/passes.h"
-#include "analysis/start_up.h"
-#include "analysis/steps.h"
+#include "analysis/steps/steps.h"
+#include "analysis/timeline/steady_steps.h"
 
 namespace kprof {
+namespace {
+
+/// Puts a pass's result into the calls or the launches.
+template <typename Key, typename Row, typename Part>
+void fill(ById<Key, Row>& rows, ById<Key, Part> parts) {
+  for (const Key id : rows.ids()) static_cast<Part&>(rows[id]) = parts[id];
+}
+
+}  // namespace
+
+std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledge, const Handover& before) {
+  excerpt = normalised(std::move(excerpt));
+  SpanIndex spans(excerpt);
+  if (!excerpt.has_gpu_work()) excerpt.activities = host_rows(excerpt, spans);
+  auto trace = std::make_unique<const Trace>(std::move(excerpt));
+  const OpTree ops(*trace, std::move(spans), knowledge.ops);
+
+  CallTable table = attribute_launches(*trace, ops);
+  fill(table.launches, describe_kernels(*trace, ops, knowledge.tensor_core_rules));
+
+  const TrainingLoops loops(*trace, ops);
+  const Steps steps(table, ops, loops, knowledge.step_range, before);
+  fill(table.calls, find_origins(table, ops, loops, steps));
+
+  Costs costs = estimate_costs(table, ops);
+  fill(table.calls, std::move(costs.calls));
+  fill(table.launches, std::move(costs.launches));
+
+  Analysis analysis{infer_ops(std::move(table))};
+  analysis.kept_trace = std::move(trace);
+  analysis.estimates = std::move(costs.estimates);
+
+  Losses losses = find_lost_work(analysis, ops, steps);
+  fill(analysis.calls, std::move(losses.calls));
+  fill(analysis.launches, std::move(losses.launches));
+
+  if (analysis.trace.goes_on()) {
+    analysis.next = choose_cut(analysis, steps, before);
+    if (!analysis.next) return std::nullopt;
+  }
+  analysis.owned = {before.start, analysis.next ? analysis.next->start - 1 : max_time};
+  analysis.diagnostics = analysis.trace.diagnostics;
+  for (const auto& [anomaly, detail, time] : losses.signs) {
+    if (analysis.owned.holds(time)) analysis.diagnostics.note(anomaly, detail);
+  }
+
+  Timeline timeline = build_timeline(analysis, ops, steps, losses.lost, analysis.owned, before);
+  fill(analysis.calls, std::move(timeline.calls));
+  fill(analysis.launches, std::move(timeline.launches));
+  analysis.windows = std::move(timeline.windows);
+  analysis.stalls = std::move(timeline.stalls);
+  analysis.steps = std::move(timeline.steps);
+  analysis.step_ranges = steps.ranges();
+  analysis.end_of_start_up = timeline.end_of_start_up;
+  if (analysis.next) {
+    analysis.next->end_of_start_up = timeline.end_of_start_up;
+    analysis.next->lost_leads = std::move(timeline.lost_leads);
+  }
+  analysis.windows = guess_steady(std::move(analysis.windows), facts_of(analysis));
+
+  Ratings ratings = rate_calls(analysis, knowledge.peaks);
+  fill(analysis.calls, std::move(ratings.calls));
+  analysis.peaks = std::move(ratings.peaks);
+  for (const LaunchId id : ratings.too_fast_without_tensor_cores) {
+    analysis.launches[id].tensor_core = TensorCoreUse::yes;
+    analysis.launches[id].evidence = Evidence::rate;
+  }
+  return analysis;
+}
 
 Analysis analyse(Trace trace, const Knowledge& knowledge) {
-  Analysis analysis{.trace = std::move(trace)};
-  const OpTree ops(analysis.trace, knowledge.ops);
-  if (analysis.trace.activities.empty()) {
-    add_host_rows(analysis, ops);
-  } else {
-    attribute_launches(analysis, ops);
-  }
-  describe_kernels(analysis, knowledge.tensor_core_rules);
-  const TrainingLoops loops(analysis.trace, ops);
-  const Steps steps(analysis, ops, loops, knowledge.step_range);
-  place_calls(analysis, ops, loops, steps);
-  estimate_costs(analysis, ops);
-  discount_skipped_ops(analysis, ops);
-  infer_ops(analysis);
-  find_lost_work(analysis, ops, steps);
-  build_timeline(analysis, ops, steps);
-  apply_roofline(analysis, knowledge.peaks);
-  analysis.diagnostics = analysis.trace.diagnostics;
-  analysis.end_of_start_up = end_of_start_up(analysis);
+  Analysis analysis = analyse_stretch(std::move(trace), knowledge, {}).value();
+  JudgedSteps judged = judge_steps(analysis.windows, analysis.steps, facts_of(analysis),
+                                   [&](const DeviceStep& step) { return profile_of(analysis, step); });
+  analysis.windows = std::move(judged.windows);
+  analysis.slowest_steps = std::move(judged.slowest);
   return analysis;
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analysis/per_name.h"
+#include "core/per_name.h"
 #include "ops/catalog.h"
 #include "trace/span_index.h"
 
@@ -11,20 +11,18 @@ namespace kprof {
 /// A trace's spans as they nest, with what the catalog knows of each op.
 class OpTree : public SpanIndex {
  public:
-  OpTree(const Trace& trace, const OpCatalog& catalog);
+  OpTree(const Trace& trace, SpanIndex spans, const OpCatalog& catalog);
 
-  std::string_view name_of(Index span) const { return trace_.strings[(*this)[span].name]; }
+  std::string_view name_of(SpanId span) const { return trace_.name_of(span); }
   /// Null for an unknown op, and for `absent`.
-  const OpSpec* spec_of(Index op) const { return op == absent ? nullptr : specs_[(*this)[op].name]; }
+  const OpSpec* spec_of(SpanId op) const { return op == absent ? nullptr : specs_[(*this)[op].name]; }
+  Family family_of(SpanId op) const { return spec_of(op) ? spec_of(op)->family : Family::other; }
   /// An autograd node, or the engine's span around one.
-  bool is_node(Index op) const { return is_node_[(*this)[op].name]; }
-
-  /// The first ops directly inside this one, in order.
-  std::vector<Index> children(Index op, std::size_t most = SIZE_MAX) const;
+  bool is_node(SpanId op) const { return is_node_[(*this)[op].name]; }
 
   /// An op without recorded arguments stands for the nearest op around it that has them, if that is of its
   /// family: PyProf marks `linear`, and PyTorch adds a bare `addmm` inside.
-  Index with_arguments(Index op) const;
+  SpanId with_arguments(SpanId op) const;
 
  private:
   const Trace& trace_;

@@ -1,45 +1,100 @@
 #pragma once
 
+#include <deque>
+#include <optional>
+#include <vector>
+
 #include "analysis/analysis.h"
 #include "analysis/op_tree.h"
 
-// The passes of `analyse`, in the order that it runs them.
+// The passes of `analyse`, in the order that it runs them. None changes what it is given. A pass may read the
+// parts of calls and launches that earlier ones returned.
 
 namespace kprof {
 
 class Steps;
 class TrainingLoops;
 
-/// Puts the activities in order of time, and ties each to its launch record and the op around that.
-void attribute_launches(Analysis& analysis, const OpTree& ops);
+/// Takes out the differences between formats that are left: puts the activities in order of time, ties each
+/// to its launch record, counts grids in blocks, and adds a last device for any that is not described.
+Trace normalised(Trace trace);
 
-/// Takes the place of `attribute_launches` in a trace without GPU work: each op gets a row for its self time.
-void add_host_rows(Analysis& analysis, const OpTree& ops);
+/// For a trace without GPU work: an activity for each op's self time, in order.
+ByLaunch<Activity> host_rows(const Trace& trace, const SpanIndex& spans);
 
-/// Gives each launch its device, and what its name and machine code tell.
-void describe_kernels(Analysis& analysis, const TensorCoreRules& rules);
+/// Groups the launches into calls, by the op around each one's launch record.
+CallTable attribute_launches(const Trace& trace, const OpTree& ops);
 
-/// Gives each call its caller and context, and each backward call its forward op.
-void place_calls(Analysis& analysis, const OpTree& ops, const TrainingLoops& loops, const Steps& steps);
+/// Each launch's device, and what its name and machine code tell.
+ByLaunch<KernelFacts> describe_kernels(const Trace& trace, const OpTree& ops, const TensorCoreRules& rules);
 
-/// Gives each call its estimate, and each launch its family and its part of the cost.
-void estimate_costs(Analysis& analysis, const OpTree& ops);
+/// Each call's caller and context, and each backward call's forward op.
+ByCall<CallOrigin> find_origins(const CallTable& table, const OpTree& ops, const TrainingLoops& loops,
+                                const Steps& steps);
 
-/// Takes the cost off host rows of ops that checkpointing called again, but stopped or answered before their
-/// work. On a GPU such an op launches nothing.
-void discount_skipped_ops(Analysis& analysis, const OpTree& ops);
+struct Costs {
+  std::deque<Estimate> estimates;  ///< Each distinct one once. `calls` points into it.
+  ByCall<CallCost> calls;
+  ByLaunch<LaunchCost> launches;
+
+  const Estimate* keep(Estimate estimate) { return &estimates.emplace_back(std::move(estimate)); }
+};
+
+/// Each call's estimate, and each launch's family and its part of the cost.
+Costs estimate_costs(const CallTable& table, const OpTree& ops);
 
 /// Gives kernels whose op is unknown the op that launched the same run of kernels elsewhere in the trace.
-void infer_ops(Analysis& analysis);
+/// That can join several calls into one, so the result is a new table.
+CallTable infer_ops(CallTable table);
 
-/// Finds the launches whose kernels the trace lacks, and the kernels whose times cannot be true.
-void find_lost_work(Analysis& analysis, const OpTree& ops, const Steps& steps);
+/// A launch that has no place on a device's timeline: its kernel is missing, or that kernel's times are.
+struct LostLaunch {
+  Place place;
+  Nanoseconds done_by = max_time;  ///< When the host next had waited for the whole device.
+};
 
-/// Gives each call the step that launched it, and the window of that step on its device. Cuts each device's
-/// time into those windows, tells where it went, and finds the steps that per-step figures can rest on.
-void build_timeline(Analysis& analysis, const OpTree& ops, const Steps& steps);
+struct Losses {
+  /// Damage to warn of, and when on the host it happened.
+  struct Sign {
+    Anomaly anomaly;
+    std::string_view detail;
+    Nanoseconds time;
+  };
+
+  ByCall<CallLoss> calls;
+  ByLaunch<LaunchLoss> launches;
+  std::vector<LostLaunch> lost;  ///< In order of time.
+  std::vector<Sign> signs;
+};
+
+/// The launches whose kernels the trace lacks, and the kernels whose times cannot be true.
+Losses find_lost_work(const CallTable& table, const OpTree& ops, const Steps& steps);
+
+/// For an excerpt that is not the last: where its stretch ends and the next begins. Nothing if it is too
+/// short.
+std::optional<Handover> choose_cut(const CallTable& table, const Steps& steps, const Handover& before);
+
+struct Timeline {
+  ByCall<CallStep> calls;
+  ByLaunch<LaunchTime> launches;
+  ByWindow<Window> windows;
+  std::vector<Stall> stalls;
+  std::vector<DeviceStep> steps;
+  Nanoseconds end_of_start_up = -max_time;
+  std::map<std::int64_t, LostLead> lost_leads;  ///< At the end of the owned time, by device.
+};
+
+/// Cuts each device's time into a window for each step, and tells where the time of each went.
+Timeline build_timeline(const CallTable& table, const OpTree& ops, const Steps& steps,
+                        const std::vector<LostLaunch>& lost, Interval owned, const Handover& before);
+
+struct Ratings {
+  ById<DeviceId, std::optional<DevicePeaks>> peaks;
+  ByCall<CallRating> calls;
+  std::vector<LaunchId> too_fast_without_tensor_cores;  ///< Of those whose names do not tell.
+};
 
 /// Sets each call that has a cost against its device's peaks.
-void apply_roofline(Analysis& analysis, const PeakTable& table);
+Ratings rate_calls(const CallTable& table, const PeakTable& peaks);
 
 }  // namespace kprof

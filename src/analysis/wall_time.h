@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "trace/trace.h"
+#include "trace/interval.h"
 
 namespace kprof {
 
@@ -62,6 +62,8 @@ struct Window {
   std::int64_t device = absent;
   std::int64_t step = absent;
   Phase phase = Phase::none;
+  bool is_margin = false;  ///< It has all that belongs to other stretches of a recording, and counts nowhere.
+  bool is_continued = false;  ///< It is outside steps, and an earlier stretch had its beginning.
   bool is_warm_up = false;
   bool is_slow = false;     ///< It takes far longer than the median step.
   bool is_cut_off = false;  ///< The trace begins or ends within it.
@@ -87,6 +89,21 @@ struct Window {
   bool is_whole() const { return !is_cut_off && lost_launches == 0 && time[Use::unknown] == 0; }
 };
 
+using WindowId = Id<Window>;
+template <typename Item>
+using ByWindow = ById<WindowId, Item>;
+
+/// What it takes, besides its window, to judge a numbered step on one device.
+struct DeviceStep {
+  WindowId window = absent;
+  Interval on_host{};  ///< With the pause before it.
+  bool compiles = false;
+  bool updates = false;
+  std::size_t launches = 0;
+  std::vector<std::size_t>
+      names;  ///< Hashes of those launches' names, for the first and last two steps only.
+};
+
 /// Why a step is slow.
 struct SlowStep {
   std::int64_t step = absent;
@@ -97,15 +114,25 @@ struct SlowStep {
   std::string culprit;       ///< The range, op or line that has most of the excess, if one does.
 };
 
-/// The idle time in one window that has one cause and one culprit.
-struct Stall {
-  Index window = absent;
-  Use cause = Use::other;
+/// What the host was doing while a device was idle.
+struct Culprit {
   std::string
       culprit;  ///< An op, a range, an API call, or "cudaFree in checkpoint" for a call outside any op.
-  ApiCall::Kind call_kind = ApiCall::Kind::other;  ///< Of a culprit that is an API call.
-  StringId module{};
-  StringId source{};
+  ApiCall::Kind call_kind = ApiCall::Kind::other;  ///< If it is an API call.
+  std::string module;
+  std::string source;
+};
+
+/// How much further the host would be, had it not stopped at a sync.
+struct LostLead {
+  Total time = 0;
+  Culprit sync;
+};
+
+/// The idle time in one window that has one cause and one culprit.
+struct Stall : Culprit {
+  WindowId window = absent;
+  Use cause = Use::other;
   Total duration = 0;
   Total gaps = 0;
 };

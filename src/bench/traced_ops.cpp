@@ -107,7 +107,7 @@ std::vector<TimedProblem> problems_of(const Analysis& analysis, const Call& call
   TracedProblem traced{call.op_class, call.cost()->problem, call.cost()->dtype};
   bool is_wanted = false;
   std::map<KernelRole, double> ns_by_role;
-  for (const Index index : call.launches) {
+  for (const LaunchId index : call.launches) {
     const Launch& launch = analysis.launches[index];
     is_wanted |= launch.family == Family::gemm || launch.family == Family::conv;
     // AMD's matrix cores take true f32.
@@ -124,14 +124,12 @@ std::vector<TimedProblem> problems_of(const Analysis& analysis, const Call& call
 }  // namespace
 
 void TracedOps::add(const Analysis& analysis) {
-  ++files_;
-  std::set<std::pair<Index, std::int64_t>> steps;  // by device
-  for (const Call& call : analysis.calls) {
-    if (call.step != absent) steps.emplace(analysis.launches[call.launches.front()].device, call.step);
-  }
+  step_count_ += std::ssize(analysis.steps);
   std::map<TracedProblem, TracedOp*> described;
   for (const Call& call : analysis.calls) {
-    if (!call.cost() || call.cost()->work.flops == 0 || call.op == absent) continue;
+    if (analysis.windows[call.window].is_margin || !call.cost() || call.cost()->work.flops == 0 ||
+        call.op == absent)
+      continue;
     for (const auto& [problem, ns] : problems_of(analysis, call)) {
       TracedOp*& traced = described[problem];
       if (!traced) {
@@ -141,12 +139,18 @@ void TracedOps::add(const Analysis& analysis) {
       }
       ++traced->calls;
       traced->total_ns += ns;
-      if (steps.empty() || call.step != absent)
-        traced->ns_per_step += ns / static_cast<double>(std::max<std::size_t>(steps.size(), 1));
-      const Index device = analysis.launches[call.launches.front()].device;
+      (call.step == absent ? ns_outside_steps_ : ns_in_steps_)[traced] += ns;
+      const DeviceId device = analysis.launches[call.launches.front()].device;
       traced->devices.insert(device == absent ? "" : analysis.trace.devices[device].name);
     }
   }
+  if (analysis.next) return;  // the recording goes on
+
+  for (const auto& [traced, ns] : step_count_ > 0 ? ns_in_steps_ : ns_outside_steps_)
+    traced->ns_per_step += ns / static_cast<double>(std::max<std::int64_t>(step_count_, 1));
+  ns_in_steps_ = ns_outside_steps_ = {};
+  step_count_ = 0;
+  ++files_;
 }
 
 std::vector<TracedOp> TracedOps::top(std::size_t count) const {

@@ -30,6 +30,10 @@ class TracedOps {
  private:
   std::map<std::string, TracedOp> ops_;  // their `ns_per_step` is summed over the files
   int files_ = 0;
+  // Of the trace so far, if it comes in stretches.
+  std::map<TracedOp*, double> ns_in_steps_;
+  std::map<TracedOp*, double> ns_outside_steps_;
+  std::int64_t step_count_ = 0;  // over all devices
 };
 
 /// The job with its contiguous sizes rounded up to 16 bytes. Nothing if they all are.

@@ -117,7 +117,8 @@ void fail_unless_sound(const std::vector<Result>& results) {
 bench::TracedOps read_traced_ops(Loader& loader, const std::vector<Input>& files) {
   ProgressLine progress(files, loader);
   bench::TracedOps traced;
-  loader.each_source(files, [&](const Source& source) { traced.add(source.analysis); }, [&] { traced = {}; });
+  loader.each_source(
+      files, {}, [&](const Source& source) { traced.add(source.analysis); }, [&] { traced = {}; });
   if (traced.top(1).empty())
     throw FileError(
         "there is no matrix product or convolution with shapes in the trace; profile with "

@@ -43,7 +43,7 @@ struct Job {
       throw UsageError("there are {} files; export them one at a time, or all as a .summary", files.size());
     return [this](const SourceSink& sink) {
       ProgressLine progress(files, loader);
-      loader.feed(files.front(), sink);
+      loader.feed(files.front(), options.filter, sink);
     };
   }
 };

@@ -50,7 +50,7 @@ void each_batch(const LaunchRows& job, const std::function<void(const Table&)>& 
     for (std::size_t i = 0; i < launches.size(); i += rows_in_a_batch)
       use(table_of_launches(std::span(launches).subspan(i, std::min(rows_in_a_batch, launches.size() - i))));
   };
-  job.loader.each_source(job.files, add, forget);
+  job.loader.each_source(job.files, job.filter, add, forget);
 }
 
 void print_kept(const LaunchRows& job, const Output& output) {

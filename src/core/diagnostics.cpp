@@ -78,6 +78,10 @@ void Diagnostics::note(Anomaly anomaly, std::string_view detail, std::int64_t co
   tally.count += count;
 }
 
+void Diagnostics::merge(const Diagnostics& later) {
+  for (const auto& [anomaly, tally] : later.tallies_) note(anomaly, tally.first_detail, tally.count);
+}
+
 std::int64_t Diagnostics::count(Anomaly anomaly) const {
   const auto tally = tallies_.find(anomaly);
   return tally == tallies_.end() ? 0 : tally->second.count;

@@ -57,6 +57,8 @@ class Diagnostics {
   /// `detail` says where or how. Only the first of each kind is kept.
   void note(Anomaly anomaly, std::string_view detail = {}, std::int64_t count = 1);
 
+  void merge(const Diagnostics& later);
+
   struct Tally {
     std::int64_t count = 0;
     std::string first_detail;

@@ -94,14 +94,25 @@ class Draft {
   explicit Draft(const std::filesystem::path& path) : database_(in_draft([&] { return open_draft(path); })) {}
 
   void add_traces(std::span<const Trace> traces) {
-    in_draft([&] { write_stored_traces(traces, database_); });
+    in_draft([&] {
+      for (const Trace& trace : traces) {
+        stored_.emplace(database_, trace, &trace - traces.data());
+        if (!trace.excerpt) stored_->add(trace, {-max_time, max_time});
+      }
+    });
     in_draft([&] { views_.emplace(database_); });
   }
 
   void add(const Source& source) {
-    digest_.merge(Digest(needs_, source));
+    if (source.analysis.trace.excerpt)
+      in_draft([&] { stored_->add(source.analysis.trace, source.analysis.owned); });
     const std::vector<LaunchRef> launches = Filter().select_in_order(source);
     in_draft([&] { views_->write("launches", table_of_launches(launches)); });
+  }
+
+  SourceSink sink() {
+    return {std::bind_front(&Draft::add, this), std::bind_front(&Draft::add_traces, this), needs_,
+            std::bind_front(&Digest::merge, &digest_)};
   }
 
   void finish() {
@@ -118,6 +129,7 @@ class Draft {
   }
 
   Database database_;
+  std::optional<StoredTraceWriter> stored_;
   std::optional<ViewWriter> views_;
   Needs needs_ = needs_of_all_views();
   Digest digest_{needs_};
@@ -129,7 +141,7 @@ void write_database(const SourceFeed& feed, std::ostream& out) {
   const ScratchFolder folder;
   const std::filesystem::path path = folder.path() / "export.sqlite";
   Draft draft(path);
-  feed({std::bind_front(&Draft::add, &draft), std::bind_front(&Draft::add_traces, &draft)});
+  feed(draft.sink());
   draft.finish();
   out << std::ifstream(path, std::ios::binary).rdbuf();
 }

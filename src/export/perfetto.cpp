@@ -7,9 +7,9 @@
 #include <map>
 #include <unordered_map>
 
-#include "analysis/per_name.h"
 #include "core/error.h"
 #include "core/json.h"
+#include "core/per_name.h"
 #include "ops/kernels/short_name.h"
 #include "reports/tables/columns.h"
 
@@ -28,7 +28,12 @@ std::string json_text(std::string_view text) {
 /// Through a double, the nanoseconds would be lost.
 std::string microseconds(Total ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
 
-/// What the traces in one timeline share.
+struct Track {
+  std::size_t id;
+  std::vector<Nanoseconds> open_ends;
+};
+
+/// What the sources in one timeline share.
 struct Timeline {
   std::ostream& out;
   Nanoseconds origin = max_time;
@@ -37,7 +42,9 @@ struct Timeline {
   std::size_t trace_count = 0;
   std::size_t traces_seen = 0;
   std::map<std::string, std::size_t> processes;
+  std::map<std::pair<std::size_t, std::string>, std::vector<Track>> tracks;  // by process and name
   std::size_t track_count = 0;
+  Nanoseconds written_until = -max_time;  // on the host, by earlier stretches
   std::size_t launch_count = 0;
 };
 
@@ -45,18 +52,22 @@ class TimelineWriter {
  public:
   /// `prefix` begins the name of each of its processes.
   TimelineWriter(const Source& source, std::string prefix, Timeline& timeline)
-      : trace_(source.analysis.trace), prefix_(std::move(prefix)), timeline_(timeline) {}
+      : trace_(source.analysis.trace),
+        owned_(source.analysis.owned),
+        prefix_(std::move(prefix)),
+        timeline_(timeline) {}
 
   void write(const std::vector<LaunchRef>& launches, bool is_whole) {
-    Nanoseconds first = is_whole ? -max_time : max_time;
-    Nanoseconds last = -first;
+    Nanoseconds first = is_whole ? owned_.start : max_time;
+    Nanoseconds last = is_whole ? owned_.end : -max_time;
     for (const LaunchRef& ref : launches) {
       if (ref.call().place.thread == absent) continue;
       first = std::min(first, ref.call().place.time);
       last = std::max(last, ref.call().place.time);
     }
-    write_spans(first, last);
-    write_api_calls(first, last);
+    write_spans({first, last});
+    write_api_calls({first, last});
+    if (trace_.excerpt) timeline_.written_until = last + 1;
     for (const LaunchRef& ref : launches) write_launch(ref);
     for (const MemorySample& sample : trace_.memory) {
       if (sample.time < std::max(first, origin_) || sample.time > std::min(last, max_time)) continue;
@@ -67,10 +78,6 @@ class TimelineWriter {
   }
 
  private:
-  struct Track {
-    std::size_t id;
-    std::vector<Nanoseconds> open_ends;
-  };
   struct Slot {
     std::size_t process;
     std::size_t track;
@@ -103,7 +110,7 @@ class TimelineWriter {
   Slot slot(const std::string& owner, const std::string& name, Nanoseconds start, Nanoseconds end,
             bool may_nest) {
     const std::size_t pid = process(owner);
-    std::vector<Track>& tracks = tracks_[{pid, name}];
+    std::vector<Track>& tracks = timeline_.tracks[{pid, name}];
     auto track = std::ranges::find_if(tracks, [&](Track& each) {
       while (!each.open_ends.empty() && each.open_ends.back() <= start) each.open_ends.pop_back();
       return each.open_ends.empty() || (may_nest && end <= each.open_ends.back());
@@ -127,28 +134,32 @@ class TimelineWriter {
     return at;
   }
 
-  void write_spans(Nanoseconds first, Nanoseconds last) {
+  bool is_due(const auto& record, Interval time) const {
+    return record.end >= time.start && record.start <= time.end && record.start >= timeline_.written_until;
+  }
+
+  void write_spans(Interval time) {
     constexpr auto kinds = std::to_array<std::pair<Span::Kind, std::string_view>>(
         {{Span::Kind::range, "range"}, {Span::Kind::module, "module"}, {Span::Kind::op, "op"}});
-    const SpanIndex spans(trace_.spans, trace_.threads.size());
-    for (Index thread = 0; thread < std::ssize(trace_.threads); ++thread) {
+    const SpanIndex spans(trace_);
+    for (const ThreadId thread : trace_.threads.ids()) {
       for (const auto& [kind, label] : kinds) {
-        for (const Index i : spans.in_order(kind, thread)) {
-          if (spans[i].end >= first && spans[i].start <= last)
-            write_on_host(spans[i], label, trace_.strings[spans[i].name]);
+        for (const SpanId i : spans.in_order(kind, thread)) {
+          if (is_due(spans[i], time)) write_on_host(spans[i], label, trace_.strings[spans[i].name]);
         }
       }
     }
   }
 
-  void write_api_calls(Nanoseconds first, Nanoseconds last) {
-    std::vector<Index> calls;
-    for (Index i = 0; i < std::ssize(trace_.api_calls); ++i) {
-      if (trace_.api_calls[i].end >= first && trace_.api_calls[i].start <= last) calls.push_back(i);
+  void write_api_calls(Interval time) {
+    std::vector<ApiCallId> calls;
+    for (const ApiCallId i : trace_.api_calls.ids()) {
+      if (is_due(trace_.api_calls[i], time)) calls.push_back(i);
     }
-    std::ranges::stable_sort(
-        calls, {}, [&](Index i) { return std::pair(trace_.api_calls[i].start, -trace_.api_calls[i].end); });
-    for (const Index i : calls) {
+    std::ranges::stable_sort(calls, {}, [&](ApiCallId i) {
+      return std::pair(trace_.api_calls[i].start, -trace_.api_calls[i].end);
+    });
+    for (const ApiCallId i : calls) {
       const std::string_view name = trace_.strings[trace_.api_calls[i].name];
       call_slots_[i] = write_on_host(trace_.api_calls[i], "API call", name.empty() ? "API call" : name);
     }
@@ -172,11 +183,12 @@ class TimelineWriter {
           short_names_[activity.name], at.process, at.track, time(*activity.start),
           microseconds(activity.duration), fmt::join(arguments, ","));
 
-    const auto caller = call_slots_.find(ref.launch().record);
+    const auto caller = call_slots_.find(activity.record);
     if (caller == call_slots_.end()) return;
     const auto arrow = [&](std::string_view end, Slot place, Nanoseconds moment) {
       event(R"({},"cat":"flow","name":"launch","id":{},"pid":{},"tid":{},"ts":{})", end,
-            timeline_.launch_count + ref.index, place.process, place.track, time(moment));
+            timeline_.launch_count + static_cast<std::size_t>(ref.index), place.process, place.track,
+            time(moment));
     };
     if (trace_.api_calls[caller->first].start > *activity.start) return;  // the clocks disagree
     arrow(R"("ph":"s")", caller->second, trace_.api_calls[caller->first].start);
@@ -186,27 +198,29 @@ class TimelineWriter {
   static constexpr std::size_t first_track_id = 100'000;  // a thread with its process's id would name it
 
   const Trace& trace_;
+  Interval owned_;
   std::string prefix_;
   Timeline& timeline_;
   const Nanoseconds origin_ = timeline_.origin;
   const ReportColumns columns_ = columns_named(launch_columns);
   const PerName<std::string> short_names_{
       trace_.strings, [](std::string_view name) { return json_text(short_kernel_name(name)); }};
-  std::map<std::pair<std::size_t, std::string>, std::vector<Track>> tracks_;
-  std::unordered_map<Index, Slot> call_slots_;
+
+  std::unordered_map<ApiCallId, Slot> call_slots_;
 };
 
 void add_source(Timeline& timeline, const Filter& filter, const Source& source) {
   const Trace& trace = source.analysis.trace;
   timeline.file = source.file;
-  if (++timeline.traces_seen == 1 && !trace.origin)
+  if (source.analysis.owned.start == -max_time && ++timeline.traces_seen == 1 && !trace.origin)
     throw FileError("{}: it has no start times, so it has no timeline", source.file);
-  const std::vector<LaunchRef> launches = filter.select_in_order(source);
+  std::vector<LaunchRef> launches = filter.select(source);
+  std::ranges::sort(launches, {}, &LaunchRef::index);
   if (launches.empty()) return;
   const std::string prefix =
       trace.rank ? fmt::format("Rank {}: ", *trace.rank) : fmt::format("Trace {}: ", timeline.traces_seen);
   TimelineWriter(source, timeline.trace_count > 1 ? prefix : "", timeline)
-      .write(launches, launches.size() == source.analysis.launches.size());
+      .write(launches, launches.size() == source.own_launch_count());
 }
 
 }  // namespace

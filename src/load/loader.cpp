@@ -48,8 +48,7 @@ class Runs {
 /// A file while it is read.
 struct Turn {
   const Input& file;
-  unsigned threads;
-  ReadProgress progress;
+  Reading reading;
   /// Waits for the earlier files. It comes before anything that they share is touched, and after it the file
   /// can no longer be skipped.
   std::function<void()> await;
@@ -60,7 +59,8 @@ class Pass {
  public:
   using Read = std::function<void(Pass&, const Turn&)>;
 
-  Pass(Loader& loader, const std::vector<Input>& files, const Read& read) : loader_(loader), files_(files) {
+  Pass(Loader& loader, const std::vector<Input>& files, const Filter& filter, const Read& read)
+      : loader_(loader), files_(files), filter_(filter) {
     std::vector<std::uint64_t> memory;
     std::ranges::transform(files, std::back_inserter(memory), memory_to_read, &Input::path);
     in_parallel(memory, loader.limits, std::bind_front(&Pass::take_turn, this, std::cref(read)));
@@ -103,7 +103,10 @@ class Pass {
       await_turn();
       has_turn = true;
     };
-    const Turn turn{file, threads, is_one_of_many ? ReadProgress() : loader_.progress, await};
+    const Turn turn{file,
+                    {loader_.knowledge, loader_.limits.memory_bytes, threads,
+                     is_one_of_many ? ReadProgress() : loader_.progress, filter_.needed_steps()},
+                    await};
     try {
       naming_lack_of_memory(file.path, is_one_of_many, [&] { read(*this, turn); });
     } catch (const UnreadableFile& error) {
@@ -128,6 +131,7 @@ class Pass {
 
   Loader& loader_;
   const std::vector<Input>& files_;
+  const Filter& filter_;
   std::vector<Warning> warnings_;
   std::set<std::pair<std::string, std::string>> told_;
   std::size_t skipped_ = 0;
@@ -138,13 +142,13 @@ class Pass {
 
 /// Only a file's content tells its run. A choice is rarely needed, so all are read, and then the chosen
 /// again.
-void read_one_run(Loader& loader, const std::vector<Input>& files, const Pass::Read& read,
-                  const std::function<void()>& forget) {
-  Pass all(loader, files, read);
+void read_one_run(Loader& loader, const std::vector<Input>& files, const Filter& filter,
+                  const Pass::Read& read, const std::function<void()>& forget) {
+  Pass all(loader, files, filter, read);
   const RunChoice choice = choose_latest_run(files, all.parts());
   if (choice.files.size() == files.size()) return all.tell_warnings();
   forget();
-  Pass(loader, choice.files, read).tell_warnings();
+  Pass(loader, choice.files, filter, read).tell_warnings();
   for (const Warning& warning : choice.warnings) loader.warn(loader.warnings.emplace_back(warning));
 }
 
@@ -168,33 +172,37 @@ Digest stored_digest(const Input& file, const Filter& filter, const Knowledge& k
 }
 
 /// One for each of the file's traces, or the stored one.
-std::deque<Digest> digests_of(const Turn& turn, const Needs& needs, const Knowledge& knowledge) {
+std::deque<Digest> digests_of(const Turn& turn, const Needs& needs) {
   std::deque<Digest> digests;
   if (is_summary(turn.file)) {
-    digests.push_back(stored_digest(turn.file, needs.filter, knowledge));
+    digests.push_back(stored_digest(turn.file, needs.filter, turn.reading.knowledge));
   } else {
-    read_sources(turn.file, knowledge, turn.threads, turn.progress,
-                 {[&](const Source& source) { digests.emplace_back(needs, source); }});
+    read_sources(turn.file, turn.reading,
+                 {.needs = needs, .digested = [&](Digest& digest) { digests.push_back(std::move(digest)); }});
   }
   return digests;
 }
 
 /// Passes on the sources of one file after another, with their calls numbered through all.
 struct Relay {
-  const Knowledge& knowledge;
   const std::function<void(const Source&)>& use;
   std::int64_t calls = 0;
 
   void operator()(Pass& pass, const Turn& turn) {
     if (is_summary(turn.file)) refuse_summary(turn.file, "it has no launches");
-    const auto add = [&](Source& source) {
-      Digest outline({}, source);
+    const auto admit = [&](Digest& outline) {
       turn.await();
       pass.admit(turn.file, outline.files.front());
-      source.first_call_id = std::exchange(calls, calls + std::ssize(source.analysis.calls));
+    };
+    std::int64_t own_calls = 0;
+    const auto add = [&](Source& source) {
+      turn.await();
+      own_calls = source.end_call_id;
+      source.first_call_id += calls;
       use(source);
     };
-    read_sources(turn.file, knowledge, turn.threads, turn.progress, {add});
+    read_sources(turn.file, turn.reading, {.add = add, .digested = admit});
+    calls += own_calls;
   }
 };
 
@@ -203,37 +211,37 @@ struct Relay {
 Digest Loader::digest(const std::vector<Input>& files, const Needs& needs) {
   Digest whole(needs);
   const auto read = [&](Pass& pass, const Turn& turn) {
-    std::deque<Digest> parts = digests_of(turn, needs, knowledge);
+    std::deque<Digest> parts = digests_of(turn, needs);
     turn.await();
     for (Digest& part : parts) {
       for (Digest::File& file : part.files) pass.admit(turn.file, file);
       whole.merge(part);
     }
   };
-  read_one_run(*this, files, read, [&] { whole = Digest(needs); });
+  read_one_run(*this, files, needs.filter, read, [&] { whole = Digest(needs); });
   return whole;
 }
 
-void Loader::each_source(const std::vector<Input>& files, const std::function<void(const Source&)>& use,
-                         const std::function<void()>& forget) {
-  Relay relay{knowledge, use};
-  read_one_run(*this, files, std::ref(relay), [&] {
+void Loader::each_source(const std::vector<Input>& files, const Filter& filter,
+                         const std::function<void(const Source&)>& use, const std::function<void()>& forget) {
+  Relay relay{use};
+  read_one_run(*this, files, filter, std::ref(relay), [&] {
     relay.calls = 0;
     forget();
   });
 }
 
-void Loader::feed(const Input& file, const SourceSink& sink) const {
+void Loader::feed(const Input& file, const Filter& filter, const SourceSink& sink) const {
   std::set<std::string> told;
-  const auto add = [&](Source& source) {
-    for (const Warning& warning : source.analysis.diagnostics.warnings(name_of_input(file.path))) {
+  SourceSink with_warnings = sink;
+  with_warnings.digested = [&](Digest& digest) {
+    for (const Warning& warning : digest.files.front().diagnostics.warnings(name_of_input(file.path))) {
       if (told.insert(warning.message).second) warn(warning);
     }
-    sink.add(source);
+    sink.digested(digest);
   };
-  const SourceSink with_warnings{add, sink.preview};
-  naming_lack_of_memory(file.path, false,
-                        [&] { read_sources(file, knowledge, limits.jobs, progress, with_warnings); });
+  const Reading reading{knowledge, limits.memory_bytes, limits.jobs, progress, filter.needed_steps()};
+  naming_lack_of_memory(file.path, false, [&] { read_sources(file, reading, with_warnings); });
 }
 
 }  // namespace kprof

@@ -27,12 +27,12 @@ struct Loader {
 
   /// Hands over each source in order, with calls numbered through all. Which files to leave out is known only
   /// at the end: if there are any, it calls `forget` and hands over the others again. An only file is never
-  /// left out.
-  void each_source(const std::vector<Input>& files, const std::function<void(const Source&)>& use,
-                   const std::function<void()>& forget);
+  /// left out. The filter only tells which steps may be skipped.
+  void each_source(const std::vector<Input>& files, const Filter& filter,
+                   const std::function<void(const Source&)>& use, const std::function<void()>& forget);
 
   /// For the exports, which take one file.
-  void feed(const Input& file, const SourceSink& sink) const;
+  void feed(const Input& file, const Filter& filter, const SourceSink& sink) const;
 };
 
 }  // namespace kprof

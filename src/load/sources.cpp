@@ -4,31 +4,44 @@
 #include <stdexcept>
 
 #include "core/file.h"
+#include "load/stretches.h"
 #include "parsers/read_trace.h"
+#include "parsers/sqlite/recording.h"
 
 namespace kprof {
 
 namespace fs = std::filesystem;
 
+/// A recording of no more than so many stretches is read at once.
+constexpr std::int64_t stretches_read_whole = 2;
+
 void fail_for_memory(const fs::path& file, bool is_one_of_many) {
   throw Error(
-      "{}: there is not enough memory to read it; {}record fewer steps, or take part of a recording with "
-      "--step",
+      "{}: there is not enough memory to read it; {}trace fewer steps, or use kprof record, whose files are "
+      "read "
+      "a few steps at a time (fewer under a lower --memory-limit)",
       name_of_input(file),
       is_one_of_many ? "read fewer files at once with --jobs 1 or --memory-limit, " : "");
 }
 
-void read_sources(const Input& file, const Knowledge& knowledge, unsigned threads,
-                  const ReadProgress& progress, const SourceSink& sink) {
+void read_sources(const Input& file, const Reading& reading, const SourceSink& sink) {
+  const std::int64_t most_rows = stretches_read_whole * stretch_rows(reading.memory_bytes);
+  if (const auto recording = naming_errors(
+          file.path, [&] { return LongRecording::open(file.path, most_rows, reading.progress); }))
+    return read_stretches(*recording, file, reading, sink);
+
   std::vector<Trace> traces =
-      naming_errors(file.path, [&] { return read_traces(file.path, progress, threads); });
+      naming_errors(file.path, [&] { return read_traces(file.path, reading.progress, reading.threads); });
   if (sink.preview) sink.preview(traces);
   std::int64_t calls = 0;
   for (Trace& trace : traces) {
-    Source source{file.name, naming_errors(file.path, [&] { return analyse(std::move(trace), knowledge); }),
+    Source source{file.name,
+                  naming_errors(file.path, [&] { return analyse(std::move(trace), reading.knowledge); }),
                   calls};
-    calls += std::ssize(source.analysis.calls);
-    sink.add(source);
+    calls = source.end_call_id;
+    Digest digest(sink.needs, source);
+    sink.digested(digest);
+    if (sink.add) sink.add(source);
   }
 }
 
@@ -36,10 +49,12 @@ void read_sources(const Input& file, const Knowledge& knowledge, unsigned thread
 std::uint64_t memory_to_read(const fs::path& file) try {
   constexpr std::uint64_t base = 16 << 20;
   if (!fs::is_regular_file(file)) return base;
-  std::array<char, 2> head{};
+  constexpr std::uint64_t most_for_recording = 300 << 20;
+  std::array<char, 100> head{};
   InputFile(file).read(head);
-  const std::string_view magic(head.data(), head.size());
+  const std::string_view magic(head.data(), 2);
   const std::uint64_t size = fs::file_size(file);
+  if (is_recording({head.data(), head.size()})) return std::min(base + 16 * size, most_for_recording);
   if (magic == "\x1f\x8b" || magic == "\x28\xb5") return base + 20 * size;
   return base + (magic == "SQ" ? 3 * size : size);
 } catch (const std::runtime_error&) {

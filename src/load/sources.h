@@ -42,10 +42,17 @@ auto naming_lack_of_memory(const std::filesystem::path& file, bool is_one_of_man
   fail_for_memory(file, is_one_of_many);  // there is no room for a thread's stack
 }
 
+struct Reading {
+  const Knowledge& knowledge;
+  std::uint64_t memory_bytes;  ///< A smaller limit makes a recording's stretches shorter.
+  unsigned threads;
+  ReadProgress progress;
+  std::vector<NumberRange> steps;  ///< A long recording may skip the others. Empty for all.
+};
+
 /// Reads and analyses a file: the one way from a file to its sources. Calls are numbered from 0 through all
 /// of them. Throws UnreadableFile, and lets the sink's own errors pass.
-void read_sources(const Input& file, const Knowledge& knowledge, unsigned threads,
-                  const ReadProgress& progress, const SourceSink& sink);
+void read_sources(const Input& file, const Reading& reading, const SourceSink& sink);
 
 /// About how much memory that takes.
 std::uint64_t memory_to_read(const std::filesystem::path& file);

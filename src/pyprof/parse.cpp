@@ -11,6 +11,7 @@
 #include "core/autograd.h"
 #include "core/text.h"
 #include "parsers/markers/marker.h"
+#include "parsers/markers/pyprof_fields.h"
 #include "parsers/markers/python_literal.h"
 
 namespace kprof::pyprof {
@@ -38,14 +39,14 @@ struct Markers {
   std::string innermost_node;
   std::int64_t sequence = absent;
   std::vector<std::int64_t> other_sequences;
-  Index owner = absent;  // the span whose kernels `subSeqId` counts
+  SpanId owner = absent;  // the span whose kernels `subSeqId` counts
 
-  void add(std::string_view text, Index span);
-  void add_op(const Marker& marker, Index span);
+  void add(std::string_view text, SpanId span);
+  void add_op(const Marker& marker, SpanId span);
   void name_without_arguments();
 };
 
-void Markers::add(std::string_view text, Index span) {
+void Markers::add(std::string_view text, SpanId span) {
   const Marker marker = parse_marker(text);
   if (marker.form == Marker::Form::pyprof) {
     with_arguments.emplace_back(text);
@@ -69,7 +70,7 @@ void Markers::add(std::string_view text, Index span) {
 
 /// The sequence id is the backward node's, or else the outermost op's. Old versions give 0 to ops without
 /// one.
-void Markers::add_op(const Marker& marker, Index span) {
+void Markers::add_op(const Marker& marker, SpanId span) {
   const bool is_node = is_autograd_node(marker.name);
   if (is_node) innermost_node = marker.name;
   if (is_node || (innermost_node.empty() && with_arguments.empty())) owner = span;
@@ -97,12 +98,12 @@ void Markers::name_without_arguments() {
   modules.assign(ops.size(), "na");
 }
 
-Markers markers_around(const OpTree& spans, Place place) {
-  std::vector<Index> nest;
-  for (Index span = spans.innermost(Span::Kind::range, place); span != absent; span = spans.parent(span))
+Markers markers_around(const Trace& trace, const SpanIndex& spans, Place place) {
+  std::vector<SpanId> nest;
+  for (SpanId span = spans.innermost(Span::Kind::range, place); span != absent; span = spans.parent(span))
     nest.push_back(span);
   Markers markers;
-  for (const Index span : std::views::reverse(nest)) markers.add(spans.name_of(span), span);
+  for (const SpanId span : std::views::reverse(nest)) markers.add(trace.name_of(span), span);
   markers.name_without_arguments();
   return markers;
 }
@@ -148,23 +149,20 @@ std::string short_name(std::string_view kernel) {
 }
 
 void write_dict(Trace trace, bool with_copies, std::ostream& out) {
-  Analysis analysis{.trace = std::move(trace)};
-  const OpCatalog catalog;
-  const OpTree spans(analysis.trace, catalog);
-  attribute_launches(analysis, spans);
+  trace = normalised(std::move(trace));
+  const SpanIndex spans(trace);
 
-  Index owner = absent;
+  SpanId owner = absent;
   int position = 0;
-  for (std::size_t i = 0; i < analysis.launches.size(); ++i) {
-    const Activity& activity = analysis.trace.activities[i];
+  for (const Activity& activity : trace.activities) {
     if (activity.kind != Activity::Kind::kernel && !with_copies) continue;
-    const Place place = analysis.calls[analysis.launches[i].call].place;
+    const Place place = trace.record_of(activity) ? place_of(*trace.record_of(activity)) : Place();
     // The ranges around a graph's replay say nothing of its kernels.
-    const Markers markers = markers_around(spans, activity.in_graph ? Place() : place);
+    const Markers markers = markers_around(trace, spans, activity.in_graph ? Place() : place);
     position = markers.owner != absent && markers.owner == owner ? position + 1 : 0;
     owner = markers.owner;
-    out << line_of(analysis.trace, activity, markers,
-                   place.thread == absent ? absent : analysis.trace.threads[place.thread].id, position);
+    out << line_of(trace, activity, markers, place.thread == absent ? absent : trace.threads[place.thread].id,
+                   position);
   }
 }
 

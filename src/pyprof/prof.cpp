@@ -45,7 +45,7 @@ Row labels_of(const Literal& kernel) {
 }
 
 /// The line of the first kernel under an op. The reader gives each line one launch record, in order.
-std::size_t first_line_of(const Trace& trace, Index op) {
+std::size_t first_line_of(const Trace& trace, SpanId op) {
   const auto record = std::ranges::lower_bound(trace.api_calls, trace.spans[op].start, {}, &ApiCall::start);
   return record - trace.api_calls.begin();
 }
@@ -74,7 +74,7 @@ Profile profile(ByteSource& dict, const Knowledge& knowledge) {
   const Analysis analysis = analyse(std::move(trace), knowledge);
 
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const Launch& launch = analysis.launches[i];
+    const Launch& launch = analysis.launches[LaunchId(i)];
     const Call& call = analysis.calls[launch.call];
     Row& row = rows[i];
     row.idx = std::to_string(i + 1);
@@ -86,7 +86,7 @@ Profile profile(ByteSource& dict, const Knowledge& knowledge) {
         std::tie(forward.mod, forward.op, forward.layer, forward.trace);
   }
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const Launch& launch = analysis.launches[i];
+    const Launch& launch = analysis.launches[LaunchId(i)];
     const bool is_product =
         launch.traits.family == Family::gemm || (launch.family == Family::gemm && launch.work.flops > 0);
     if (rows[i].op == "linear" && !is_product) rows[i].op = "bias";

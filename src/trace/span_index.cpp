@@ -5,55 +5,70 @@
 
 namespace kprof {
 
-SpanIndex::SpanIndex(const std::vector<Span>& spans, std::size_t thread_count)
-    : spans_(spans), tracks_(thread_count), parents_(spans.size(), absent) {
-  for (Index i = 0; i < std::ssize(spans_); ++i) {
-    tracks_[spans_[i].thread][static_cast<std::size_t>(spans_[i].kind)].push_back(i);
-  }
+SpanIndex::SpanIndex(const BySpan<Span>& spans, std::size_t thread_count)
+    : spans_(spans), tracks_(thread_count), parents_(spans_.size(), absent) {
+  for (const SpanId id : spans.ids())
+    tracks_[spans[id].thread][static_cast<std::size_t>(spans[id].kind)].push_back(id);
   for (auto& tracks_of_thread : tracks_) {
-    for (std::vector<Index>& track : tracks_of_thread) nest(track);
+    for (std::vector<SpanId>& track : tracks_of_thread) nest(track);
   }
 }
 
-void SpanIndex::nest(std::vector<Index>& track) {
+void SpanIndex::nest(std::vector<SpanId>& track) {
   // Of two spans with the same times, the outer one got its id first.
-  const auto order = [&](Index i) {
-    return std::tuple(spans_[i].start, -spans_[i].end, spans_[i].external_id);
+  const auto order = [&](SpanId i) {
+    return std::tuple((*this)[i].start, -(*this)[i].end, (*this)[i].external_id);
   };
   if (!std::ranges::is_sorted(track, {}, order)) std::ranges::stable_sort(track, {}, order);
-  Index open = absent;
-  for (const Index span : track) {
-    const Nanoseconds middle = place_of(spans_[span]).time;
-    while (open != absent && spans_[open].end < middle) open = parents_[open];
+  SpanId open = absent;
+  for (const SpanId span : track) {
+    const Nanoseconds middle = place_of((*this)[span]).time;
+    while (open != absent && (*this)[open].end < middle) open = parents_[open];
     parents_[span] = open;
     open = span;
   }
 }
 
-Index SpanIndex::outermost(Index span) const {
+SpanId SpanIndex::outermost(SpanId span) const {
   while (parents_[span] != absent) span = parents_[span];
   return span;
 }
 
-Index SpanIndex::innermost(Span::Kind kind, Place place) const {
-  const std::span<const Index> track = in_order(kind, place.thread);
+SpanId SpanIndex::innermost(Span::Kind kind, Place place) const {
+  const std::span<const SpanId> track = in_order(kind, place.thread);
   const auto later =
-      std::ranges::upper_bound(track, place.time, {}, [&](Index i) { return spans_[i].start; });
-  Index span = later == track.begin() ? absent : *std::prev(later);
-  while (span != absent && spans_[span].end < place.time) span = parents_[span];
+      std::ranges::upper_bound(track, place.time, {}, [&](SpanId i) { return (*this)[i].start; });
+  SpanId span = later == track.begin() ? absent : *std::prev(later);
+  while (span != absent && (*this)[span].end < place.time) span = parents_[span];
   return span;
 }
 
-Index SpanIndex::next(Span::Kind kind, Place place) const {
-  const std::span<const Index> track = in_order(kind, place.thread);
+SpanId SpanIndex::next(Span::Kind kind, Place place) const {
+  const std::span<const SpanId> track = in_order(kind, place.thread);
   const auto found =
-      std::ranges::lower_bound(track, place.time, {}, [&](Index i) { return spans_[i].start; });
+      std::ranges::lower_bound(track, place.time, {}, [&](SpanId i) { return (*this)[i].start; });
   return found == track.end() ? absent : *found;
 }
 
-std::span<const Index> SpanIndex::in_order(Span::Kind kind, Index thread) const {
+std::span<const SpanId> SpanIndex::in_order(Span::Kind kind, ThreadId thread) const {
   if (thread == absent) return {};
   return tracks_[thread][static_cast<std::size_t>(kind)];
+}
+
+StringId SpanIndex::name_around(Span::Kind kind, Place place) const {
+  const SpanId span = innermost(kind, place);
+  return span == absent ? StringId::empty : (*this)[span].name;
+}
+
+std::vector<SpanId> SpanIndex::children(SpanId op, std::size_t most) const {
+  const std::span<const SpanId> track = in_order(Span::Kind::op, (*this)[op].thread);
+  std::vector<SpanId> found;
+  auto next =
+      std::ranges::lower_bound(track, (*this)[op].start, {}, [&](SpanId id) { return (*this)[id].start; });
+  for (; next != track.end() && (*this)[*next].start <= (*this)[op].end && found.size() < most; ++next) {
+    if (parent(*next) == op) found.push_back(*next);
+  }
+  return found;
 }
 
 }  // namespace kprof

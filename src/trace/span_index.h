@@ -10,7 +10,7 @@ namespace kprof {
 
 /// A moment on a host thread.
 struct Place {
-  Index thread = absent;
+  ThreadId thread = absent;
   Nanoseconds time = 0;
 };
 
@@ -25,30 +25,35 @@ Place place_of(const Record& record) {
 /// overlap an op in part.
 class SpanIndex {
  public:
-  /// The spans must stay in place, with the same times, while this lives.
-  SpanIndex(const std::vector<Span>& spans, std::size_t thread_count);
+  /// The spans must keep their storage and their times while this lives.
+  SpanIndex(const BySpan<Span>& spans, std::size_t thread_count);
+  explicit SpanIndex(const Trace& trace) : SpanIndex(trace.spans, trace.threads.size()) {}
 
-  const Span& operator[](Index span) const { return spans_[span]; }
+  const Span& operator[](SpanId span) const { return spans_[static_cast<std::size_t>(span)]; }
 
   /// The innermost span of the same kind around this one.
-  Index parent(Index span) const { return parents_[span]; }
-  Index outermost(Index span) const;
+  SpanId parent(SpanId span) const { return parents_[span]; }
+  SpanId outermost(SpanId span) const;
 
-  Index innermost(Span::Kind kind, Place place) const;
+  SpanId innermost(Span::Kind kind, Place place) const;
   /// The first span to begin at or after a place.
-  Index next(Span::Kind kind, Place place) const;
+  SpanId next(Span::Kind kind, Place place) const;
 
   /// By start, with each span before those inside it.
-  std::span<const Index> in_order(Span::Kind kind, Index thread) const;
+  std::span<const SpanId> in_order(Span::Kind kind, ThreadId thread) const;
+  /// The name of the innermost span of that kind, or none.
+  StringId name_around(Span::Kind kind, Place place) const;
+  /// The first ops directly inside this one, in order.
+  std::vector<SpanId> children(SpanId op, std::size_t most = SIZE_MAX) const;
 
  private:
-  void nest(std::vector<Index>& track);
+  void nest(std::vector<SpanId>& track);
 
   static constexpr std::size_t kind_count = 4;
 
-  const std::vector<Span>& spans_;
-  std::vector<std::array<std::vector<Index>, kind_count>> tracks_;  // by thread and kind
-  std::vector<Index> parents_;
+  std::span<const Span> spans_;
+  ById<ThreadId, std::array<std::vector<SpanId>, kind_count>> tracks_;  // by kind
+  BySpan<SpanId> parents_;
 };
 
 }  // namespace kprof

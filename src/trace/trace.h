@@ -12,6 +12,7 @@
 #include "core/copy_kind.h"
 #include "core/device_resources.h"
 #include "core/diagnostics.h"
+#include "core/id.h"
 #include "core/op_call.h"
 #include "core/string_pool.h"
 
@@ -22,11 +23,19 @@ using Nanoseconds = std::int64_t;
 /// Times and durations stay within this (146 years), so the sum or difference of two cannot overflow.
 inline constexpr Nanoseconds max_time = INT64_MAX / 2;
 
-/// Stands for an id, index or size that the trace does not give. Real ones are never negative.
-inline constexpr int absent = -1;
+// Records refer to each other by their positions in the Trace's lists.
+using ThreadId = Id<struct Thread>;
+using DeviceId = Id<struct Device>;
+using SpanId = Id<struct Span>;
+using ApiCallId = Id<struct ApiCall>;
+using LaunchId = Id<struct Activity>;
+using GeometryId = Id<struct Geometry>;
+using ArgumentsId = Id<Arguments>;
 
-/// A position in one of the trace's lists, or `absent`.
-using Index = std::int32_t;
+template <typename Item>
+using BySpan = ById<SpanId, Item>;
+template <typename Item>
+using ByLaunch = ById<LaunchId, Item>;
 
 struct Thread {
   std::int64_t process = absent;
@@ -43,13 +52,13 @@ struct Device {
   DeviceResources resources;
 };
 
-/// A stretch of time on a host thread.
+/// A named time on a host thread.
 struct Span {
   enum class Kind : std::uint8_t {
     op,      ///< A framework op or an autograd node.
     range,   ///< A label that the user or the training loop put around ops.
     module,  ///< A call of a module, named by its whole path: "GPT.blocks.0.mlp".
-    frame,   ///< A stretch of the user's code, named "file:line".
+    frame,   ///< Part of the user's code, named "file:line".
   };
 
   Nanoseconds start = 0;
@@ -57,8 +66,8 @@ struct Span {
   std::int64_t external_id = absent;  ///< The PyTorch profiler's id of this span.
   std::int64_t sequence = absent;     ///< Autograd's number, shared by a forward op and its backward node.
   StringId name{};
-  Index arguments = absent;
-  Index thread = 0;
+  ArgumentsId arguments = absent;
+  ThreadId thread{0};
   /// Autograd's number for the thread that ran the forward op. Sequence numbers count per such thread.
   std::int16_t forward_thread = absent;
   Kind kind = Kind::op;
@@ -97,9 +106,10 @@ struct ApiCall {
   std::int64_t correlation = absent;  ///< Shared with what it launched. Unique only per process.
   std::int64_t external_id = absent;  ///< Claims to name the op that made the call. Often wrong.
   StringId name{};
-  Index thread = 0;
-  Index geometry = absent;  ///< On AMD the call, not the kernel, may carry it.
+  ThreadId thread{0};
+  GeometryId geometry = absent;  ///< On AMD the call, not the kernel, may carry it.
   Kind kind = Kind::other;
+  bool is_captured = false;  ///< A graph replays its launch, perhaps only outside this excerpt.
 
   bool launches_kernel() const { return kind == Kind::launch || kind == Kind::launch_by_threads; }
   bool launches_graph() const { return kind == Kind::graph_launch; }
@@ -129,12 +139,18 @@ struct Activity {
   std::int64_t graph_node = absent;  ///< The same in every replay.
   Geometry geometry;
   StringId name{};
-  Index capture = absent;  ///< For a graph's node, the API call that put it into the graph.
+  ApiCallId capture = absent;  ///< For a graph's node, the API call that put it into the graph.
   Kind kind = Kind::kernel;
   CopyKind copy;
   bool in_graph = false;
   std::optional<bool> has_matrix_instructions;  ///< From a scan of its machine code.
-  Index arguments = absent;  ///< A collective's kernel may state its message and its group.
+  ArgumentsId arguments = absent;  ///< A collective's kernel may state its message and its group.
+
+  // Readers leave these to the analysis.
+  ApiCallId record = absent;  ///< The call that launched it.
+  SpanId span = absent;       ///< What a host row is the time of.
+
+  bool is_transfer() const { return kind == Kind::memcpy || kind == Kind::memset; }
 };
 
 constexpr std::string_view name_of(Activity::Kind kind) {
@@ -149,7 +165,15 @@ struct MemorySample {
   std::int64_t reserved = absent;
 };
 
-/// What a profiler recorded, whatever its format. No list is in any particular order.
+/// What the rest of a long recording is like, for a trace that has only part of it.
+struct Excerpt {
+  Nanoseconds end = max_time;  ///< It has nothing that the host began after this.
+  bool has_gpu_work = false;
+  bool has_step_marks = false;
+  bool trains = false;
+};
+
+/// What a profiler recorded, whatever its format. Readers may leave its lists in any order.
 struct Trace {
   std::string_view format;  ///< For people: "PyTorch profiler".
   std::optional<std::int64_t> rank;
@@ -157,21 +181,32 @@ struct Trace {
   std::optional<Nanoseconds> origin;  ///< When the first event began.
   Vendor vendor = Vendor::unknown;    ///< Known even when `devices` is empty.
   bool needs_nvtx_markers = false;    ///< The format knows of ops only what the program marks.
+  bool counts_its_losses = false;     ///< Its diagnostics tell if any kernel is missing.
+  std::optional<Excerpt> excerpt;
 
   Nanoseconds epoch = 0;                     ///< The Unix time at which its clock read 0, if the file tells.
   std::optional<Nanoseconds> command_start;  ///< Shared by the recordings that one command made on one host.
 
-  std::vector<Device> devices;
-  std::vector<Thread> threads;
-  std::vector<Span> spans;
-  std::vector<ApiCall> api_calls;
-  std::vector<Activity> activities;
-  std::vector<Geometry> geometries;
+  ById<DeviceId, Device> devices;
+  ById<ThreadId, Thread> threads;
+  BySpan<Span> spans;
+  ById<ApiCallId, ApiCall> api_calls;
+  ByLaunch<Activity> activities;
+  ById<GeometryId, Geometry> geometries;
   std::vector<MemorySample> memory;
-  std::deque<Arguments> arguments;  ///< Each distinct list once.
+  ById<ArgumentsId, Arguments, std::deque<Arguments>> arguments;  ///< Each distinct list once.
   StringPool strings;
   Diagnostics diagnostics;
 
+  bool goes_on() const { return excerpt && excerpt->end < max_time; }
+  bool has_gpu_work() const { return !activities.empty() || (excerpt && excerpt->has_gpu_work); }
+  std::string_view name_of(SpanId span) const { return strings[spans[span].name]; }
+  std::int64_t process_of(ThreadId thread) const {
+    return thread == absent ? absent : threads[thread].process;
+  }
+  const ApiCall* record_of(const Activity& activity) const {
+    return activity.record == absent ? nullptr : &api_calls[activity.record];
+  }
   OpCall op_call(const Span& span) const {
     return {strings[span.name], span.arguments == absent ? nullptr : &arguments[span.arguments]};
   }

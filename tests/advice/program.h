@@ -25,7 +25,7 @@ inline std::ostream& operator<<(std::ostream& out, const Finding& f) {
 
 struct Part {
   const Analysis* analysis;
-  std::vector<bool> windows;
+  ByWindow<bool> windows;
 };
 
 /// Surveys the parts until they agree, as Survey says to.
@@ -81,15 +81,15 @@ class Program : public Scene {
 
   /// It ends the program.
   const Analysis& analysis() {
-    if (!analysis_) analysis_ = analyse(knowledge_);
+    if (!analysis_) analysis_.emplace(analyse(knowledge_));
     return *analysis_;
   }
   /// Also checks that the windows, surveyed one by one, give the same.
   std::vector<Finding> advice() {
     const std::size_t windows = analysis().windows.size();
-    std::vector<Part> parts(windows, {&analysis(), std::vector(windows, false)});
-    for (std::size_t i = 0; i < windows; ++i) parts[i].windows[i] = true;
-    std::vector<Finding> findings = advise(analysis(), std::vector(windows, true));
+    std::vector<Part> parts(windows, {&analysis(), ByWindow<bool>(windows, false)});
+    for (std::size_t i = 0; i < windows; ++i) parts[i].windows.at(i) = true;
+    std::vector<Finding> findings = advise(analysis(), ByWindow<bool>(windows, true));
     EXPECT_EQ(advise_in_parts(parts), findings);
     return findings;
   }

@@ -65,7 +65,8 @@ constexpr auto faults = std::to_array<Fault>({
     [](Program& p, int n) { p.streaming("aten::exp"), p.streaming(n % 2 ? "aten::neg" : "aten::sqrt"); },
     [](Program& p, int n) {
       for (int i = 0; i < n; ++i)
-        p.copy(n % 2 ? "Memcpy HtoD (Pageable -> Device)" : "Memcpy DtoH (Device -> Pinned)"), p.pause(500 * us);
+        p.copy(n % 2 ? "Memcpy HtoD (Pageable -> Device)" : "Memcpy DtoH (Device -> Pinned)"),
+            p.pause(500 * us);
     },
     [](Program& p, int n) { p.tiny_kernels(50 * us * n); },
     [](Program& p, int n) {
@@ -108,8 +109,8 @@ TEST(Survey, OfAnySplitOfTheWindowsGivesTheFindingsOfTheWhole) {
 
     std::mt19937 random(seed);
     const std::size_t windows = p.analysis().windows.size();
-    std::vector<Part> parts(3, {&p.analysis(), std::vector(windows, false)});
-    for (std::size_t i = 0; i < windows; ++i) parts[random() % parts.size()].windows[i] = true;
+    std::vector<Part> parts(3, {&p.analysis(), ByWindow<bool>(windows, false)});
+    for (std::size_t i = 0; i < windows; ++i) parts[random() % parts.size()].windows.at(i) = true;
     ASSERT_EQ(advise_in_parts(parts), whole) << "seed " << seed;
 
     Survey guessed;
@@ -125,14 +126,14 @@ TEST(Survey, OutlastsItsAnalysisAndItsStringIds) {
     Program whole;
     run_random_steps(whole, seed, 3);
     const std::size_t windows = whole.analysis().windows.size();
-    const Choices choices = Survey(whole.analysis(), std::vector(windows, true)).choices();
+    const Choices choices = Survey(whole.analysis(), ByWindow<bool>(windows, true)).choices();
     Survey merged;
     for (std::size_t i = 0; i < windows; ++i) {
       Program p;
       for (std::size_t unused = 0; unused < i; ++unused) p.trace().strings.intern(std::to_string(unused));
       run_random_steps(p, seed, 3);
-      std::vector<bool> own(windows);
-      own[i] = true;
+      ByWindow<bool> own(windows);
+      own.at(i) = true;
       merged.merge({p.analysis(), own, &choices});
     }
     EXPECT_EQ(merged.findings(), whole.advice()) << "seed " << seed;
@@ -144,7 +145,7 @@ std::pair<Survey, Survey> first_step_and_both(void (*fault)(Program&)) {
   Program p;
   p.step(1, [&] { fault(p), p.wait(); });
   p.step(2, [&] { p.launch("k", 900 * ms), p.wait(); });
-  std::vector<bool> first(p.analysis().windows.size());
+  ByWindow<bool> first(p.analysis().windows.size());
   first.at(0) = true;
   return {Survey(p.analysis(), first), Survey(p.analysis(), std::vector(first.size(), true))};
 }

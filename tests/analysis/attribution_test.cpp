@@ -112,7 +112,7 @@ TEST(Attribution, EachReplayOfACapturedOpIsACall) {
   for (const char* step : {"ProfilerStep#1", "ProfilerStep#2"}) {
     s.range(step, [&] {
       s.record().kind = ApiCall::Kind::graph_launch;
-      s.recorded_kernel("k").capture = 0;
+      s.recorded_kernel("k").capture = ApiCallId(0);
     });
   }
   EXPECT_EQ(rows_of(s, "op,attribution,call_id,step,flops"),

@@ -71,7 +71,7 @@ TEST(LostWork, LostTimesStayOutOfRates) {
 TEST(LostWork, ADurationThatOverrunsItsStreamIsInTheTotalsOnly) {
   Scene s;
   for (int i = 0; i < 4; ++i) multiply(s);
-  s.trace().activities[1].duration = 5'000'000 * us;
+  s.trace().activities.at(1).duration = 5'000'000 * us;
   EXPECT_EQ(rows_of(s, "duration_ns,tflops,wall_ns,unknown_ns", "step"), Rows{"5000300000|20|400000|100000"});
 }
 
@@ -102,7 +102,7 @@ TEST(LostWork, AStartFarFromItsLaunchDoesNotStretchItsStep) {
       for (int i = 0; i < 4; ++i) multiply(s);
       s.wait();
     });
-    *s.trace().activities[1].start += shift * us;
+    *s.trace().activities.at(1).start += shift * us;
     Analysis analysis = s.analyse();
     EXPECT_EQ(analysis.diagnostics.count(Anomaly::impossible_start), 1) << shift;
     EXPECT_EQ(rows_of(std::move(analysis), "whole,duration_ns,wall_ns,unknown_ns", "step"),

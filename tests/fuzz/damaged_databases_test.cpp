@@ -160,10 +160,10 @@ TEST_F(DamagedDatabase, OfARecording) {
 TEST_F(DamagedDatabase, OfAnExport) {
   Trace trace = std::move(read_traces(tests_folder / "fuzz/cases/trace/read_every_category").at(0));
   trace.geometries.push_back(trace.activities.front().geometry);
-  trace.api_calls.front().geometry = 0;
+  trace.api_calls.front().geometry = GeometryId(0);
   trace.diagnostics.note(Anomaly::synthetic);
   Database database = open_to_write(whole);
-  write_stored_traces({&trace, 1}, database);
+  StoredTraceWriter(database, trace, 0).add(trace, {-max_time, max_time});
   damage_in_every_way("trace_activities");
 }
 

@@ -253,7 +253,7 @@ RC_GTEST_PROP(Kineto, ACutFileGivesEveryWholeEventAndOneWarning, ()) {
     ++complete;
   RC_ASSERT(trace.activities.size() >= complete);
   for (std::size_t i = 0; i < trace.activities.size(); ++i)
-    RC_ASSERT(trace.activities[i].duration == 1000 * static_cast<Nanoseconds>(i + 1));
+    RC_ASSERT(trace.activities.at(i).duration == 1000 * static_cast<Nanoseconds>(i + 1));
   RC_ASSERT(counters_of(trace) == Names{"cut_short"});
 }
 

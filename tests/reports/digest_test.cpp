@@ -6,14 +6,14 @@
 namespace kprof {
 namespace {
 
-using Runs = std::map<Index, Index>;
+using Runs = std::map<int, int>;
 
 TEST(WindowSet, JoinsNumbersIntoRunsInAnyOrder) {
   WindowSet set;
-  for (const Index number : {5, 0, 1, 7, 1, 6, 10}) set.insert(number);
+  for (const int number : {5, 0, 1, 7, 1, 6, 10}) set.insert(WindowId(number));
   EXPECT_EQ(set.runs(), (Runs{{0, 2}, {5, 8}, {10, 11}}));
   WindowSet bridge;
-  for (Index number = 1; number < 9; ++number) bridge.insert(number);
+  for (int number = 1; number < 9; ++number) bridge.insert(WindowId(number));
   set.merge(bridge);
   EXPECT_EQ(set.runs(), (Runs{{0, 9}, {10, 11}}));
 }
@@ -32,7 +32,7 @@ TEST(Digest, CountsWindowsAndDevicesOnceOverThePiecesOfATrace) {
   Digest digest(needs);
   for (int i = 0; i < 2; ++i) {
     Digest piece(needs);
-    piece.add(source, Basis::steady_windows);
+    piece.add(source, {});
     digest.merge(piece);
   }
   std::vector<Window> windows = source.analysis.windows;

@@ -10,7 +10,7 @@ namespace kprof::fuzz {
 void markers(std::string_view text) {
   TraceBuilder builder("markers");
   MarkerImporter importer(builder);
-  const Index thread = builder.thread({1, 1});
+  const ThreadId thread = builder.thread({1, 1});
   const auto end = static_cast<Nanoseconds>(4 * text.size());
   Nanoseconds now = 0;
   for (const std::string_view line : split(text, '\n')) {
@@ -21,7 +21,7 @@ void markers(std::string_view text) {
   }
   importer.finish();
   const Analysis analysis = analyse_checked(std::move(builder).finish());
-  if (analysis.trace.diagnostics.count(Anomaly::unreadable_arguments) > 0)
+  if (analysis.diagnostics.count(Anomaly::unreadable_arguments) > 0)
     throw Error("a marker's arguments cannot be read");
 }
 

@@ -1,0 +1,55 @@
+#include "parsers/readers.h"
+
+#include "core/text.h"
+#include "parsers/kineto/reader.h"
+#include "parsers/pyprof_dict.h"
+#include "parsers/sqlite/nsys.h"
+#include "parsers/sqlite/nvprof.h"
+#include "parsers/sqlite/recording.h"
+#include "parsers/sqlite/stored_trace.h"
+
+namespace kprof {
+namespace {
+
+using File = const TraceFile&;
+
+std::vector<Trace> alone(Trace trace) {
+  std::vector<Trace> traces;
+  traces.push_back(std::move(trace));
+  return traces;
+}
+
+/// Logs, which often lie beside traces, begin with a bracket too: "[rank0]".
+bool starts_json(std::string_view text) {
+  if (!consume_prefix(text, "[")) return text.starts_with('{') && !text.starts_with("{'");
+  return contains("{[]", trim_front(text).substr(0, 1));
+}
+
+// clang-format off
+constexpr auto readers = std::to_array<Reader>({
+    {"its own recordings", [](File f) { return is_recording(f.input.head()); },
+     [](TraceFile& f) { return alone(read_recording(f.path, f.progress)); }},
+    {"its exported databases", [](File f) { return f.database && holds_stored_trace(*f.database); },
+     [](TraceFile& f) { return read_stored_traces(*f.database, f.progress); }},
+    {"PyTorch profiler JSON", [](File f) { return starts_json(f.text()); },
+     [](TraceFile& f) { return read_kineto(f.input, {.threads = f.threads}); }},
+    {"Nsight Systems SQLite", [](File f) { return f.database && is_nsys_export(*f.database); },
+     [](TraceFile& f) { return alone(read_nsys(*f.database, f.progress)); }},
+    {"nvprof SQLite", [](File f) { return f.database && is_nvprof_export(*f.database); },
+     [](TraceFile& f) { return alone(read_nvprof(*f.database, f.progress)); }},
+    {"PyProf .dict files", [](File f) { return f.text().starts_with("{'"); },
+     [](TraceFile& f) { return alone(read_pyprof_dict(f.input)); }},
+});
+// clang-format on
+
+}  // namespace
+
+std::string_view TraceFile::text() const {
+  std::string_view text = input.head();
+  consume_prefix(text, utf8_byte_order_mark);
+  return trim_front(text);
+}
+
+std::span<const Reader> all_readers() { return readers; }
+
+}  // namespace kprof

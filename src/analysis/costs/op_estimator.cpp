@@ -1,0 +1,108 @@
+#include "analysis/costs/op_estimator.h"
+
+#include <algorithm>
+
+#include "ops/op_traits.h"
+
+namespace kprof {
+namespace {
+
+constexpr std::size_t most_ops_inside = 12;
+constexpr int most_ops_before_taker = 3;
+
+}  // namespace
+
+Estimate estimate_stated_by(const Activity& kernel, const Trace& trace) {
+  constexpr std::string_view op = "record_param_comms";
+  return estimate(find_op(op), {op, &trace.arguments[kernel.arguments]}, {.world_size = trace.world_size});
+}
+
+std::size_t OpEstimator::Hash::operator()(const Question& question) const {
+  constexpr std::size_t odd_factor = 1'000'003;
+  auto hash = static_cast<std::size_t>(question.op.name);
+  for (const Signature& op : {question.op, question.next, question.range})
+    hash = hash * odd_factor + static_cast<std::size_t>(op.arguments);
+  for (const auto* ops : {&question.enclosing, &question.inside}) {
+    for (const Signature& op : *ops) hash = hash * odd_factor + static_cast<std::size_t>(op.arguments);
+  }
+  return hash;
+}
+
+OpEstimator::Signature OpEstimator::signature_of(SpanId span) const {
+  return span == absent ? Signature() : Signature{ops_[span].name, ops_[span].arguments};
+}
+
+void OpEstimator::add_neighbours(SpanId op, const OpSpec& spec) {
+  SpanId outermost = op;
+  for (SpanId outer = ops_.parent(op); ops_.spec_of(outer); outer = ops_.parent(outer)) {
+    // A cast or a fill around a copy shares its family, but none of its arguments.
+    if (ops_.family_of(outer) != spec.family || ops_.spec_of(outer)->op_class != spec.op_class) break;
+    question_.enclosing.push_back(signature_of(outermost = outer));
+  }
+  if (!needs_neighbours(spec)) return;
+  for (const SpanId inner : ops_.children(op, most_ops_inside))
+    question_.inside.push_back(signature_of(inner));
+  question_.next = signature_of(next_taker(outermost));
+}
+
+/// Bookkeeping can come between an op and the one that takes its result: batch norm counts its batches first.
+SpanId OpEstimator::next_taker(SpanId op) const {
+  for (int skipped = 0; skipped <= most_ops_before_taker; ++skipped) {
+    op = ops_.next(Span::Kind::op, {ops_[op].thread, std::max(ops_[op].end, ops_[op].start + 1)});
+    if (op == absent) break;
+    const Tensor* input = table_.trace.op_call(ops_[op]).first_tensor();
+    if (input && input->rank() > 1) return op;
+  }
+  return absent;
+}
+
+Estimate OpEstimator::answer(const OpSpec* spec) const {
+  const Trace& trace = table_.trace;
+  const auto call_of = [&](Signature op) {
+    return trace.op_call({.name = op.name, .arguments = op.arguments});
+  };
+  Surroundings surroundings{.next = call_of(question_.next),
+                            .kernel_dtype = question_.kernel_dtype,
+                            .range = call_of(question_.range),
+                            .kernel = trace.strings[question_.kernel],
+                            .world_size = trace.world_size};
+  for (const Signature outer : question_.enclosing) surroundings.enclosing.push_back(call_of(outer));
+  for (const Signature inner : question_.inside) surroundings.inside.push_back(call_of(inner));
+  return estimate(spec, call_of(question_.op), surroundings);
+}
+
+const Estimate* OpEstimator::of_op(SpanId op, LaunchId launch) {
+  question_.op = signature_of(op);
+  question_.enclosing.clear();
+  question_.inside.clear();
+  question_.next = question_.range = {};
+  question_.kernel = StringId::empty;
+  question_.kernel_dtype = table_.launches[launch].traits.dtype;
+
+  const OpSpec* spec = ops_.spec_of(op);
+  if (spec && spec->model) add_neighbours(op, *spec);
+  if (ops_.family_of(op) == Family::communication) {
+    question_.kernel = table_.trace.activities[launch].name;
+    question_.range = signature_of(ops_.innermost(Span::Kind::range, table_.call_of(launch).place));
+  }
+  const Estimate*& known = answers_[question_];
+  if (!known) known = &estimates_.emplace_back(answer(spec));
+  return known;
+}
+
+const Estimate* OpEstimator::of_kernel(LaunchId kernel) {
+  const Activity& activity = table_.trace.activities[kernel];
+  const Estimate*& known = kernel_answers_[activity.arguments];
+  if (!known) known = &estimates_.emplace_back(estimate_stated_by(activity, table_.trace));
+  return known;
+}
+
+const Estimate* OpEstimator::of_backward(const Estimate* forward, Family family, int gradients) {
+  const auto* cost = std::get_if<Cost>(forward);
+  if (!cost) return forward;
+  const Estimate*& known = backward_answers_[{forward, gradients}];
+  if (!known) known = &estimates_.emplace_back(estimate_backward(*cost, family, gradients));
+  return known;
+}
+
+}  // namespace kprof

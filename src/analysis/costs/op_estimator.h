@@ -1,0 +1,69 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "analysis/calls.h"
+#include "analysis/op_tree.h"
+
+namespace kprof {
+
+/// The profiler copies a collective's description from its op to its kernel, which then has arguments.
+Estimate estimate_stated_by(const Activity& kernel, const Trace& trace);
+
+/// Asks the cost models about an op in its surroundings, once for each distinct question.
+class OpEstimator {
+ public:
+  /// The answers are kept in `estimates`.
+  OpEstimator(const CallTable& table, const OpTree& ops, std::deque<Estimate>& estimates)
+      : table_(table), ops_(ops), estimates_(estimates) {}
+
+  /// `launch` is the one that carries the call's cost.
+  const Estimate* of_op(SpanId op, LaunchId launch);
+  const Estimate* of_kernel(LaunchId kernel);
+  /// The cost of a backward op, from the estimate of its forward op.
+  const Estimate* of_backward(const Estimate* forward, Family family, int gradients);
+
+ private:
+  /// An op's name and arguments, which are all that a model sees of it.
+  struct Signature {
+    StringId name{};
+    ArgumentsId arguments = absent;
+
+    bool operator==(const Signature&) const = default;
+  };
+
+  /// All that an estimate depends on. The fields are those of `Surroundings`.
+  struct Question {
+    Signature op;
+    std::vector<Signature> enclosing;
+    std::vector<Signature> inside;
+    Signature next;
+    Signature range;
+    StringId kernel{};
+    Dtype kernel_dtype = Dtype::unknown;
+
+    bool operator==(const Question&) const = default;
+  };
+
+  struct Hash {
+    std::size_t operator()(const Question& question) const;
+  };
+
+  Signature signature_of(SpanId span) const;
+  void add_neighbours(SpanId op, const OpSpec& spec);
+  SpanId next_taker(SpanId op) const;
+  Estimate answer(const OpSpec* spec) const;
+
+  const CallTable& table_;
+  const OpTree& ops_;
+  std::deque<Estimate>& estimates_;
+  Question question_;  // reused, to spare its allocations
+  std::unordered_map<Question, const Estimate*, Hash> answers_;
+  std::map<ArgumentsId, const Estimate*> kernel_answers_;
+  std::map<std::pair<const Estimate*, int>, const Estimate*> backward_answers_;  // and by gradients
+};
+
+}  // namespace kprof

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "core/per_name.h"

@@ -1,0 +1,111 @@
+#include "analysis/steps/step_sources.h"
+
+#include "core/statistics.h"
+#include "core/step_label.h"
+
+namespace kprof {
+namespace {
+
+/// The calls of each module that no other module calls. Checkpointing's calls in the backward pass are none.
+std::map<StringId, std::vector<Interval>> outermost_modules(const OpTree& ops, const TrainingLoop& loop) {
+  std::map<StringId, std::vector<Interval>> calls;
+  for (const ThreadId thread : loop.threads) {
+    for (const SpanId module : ops.in_order(Span::Kind::module, thread)) {
+      const Span& span = ops[module];
+      if (ops.parent(module) == absent && !any_holds(loop.backward, place_of(span).time))
+        calls[span.name].push_back({span.start, span.end});
+    }
+  }
+  for (auto& [name, intervals] : calls) join_overlaps(intervals);
+  return calls;
+}
+
+Total time_in(const std::vector<Interval>& intervals) {
+  Total sum = 0;
+  for (const Interval& interval : intervals) sum += interval.end - interval.start;
+  return sum;
+}
+
+}  // namespace
+
+std::vector<Step> steps_of_ranges(const OpTree& ops, std::span<const SpanId> ranges, bool are_numbered,
+                                  std::set<SpanId>& used) {
+  std::vector<Step> steps;
+  std::optional<std::int64_t> last_label;
+  for (const SpanId range : ranges) {
+    const Span& span = ops[range];
+    const std::optional<std::int64_t> label = are_numbered ? step_number(ops.name_of(range)) : std::nullopt;
+    if (!steps.empty() && place_of(span).time <= steps.back().end) {
+      // Another thread's mark of the same step belongs to it. A micro-batch is a plain range.
+      if (label != last_label && !ops.name_of(range).starts_with(profiler_step_prefix)) continue;
+      steps.back().end = std::max(steps.back().end, span.end);
+    } else {
+      steps.push_back({{span.start, span.end}, label.value_or(0)});
+      last_label = label;
+    }
+    used.insert(range);
+  }
+  return steps;
+}
+
+std::vector<Step> steps_of_optimizer(const OpTree& ops, const TrainingLoop& loop) {
+  if (loop.updates.empty()) return {};
+  // Step 0 begins with the first call of a module, which leaves the model's construction out of it.
+  Nanoseconds start = max_time;
+  for (const auto& [name, calls] : outermost_modules(ops, loop)) start = std::min(start, calls.front().start);
+  start =
+      start > loop.updates.front().end ? loop.lifetime.start : std::min(start, loop.updates.front().start);
+
+  std::vector<Step> steps;
+  for (const Interval& update : loop.updates) {
+    const auto has_new = [&](const std::vector<Interval>& passes) {
+      return passes.empty() || !starting_in(passes, {start, update.end}).empty();
+    };
+    if (has_new(loop.backward) &&
+        (steps.empty() || has_new(loop.forward) || !any_holds(loop.backward, update.start))) {
+      steps.push_back({{start, update.end}, 0});
+    } else if (!steps.empty()) {
+      steps.back().end = update.end;
+    }
+    start = update.end;
+  }
+  // A trace that begins in a backward pass has only the end of that step.
+  if (!steps.empty() && !loop.forward.empty() && steps.front().end < loop.forward.front().start)
+    steps.erase(steps.begin());
+  return steps;
+}
+
+std::vector<Step> steps_of_model(const OpTree& ops, const TrainingLoop& loop, bool goes_on) {
+  const std::map<StringId, std::vector<Interval>> modules = outermost_modules(ops, loop);
+  if (modules.empty()) return {};
+  std::vector<Interval> calls =
+      std::ranges::max_element(modules, {}, [](const auto& entry) { return time_in(entry.second); })->second;
+  if (calls.size() < 2) return {};
+
+  // A module that takes turns with it, as an encoder does with a decoder, is part of the same step.
+  for (const auto& [name, others] : modules) {
+    // An excerpt can end between the two.
+    if (std::abs(std::ssize(others) - std::ssize(calls)) > (goes_on ? 1 : 0) || others.size() < 2) continue;
+    std::vector<Interval> both = calls;
+    both.resize(std::min(calls.size(), others.size()));
+    for (std::size_t i = 0; i < both.size(); ++i)
+      both[i] = {std::min(both[i].start, others[i].start), std::max(both[i].end, others[i].end)};
+    const auto overlaps = [](const Interval& a, const Interval& b) { return a.end > b.start; };
+    if (std::ranges::adjacent_find(both, overlaps) == both.end()) calls = std::move(both);
+  }
+
+  std::vector<Step> steps;
+  std::vector<Nanoseconds> pauses;
+  for (std::size_t i = 0; i + 1 < calls.size(); ++i) {
+    steps.push_back({{calls[i].start, calls[i + 1].start}, 0});
+    pauses.push_back(calls[i + 1].start - calls[i].end);
+  }
+  // The last step ends after the usual pause, or with its backward pass.
+  const Interval last = calls.back();
+  const Nanoseconds end = last.end + std::min(median(pauses), loop.lifetime.end - last.end);
+  steps.push_back({{last.start, loop.backward.empty() ? end : std::max(end, loop.backward.back().end)},
+                   std::ssize(steps)});
+  return steps;
+}
+
+}  // namespace kprof

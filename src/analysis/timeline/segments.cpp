@@ -1,0 +1,88 @@
+#include "analysis/timeline/segments.h"
+
+#include <algorithm>
+
+#include "analysis/timeline/busy_time.h"
+
+namespace kprof {
+namespace {
+
+/// When each step's work begins on the stream where it computes most. Its other streams may start long before
+/// the step ahead of it is done, as they do to prefetch.
+std::map<const Step*, Nanoseconds> main_starts(const CallTable& table, const Gpu& gpu) {
+  struct Stream {
+    Nanoseconds start;
+    Total compute = 0;
+  };
+  std::map<const Step*, std::map<std::int64_t, Stream>> streams;
+  std::map<std::int64_t, Stream>* of_step = nullptr;
+  for (const Step* last = nullptr; const auto& [launch, step] : gpu.runs) {
+    if (std::exchange(last, step) != step || !of_step) of_step = &streams[step];
+    const Activity& activity = table.trace.activities[launch];
+    Stream& stream = of_step->try_emplace(activity.stream, *activity.start).first->second;
+    if (use_of(table, launch) == Use::compute) stream.compute += activity.duration;
+  }
+  std::map<const Step*, Nanoseconds> starts;
+  for (const auto& [step, its] : streams)
+    starts[step] =
+        std::ranges::max_element(its, {}, [](const auto& s) { return s.second.compute; })->second.start;
+  return starts;
+}
+
+class Cutter {
+ public:
+  Cutter(const CallTable& table, const Gpu& gpu) : table_(table), gpu_(gpu) {}
+
+  std::vector<Segment> run() && {
+    std::vector<Segment> works;
+    for (const auto& [step, work] : gpu_.work) {
+      if (step) works.push_back({work, step});
+    }
+    std::ranges::stable_sort(works, {},
+                             [](const Segment& work) { return std::pair(work.step->start, work.start); });
+
+    const std::map<const Step*, Nanoseconds> starts = main_starts(table_, gpu_);
+    for (const Segment& work : works) {
+      if (starts.contains(work.step)) take_work_outside_steps(starts.at(work.step), work.start);
+      take_step(*work.step, work);
+    }
+    take_work_outside_steps(INT64_MAX, max_time);
+    return std::move(segments_);
+  }
+
+ private:
+  void take_step(const Step& step, Interval work) {
+    const Step* previous = segments_.empty() ? nullptr : segments_.back().step;
+    const bool follows = previous && previous->number != absent && previous->number == step.number - 1;
+    const Nanoseconds start = follows ? reached_ : std::max(reached_, std::min(step.start, work.start));
+    reached_ = std::max({start, step.end, work.end});
+    segments_.push_back({{start, reached_}, &step});
+  }
+
+  void take_work_outside_steps(Nanoseconds before, Nanoseconds latest_start) {
+    Interval work{latest_start, -max_time};
+    for (; next_ < gpu_.runs.size(); ++next_) {
+      const Activity& activity = table_.trace.activities[gpu_.runs[next_].launch];
+      if (*activity.start >= before) break;
+      if (!gpu_.runs[next_].step)
+        work = {std::min(work.start, *activity.start), std::max(work.end, end_of(activity))};
+    }
+    if (work.end <= reached_) return;
+    segments_.push_back({{std::max(work.start, reached_), work.end}});
+    reached_ = work.end;
+  }
+
+  const CallTable& table_;
+  const Gpu& gpu_;
+  std::vector<Segment> segments_;
+  Nanoseconds reached_ = -max_time;
+  std::size_t next_ = 0;  // of the runs
+};
+
+}  // namespace
+
+std::vector<Segment> cut_into_segments(const CallTable& table, const Gpu& gpu) {
+  return Cutter(table, gpu).run();
+}
+
+}  // namespace kprof
