@@ -113,7 +113,7 @@ void RankSorter::match_devices_to_hosts(const Trace& trace, Owners& owners) cons
     auto& of_device = votes[device_of(lanes_of(RecordList::activities)[i])];
     auto [call, end] = by_correlation.equal_range(activity.correlation);
     for (int tried = 0; call != end && tried < most_hosts; ++call, ++tried)
-      of_device[calls[call->second]] += trace.api_calls[call->second].start <= activity.start ? 2 : 1;
+      of_device[calls[call->second]] += trace.api_calls.at(call->second).start <= activity.start ? 2 : 1;
   }
 
   std::map<Lane, int> hosts;

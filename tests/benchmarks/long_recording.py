@@ -65,7 +65,7 @@ def repeat(original: Path, path: Path, times: int) -> None:
         launches = number("SELECT max(id) FROM raw_launches")
         steps = number("SELECT max(number) FROM raw_steps")
         shifts = {"start": end - first, "number": steps, "correlation": calls, "capture": calls}
-        shifts |= {name: ranges for name in ("parent", "range", "op", "sequence")}
+        shifts |= dict.fromkeys(("parent", "range", "op", "sequence"), ranges)
         for table, ids in (("steps", 0), ("ranges", ranges), ("calls", 0), ("launches", launches)):
             names = [row[1] for row in database.execute(f"PRAGMA table_info(raw_{table})")]
             last = number(f"SELECT max(rowid) FROM raw_{table}")
