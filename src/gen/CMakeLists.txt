@@ -2,7 +2,7 @@ kprof_library(gen
   SOURCES
     kernel.cpp schedule.cpp target.cpp texts.cpp
     cpu/emit.cpp cpu/schedules.cpp
-    cuda/emit.cpp cuda/launcher.cpp cuda/loaders.cpp cuda/schedules.cpp
+    cuda/emit.cpp cuda/loaders.cpp cuda/schedules.cpp
     emit/code.cpp emit/cpp_printer.cpp emit/functions.cpp emit/interface.cpp
     emulator/block.cpp emulator/emulator.cpp emulator/matrices.cpp emulator/memory.cpp emulator/threads.cpp
     ir/build.cpp ir/expr.cpp ir/facts.cpp ir/linear.cpp ir/program.cpp ir/type.cpp
@@ -11,7 +11,7 @@ kprof_library(gen
     reference/array.cpp reference/interpreter.cpp reference/made_up_data.cpp reference/npy.cpp
     reference/rounding.cpp reference/verify.cpp
     run/cache.cpp run/compilers.cpp run/device.cpp run/host_device.cpp run/operands.cpp
-    syntax/elaborate.cpp syntax/evaluator.cpp syntax/functions.cpp syntax/inputs.cpp syntax/lexer.cpp
+    syntax/elaborate.cpp syntax/evaluator.cpp syntax/inputs.cpp syntax/lexer.cpp
     syntax/parameters.cpp syntax/parser.cpp syntax/value.cpp
   PUBLIC kprof::core kprof::os
   PRIVATE Boost::context PkgConfig::re2)

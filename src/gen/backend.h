@@ -5,15 +5,9 @@
 
 namespace kprof::gen {
 
-/// What differs between targets.
-struct Backend {
-  /// Never empty, and one of them has no split.
-  Candidates (*schedules)(const Lowered& lowered, const Nest& nest, const Target& target);
-  /// Adapts `nest` to its schedule, and returns the nests that must run before it.
-  std::vector<Nest> (*prepare)(Lowered& lowered, Nest& nest, const Schedule& schedule);
-  /// Fills in the text and the launches. Each nest has a schedule.
-  void (*emit)(Kernel& kernel, const std::vector<Schedule>& schedules);
-};
+// What the CPU's and the GPU's backends share. Each has two functions. Its schedules for a nest are never
+// none, and one of them has no split. Its emitter fills in a kernel's text and launches, given a schedule for
+// each nest.
 
 /// For the cost models.
 constexpr double real(std::int64_t number) { return static_cast<double>(number); }

@@ -14,8 +14,6 @@ namespace {
 
 constexpr std::int64_t scratch_alignment = 256;
 
-const Backend& backend_of(const Target& target) { return target.is_gpu() ? cuda_backend : cpu_backend; }
-
 /// The schedule is for the costliest nest. On a tie that is the last, so never a stage that was kept.
 std::size_t main_nest(const Lowered& lowered) {
   const auto& nests = lowered.nests;
@@ -41,7 +39,7 @@ void keep_nearest(Candidates& candidates, int Schedule::* tile, const Exprs& gro
 bool is_split(const Candidate& candidate) { return candidate.schedule.split != 0; }
 
 Candidates ranked_schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
-  Candidates candidates = backend_of(target).schedules(lowered, nest, target);
+  Candidates candidates = (target.is_gpu() ? cuda_schedules : cpu_schedules)(lowered, nest, target);
   keep_nearest(candidates, &Schedule::tile_n, nest.columns, lowered);
   keep_nearest(candidates, &Schedule::tile_m, nest.rows, lowered);
   keep_nearest(candidates, &Schedule::tile_k, nest.depth, lowered);
@@ -83,7 +81,6 @@ Candidates list_schedules(const Program& program, const Target& target) {
 }
 
 Kernel generate(const Program& program, const Target& target, const Schedule& schedule) {
-  const Backend& backend = backend_of(target);
   Kernel kernel{program, target, schedule, lower(program, schedule.keep_stages != 0)};
   Lowered& lowered = kernel.lowered;
   const std::size_t main = main_nest(lowered);
@@ -101,7 +98,8 @@ Kernel generate(const Program& program, const Target& target, const Schedule& sc
   for (std::size_t i = 0; i < nests.size(); ++i) {
     Nest nest = nests[i];
     const Schedule chosen = i == main ? schedule : ranked_schedules(lowered, nest, target)[0].schedule;
-    for (const Nest& helper : backend.prepare(lowered, nest, chosen)) add_helper(helper);
+    if (target.is_gpu() && chosen.pack)
+      std::ranges::for_each(repack_operands(lowered, nest, chosen.main_loop()), add_helper);
     if (chosen.split == 0) {
       add(nest, chosen);
       continue;
@@ -110,7 +108,7 @@ Kernel generate(const Program& program, const Target& target, const Schedule& sc
     add(nest, chosen);
     add_helper(total);
   }
-  backend.emit(kernel, schedules);
+  (target.is_gpu() ? emit_cuda : emit_cpu)(kernel, schedules);
   return kernel;
 }
 

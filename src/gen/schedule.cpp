@@ -32,8 +32,7 @@ constexpr auto fields = std::to_array<ScheduleField>({
 });
 
 std::string value_text(const ScheduleField& field, int value) {
-  return field.member == &Schedule::loop ? std::array{"none", "fma", "mma", "wgmma"}[value]
-                                         : std::to_string(value);
+  return field.member == &Schedule::loop ? loop_names[value] : std::to_string(value);
 }
 
 }  // namespace

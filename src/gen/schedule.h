@@ -10,6 +10,7 @@ namespace kprof::gen {
 
 /// The main loop of a contraction on a GPU.
 enum class Loop : std::uint8_t { none, fma, mma, wgmma };
+inline constexpr std::array loop_names{"none", "fma", "mma", "wgmma"};
 
 /// How the costliest nest of an op is computed. What does not apply is 0. See schedule_fields().
 struct Schedule {

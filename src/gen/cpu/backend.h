@@ -5,9 +5,8 @@
 
 namespace kprof::gen {
 
-extern const Backend cpu_backend;
-
 Candidates cpu_schedules(const Lowered& lowered, const Nest& nest, const Target& target);
+void emit_cpu(Kernel& kernel, const std::vector<Schedule>& schedules);
 
 /// The compiler's options for a CPU target's source.
 std::vector<std::string> cpu_flags(const Target& target);

@@ -36,7 +36,7 @@ std::int64_t ahead_bytes(const Nest& nest, const Schedule& schedule) {
 /// What the hardware's prefetchers cannot foresee: rows that an index picks, and the many short rows of a
 /// tile.
 Exprs worth_prefetching(const Lowered& lowered, const Nest& nest) {
-  const auto is_indirect = [](const Expr& read) { return !find_all(read->operands[0], Op::load).empty(); };
+  const auto is_indirect = [](const Expr& read) { return has_op(read->operands[0], Op::load); };
   if (nest.pattern == Pattern::reduction) return {};
   if (nest.pattern == Pattern::map) {
     const bool gathers_rows =
@@ -47,8 +47,7 @@ Exprs worth_prefetching(const Lowered& lowered, const Nest& nest) {
   std::erase_if(places, [&](const Expr& read) {
     const bool is_a_tile =
         !nest.rows.empty() && uses(read, nest.rows.back()) && uses(read, nest.columns.back());
-    return !is_a_tile || is_indirect(read) || !find_all(read, Op::checked).empty() ||
-           !find_all(read, Op::accumulator).empty();
+    return !is_a_tile || is_indirect(read) || has_op(read, Op::checked) || has_op(read, Op::accumulator);
   });
   if (nest.term) places.push_back(load(nest.buffer, lowered.buffers[nest.buffer].type, {nest.offset}));
   return places;
@@ -114,33 +113,24 @@ void emit_contraction(Lowered& lowered, Code& code, const Nest& nest, const Sche
   emit_operand(lowered, code, nest, "B", nest.b, lanes, false);
 }
 
-std::string_view loop_of(const Nest& nest) {
-  switch (nest.pattern) {
-    case Pattern::map: return "run_map";
-    case Pattern::transpose: return "run_transpose";
-    case Pattern::contraction: return "run_contraction";
-    default: return runs_along_depth(nest) ? "run_reduction_along_depth" : "run_reduction_of_runs";
-  }
-}
-
 std::string launcher_of(const Kernel& kernel) {
   Code code;
   emit_workspace_size(code, kernel);
   for (const bool prepares : {true, false}) {
-    code.line("\nextern \"C\" void {}{}({}) {{", kernel.entry_point(), prepares ? "_prepare" : "",
-              launcher_parameters(kernel));
-    emit_tensors_of_launcher(code, kernel);
+    open_launcher(code, kernel, "void", prepares ? "_prepare" : "", "");
     for (std::size_t i = 0; i < kernel.lowered.nests.size(); ++i) {
       const Nest& nest = kernel.lowered.nests[i];
       if (!prepares || (nest.pattern == Pattern::contraction && is_preparable(kernel.lowered, nest.b)))
-        code.line("{}<{}>(t);", prepares ? "prepare_contraction" : loop_of(nest), struct_name(kernel, i));
+        code.line("{}_{}<{}>(t);", prepares ? "prepare" : "run", loop_of(nest), struct_name(kernel, i));
     }
     code.line("}}");
   }
   return code.take();
 }
 
-void emit(Kernel& kernel, const std::vector<Schedule>& schedules) {
+}  // namespace
+
+void emit_cpu(Kernel& kernel, const std::vector<Schedule>& schedules) {
   Lowered& lowered = kernel.lowered;
   Code code;
   Code nests;
@@ -177,11 +167,6 @@ void emit(Kernel& kernel, const std::vector<Schedule>& schedules) {
           "changes; then call {0} with the same workspace. Build with:\n  c++ {1} -c FILE",
           kernel.entry_point(), fmt::join(cpu_flags(kernel.target), " ")));
 }
-
-}  // namespace
-
-const Backend cpu_backend{cpu_schedules, [](Lowered&, Nest&, const Schedule&) { return std::vector<Nest>(); },
-                          emit};
 
 std::vector<std::string> cpu_flags(const Target& target) {
   std::vector<std::string> flags{

@@ -255,7 +255,7 @@ std::int64_t contiguous_depth(const Operand& a) {
 }
 
 bool is_preparable(const Lowered& lowered, const Operand& b) {
-  return find_all(b.value, Op::checked).empty() &&
+  return !has_op(b.value, Op::checked) &&
          std::ranges::all_of(find_all(b.value, Op::load),
                              [&](const Expr& read) { return lowered.buffers[read->id].is_constant; });
 }

@@ -7,12 +7,10 @@
 
 #include "core/error.h"
 #include "gen/cuda/backend.h"
-#include "gen/cuda/loaders.h"
 #include "gen/emit/cpp_printer.h"
 #include "gen/emit/functions.h"
 #include "gen/emit/interface.h"
 #include "gen/lower/classify.h"
-#include "gen/lower/transforms.h"
 
 namespace kprof::gen {
 namespace {
@@ -28,143 +26,149 @@ bool fits_32_bits(const Expr& e) {
   return safe_in_32_bits.contains(e->range) && std::ranges::all_of(e->operands, fits_32_bits);
 }
 
-bool fits_32_bits(const Nest& nest) {
+bool has_small_indices(const Nest& nest) {
   return std::ranges::all_of(std::array{nest.value, nest.offset, nest.term, nest.a.value, nest.b.value},
-                             [](const Expr& e) { return fits_32_bits(e); }) &&
+                             fits_32_bits) &&
          std::max(extent_of(nest.depth),
                   32 * extent_of(nest.part) *
                       (nest.term && nest.pattern != Pattern::contraction ? nest.outputs() : 1)) <=
              safe_in_32_bits.high;
 }
 
-std::vector<Nest> prepare(Lowered& lowered, Nest& nest, const Schedule& schedule) {
-  std::vector<Nest> helpers;
-  for (const auto& [operand, name] : {std::pair(&nest.a, "packed_a"), std::pair(&nest.b, "packed_b")}) {
-    if (schedule.pack && loading_of(*operand, schedule.main_loop()).loader == Loader::threads)
-      helpers.push_back(repack(lowered, *operand, name, 16 / size_of(operand->value->type)));
-  }
-  return helpers;
-}
-
-/// Writes one nest's struct and kernel, and notes what those need of the runtime.
-class NestWriter {
- public:
-  NestWriter(Kernel& kernel, Code& prelude, Code& runtime)
-      : kernel_(kernel), prelude_(prelude), runtime_(runtime) {}
-
-  void write(std::size_t number, const Schedule& schedule) {
-    const Nest& nest = kernel_.lowered.nests[number];
-    const std::string name = struct_name(kernel_, number);
-    LaunchConfig& launch = kernel_.launches.emplace_back(launch_of(kernel_.lowered, nest, schedule));
-    launch.kernel = fmt::format("{}_{}_{}", kernel_.entry_point(), number, nest.name);
-    if (launch.blocks > INT32_MAX) throw Error("{} needs more blocks than a GPU can launch", nest.name);
-
-    code_.line("\nstruct {} {{", name);
-    code_.line("static constexpr int threads = {}, tile_m = {}, tile_n = {};", launch.threads,
-               schedule.tile_m, schedule.tile_n);
-    const std::string loop =
-        nest.pattern == Pattern::contraction ? contraction(nest, schedule) : other_pattern(nest);
-    code_.line("}};");
-
-    std::vector<std::string> parameters;
-    std::vector<std::string> names;
-    for (const Buffer& buffer : kernel_.lowered.buffers) {
-      parameters.push_back(declaration_of(buffer, "__restrict__ "));
-      names.push_back(buffer.name);
-    }
-    std::string maps;
-    if (launch.is_persistent) {
-      parameters.insert(parameters.end(), {"GRID_CONSTANT TensorMap map_a", "GRID_CONSTANT TensorMap map_b"});
-      maps = ", map_a, map_b";
-    }
-    code_.line("\n{}KERNEL({}) {}({}) {{", launch.is_persistent ? "PERSISTENT_" : "", launch.threads,
-               launch.kernel, fmt::join(parameters, ", "));
-    code_.line("{}<{}>(Tensors{{{}}}{});\n}}", loop, name, fmt::join(names, ", "), maps);
-  }
-
-  const std::string& text() const { return code_.text(); }
-  const std::set<std::string>& instructions() const { return instructions_; }
-
- private:
-  std::string other_pattern(const Nest& nest) {
-    runtime_.paste("cuda/runtime/loops.cuh");
-    const int width = cuda_run_width(kernel_.lowered, nest);
-    const bool along_depth = nest.term && runs_along_depth(nest);
-    emit_nest(kernel_.lowered, code_, nest, along_depth ? 1 : width, width, "store_run");
-    if (nest.term) return along_depth ? "run_reduction_along_depth" : "run_reduction_of_runs";
-    return nest.pattern == Pattern::map ? "run_map" : "run_transpose";
-  }
-
-  std::string contraction(const Nest& nest, const Schedule& s) {
-    const Loop loop = s.main_loop();
-    const std::string name = std::array{"", "fma", "mma", "wgmma"}[s.loop];
-    runtime_.paste(fmt::format("cuda/runtime/{}.cuh", name));
-    if (loop != Loop::fma)
-      prelude_.paste(loop == Loop::mma ? "cuda/runtime/ptx_sm80.cuh" : "cuda/runtime/ptx_sm90.cuh");
-    code_.line("static constexpr int tile_k = {}, warps_m = {}, warps_n = {}, stages = {}, band = {};",
-               s.tile_k, s.warps_m, s.warps_n, s.stages, s.order);
-    if (loop != Loop::fma) code_.line("using Element = {};", cpp_type(nest.a.value->type));
-    emit_nest(kernel_.lowered, code_, nest, loop == Loop::fma ? 4 : 8, 0, "store_run");
-    const Loading a = operand("A", nest, nest.a, s, s.tile_m);
-    const Loading b = operand("B", nest, nest.b, s, s.tile_n);
-    if (loop == Loop::wgmma) {
-      kernel_.launches.back().maps = {a.map, b.map};
-      instructions_.insert(
-          wgmma_instruction(nest.a.value->type, s.tile_n, !a.is_depth_major, !b.is_depth_major));
-    }
-    return "run_" + name;
-  }
-
-  Loading operand(const char* name, const Nest& nest, const Operand& side, const Schedule& s, int tile_rows) {
-    Loading loading = loading_of(side, s.main_loop());
-    loading.map.box = {s.tile_k, loading.is_depth_major ? tile_rows : s.tile_k};
-    const bool is_fma = s.main_loop() == Loop::fma;
-    code_.line("\nstruct {} {{", name);
-    code_.line("static constexpr Index rows = {};", extent_of(side.rows));
-    code_.line("static constexpr int tile_rows = {};", tile_rows);
-    code_.line("static constexpr bool is_depth_major = {};", loading.is_depth_major);
-    if (!is_fma) {
-      code_.line("static constexpr Loader loader = Loader::{};",
-                 std::array{"threads", "cp_async", "tma"}[static_cast<std::size_t>(loading.loader)]);
-    }
-    if (loading.loader == Loader::threads) {
-      const Type type = is_fma ? nest.sum_type() : side.value->type;
-      emit_run(kernel_.lowered, code_, "read", coordinates_of(side),
-               {loading.is_depth_major ? "k" : "row", 16 / size_of(type)}, side.value, type);
-    } else if (loading.loader == Loader::cp_async) {
-      const PlainRead read = plain_read(side.value).value();
-      code_.line("static constexpr bool is_indirect = {};",
-                 !find_all(read.offset(), Op::load).empty() || !find_all(read.offset(), Op::checked).empty());
-      code_.line("static INLINE const Element* start(const Tensors& t) {{ return t.{}; }}",
-                 kernel_.lowered.buffers[read.load->id].name);
-      emit_address(kernel_.lowered, code_, side);
-    }
-    code_.line("}};");
-    return loading;
-  }
-
-  Kernel& kernel_;
-  Code& prelude_;
-  Code& runtime_;
-  Code code_;
-  std::set<std::string> instructions_;
+/// The nests' structs and kernels, and what they need of the runtime.
+struct Sections {
+  Code prelude, runtime, nests;
+  std::set<std::string> instructions;
 };
 
-void emit(Kernel& kernel, const std::vector<Schedule>& schedules) {
-  Code prelude;
-  Code body;
-  prelude.paste("cuda/runtime/ptx.cuh");
-  const bool is_small =
-      std::ranges::all_of(kernel.lowered.nests, [](const Nest& nest) { return fits_32_bits(nest); });
-  body.line("\nusing Index = {};", is_small ? "int" : "long long");
-  NestWriter writer(kernel, prelude, body);
-  for (std::size_t i = 0; i < schedules.size(); ++i) writer.write(i, schedules[i]);
-  body.line("\n// ---- The op ----");
-  emit_tensors(body, kernel);
+Loading emit_operand(Lowered& lowered, Code& code, const Nest& nest, const Operand& side, const Schedule& s) {
+  const int tile_rows = &side == &nest.a ? s.tile_m : s.tile_n;
+  Loading loading = loading_of(side, s.main_loop());
+  loading.map.box = {s.tile_k, loading.is_depth_major ? tile_rows : s.tile_k};
+  const bool is_fma = s.main_loop() == Loop::fma;
+  code.line("\nstruct {} {{", &side == &nest.a ? "A" : "B");
+  code.line("static constexpr Index rows = {};", extent_of(side.rows));
+  code.line("static constexpr int tile_rows = {};", tile_rows);
+  code.line("static constexpr bool is_depth_major = {};", loading.is_depth_major);
+  constexpr std::array loaders{"threads", "cp_async", "tma"};
+  if (!is_fma)
+    code.line("static constexpr Loader loader = Loader::{};", loaders[static_cast<int>(loading.loader)]);
+  if (loading.loader == Loader::threads) {
+    const Type type = is_fma ? nest.sum_type() : side.value->type;
+    emit_run(lowered, code, "read", coordinates_of(side),
+             {loading.is_depth_major ? "k" : "row", 16 / size_of(type)}, side.value, type);
+  } else if (loading.loader == Loader::cp_async) {
+    const PlainRead read = plain_read(side.value).value();
+    code.line("static constexpr bool is_indirect = {};",
+              has_op(read.offset(), Op::load) || has_op(read.offset(), Op::checked));
+    code.line("static INLINE const Element* start(const Tensors& t) {{ return t.{}; }}",
+              lowered.buffers[read.load->id].name);
+    emit_address(lowered, code, side);
+  }
+  code.line("}};");
+  return loading;
+}
 
-  kernel.prelude = fmt::format("{}{}", prelude.text(), fmt::join(writer.instructions(), ""));
-  kernel.body = body.text() + writer.text();
-  kernel.launcher = cuda_launcher(kernel);
+void emit_contraction(Kernel& kernel, Sections& out, const Nest& nest, const Schedule& s) {
+  const Loop loop = s.main_loop();
+  out.runtime.paste(fmt::format("cuda/runtime/{}.cuh", loop_names[s.loop]));
+  if (loop != Loop::fma)
+    out.prelude.paste(loop == Loop::mma ? "cuda/runtime/ptx_sm80.cuh" : "cuda/runtime/ptx_sm90.cuh");
+  out.nests.line("static constexpr int tile_k = {}, warps_m = {}, warps_n = {}, stages = {}, band = {};",
+                 s.tile_k, s.warps_m, s.warps_n, s.stages, s.order);
+  if (loop != Loop::fma) out.nests.line("using Element = {};", cpp_type(nest.a.value->type));
+  emit_nest(kernel.lowered, out.nests, nest, loop == Loop::fma ? 4 : 8, 0, "store_run");
+  const Loading a = emit_operand(kernel.lowered, out.nests, nest, nest.a, s);
+  const Loading b = emit_operand(kernel.lowered, out.nests, nest, nest.b, s);
+  if (loop != Loop::wgmma) return;
+  kernel.launches.back().maps = {a.map, b.map};
+  out.instructions.insert(
+      wgmma_instruction(nest.a.value->type, s.tile_n, !a.is_depth_major, !b.is_depth_major));
+}
+
+void emit_struct_and_kernel(Kernel& kernel, Sections& out, std::size_t number, const Schedule& s) {
+  const Nest& nest = kernel.lowered.nests[number];
+  const std::string name = struct_name(kernel, number);
+  LaunchConfig& launch = kernel.launches.emplace_back(launch_of(kernel.lowered, nest, s));
+  launch.kernel = fmt::format("{}_{}_{}", kernel.entry_point(), number, nest.name);
+  if (launch.blocks > INT32_MAX) throw Error("{} needs more blocks than a GPU can launch", nest.name);
+
+  out.nests.line("\nstruct {} {{", name);
+  out.nests.line("static constexpr int threads = {}, tile_m = {}, tile_n = {};", launch.threads, s.tile_m,
+                 s.tile_n);
+  if (nest.pattern == Pattern::contraction) {
+    emit_contraction(kernel, out, nest, s);
+  } else {
+    out.runtime.paste("cuda/runtime/loops.cuh");
+    const int width = cuda_run_width(kernel.lowered, nest);
+    emit_nest(kernel.lowered, out.nests, nest, runs_along_depth(nest) ? 1 : width, width, "store_run");
+  }
+  out.nests.line("}};");
+
+  const std::vector<Buffer>& buffers = kernel.lowered.buffers;
+  auto parameters = mapped(buffers, [](const Buffer& each) { return declaration_of(each, "__restrict__ "); });
+  if (launch.is_persistent)
+    parameters.insert(parameters.end(), {"GRID_CONSTANT TensorMap map_a", "GRID_CONSTANT TensorMap map_b"});
+  out.nests.line("\n{}KERNEL({}) {}({}) {{", launch.is_persistent ? "PERSISTENT_" : "", launch.threads,
+                 launch.kernel, fmt::join(parameters, ", "));
+  out.nests.line("run_{}<{}>(Tensors{{{}}}{});\n}}", s.loop ? loop_names[s.loop] : loop_of(nest), name,
+                 fmt::join(mapped(buffers, &Buffer::name), ", "),
+                 launch.is_persistent ? ", map_a, map_b" : "");
+}
+
+void emit_map(Code& code, const Kernel& kernel, const char* name, const TensorMap& map) {
+  code.line("TensorMap {}{{}};", name);
+  if (map.element_bytes == 0) return;
+  code.line("if (!encode({}, (char*)t.{} + {}, {}, {{{}}}, {{{}}}, {{{}, 1}})) return cudaErrorInvalidValue;",
+            name, kernel.lowered.buffers[map.buffer].name, map.byte_offset, map.element_bytes,
+            fmt::join(map.extents, ", "), fmt::join(map.byte_strides, ", "), fmt::join(map.box, ", "));
+}
+
+void emit_launch(Code& code, const Kernel& kernel, const LaunchConfig& launch) {
+  auto arguments = mapped(kernel.lowered.buffers, [](const Buffer& buffer) { return "t." + buffer.name; });
+  std::string blocks = std::to_string(launch.blocks);
+  if (launch.is_persistent) {
+    code.line("{{");
+    emit_map(code, kernel, "map_a", launch.maps[0]);
+    emit_map(code, kernel, "map_b", launch.maps[1]);
+    arguments.insert(arguments.end(), {"map_a", "map_b"});
+    blocks = fmt::format("persistent_blocks({})", blocks);
+  }
+  if (launch.shared_bytes > 48 << 10)
+    code.line("cudaFuncSetAttribute({}, cudaFuncAttributeMaxDynamicSharedMemorySize, {});", launch.kernel,
+              launch.shared_bytes);
+  code.line("{}<<<{}, {}, {}, stream>>>({});", launch.kernel, blocks, launch.threads, launch.shared_bytes,
+            fmt::join(arguments, ", "));
+  if (launch.is_persistent) code.line("}}");
+}
+
+/// The host code that launches the nests through the CUDA runtime.
+std::string launcher_of(const Kernel& kernel) {
+  Code code;
+  code.line("\n#ifndef __CUDACC_RTC__");
+  if (std::ranges::any_of(kernel.launches, &LaunchConfig::is_persistent))
+    code.paste("cuda/runtime/launch_sm90.cuh");
+  emit_workspace_size(code, kernel);
+  open_launcher(code, kernel, "cudaError_t", "", ", cudaStream_t stream");
+  for (const LaunchConfig& launch : kernel.launches) emit_launch(code, kernel, launch);
+  code.line("return cudaGetLastError();\n}}\n#endif");
+  return code.take();
+}
+
+}  // namespace
+
+void emit_cuda(Kernel& kernel, const std::vector<Schedule>& schedules) {
+  Sections out;
+  out.prelude.paste("cuda/runtime/ptx.cuh");
+  const bool is_small = std::ranges::all_of(kernel.lowered.nests, has_small_indices);
+  out.runtime.line("\nusing Index = {};", is_small ? "int" : "long long");
+  for (std::size_t i = 0; i < schedules.size(); ++i) emit_struct_and_kernel(kernel, out, i, schedules[i]);
+  out.runtime.line("\n// ---- The op ----");
+  emit_tensors(out.runtime, kernel);
+
+  kernel.prelude = fmt::format("{}{}", out.prelude.text(), fmt::join(out.instructions, ""));
+  kernel.body = out.runtime.text() + out.nests.text();
+  kernel.launcher = launcher_of(kernel);
   const bool needs_driver = std::ranges::any_of(kernel.launches, &LaunchConfig::is_persistent);
   kernel.heading =
       heading_of(kernel, fmt::format("Every pointer is a multiple of 16 bytes. Call {}. Build with:\n"
@@ -172,10 +176,6 @@ void emit(Kernel& kernel, const std::vector<Schedule>& schedules) {
                                      kernel.entry_point(), kernel.target.name().substr(3),
                                      kernel.target.name(), needs_driver ? ", and link with -lcuda" : ""));
 }
-
-}  // namespace
-
-const Backend cuda_backend{cuda_schedules, prepare, emit};
 
 std::string wgmma_instruction(Type element, int columns, bool transposes_a, bool transposes_b) {
   const bool is_integer = element == Type::i8;

@@ -1,8 +1,8 @@
-#include "gen/cuda/loaders.h"
-
 #include <algorithm>
 
+#include "gen/cuda/backend.h"
 #include "gen/lower/classify.h"
+#include "gen/lower/transforms.h"
 
 namespace kprof::gen {
 namespace {
@@ -57,6 +57,15 @@ Loading loading_of(const Operand& operand, Loop loop) {
     loading.loader = Loader::cp_async;
   }
   return loading;
+}
+
+std::vector<Nest> repack_operands(Lowered& lowered, Nest& nest, Loop loop) {
+  std::vector<Nest> helpers;
+  for (const auto& [operand, name] : {std::pair(&nest.a, "packed_a"), std::pair(&nest.b, "packed_b")}) {
+    if (loading_of(*operand, loop).loader == Loader::threads)
+      helpers.push_back(repack(lowered, *operand, name, 16 / size_of(operand->value->type)));
+  }
+  return helpers;
 }
 
 bool suits_tensor_cores(const Nest& nest) {

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "gen/cuda/backend.h"
-#include "gen/cuda/loaders.h"
 #include "gen/lower/classify.h"
 
 // The model only ranks schedules. Its figures are round ones from datasheets, for one multiprocessor.
@@ -196,7 +195,7 @@ Candidates streaming_schedules(const Lowered& lowered, const Nest& nest, const T
     return candidates;
   }
   const int width = cuda_run_width(lowered, nest);
-  const bool along_depth = nest.term && runs_along_depth(nest);
+  const bool along_depth = runs_along_depth(nest);
   for (const int threads : {usual_threads, 128, 512}) {
     const double preference = threads == usual_threads ? 1 : 1 + tie_breaker;
     Schedule s{.tile_n = along_depth ? threads / warp_threads : threads * width};
@@ -223,7 +222,7 @@ Candidates cuda_schedules(const Lowered& lowered, const Nest& nest, const Target
 int cuda_run_width(const Lowered& lowered, const Nest& nest) {
   if (nest.pattern == Pattern::transpose) return 1;
   // A run is as much as the rows' alignment lets one access take.
-  const bool along_depth = nest.term && runs_along_depth(nest);
+  const bool along_depth = runs_along_depth(nest);
   const Exprs& group = along_depth ? nest.depth : nest.columns;
   if (group.empty()) return 1;
   const auto aligned_width = [&](const Expr& offset, Type type) {
@@ -242,7 +241,7 @@ LaunchConfig launch_of(const Lowered& lowered, const Nest& nest, const Schedule&
   const std::int64_t rows = extent_of(nest.rows);
   const std::int64_t columns = extent_of(nest.columns);
   if (nest.pattern == Pattern::map || nest.pattern == Pattern::reduction) {
-    const bool along_depth = nest.term && runs_along_depth(nest);
+    const bool along_depth = runs_along_depth(nest);
     const int width = along_depth ? 1 : cuda_run_width(lowered, nest);
     return {.blocks = ceil_divide(outer * rows * ceil_divide(columns, width), s.tile_n / width),
             .threads = along_depth ? warp_threads * s.tile_n : s.tile_n / width};

@@ -15,10 +15,6 @@ bool has(const Exprs& list, const Expr& e) {
   return std::ranges::any_of(list, [&](const Expr& item) { return same(item, e); });
 }
 
-std::string bracketed(int own, int context, const std::string& text) {
-  return own < context ? "(" + text + ")" : text;
-}
-
 std::string literal(const Expr& e) {
   if (e->type == Type::boolean) return e->value != 0 ? "true" : "false";
   if (!is_float(e->type)) return e->value == INT32_MIN ? "(-2147483647 - 1)" : std::to_string(integer_of(e));

@@ -85,11 +85,9 @@ class Function {
   CppPrinter& printer() { return printer_; }
 
  private:
-  bool varies(const Expr& e) const {
-    return (lane_ && uses(e, lane_)) || !find_all(e, Op::accumulator).empty();
-  }
+  bool varies(const Expr& e) const { return (lane_ && uses(e, lane_)) || has_op(e, Op::accumulator); }
   bool is_contiguous(const Expr& read) const {
-    return lane_ && stride_along(read->operands[0], lane_) == 1 && find_all(read, Op::accumulator).empty();
+    return lane_ && stride_along(read->operands[0], lane_) == 1 && !has_op(read, Op::accumulator);
   }
   Expr at_first_lane(const Expr& e) const { return substitute(e, {{lane_->id, index_constant(0)}}); }
 
@@ -153,9 +151,7 @@ class Function {
 
 /// A part counts as the outermost batch.
 Coordinates coordinates_of_results(const Nest& nest) {
-  Coordinates results{{"batch", nest.part}, {"row", nest.rows}, {"column", nest.columns}};
-  results[0].axes.insert(results[0].axes.end(), nest.batch.begin(), nest.batch.end());
-  return results;
+  return {{"batch", joined({nest.part, nest.batch})}, {"row", nest.rows}, {"column", nest.columns}};
 }
 
 void emit_combine(Lowered& lowered, Code& code, const Nest& nest) {
@@ -175,6 +171,11 @@ void emit_combine(Lowered& lowered, Code& code, const Nest& nest) {
 
 Coordinates coordinates_of(const Operand& operand) {
   return {{"batch", operand.batch}, {"row", operand.rows}, {"k", operand.depth}};
+}
+
+std::string_view loop_of(const Nest& nest) {
+  if (nest.pattern != Pattern::reduction) return pattern_names[static_cast<std::size_t>(nest.pattern)];
+  return runs_along_depth(nest) ? "reduction_along_depth" : "reduction_of_runs";
 }
 
 void emit_run(Lowered& lowered, Code& code, std::string_view name, Coordinates coordinates, Run run,
@@ -197,8 +198,7 @@ void emit_address(Lowered& lowered, Code& code, const Operand& operand) {
 }
 
 void emit_prefetch(Lowered& lowered, Code& code, const Nest& nest, Exprs places) {
-  ExprRefs exprs;
-  for (Expr& place : places) exprs.push_back(&place);
+  const ExprRefs exprs = mapped(places, [](Expr& place) { return &place; });
   Function function(lowered, code, coordinates_of_results(nest), {}, exprs);
   function.open("void prefetch(", "");
   for (const Expr& place : places)

@@ -24,6 +24,9 @@ struct Run {
 
 Coordinates coordinates_of(const Operand& operand);
 
+/// The runtime's loop for a nest, without its "run_".
+std::string_view loop_of(const Nest& nest);
+
 /// `name(values, t, coordinates..., count)`, which gives `value` as `type`.
 void emit_run(Lowered& lowered, Code& code, std::string_view name, Coordinates coordinates, Run run,
               Expr value, Type type, std::string_view more_parameters = "");

@@ -44,28 +44,27 @@ std::string declaration_of(const Buffer& buffer, std::string_view qualifier) {
                      buffer.name);
 }
 
-std::string launcher_parameters(const Kernel& kernel) {
-  std::string text;
-  for (std::size_t i = 0; i < kernel.argument_count(); ++i)
-    text += declaration_of(kernel.lowered.buffers[i]) + ", ";
-  return text + "void* workspace";
-}
-
 void emit_tensors(Code& code, const Kernel& kernel) {
   code.line("\nstruct Tensors {{");
   for (const Buffer& buffer : kernel.lowered.buffers) code.line("{};", declaration_of(buffer));
   code.line("}};");
 }
 
-void emit_tensors_of_launcher(Code& code, const Kernel& kernel) {
-  std::vector<std::string> pointers;
-  pointers.reserve(kernel.lowered.buffers.size());
-  for (const Buffer& buffer : kernel.lowered.buffers) {
-    pointers.push_back(buffer.use != Buffer::Use::scratch
-                           ? buffer.name
-                           : fmt::format("({}*)((char*)workspace + {})", cpp_type(buffer.type),
-                                         kernel.workspace_offset(pointers.size())));
+void open_launcher(Code& code, const Kernel& kernel, std::string_view result, std::string_view suffix,
+                   std::string_view more_parameters) {
+  std::string parameters;
+  std::vector<std::string> pointers = mapped(kernel.lowered.buffers, &Buffer::name);
+  for (std::size_t i = 0; i < pointers.size(); ++i) {
+    const Buffer& buffer = kernel.lowered.buffers[i];
+    if (i < kernel.argument_count()) {
+      parameters += declaration_of(buffer) + ", ";
+    } else {
+      pointers[i] =
+          fmt::format("({}*)((char*)workspace + {})", cpp_type(buffer.type), kernel.workspace_offset(i));
+    }
   }
+  code.line("\nextern \"C\" {} {}{}({}void* workspace{}) {{", result, kernel.entry_point(), suffix,
+            parameters, more_parameters);
   code.line("const Tensors t{{{}}};", fmt::join(pointers, ", "));
 }
 

@@ -13,14 +13,12 @@ std::string heading_of(const Kernel& kernel, std::string_view usage);
 /// "const f16* A_in"
 std::string declaration_of(const Buffer& buffer, std::string_view qualifier = "");
 
-/// The caller's buffers, and then `void* workspace`.
-std::string launcher_parameters(const Kernel& kernel);
-
 /// `struct Tensors`, with a pointer to each buffer.
 void emit_tensors(Code& code, const Kernel& kernel);
 
-/// Declares `t` from launcher_parameters().
-void emit_tensors_of_launcher(Code& code, const Kernel& kernel);
+/// Starts an exported function that takes the caller's buffers and the workspace, and declares `t` from them.
+void open_launcher(Code& code, const Kernel& kernel, std::string_view result, std::string_view suffix,
+                   std::string_view more_parameters);
 
 /// The constant that tells the workspace's size.
 void emit_workspace_size(Code& code, const Kernel& kernel);

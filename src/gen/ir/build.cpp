@@ -57,8 +57,6 @@ Expr product_of_indices(const Expr& a, const Expr& b) {
 Expr on_indices(Op op, const Expr& a, const Expr& b) {
   Linear difference = Linear(a).add(Linear(b), -1);
   const Interval gap = difference.range();
-  const Interval x = a->range;
-  const Interval y = b->range;
   switch (op) {
     case Op::add: return Linear(a).add(Linear(b)).expr();
     case Op::subtract: return difference.expr();
@@ -68,13 +66,14 @@ Expr on_indices(Op op, const Expr& a, const Expr& b) {
     case Op::less: return at_most_zero(difference.add(Linear(1)));
     case Op::less_equal: return at_most_zero(difference);
     case Op::minimum:
-      if (gap.high <= 0 || gap.low >= 0) return gap.high <= 0 ? a : b;
-      return make(
-          {.op = op, .operands = {a, b}, .range = {std::min(x.low, y.low), std::min(x.high, y.high)}});
-    case Op::maximum:
-      if (gap.high <= 0 || gap.low >= 0) return gap.high <= 0 ? b : a;
-      return make(
-          {.op = op, .operands = {a, b}, .range = {std::max(x.low, y.low), std::max(x.high, y.high)}});
+    case Op::maximum: {
+      if (gap.high <= 0 || gap.low >= 0) return (gap.high <= 0) == (op == Op::minimum) ? a : b;
+      const auto pick = [&](std::int64_t x, std::int64_t y) {
+        return (x < y) == (op == Op::minimum) ? x : y;
+      };
+      const Interval range{pick(a->range.low, b->range.low), pick(a->range.high, b->range.high)};
+      return make({.op = op, .operands = {a, b}, .range = range});
+    }
     default:
       if (difference.terms.empty() || !gap.contains({0, 0}))
         return constant(gap.contains({0, 0}) == (op == Op::equal) ? 1 : 0, Type::boolean);
@@ -250,8 +249,7 @@ Expr rewrite(const Expr& root, const std::function<Expr(const Expr&)>& replace) 
     if (const auto found = done.find(e.get()); found != done.end()) return found->second;
     Expr result = replace(e);
     if (!result) {
-      Exprs operands;
-      for (const Expr& operand : e->operands) operands.push_back(visit(operand));
+      Exprs operands = mapped(e->operands, visit);
       if (operands == e->operands) return done[e.get()] = e;
       result = with_operands(*e, std::move(operands));
     }

@@ -56,7 +56,7 @@ bool same(const Expr& a, const Expr& b) {
 
 Exprs find_all(const Expr& root, Op op) {
   Exprs found;
-  collect(root, op, found);
+  if (root) collect(root, op, found);
   return found;
 }
 

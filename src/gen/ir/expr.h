@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gen/ir/type.h"
+#include "gen/mapped.h"
 
 namespace kprof::gen {
 
@@ -93,8 +94,9 @@ inline Exprs axes_of(const Expr& reduction) {
 /// Whether the two are built alike.
 bool same(const Expr& a, const Expr& b);
 
-/// The distinct nodes with this op, outer ones first.
+/// The distinct nodes with this op, outer ones first. A null root has none.
 Exprs find_all(const Expr& root, Op op);
+inline bool has_op(const Expr& root, Op op) { return !find_all(root, op).empty(); }
 
 bool uses(const Expr& root, const Expr& axis);
 
@@ -105,5 +107,9 @@ struct Spelling {
   int precedence = 0;  ///< Zero for a function.
 };
 Spelling spelling_of(Op op);
+
+inline std::string bracketed(int precedence, int context, const std::string& text) {
+  return precedence < context ? "(" + text + ")" : text;
+}
 
 }  // namespace kprof::gen

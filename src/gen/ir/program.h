@@ -30,7 +30,14 @@ struct Tensor {
   std::int64_t bytes() const { return elements() * size_of(type); }
   /// Its values are the same in every run, so a kernel may rearrange them beforehand.
   bool is_constant() const { return attributes.contains("constant"); }
+  /// The indices that `value` is stored at.
+  Exprs place() const;
 };
+
+/// Whether one of `tensors` is written in the memory of this input.
+inline bool is_overwritten(std::span<const Tensor> tensors, int input) {
+  return std::ranges::count(tensors, input, &Tensor::alias) > 0;
+}
 
 /// An index that is checked when the kernel runs.
 struct Guard {
@@ -60,8 +67,9 @@ struct Program {
 /// "[2,3]"
 std::string shape_text(Dims shape);
 
-/// In the notation of the language. A load from tensor `id` shows `tensors[id]`.
-std::string to_text(const Expr& e, const std::vector<std::string>& tensors);
+/// In the notation of the language, and in brackets if it binds less tightly than `context`. A load from
+/// tensor `id` shows `tensors[id]`.
+std::string to_text(const Expr& e, const std::vector<std::string>& tensors, int context = 0);
 std::string to_text(const Program& program);
 
 }  // namespace kprof::gen

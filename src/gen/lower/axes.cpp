@@ -47,7 +47,7 @@ void split_divided_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs) {
     }
     const Exprs halves{lowered.new_axis(whole->name, extent_of(whole) / *divisor),
                        lowered.new_axis(whole->name, *divisor)};
-    substitute_all(exprs, {{whole->id, flat_index({halves})}});
+    substitute_all(exprs, {{whole->id, flat_index(halves)}});
     place = group.insert(group.erase(place), halves.begin(), halves.end());
   }
 }
@@ -78,12 +78,14 @@ void flatten_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs, std::in
   group = {flat};
 }
 
-Expr flat_index(std::initializer_list<Exprs> groups) {
-  Linear index;
-  for (const Exprs& group : groups) {
-    for (const Expr& axis : group) index = Linear().add(index, extent_of(axis)).add(Linear(axis));
-  }
-  return index.expr();
+Exprs joined(std::initializer_list<Exprs> groups) {
+  Exprs axes;
+  for (const Exprs& group : groups) axes.insert(axes.end(), group.begin(), group.end());
+  return axes;
+}
+
+Expr flat_index(const Exprs& axes) {
+  return flat_offset(axes, mapped(axes, [](const Expr& axis) { return extent_of(axis); }));
 }
 
 }  // namespace kprof::gen

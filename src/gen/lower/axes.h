@@ -20,7 +20,8 @@ void merge_contiguous_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs
 /// With i in 4 and j in 6, X[10 * i + j] becomes X[10 * (ij // 6) + ij % 6].
 void flatten_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs, std::int64_t extent);
 
-/// The row-major number of a point in these groups, taken as one.
-Expr flat_index(std::initializer_list<Exprs> groups);
+Exprs joined(std::initializer_list<Exprs> groups);
+/// The row-major number of a point.
+Expr flat_index(const Exprs& axes);
 
 }  // namespace kprof::gen

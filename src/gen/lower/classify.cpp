@@ -108,10 +108,10 @@ bool reads_along(const Expr& value, const Exprs& group) {
   });
 }
 
-bool runs_along_depth(const Nest& reduction) {
-  if (reduction.columns.empty()) return true;
-  return reads_along(reduction.term, reduction.depth) &&
-         extent_of(reduction.depth.back()) >= 2 * least_useful_run;
+bool runs_along_depth(const Nest& nest) {
+  if (!nest.term) return false;
+  return nest.columns.empty() ||
+         (reads_along(nest.term, nest.depth) && extent_of(nest.depth.back()) >= 2 * least_useful_run);
 }
 
 }  // namespace kprof::gen

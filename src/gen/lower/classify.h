@@ -36,7 +36,7 @@ inline bool is_depth_major(const Operand& operand) {
   return reads_along(operand.value, operand.depth) || !reads_along(operand.value, operand.rows);
 }
 
-/// Whether a reduction is best done with neighbouring terms side by side, and not neighbouring results.
-bool runs_along_depth(const Nest& reduction);
+/// Whether it is a reduction that is best done with neighbouring terms side by side, and not results.
+bool runs_along_depth(const Nest& nest);
 
 }  // namespace kprof::gen

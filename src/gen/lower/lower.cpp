@@ -9,10 +9,8 @@
 namespace kprof::gen {
 namespace {
 
-bool has_reduction(const Expr& e) { return !find_all(e, Op::reduce).empty(); }
-
 Exprs reads_of(const Expr& value, int tensor) {
-  Exprs reads = value ? find_all(value, Op::load) : Exprs();
+  Exprs reads = find_all(value, Op::load);
   std::erase_if(reads, [&](const Expr& read) { return read->id != tensor; });
   return reads;
 }
@@ -22,7 +20,7 @@ bool is_epilogue(const Tensor& reader, const Tensor& stage, int id) {
   const auto is_own_place = [&](const Expr& read) {
     return std::ranges::equal(read->operands, reader.axes, same);
   };
-  return reader.shape == stage.shape && !has_reduction(reader.value) &&
+  return reader.shape == stage.shape && !has_op(reader.value, Op::reduce) &&
          std::ranges::all_of(reads_of(reader.value, id), is_own_place);
 }
 
@@ -30,21 +28,19 @@ bool should_inline(const std::vector<Tensor>& tensors, int id, bool keep_stages)
   constexpr std::size_t max_inlined_size = 200;  // so that chains of stages do not grow exponentially
   const Tensor& stage = tensors[id];
   if (stage.role != Role::stage || stage.attributes.contains("stored")) return false;
-  const auto is_overwritten = [&](const Expr& read) {
-    return std::ranges::count(tensors, read->id, &Tensor::alias) > 0;
-  };
-  if (std::ranges::any_of(find_all(stage.value, Op::load), is_overwritten)) return false;
+  const auto is_stale = [&](const Expr& read) { return is_overwritten(tensors, read->id); };
+  if (std::ranges::any_of(find_all(stage.value, Op::load), is_stale)) return false;
 
   std::vector<const Tensor*> readers;
   for (const Tensor& tensor : tensors) {
     const Exprs reads = reads_of(tensor.value, id);
     // A guard would vanish with an index that the stage ignores.
-    const auto is_guarded = [](const Expr& read) { return !find_all(read, Op::checked).empty(); };
+    const auto is_guarded = [](const Expr& read) { return has_op(read, Op::checked); };
     if (std::ranges::any_of(reads, is_guarded)) return false;
     if (!reads.empty()) readers.push_back(&tensor);
   }
   if (readers.empty()) return true;
-  if (has_reduction(stage.value)) return readers.size() == 1 && is_epilogue(*readers[0], stage, id);
+  if (has_op(stage.value, Op::reduce)) return readers.size() == 1 && is_epilogue(*readers[0], stage, id);
   return stage.value->size <= max_inlined_size && (!keep_stages || stage.value->op == Op::load);
 }
 
@@ -80,8 +76,8 @@ std::vector<int> add_buffers(const Program& program, Lowered& lowered) {
         {tensor.name + suffix, use, tensor.type, tensor.elements(), tensor.is_constant()});
   };
   for (const int id : program.ids_of(Role::input)) {
-    const bool is_overwritten = std::ranges::count(program.tensors, id, &Tensor::alias) > 0;
-    add(id, is_overwritten ? in_place : input, is_overwritten ? "_inout" : "_in");
+    const bool is_written = is_overwritten(program.tensors, id);
+    add(id, is_written ? in_place : input, is_written ? "_inout" : "_in");
   }
   for (const int id : program.ids_of(Role::output)) {
     if (const int alias = program.tensors[id].alias; alias >= 0) {
@@ -113,14 +109,11 @@ Lowered lower(const Program& program, bool keep_stages) {
       buffer_of[id] = lowered.add_scratch(tensor.name, tensor.type, tensor.elements());
     if (extent_of(tensor.axes) == 0) continue;
 
-    Exprs place;
-    for (std::size_t i = 0; i < tensor.axes.size(); ++i)
-      place.push_back(Linear(tensor.axes[i]).add(Linear(tensor.origin[i])).expr());
     lowered.nests.push_back(classify(lowered, tensor.axes,
                                      {.name = tensor.name,
                                       .value = with_flat_loads(tensor.value, tensors, buffer_of),
                                       .buffer = buffer_of[id],
-                                      .offset = flat_offset(place, tensor.shape)}));
+                                      .offset = flat_offset(tensor.place(), tensor.shape)}));
   }
   return lowered;
 }

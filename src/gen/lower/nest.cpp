@@ -20,22 +20,19 @@ int Lowered::add_scratch(const std::string& name, Type type, std::int64_t elemen
 }
 
 std::string to_text(const Lowered& lowered) {
-  std::vector<std::string> names;
-  names.reserve(lowered.buffers.size());
-  for (const Buffer& buffer : lowered.buffers) names.push_back(buffer.name);
+  const std::vector<std::string> names = mapped(lowered.buffers, &Buffer::name);
   std::string text;
   const auto line = [&](std::string_view label, const std::string& content) {
     if (!content.empty()) text += fmt::format("  {:<8}{}\n", label, content);
   };
+  const auto range = [](const Expr& axis) {
+    return fmt::format("{} in {}", to_text(axis, {}), extent_of(axis));
+  };
   const auto group = [&](std::string_view label, const Exprs& axes) {
-    std::vector<std::string> ranges;
-    for (const Expr& each : axes)
-      ranges.push_back(fmt::format("{} in {}", to_text(each, names), extent_of(each)));
-    line(label, fmt::to_string(fmt::join(ranges, ", ")));
+    line(label, fmt::to_string(fmt::join(mapped(axes, range), ", ")));
   };
   for (const Nest& nest : lowered.nests) {
-    constexpr std::array patterns{"map", "transpose", "reduction", "contraction"};
-    text += fmt::format("{} {}\n", patterns[static_cast<std::size_t>(nest.pattern)], nest.name);
+    text += fmt::format("{} {}\n", pattern_names[static_cast<std::size_t>(nest.pattern)], nest.name);
     group("part", nest.part);
     group("batch", nest.batch);
     group("rows", nest.rows);

@@ -26,6 +26,7 @@ enum class Pattern : std::uint8_t {
   reduction,    ///< Any that is no contraction.
   contraction,  ///< The sum of a[batch, rows, depth] * b[batch, columns, depth].
 };
+inline constexpr std::array pattern_names{"map", "transpose", "reduction", "contraction"};
 
 /// A side of a contraction. For `b`, `rows` are the result's columns.
 struct Operand {

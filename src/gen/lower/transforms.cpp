@@ -5,15 +5,6 @@
 #include "gen/lower/classify.h"
 
 namespace kprof::gen {
-namespace {
-
-Exprs joined(std::initializer_list<Exprs> groups) {
-  Exprs axes;
-  for (const Exprs& group : groups) axes.insert(axes.end(), group.begin(), group.end());
-  return axes;
-}
-
-}  // namespace
 
 Nest split_reduction(Lowered& lowered, Nest& nest, std::int64_t part_depth) {
   const std::int64_t parts = ceil_divide(extent_of(nest.depth), part_depth);
@@ -21,7 +12,7 @@ Nest split_reduction(Lowered& lowered, Nest& nest, std::int64_t part_depth) {
   const int partial = lowered.add_scratch("partial", type, parts * nest.outputs());
   nest.part = {lowered.new_axis("part", parts)};
   nest.part_depth = part_depth;
-  const Expr place = flat_index({nest.part, nest.batch, nest.rows, nest.columns});
+  const Expr place = flat_index(joined({nest.part, nest.batch, nest.rows, nest.columns}));
 
   Expr term = load(partial, type, {place});
   if (nest.combine == Op::either) term = cast(term, Type::boolean);
@@ -47,7 +38,7 @@ Nest repack(Lowered& lowered, Operand& operand, const std::string& name, std::in
 
   const Exprs axes = joined({operand.batch, operand.rows, operand.depth});
   const int copy = lowered.add_scratch(name, type, extent_of(axes));
-  const Expr place = flat_index({axes});
+  const Expr place = flat_index(axes);
   operand.value = load(copy, type, {place});
   for (Exprs* group : {&operand.batch, &operand.rows})
     merge_contiguous_axes(lowered, *group, {&operand.value});

@@ -12,9 +12,8 @@ Interpreter::Interpreter(const Program& program, std::span<const Array> inputs)
   const Array* next = inputs.data();
   for (const Tensor& tensor : program.tensors) {
     data_.push_back(tensor.role == Role::input ? next++ : nullptr);
-    bool is_costly = tensor.value && !find_all(tensor.value, Op::reduce).empty();
-    for (const Expr& read : tensor.value ? find_all(tensor.value, Op::load) : Exprs())
-      is_costly |= !data_[read->id];
+    bool is_costly = has_op(tensor.value, Op::reduce);
+    for (const Expr& read : find_all(tensor.value, Op::load)) is_costly |= !data_[read->id];
     is_costly_.push_back(is_costly);
   }
 }

@@ -9,9 +9,8 @@ namespace {
 
 Exprs find_in(const Program& program, Op op) {
   Exprs found;
-  for (const Tensor& tensor : program.tensors) {
-    if (tensor.value) std::ranges::move(find_all(tensor.value, op), std::back_inserter(found));
-  }
+  for (const Tensor& tensor : program.tensors)
+    std::ranges::move(find_all(tensor.value, op), std::back_inserter(found));
   return found;
 }
 
@@ -44,8 +43,7 @@ Interval range_given(const Expr& index, std::int64_t value) {
       return sum;
     }
     default:
-      return find_all(index, Op::load).empty() && index->type == Type::index ? index->range
-                                                                             : Interval{value, value};
+      return !has_op(index, Op::load) && index->type == Type::index ? index->range : Interval{value, value};
   }
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/scratch_folder.h"
+#include "gen/mapped.h"
 #include "os/code_cache.h"
 #include "os/descriptor.h"
 
@@ -33,9 +34,8 @@ void remove_least_used(const fs::path& folder) {
   std::error_code gone;
   const std::vector<fs::path> paths(fs::directory_iterator(folder, gone), {});
   if (paths.size() <= max_files) return;
-  std::vector<std::pair<fs::file_time_type, fs::path>> files;
-  files.reserve(paths.size());
-  for (const fs::path& path : paths) files.emplace_back(fs::last_write_time(path, gone), path);
+  auto files =
+      mapped(paths, [&](const fs::path& path) { return std::pair(fs::last_write_time(path, gone), path); });
   std::ranges::sort(files);
   for (std::size_t i = 0; i < max_files / 4; ++i) fs::remove(files[i].second, gone);
 }

@@ -77,8 +77,6 @@ class Gpu : public Device {
     cuda_.check(cuda_.create_stream(&stream_, CU_STREAM_NON_BLOCKING), "make a stream");
   }
   ~Gpu() override { cuda_.destroy_stream(stream_); }
-  Gpu(const Gpu&) = delete;
-  Gpu& operator=(const Gpu&) = delete;
 
   DeviceFacts facts() override {
     std::array<char, 256> name{};
@@ -218,19 +216,16 @@ class Gpu : public Device {
   Work bind_kernel(const std::shared_ptr<CUmod_st>& module, const Kernel& kernel,
                    std::span<void* const> arguments) {
     const Memory workspace = allocate(kernel.workspace_bytes());
-    std::vector<BoundLaunch> launches;
-    launches.reserve(kernel.launches.size());
-    for (const LaunchConfig& launch : kernel.launches)
-      launches.push_back(bind(module.get(), launch, buffer_addresses(kernel, arguments, workspace.get())));
+    const std::vector<void*> buffers = buffer_addresses(kernel, arguments, workspace.get());
+    auto launches =
+        mapped(kernel.launches, [&](const LaunchConfig& each) { return bind(module.get(), each, buffers); });
     return [this, module, workspace, launches]() mutable {
       for (BoundLaunch& bound : launches) start(bound);
     };
   }
 
   void start(BoundLaunch& bound) const {
-    std::vector<void*> arguments;
-    arguments.reserve(bound.buffers.size() + bound.maps.size());
-    for (void*& buffer : bound.buffers) arguments.push_back(static_cast<void*>(&buffer));
+    auto arguments = mapped(bound.buffers, [](void*& buffer) { return static_cast<void*>(&buffer); });
     for (CUtensorMap& map : bound.maps) arguments.push_back(&map);
     cuda_.check(
         cuda_.launch(bound.function, static_cast<unsigned>(bound.launch.blocks), 1, 1, bound.launch.threads,

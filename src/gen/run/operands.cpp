@@ -73,8 +73,7 @@ std::string Operands::damage(std::span<const Array> inputs) const {
       if (read(band, band_bytes) != std::vector(band_bytes, unwritten))
         return fmt::format("memory beside {} was overwritten", tensor.name);
     }
-    const bool is_read_only =
-        i < inputs.size() && std::ranges::count(program_.tensors, tensors_[i], &Tensor::alias) == 0;
+    const bool is_read_only = i < inputs.size() && !is_overwritten(program_.tensors, tensors_[i]);
     if (is_read_only && tensor.bytes() > 0 &&
         std::memcmp(read(start, tensor.bytes()).data(), inputs[i].bytes.data(), tensor.bytes()) != 0)
       return fmt::format("the input {} was changed", tensor.name);

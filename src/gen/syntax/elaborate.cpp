@@ -109,8 +109,8 @@ class Elaborator {
   }
 
   [[noreturn]] void refuse_offers(std::string_view missing = {}) const {
-    std::vector<std::string> names;
-    for (const int id : program_.ids_of(Role::input)) names.push_back(program_.tensors[id].name);
+    const auto names =
+        mapped(program_.ids_of(Role::input), [&](int id) { return program_.tensors[id].name; });
     if (!missing.empty()) throw UsageError("{} needs another --input, for {}", program_.name, missing);
     throw UsageError("with these parameters {} takes {} inputs ({}), and not {}", program_.name, names.size(),
                      fmt::join(names, ", "), offers_->size());
@@ -207,12 +207,10 @@ class Elaborator {
     if (output.type != input.type)
       refuse(fmt::format("their types are {} and {}", name_of(output.type), name_of(input.type)));
     if (input.is_constant()) refuse("that is @constant");
-    if (output.alias >= 0 || std::ranges::count(program_.tensors, input_id, &Tensor::alias) > 0)
+    if (output.alias >= 0 || is_overwritten(program_.tensors, input_id))
       refuse("one of them already shares its memory");
 
-    Exprs own_place;
-    for (std::size_t i = 0; i < output.axes.size(); ++i)
-      own_place.push_back(Linear(output.axes[i]).add(Linear(output.origin[i])).expr());
+    const Exprs own_place = output.place();
     for (const Expr& read : find_all(output.value, Op::load)) {
       if (read->id == input_id && !std::ranges::equal(read->operands, own_place, same))
         refuse("it reads other elements than the one that it writes; copy them to a stage first");
@@ -224,7 +222,6 @@ class Elaborator {
 
   /// An input is gone once one of the first `earlier` tensors has taken its memory.
   void check_reads(const Tensor& reader, std::size_t earlier = SIZE_MAX) const {
-    if (!reader.value) return;
     const auto writers = std::span(program_.tensors).first(std::min(earlier, program_.tensors.size()));
     for (const Expr& read : find_all(reader.value, Op::load)) {
       const auto writer = std::ranges::find(writers, read->id, &Tensor::alias);

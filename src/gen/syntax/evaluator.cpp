@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "gen/ir/build.h"
-#include "gen/syntax/functions.h"
 #include "gen/syntax/parameters.h"
+#include "gen/syntax/value.h"
 
 namespace kprof::gen {
 namespace {
@@ -23,8 +23,7 @@ Expr as_condition(const Value& value) {
 
 /// NumPy's rule: the last indices count, and an axis of size 1 ignores its index.
 Exprs broadcast_indices(Exprs indices, const Tensor& tensor) {
-  Shape extents;
-  for (const Expr& index : indices) extents.push_back(index->range.high + 1);
+  const Shape extents = mapped(indices, [](const Expr& index) { return extent_of(index); });
   if (broadcast(extents, tensor.shape) != extents) {
     throw Error("{} is {}, which does not broadcast to {}", tensor.name, shape_text(tensor.shape),
                 shape_text(extents));
@@ -178,9 +177,7 @@ Value Evaluator::conditional(const Syntax& syntax) {
 }
 
 Value Evaluator::call(const Syntax& syntax) {
-  std::vector<Value> arguments;
-  arguments.reserve(syntax.parts.size());
-  for (const Syntax& part : syntax.parts) arguments.push_back(evaluate(part));
+  const auto arguments = mapped(syntax.parts, [&](const Syntax& part) { return evaluate(part); });
 
   const auto found = globals.find(syntax.word);
   if (found != globals.end() && found->second.statement->keyword == "def") {
@@ -208,9 +205,7 @@ Value Evaluator::reduction(const Syntax& syntax) {
   if (scope_.is_in_branch) throw Error("a reduction cannot be under a condition; give it a stage of its own");
   std::vector<Range> ranges;
   const Expr term = evaluate_over(std::span(syntax.parts).subspan(1), syntax.parts[0], ranges);
-  Exprs axes;
-  for (const Range& range : ranges) axes.push_back(range.axis);
-  return reduce(combine, term, std::move(axes));
+  return reduce(combine, term, mapped(ranges, &Range::axis));
 }
 
 Value Evaluator::slice(const Syntax& syntax) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 
 #include "core/shape.h"
@@ -31,5 +34,15 @@ Exprs list_of(Dims sizes);
 
 /// As a message shows it. On the command line a list has no brackets.
 std::string to_text(const Value& value, bool with_brackets = true);
+
+Expr operate(std::string_view symbol, const Value& left, const Value& right);
+
+/// Nothing if there is no such function.
+std::optional<Value> call_built_in(std::string_view name, std::span<const Value> arguments);
+
+/// The op that combines the terms of `sum`, `max`, `min` or `any`.
+Op find_reduction(std::string_view name);
+
+void expect_arguments(std::string_view function, std::span<const Value> arguments, std::size_t count);
 
 }  // namespace kprof::gen
