@@ -1,8 +1,8 @@
 kprof_library(bench
   SOURCES
-    benchmark.cpp problem.cpp race.cpp results_table.cpp statistics.cpp suites.cpp traced_ops.cpp track.cpp
+    benchmark.cpp problem.cpp race.cpp results_table.cpp suites.cpp traced_ops.cpp track.cpp
     trials.cpp tuner.cpp tuning_table.cpp worker.cpp
-    vendors/no_gpu_vendors.cpp vendors/onednn.cpp vendors/onednn_api.cpp
+    vendors/no_gpu_vendors.cpp vendors/onednn.cpp
   PUBLIC kprof::gen kprof::reports
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 

@@ -47,7 +47,7 @@ class Describer {
       return result;
     };
     const auto pair = [&](std::string_view name) {
-      return std::array{numbers(name).front(), numbers(name).back()};
+      return Shape{numbers(name).front(), numbers(name).back()};
     };
     Epilogue after = epilogue(4);
     for (std::optional<View>* each : {&after.addend, &after.residual}) {
@@ -76,11 +76,8 @@ class Describer {
   }
 
   Shape numbers(std::string_view name) const {
-    const std::string list = text(name);
-    Shape values;
-    for (const std::string_view item : split(list, ','))
-      values.push_back(parse_number<std::int64_t>(item).value());
-    return values;
+    const auto number = [](std::string_view item) { return parse_number<std::int64_t>(item).value(); };
+    return gen::mapped(split(text(name), ','), number);
   }
 
   const gen::Tensor* tensor(std::string_view name) const {
@@ -135,7 +132,7 @@ Effort effort_of(const gen::Program& program) {
     if (const gen::Buffer& written = lowered.buffers[nest.buffer]; written.use != gen::Buffer::Use::scratch)
       effort.bytes += static_cast<double>(nest.outputs()) * size_of(written.type);
     for (const gen::Expr& part : {nest.value, nest.term}) {
-      for (const gen::Expr& load : part ? find_all(part, gen::Op::load) : gen::Exprs())
+      for (const gen::Expr& load : find_all(part, gen::Op::load))
         read[load->id] +=
             static_cast<double>(gen::extent_of(find_all(load, gen::Op::axis))) * size_of(load->type);
     }

@@ -1,16 +1,36 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <variant>
 
 #include "gen/ir/program.h"
+#include "gen/ops/library.h"
 
 // A built-in op in the terms that vendor libraries use. Tensors are named by their places among the
 // arguments.
 
 namespace kprof::bench {
+
+/// An op with its parameters.
+struct Job {
+  gen::Source op;
+  gen::Assignments arguments;
+
+  gen::Program program() const { return gen::instantiate(op, arguments); }
+
+  /// The same, with one parameter set anew.
+  Job with(const std::string& name, const std::string& value) const {
+    Job changed = without(name);
+    changed.arguments.emplace_back(name, value);
+    return changed;
+  }
+  Job without(const std::string& name) const {
+    Job changed = *this;
+    std::erase_if(changed.arguments, [&](const auto& argument) { return argument.first == name; });
+    return changed;
+  }
+};
 
 /// Dense in one of its axes. Strides and the offset count elements.
 struct View {
@@ -52,7 +72,7 @@ struct Convolution {
   enum class Result : std::uint8_t { y, x, w };
 
   View x, w, y;
-  std::array<std::int64_t, 2> stride{}, pad{}, dilation{};
+  Shape stride, pad, dilation;  ///< Down, and across.
   std::int64_t groups = 1;
   Epilogue epilogue;
   Result result = Result::y;

@@ -9,17 +9,14 @@ namespace {
 using gen::Data;
 
 constexpr Duration thorough{2, 7, 101};
-constexpr std::string_view copy_name = "copy";
+constexpr const char* copy_name = "copy";
 
 /// It reads half of the bytes and writes the other half.
-Baseline copy_baseline(gen::Device& device, double bytes_moved) {
-  const auto runner =
-      [&device, bytes = static_cast<std::int64_t>(bytes_moved / 2)](std::span<void* const>) -> gen::Work {
-    const std::array memory{device.allocate(bytes), device.allocate(bytes)};
-    for (const gen::Memory& each : memory) device.fill(each.get(), std::byte{1}, bytes);
-    return [memory, copy = device.copier(memory[0].get(), memory[1].get(), bytes)] { copy(); };
-  };
-  return {std::string(copy_name), {{"", runner}}};
+gen::Work bind_copy(gen::Device& device, double bytes_moved, std::span<void* const> /*arguments*/) {
+  const auto bytes = static_cast<std::int64_t>(bytes_moved / 2);
+  const std::array memory{device.allocate(bytes), device.allocate(bytes)};
+  for (const gen::Memory& each : memory) device.fill(each.get(), std::byte{1}, bytes);
+  return [memory, copy = device.copier(memory[0].get(), memory[1].get(), bytes)] { copy(); };
 }
 
 /// Where the interpreter covers only a sample, this covers the rest.
@@ -68,7 +65,7 @@ Baseline baseline_of(gen::Device& device, const Job& job) {
   const std::optional<Problem> problem = job.op.is_built_in ? problem_of(program) : std::nullopt;
   const Effort effort = effort_of(program);
   if (!problem && effort.flops > 2 * effort.bytes) throw Unsupported("no vendor library has this op");
-  if (!problem) return copy_baseline(device, effort.bytes);
+  if (!problem) return {copy_name, {{"", std::bind_front(bind_copy, std::ref(device), effort.bytes)}}};
   if (!device.facts().target.is_gpu()) return onednn_baseline(device, *problem);
   const auto* matmul = std::get_if<Matmul>(&*problem);
   return matmul ? cublaslt_baseline(device, *matmul)

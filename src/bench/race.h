@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/job.h"
+#include "bench/problem.h"
 #include "bench/track.h"
 #include "bench/vendors/vendors.h"
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "bench/job.h"
+#include "bench/problem.h"
 
 namespace kprof::bench {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "analysis/analysis.h"
-#include "bench/job.h"
+#include "bench/problem.h"
 
 namespace kprof::bench {
 

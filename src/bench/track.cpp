@@ -27,12 +27,38 @@ double bytes_per_set(const gen::Program& program) {
   return bytes;
 }
 
+std::vector<std::function<double()>> stopwatches_of(gen::Device& device, const Entrant& entrant,
+                                                    std::size_t batches, std::size_t runs) {
+  std::vector<std::function<double()>> stopwatches;
+  for (std::size_t start = 0; stopwatches.size() < batches; start += runs) {
+    stopwatches.push_back(device.stopwatch([&entrant, start, runs] {
+      for (std::size_t i = start; i < start + runs; ++i) entrant.runs[i % entrant.runs.size()]();
+    }));
+  }
+  return stopwatches;
+}
+
 /// Two kinds of inputs, and two sides' outputs.
 double bytes_for_checks(const gen::Program& program) {
   return 3 * static_cast<double>(operand_bytes(program));
 }
 
 }  // namespace
+
+Estimate median_of(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  const std::size_t n = samples.size();
+  // The number of samples below the true median is binomial. Ends are dropped while their tail stays
+  // under 2.5%.
+  std::size_t dropped = 0;
+  double chance = std::pow(0.5, n);
+  for (double tail = chance;; ++dropped) {
+    chance *= static_cast<double>(n - dropped) / static_cast<double>(dropped + 1);
+    tail += chance;
+    if (tail > 0.025) break;
+  }
+  return {(samples[(n - 1) / 2] + samples[n / 2]) / 2, samples[dropped], samples[n - 1 - dropped]};
+}
 
 void check_room(const gen::Program& program, const gen::DeviceFacts& device) {
   const bool is_gpu = device.target.is_gpu();
@@ -99,16 +125,8 @@ Pairing Track::pair(const Entrant& first, const Entrant& second, Duration durati
   const std::size_t runs =
       std::clamp<std::size_t>(static_cast<std::size_t>(batch_ns / slower_ns), 1, most_runs);
   const std::size_t batches = (sets_.size() + runs - 1) / runs;
-  const auto stopwatches_of = [&](const Entrant& entrant) {
-    std::vector<std::function<double()>> stopwatches;
-    for (std::size_t start = 0; stopwatches.size() < batches; start += runs) {
-      stopwatches.push_back(device_.stopwatch([&entrant, start, runs] {
-        for (std::size_t i = start; i < start + runs; ++i) entrant.runs[i % entrant.runs.size()]();
-      }));
-    }
-    return stopwatches;
-  };
-  const std::array stopwatches{stopwatches_of(first), stopwatches_of(second)};
+  const std::array stopwatches{stopwatches_of(device_, first, batches, runs),
+                               stopwatches_of(device_, second, batches, runs)};
 
   std::array<std::vector<double>, 2> times;
   std::vector<double> ratios;

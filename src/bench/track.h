@@ -1,12 +1,22 @@
 #pragma once
 
 #include <deque>
+#include <vector>
 
-#include "bench/statistics.h"
 #include "gen/reference/verify.h"
 #include "gen/run/operands.h"
 
 namespace kprof::bench {
+
+/// A median, and an interval that holds the true one with a probability of 95% or more, whatever the noise.
+struct Estimate {
+  double median = 0;
+  double low = 0;
+  double high = 0;
+};
+
+/// With fewer than six samples the interval is their whole range, which is less sure than that.
+Estimate median_of(std::vector<double> samples);
 
 /// A runner, bound to each of a track's sets of buffers.
 struct Entrant {

@@ -95,11 +95,9 @@ Trials::Trials(Job job, gen::Target target, gen::Candidates candidates)
       target_(target),
       candidates_(std::move(candidates)),
       worker_([this](const std::string& question) {
-        if (!stage_) stage_ = std::make_unique<Stage>(*this);
+        if (!stage_) stage_ = std::make_shared<Stage>(*this);
         return stage_->answer(json::parse(question)).dump(-1, ' ', false, json::error_handler_t::replace);
       }) {}
-
-Trials::~Trials() = default;
 
 gen::Kernel Trials::kernel(std::size_t candidate) const {
   return gen::generate(program_, target_, candidates_[candidate].schedule);

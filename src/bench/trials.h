@@ -18,9 +18,6 @@ struct Trial {
 class Trials {
  public:
   Trials(Job job, gen::Target target, gen::Candidates candidates);
-  ~Trials();
-  Trials(const Trials&) = delete;
-  Trials& operator=(const Trials&) = delete;
 
   const gen::Candidates& candidates() const { return candidates_; }
   gen::Kernel kernel(std::size_t candidate) const;
@@ -45,7 +42,7 @@ class Trials {
   gen::Program program_;
   gen::Target target_;
   gen::Candidates candidates_;
-  std::unique_ptr<Stage> stage_;  // exists only in the worker
+  std::shared_ptr<Stage> stage_;  // exists only in the worker
   Worker worker_;
 };
 

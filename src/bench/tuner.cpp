@@ -18,6 +18,16 @@ constexpr double least_gain = 1.005;
 constexpr double rounding_penalty = 0.02, change_penalty = 0.04, tried_change_penalty = 0.12,
                  repeat_penalty = 1;
 
+/// Sizes that were rounded to different multiples are the same choice.
+bool is_like(int a, int b) { return std::abs(a - b) * 8 <= std::min(a, b); }
+
+bool are_alike(const gen::Schedule& a, const gen::Schedule& b) {
+  const auto agrees = [&](const gen::ScheduleField& field) {
+    return is_like(a.*field.member, b.*field.member);
+  };
+  return std::ranges::all_of(gen::schedule_fields(), agrees);
+}
+
 /// Chooses what to try next. The model is trusted only so far: a candidate also gains by being near the best,
 /// and loses for each trial that has already made the same change to it.
 class Search {
@@ -27,7 +37,7 @@ class Search {
 
   void take(std::size_t candidate) {
     is_taken_[candidate] = true;
-    taken_.push_back(&candidates_[candidate].schedule);
+    taken_.push_back(candidates_[candidate].schedule);
   }
 
   std::optional<std::size_t> take_next(std::size_t best) {
@@ -48,31 +58,17 @@ class Search {
       const int value = candidate.schedule.*field.member;
       const int usual = best.*field.member;
       if (value == usual) continue;
-      const auto is_same_change = [&](const gen::Schedule* tried) {
-        return is_like(tried->*field.member, value);
-      };
-      score += is_like(value, usual)
-                   ? rounding_penalty
-                   : change_penalty + tried_change_penalty *
-                                          static_cast<double>(std::ranges::count_if(taken_, is_same_change));
+      const auto tried =
+          static_cast<double>(std::ranges::count_if(taken_, std::bind_front(is_like, value), field.member));
+      score += is_like(value, usual) ? rounding_penalty : change_penalty + tried_change_penalty * tried;
     }
-    const bool is_repeat = std::ranges::any_of(
-        taken_, [&](const gen::Schedule* tried) { return is_like(*tried, candidate.schedule); });
+    const bool is_repeat = std::ranges::any_of(taken_, std::bind_front(are_alike, candidate.schedule));
     return score + (is_repeat ? repeat_penalty : 0);
   }
 
-  static bool is_like(const gen::Schedule& a, const gen::Schedule& b) {
-    return std::ranges::all_of(gen::schedule_fields(), [&](const gen::ScheduleField& field) {
-      return is_like(a.*field.member, b.*field.member);
-    });
-  }
-
-  /// Sizes that were rounded to different multiples are the same choice.
-  static bool is_like(int a, int b) { return std::abs(a - b) * 8 <= std::min(a, b); }
-
   const gen::Candidates& candidates_;
   std::vector<bool> is_taken_;
-  std::vector<const gen::Schedule*> taken_;
+  std::vector<gen::Schedule> taken_;
 };
 
 /// All have ended on return, so that nothing disturbs the timing and the worker can fork.

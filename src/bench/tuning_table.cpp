@@ -8,8 +8,8 @@
 #include "core/json.h"
 #include "core/json_scan.h"
 #include "os/code_cache.h"
-#include "os/descriptor.h"
 #include "os/environment.h"
+#include "os/files.h"
 
 namespace kprof::bench {
 namespace {

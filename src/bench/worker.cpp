@@ -9,7 +9,6 @@
 #include <array>
 #include <chrono>
 #include <csignal>
-#include <cstring>
 #include <utility>
 
 #include "core/file.h"
@@ -90,7 +89,7 @@ int Worker::stop() {
 
 std::string Worker::ask(const std::string& question, double seconds) {
   check_interruption();
-  if (!is_running()) start();
+  if (child_ <= 0) start();
   send_message(socket_, question);
   const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
   for (pollfd ready{socket_, POLLIN, 0}; poll(&ready, 1, 100) <= 0;) {

@@ -34,8 +34,6 @@ class Worker {
   /// Throws Interrupted, what the child threw as MissingTool or Error, or Error if it died or took too long.
   std::string ask(const std::string& question, double seconds);
 
-  bool is_running() const { return child_ > 0; }
-
  private:
   void start();
   [[noreturn]] void serve();

@@ -11,7 +11,6 @@
 #include "os/child_process.h"
 #include "os/libraries.h"
 #include "parsers/read_trace.h"
-#include "record/common/environment.h"
 #include "record/common/file_names.h"
 #include "record/common/settings.h"
 #include "record/cupti/cupti_search.h"

@@ -7,7 +7,7 @@
 #include "gen/run/compilers.h"
 #include "os/child_process.h"
 #include "os/code_cache.h"
-#include "os/cuda_libraries.h"
+#include "os/vendor_library.h"
 
 namespace kprof {
 namespace {

@@ -11,8 +11,7 @@
 #include "core/error.h"
 #include "core/file.h"
 #include "load/file_kinds.h"
-#include "os/descriptor.h"
-#include "os/draft_file.h"
+#include "os/files.h"
 
 namespace kprof {
 namespace {

@@ -14,7 +14,6 @@
 #include "load/file_kinds.h"
 #include "os/child_process.h"
 #include "parsers/sqlite/recording.h"
-#include "record/common/environment.h"
 #include "record/common/file_names.h"
 #include "record/common/settings.h"
 

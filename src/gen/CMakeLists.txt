@@ -5,7 +5,7 @@ kprof_library(gen
     cuda/emit.cpp cuda/loaders.cpp cuda/schedules.cpp
     emit/code.cpp emit/cpp_printer.cpp emit/functions.cpp emit/interface.cpp
     emulator/block.cpp emulator/emulator.cpp emulator/matrices.cpp emulator/memory.cpp emulator/threads.cpp
-    ir/build.cpp ir/expr.cpp ir/facts.cpp ir/linear.cpp ir/program.cpp ir/type.cpp
+    ir/build.cpp ir/expr.cpp ir/linear.cpp ir/program.cpp ir/type.cpp
     lower/axes.cpp lower/classify.cpp lower/lower.cpp lower/nest.cpp lower/transforms.cpp
     ops/library.cpp
     reference/array.cpp reference/interpreter.cpp reference/made_up_data.cpp reference/npy.cpp

@@ -5,9 +5,8 @@
 
 namespace kprof::gen {
 
-// What the CPU's and the GPU's backends share. Each has two functions. Its schedules for a nest are never
-// none, and one of them has no split. Its emitter fills in a kernel's text and launches, given a schedule for
-// each nest.
+// A backend has two functions. One lists a nest's schedules: at least one, and one without a split. The other
+// fills in a kernel's text and launches, given a schedule for each nest. Here is what the backends share.
 
 /// For the cost models.
 constexpr double real(std::int64_t number) { return static_cast<double>(number); }

@@ -100,13 +100,9 @@ Kernel generate(const Program& program, const Target& target, const Schedule& sc
     const Schedule chosen = i == main ? schedule : ranked_schedules(lowered, nest, target)[0].schedule;
     if (target.is_gpu() && chosen.pack)
       std::ranges::for_each(repack_operands(lowered, nest, chosen.main_loop()), add_helper);
-    if (chosen.split == 0) {
-      add(nest, chosen);
-      continue;
-    }
-    const Nest total = split_reduction(lowered, nest, part_depth(nest, chosen));
+    const Nest total = chosen.split ? split_reduction(lowered, nest, part_depth(nest, chosen)) : Nest();
     add(nest, chosen);
-    add_helper(total);
+    if (chosen.split) add_helper(total);
   }
   (target.is_gpu() ? emit_cuda : emit_cpu)(kernel, schedules);
   return kernel;

@@ -8,9 +8,8 @@
 
 #include "core/error.h"
 #include "os/blocked_signals.h"
-#include "os/descriptor.h"
 #include "os/environment.h"
-#include "os/system_message.h"
+#include "os/files.h"
 
 namespace kprof {
 namespace {

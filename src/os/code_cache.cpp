@@ -6,9 +6,8 @@
 #define XXH_INLINE_ALL  // libkprof.so may need no library but libc
 #include <xxhash.h>
 
-#include "os/descriptor.h"
-#include "os/draft_file.h"
 #include "os/environment.h"
+#include "os/files.h"
 
 namespace kprof {
 namespace {
@@ -53,6 +52,10 @@ fs::path code_folder(std::string_view name) {
   return folder;
 }
 
+fs::path try_code_folder(std::string_view name) try { return code_folder(name); } catch (const FileError&) {
+  return {};
+}
+
 void write_sealed(const fs::path& path, std::string_view code) try {
   std::error_code missing;
   if (fs::is_symlink(path, missing)) fs::remove(path, missing);
@@ -62,6 +65,13 @@ void write_sealed(const fs::path& path, std::string_view code) try {
   draft.replace_target();
 } catch (const FileError& error) {
   throw FileError("cannot write to {}: {}", path.parent_path().string(), error.what());
+}
+
+bool try_write_sealed(const fs::path& path, std::string_view code) try {
+  write_sealed(path, code);
+  return true;
+} catch (const FileError&) {
+  return false;
 }
 
 std::optional<std::string> read_sealed(const fs::path& path) {

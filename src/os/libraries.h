@@ -24,4 +24,11 @@ Function* find_function(void* library, const char* name) {
   return reinterpret_cast<Function*>(dlsym(library, name));
 }
 
+// Declares a member that points to a function of the member `library`. A header's macros for versions apply.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define KPROF_QUOTED(text) #text
+#define KPROF_IMPORT(member, function) \
+  decltype(&function) member = library.require<decltype(function)>(KPROF_QUOTED(function))
+// NOLINTEND(bugprone-macro-parentheses)
+
 }  // namespace kprof

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <initializer_list>
 #include <string>
+#include <string_view>
 
 #include "core/error.h"
 #include "os/libraries.h"
@@ -45,11 +46,15 @@ class VendorLibrary {
   void* handle_ = nullptr;
 };
 
-}  // namespace kprof
+/// Throws MissingTool. Loading it does not start it, so the process can still fork.
+VendorLibrary load_driver();
 
-// Declares a member that points to a function of the member `library`. A header's macros for versions apply.
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define KPROF_QUOTED(text) #text
-#define KPROF_IMPORT(member, function) \
-  decltype(&function) member = library.require<decltype(function)>(KPROF_QUOTED(function))
-// NOLINTEND(bugprone-macro-parentheses)
+/// The latest major version of CUDA that the driver runs. Zero without a driver.
+int driver_major_version();
+
+/// A library of CUDA 12 or 13, such as "nvrtc", whose wheel is `package`. Code of CUDA 13 does not run on a
+/// driver for 12, so with such a driver it prefers version 12. Throws MissingTool.
+VendorLibrary load_cuda_library(std::string name, std::string_view stem, const char* variable,
+                                std::string_view package);
+
+}  // namespace kprof

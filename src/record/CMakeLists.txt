@@ -4,10 +4,10 @@ set(support ${PROJECT_BINARY_DIR}/kprof-recorder)
 
 kprof_library(record
   SOURCES
-    common/channel.cpp common/environment.cpp common/file_names.cpp
+    common/channel.cpp common/file_names.cpp
     common/messages.cpp common/settings.cpp
     cupti/api_role.cpp cupti/cubin_scan.cpp cupti/cupti_search.cpp cupti/launch_ledger.cpp
-    preload/step_counter.cpp preload/window.cpp torch/shim_cache.cpp
+    preload/step_counter.cpp torch/shim_cache.cpp
   PUBLIC kprof::os)
 kprof_for_host_processes(kprof_record)
 
@@ -32,9 +32,8 @@ else()
   target_sources(kprof_preload PRIVATE cupti/no_gpu_source.cpp)
 endif()
 
-add_executable(kprof-writer
-  writer/inbox.cpp writer/main.cpp writer/output_file.cpp writer/range_table.cpp
-  writer/recording_writer.cpp writer/string_table.cpp)
+add_executable(kprof-writer writer/main.cpp writer/output_file.cpp writer/range_table.cpp
+  writer/recording_writer.cpp)
 target_link_libraries(kprof-writer PRIVATE kprof::trace kprof::record Threads::Threads)
 target_compile_definitions(kprof-writer PRIVATE KPROF_VERSION="${PROJECT_VERSION}")
 set_target_properties(kprof-writer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${support})

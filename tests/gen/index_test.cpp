@@ -1,7 +1,7 @@
 // The simplification of indices and the proof of their bounds, against brute force.
 
 #include "gen/ir/build.h"
-#include "gen/ir/facts.h"
+#include "gen/ir/linear.h"
 #include "gen/lower/lower.h"
 #include "tests/gen/cases.h"
 

@@ -15,7 +15,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "record/common/environment.h"
+#include "record/common/settings.h"
 #include "record/cupti/api_role.h"
 #include "record/cupti/cubin_scan.h"
 #include "record/cupti/cupti_api.h"

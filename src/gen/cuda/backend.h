@@ -1,9 +1,6 @@
 #pragma once
 
-#include <optional>
-
 #include "gen/backend.h"
-#include "gen/kernel.h"
 
 namespace kprof::gen {
 

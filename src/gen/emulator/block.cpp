@@ -1,6 +1,5 @@
 #include "gen/emulator/block.h"
 
-#include <algorithm>
 #include <cstring>
 #include <memory>
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "gen/mapped.h"
 #include "gen/reference/array.h"
 
 namespace kprof::gen {
@@ -109,11 +110,8 @@ void mma(MatrixType type, const Threads::Brought& lanes) {
       std::memcpy(&rows[lane / 4 + i % 2 * 8][i / 2 * 16 + lane % 4 * 4], &own.a[i], 4);
     for (std::size_t i = 0; i < 2; ++i) std::memcpy(&columns[lane / 4][i * 16 + lane % 4 * 4], &own.b[i], 4);
   }
-  std::array<Decoded, 16> a;
-  std::array<Decoded, 8> b;
-  for (std::size_t i = 0; i < a.size(); ++i) a[i] = {type, rows[i]};
-  for (std::size_t i = 0; i < b.size(); ++i) b[i] = {type, columns[i]};
-  accumulate(type, sums, a, b, true);
+  const auto decode = [type](const Line& line) { return Decoded(type, line); };
+  accumulate(type, sums, mapped(rows, decode), mapped(columns, decode), true);
 }
 
 void wgmma(SharedMemory& shared, const WarpWgmma& instruction) {

@@ -14,8 +14,6 @@ namespace {
 
 constexpr Interval range_of_i32{INT32_MIN, INT32_MAX};
 
-bool is_comparison(Op op) { return op >= Op::less && op <= Op::not_equal; }
-
 void expect_condition(const Expr& e) {
   if (e->type != Type::boolean) throw Error("a condition is needed here, such as x != 0, and not a number");
 }
@@ -142,7 +140,7 @@ Expr cast(const Expr& value, Type type) {
 
 Expr unary(Op op, const Expr& operand) {
   (op == Op::opposite ? expect_condition : expect_number)(operand);
-  const Type type = op >= Op::exp ? Type::f32 : arithmetic_type(operand->type);
+  const Type type = is_real_function(op) ? Type::f32 : arithmetic_type(operand->type);
   if (type == Type::index) {
     const Expr negated = on_indices(Op::subtract, index_constant(0), operand);
     return op == Op::negate ? negated : on_indices(Op::maximum, operand, negated);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -45,6 +44,10 @@ enum class Op : std::uint8_t {
   tanh,
   erf,
 };
+
+constexpr bool is_comparison(Op op) { return op >= Op::less && op <= Op::not_equal; }
+/// From `exp` on they take and give f32, and rise.
+constexpr bool is_real_function(Op op) { return op >= Op::exp; }
 
 /// Both ends are included.
 struct Interval {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "core/count.h"
 
@@ -156,6 +157,55 @@ Expr at_most_zero(const Linear& index) {
                           ? Exprs{sum.expr(), index_constant(-index.constant)}
                           : Exprs{index_constant(index.constant), Linear().add(sum, -1).expr()};
   return make({.op = Op::less_equal, .type = Type::boolean, .operands = sides});
+}
+
+Facts Facts::assuming(const Expr& condition, bool holds) const {
+  Facts facts = *this;
+  facts.has_conditions_ = true;
+  facts.learn(condition, holds);
+  return facts;
+}
+
+void Facts::learn(const Expr& condition, bool holds) {
+  const Exprs& operands = condition->operands;
+  if (condition->op == Op::opposite) {
+    learn(operands[0], !holds);
+  } else if (condition->op == (holds ? Op::both : Op::either)) {
+    for (const Expr& operand : operands) learn(operand, holds);
+  } else if (condition->op == Op::less_equal && operands[0]->type == Type::index) {
+    // At most 0 if it holds, and else at least 1.
+    Linear sum = Linear(operands[0]).add(Linear(operands[1]), -1);
+    const std::int64_t limit = -std::exchange(sum.constant, 0);
+    const Interval range = holds ? Interval{-max_index, limit} : Interval{limit + 1, max_index};
+    bounds_.emplace_back(sum.expr(), range);
+    bounds_.emplace_back(Linear().add(sum, -1).expr(), Interval{-range.high, -range.low});
+  }
+}
+
+Interval Facts::range_of(const Expr& index) const {
+  Linear sum(index);
+  const std::int64_t constant = std::exchange(sum.constant, 0);
+  Interval range;
+  for (const auto& [atom, factor] : sum.terms) {
+    const Interval part = range_of_atom(atom);
+    if (part.low > part.high) return part;
+    range.low += factor * (factor > 0 ? part.low : part.high);
+    range.high += factor * (factor > 0 ? part.high : part.low);
+  }
+  range = narrowed(sum.expr(), range);
+  return {range.low + constant, range.high + constant};
+}
+
+Interval Facts::range_of_atom(const Expr& atom) const {
+  if (atom->op != Op::floor_divide) return narrowed(atom, atom->range);
+  return narrowed(atom, quotients(range_of(atom->operands[0]), integer_of(atom->operands[1])));
+}
+
+Interval Facts::narrowed(const Expr& sum, Interval range) const {
+  for (const auto& [known, bound] : bounds_) {
+    if (same(known, sum)) range = {std::max(range.low, bound.low), std::min(range.high, bound.high)};
+  }
+  return range;
 }
 
 }  // namespace kprof::gen

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <array>
-
 #include "gen/ir/build.h"
 #include "gen/ir/program.h"
 

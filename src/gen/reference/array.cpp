@@ -2,17 +2,9 @@
 
 #include <bit>
 #include <cmath>
-#include <cstring>
 
 namespace kprof::gen {
 namespace {
-
-template <typename T>
-T read(const std::byte* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof value);
-  return value;
-}
 
 template <typename T>
 void write(T value, std::byte* bytes) {
@@ -44,11 +36,11 @@ Array::Array(Type element_type, Shape sizes)
 
 double Array::decode(Type type, const std::byte* element) {
   switch (type) {
-    case Type::i8: return read<std::int8_t>(element);
-    case Type::i32: return read<std::int32_t>(element);
-    case Type::f16: return from_f16(read<std::uint16_t>(element));
-    case Type::bf16: return std::bit_cast<float>(std::uint32_t{read<std::uint16_t>(element)} << 16);
-    default: return read<float>(element);
+    case Type::i8: return read_as<std::int8_t>(element);
+    case Type::i32: return read_as<std::int32_t>(element);
+    case Type::f16: return from_f16(read_as<std::uint16_t>(element));
+    case Type::bf16: return std::bit_cast<float>(std::uint32_t{read_as<std::uint16_t>(element)} << 16);
+    default: return read_as<float>(element);
   }
 }
 

@@ -2,12 +2,21 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "core/shape.h"
 #include "gen/ir/type.h"
 
 namespace kprof::gen {
+
+/// A number as it lies in memory, however that is aligned.
+template <typename T>
+T read_as(const std::byte* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
 
 /// A tensor's data on the host, as a kernel reads it.
 struct Array {

@@ -24,9 +24,7 @@ constexpr std::size_t max_axes = 64;  // as in NumPy
 
 template <typename T>
 double read(const std::byte* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof value);
-  return static_cast<double>(value);
+  return static_cast<double>(read_as<T>(bytes));
 }
 
 struct Format {

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <ostream>
-#include <string>
 
 #include "core/dtype.h"
 #include "gen/reference/array.h"

@@ -16,6 +16,9 @@ constexpr double sum_units = 4;        // covers the truncation in tensor cores
 /// The most that the operands' errors can move `result`.
 double passed_on(Op op, double result, Bounded a, Bounded b) {
   if (a.error == 0 && b.error == 0) return 0;
+  if (is_comparison(op)) return std::abs(a.value - b.value) <= a.error + b.error ? 1 : 0;
+  const auto at = [op](double x) { return apply(op, Type::f32, x, 0); };
+  if (is_real_function(op)) return std::max(result - at(a.value - a.error), at(a.value + a.error) - result);
   switch (op) {
     case Op::add:
     case Op::subtract: return a.error + b.error;
@@ -28,17 +31,6 @@ double passed_on(Op op, double result, Bounded a, Bounded b) {
     case Op::maximum:
     case Op::negate:
     case Op::abs: return std::max(a.error, b.error);
-    case Op::less:
-    case Op::less_equal:
-    case Op::equal:
-    case Op::not_equal: return std::abs(a.value - b.value) <= a.error + b.error ? 1 : 0;
-    case Op::exp:
-    case Op::log:
-    case Op::sqrt:
-    case Op::tanh:
-    case Op::erf:  // they all rise
-      return std::max(result - apply(op, Type::f32, a.value - a.error, 0),
-                      apply(op, Type::f32, a.value + a.error, 0) - result);
     default: return INFINITY;
   }
 }
@@ -73,14 +65,13 @@ Bounded stored_as(Type type, Bounded value) {
 Bounded computed(Op op, Type type, Bounded a, Bounded b) {
   const double result = apply(op, type, a.value, b.value);
   const double error = passed_on(op, result, a, b);
-  const bool rounds = type == Type::f32 && ((op >= Op::add && op <= Op::divide) || op >= Op::exp);
+  const bool rounds = type == Type::f32 && ((op >= Op::add && op <= Op::divide) || is_real_function(op));
   if (!rounds) return {result, std::isnan(error) ? INFINITY : error};
 
   const double magnitude = std::abs(result) + error;
-  if (op >= Op::exp && op != Op::sqrt)
-    return within(
-        type, result,
-        error + function_units * unit * std::max(magnitude, op == Op::exp ? least_normal / unit : 1));
+  const double least = op == Op::exp ? least_normal / unit : 1;
+  if (is_real_function(op) && op != Op::sqrt)
+    return within(type, result, error + function_units * unit * std::max(magnitude, least));
   if (error == 0 && holds_exactly(type, result)) return {result};
   return within(type, result, error + unit * std::max(magnitude, least_normal));
 }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numbers>
 #include <numeric>
 
@@ -23,9 +22,7 @@ std::string element_name(const std::string& tensor, const Shape& shape, std::int
 template <typename Bits>
 std::int64_t first_unwritten(const Array& array) {
   for (std::int64_t i = 0, size = array.size(); i < size; ++i) {
-    Bits bits;
-    std::memcpy(&bits, &array.bytes[i * sizeof bits], sizeof bits);
-    if (bits == -1) return i;
+    if (read_as<Bits>(&array.bytes[i * sizeof(Bits)]) == -1) return i;
   }
   return array.size();
 }

@@ -7,7 +7,7 @@
 #include "core/scratch_folder.h"
 #include "gen/mapped.h"
 #include "os/code_cache.h"
-#include "os/descriptor.h"
+#include "os/files.h"
 
 namespace kprof::gen {
 namespace {
@@ -15,11 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_files = 4000;
-
-/// Empty if there is none that can be trusted.
-fs::path lasting_folder() try { return code_folder("kernels"); } catch (const FileError&) {
-  return {};
-}
 
 std::atomic<bool> has_passing_folder = false;
 
@@ -40,19 +35,11 @@ void remove_least_used(const fs::path& folder) {
   for (std::size_t i = 0; i < max_files / 4; ++i) fs::remove(files[i].second, gone);
 }
 
-bool try_to_keep(const fs::path& path, std::string_view code) try {
-  remove_least_used(path.parent_path());
-  write_sealed(path, code);
-  return true;
-} catch (const FileError&) {
-  return false;
-}
-
 }  // namespace
 
 fs::path cached_file(std::string_view recipe, const std::function<void(const fs::path&)>& build) {
   const std::string name = fingerprint(recipe);
-  const fs::path folder = lasting_folder();
+  const fs::path folder = try_code_folder("kernels");
   if (std::error_code read_only; !folder.empty() && read_sealed(folder / name)) {
     fs::last_write_time(folder / name, fs::file_time_type::clock::now(), read_only);
     return folder / name;
@@ -62,7 +49,8 @@ fs::path cached_file(std::string_view recipe, const std::function<void(const fs:
   const ScratchFolder scratch;
   build(scratch.path() / "built");
   const std::string code = contents_of(scratch.path() / "built");
-  if (!folder.empty() && try_to_keep(folder / name, code)) return folder / name;
+  if (!folder.empty()) remove_least_used(folder);
+  if (!folder.empty() && try_write_sealed(folder / name, code)) return folder / name;
   write_sealed(passing_folder() / name, code);
   return passing_folder() / name;
 }

@@ -10,7 +10,7 @@
 #include "core/text.h"
 #include "gen/run/cache.h"
 #include "os/child_process.h"
-#include "os/cuda_libraries.h"
+#include "os/vendor_library.h"
 
 namespace kprof::gen {
 namespace {

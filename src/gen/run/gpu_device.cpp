@@ -6,7 +6,7 @@
 
 #include "gen/run/compilers.h"
 #include "gen/run/device.h"
-#include "os/cuda_libraries.h"
+#include "os/vendor_library.h"
 
 namespace kprof::gen {
 namespace {

@@ -71,8 +71,7 @@ class Elaborator {
 
   /// As in a report, defaults are left out, except for the type.
   void describe_parameter(const Statement& statement) {
-    const std::string text =
-        to_text(evaluator_.evaluate({Syntax::Kind::name, statement.name, statement.at}), false);
+    const std::string text = to_text(evaluator_.evaluate(statement.subject()), false);
     program_.parameters.emplace(statement.name, text);
     if (statement.name != "dtype" && statement.value &&
         to_text(evaluator_.evaluate(statement.value), false) == text)
@@ -126,8 +125,7 @@ class Elaborator {
 
     Tensor tensor{std::string(statement.name), Role::input, type_of(pattern.parts[0]),
                   as_shape(evaluator_.evaluate_list(std::span(pattern.parts).subspan(1)))};
-    if (offers_)
-      check_offer(tensor, (*offers_)[number], follows_from_arguments(evaluator_, pattern.parts[0]));
+    if (offers_) check_offer(evaluator_, pattern, tensor, (*offers_)[number]);
     define(statement, TensorName{add(std::move(tensor), statement)});
   }
 
@@ -174,7 +172,7 @@ class Elaborator {
 
   /// From here on the input's name means the new value.
   void update(const Statement& statement) {
-    const int input = find_tensor({Syntax::Kind::name, statement.name, statement.at}, Role::input);
+    const int input = find_tensor(statement.subject(), Role::input);
     const Shape whole = program_.tensors[input].shape;
     Tensor tensor = with_value(statement, Role::output, program_.tensors[input].type);
     if (tensor.shape.size() != whole.size())
@@ -192,8 +190,7 @@ class Elaborator {
   }
 
   void alias(const Statement& statement) {
-    overwrite(find_tensor(statement.value, Role::input),
-              find_tensor({Syntax::Kind::name, statement.name, statement.at}, Role::output));
+    overwrite(find_tensor(statement.value, Role::input), find_tensor(statement.subject(), Role::output));
   }
 
   void overwrite(int input_id, int output_id) {

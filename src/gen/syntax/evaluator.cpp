@@ -5,7 +5,6 @@
 
 #include "gen/ir/build.h"
 #include "gen/syntax/parameters.h"
-#include "gen/syntax/value.h"
 
 namespace kprof::gen {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <stdexcept>
 
-#include "gen/ir/facts.h"
+#include "gen/ir/linear.h"
 #include "gen/ir/program.h"
 #include "gen/syntax/parser.h"
 #include "gen/syntax/value.h"

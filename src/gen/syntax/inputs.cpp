@@ -25,6 +25,20 @@ Evaluator::Global* open_parameter(Evaluator& evaluator, const Syntax& syntax) {
   return found->second.statement->keyword == "param" ? &found->second : nullptr;
 }
 
+/// Whether `syntax` names a parameter that the user gave, or one whose default does.
+bool follows_from_arguments(const Evaluator& evaluator, const Syntax& syntax) {
+  std::vector<const Syntax*> todo{&syntax};
+  for (std::size_t next = 0; next < todo.size(); ++next) {
+    for (const Syntax& part : todo[next]->parts) todo.push_back(&part);
+    const auto found = evaluator.globals.find(todo[next]->word);
+    if (todo[next]->kind != Kind::name || found == evaluator.globals.end()) continue;
+    if (found->second.is_given) return true;
+    const Syntax* definition = &found->second.statement->value;
+    if (std::ranges::count(todo, definition) == 0) todo.push_back(definition);
+  }
+  return false;
+}
+
 void flatten(Evaluator& evaluator, const Syntax& syntax, std::deque<const Syntax*>& items) {
   if (syntax.kind == Kind::conditional) {
     flatten(evaluator, syntax.parts[as_truth(evaluator.evaluate(syntax.parts[1])) ? 0 : 2], items);
@@ -77,28 +91,16 @@ void infer_parameters(Evaluator& evaluator, const Syntax& pattern, const Offer& 
   infer_sizes(evaluator, std::move(items), offer);
 }
 
-void check_offer(const Tensor& input, const Offer& offer, bool type_was_chosen) {
+void check_offer(const Evaluator& evaluator, const Syntax& pattern, const Tensor& input, const Offer& offer) {
   if (offer.shape != input.shape) {
     throw Error("{} must be {}, but {} is {}", input.name, shape_text(input.shape), offer.label,
                 shape_text(offer.shape));
   }
   if (type_of(offer.dtype) == (input.type == Type::tf32 ? Type::f32 : input.type)) return;
-  if (is_float(input.type) ? type_was_chosen : !is_float(offer.dtype)) return;
+  if (is_float(input.type) ? follows_from_arguments(evaluator, pattern.parts[0]) : !is_float(offer.dtype))
+    return;
   throw Error("{} must be {}, but {} holds {}", input.name, name_of(input.type), offer.label,
               name_of(offer.dtype));
-}
-
-bool follows_from_arguments(const Evaluator& evaluator, const Syntax& syntax) {
-  std::vector<const Syntax*> todo{&syntax};
-  for (std::size_t next = 0; next < todo.size(); ++next) {
-    for (const Syntax& part : todo[next]->parts) todo.push_back(&part);
-    const auto found = evaluator.globals.find(todo[next]->word);
-    if (todo[next]->kind != Kind::name || found == evaluator.globals.end()) continue;
-    if (found->second.is_given) return true;
-    const Syntax* definition = &found->second.statement->value;
-    if (std::ranges::count(todo, definition) == 0) todo.push_back(definition);
-  }
-  return false;
 }
 
 }  // namespace kprof::gen

@@ -17,9 +17,6 @@ void infer_parameters(Evaluator& evaluator, const Syntax& pattern, const Offer& 
 
 /// Throws Error unless `offer` can be used for `input`. Floats are rounded only to a type that the user
 /// chose.
-void check_offer(const Tensor& input, const Offer& offer, bool type_was_chosen);
-
-/// Whether `syntax` names a parameter that the user gave, or one whose default does.
-bool follows_from_arguments(const Evaluator& evaluator, const Syntax& syntax);
+void check_offer(const Evaluator& evaluator, const Syntax& pattern, const Tensor& input, const Offer& offer);
 
 }  // namespace kprof::gen

@@ -37,24 +37,11 @@ class Parser {
   }
 
  private:
-  /// Bounds the depth of the tree, and so of all recursion over it.
-  class Nesting {
-   public:
-    explicit Nesting(Parser& parser) : parser_(parser), before_(parser.nesting_) {}
-    ~Nesting() { parser_.nesting_ = before_; }
-    Nesting(const Nesting&) = delete;
-    Nesting& operator=(const Nesting&) = delete;
-
-    void deepen() {
-      if (++parser_.nesting_ > max_nesting)
-        throw SourceError(parser_.peek().at,
-                          fmt::format("the expression is over {} levels deep", max_nesting));
-    }
-
-   private:
-    Parser& parser_;
-    int before_;
-  };
+  /// Bounds the depth of the tree, and so of all recursion over it. A rule takes back what it has added.
+  void deepen() {
+    if (++nesting_ > max_nesting)
+      throw SourceError(peek().at, fmt::format("the expression is over {} levels deep", max_nesting));
+  }
 
   const Token& peek() const { return tokens_[next_]; }
   const Token& take() { return tokens_[next_++]; }
@@ -152,33 +139,37 @@ class Parser {
   }
 
   Syntax expression() {
-    Nesting nesting(*this);
-    nesting.deepen();
+    deepen();
     Syntax value = disjunction();
-    if (!sees({"if"})) return value;
-    const Token& token = take();
-    Syntax condition = disjunction();
-    expect("else");
-    return node(Kind::conditional, token, std::move(value), std::move(condition), expression());
+    if (sees({"if"})) {
+      const Token& token = take();
+      Syntax condition = disjunction();
+      expect("else");
+      value = node(Kind::conditional, token, std::move(value), std::move(condition), expression());
+    }
+    --nesting_;
+    return value;
   }
 
   Syntax from_the_left(Words operators, Syntax (Parser::*operand)()) {
-    Nesting nesting(*this);
+    const int outer = nesting_;
     Syntax left = (this->*operand)();
     while (sees(operators)) {
-      nesting.deepen();
+      deepen();
       const Token& token = take();
       left = node(Kind::operation, token, std::move(left), (this->*operand)());
     }
+    nesting_ = outer;
     return left;
   }
 
   Syntax prefixed(std::string_view word, Syntax (Parser::*operand)()) {
     if (!sees({word})) return (this->*operand)();
-    Nesting nesting(*this);
-    nesting.deepen();
-    const Token& token = take();
-    return node(Kind::operation, token, prefixed(word, operand));
+    deepen();
+    Syntax result = node(Kind::operation, take());
+    result.parts.push_back(prefixed(word, operand));
+    --nesting_;
+    return result;
   }
 
   Syntax disjunction() { return from_the_left({"or"}, &Parser::conjunction); }
@@ -201,10 +192,10 @@ class Parser {
   }
 
   Syntax postfix() {
-    Nesting nesting(*this);
+    const int outer = nesting_;
     Syntax base = primary();
     while (sees({"["})) {
-      nesting.deepen();
+      deepen();
       Syntax result = node(Kind::index, take());
       result.at = base.at;
       if (!sees({":", "]"})) result.parts.push_back(expression());
@@ -219,6 +210,7 @@ class Parser {
       result.parts.insert(result.parts.begin(), std::move(base));
       base = std::move(result);
     }
+    nesting_ = outer;
     return base;
   }
 

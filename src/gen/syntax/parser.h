@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "gen/syntax/lexer.h"
 
 namespace kprof::gen {
@@ -44,6 +42,8 @@ struct Statement {
   Syntax message;  ///< Of a `require`.
   std::vector<Syntax> attributes;
   Syntax condition;  ///< After `when`.
+
+  Syntax subject() const { return {Syntax::Kind::name, name, at}; }
 };
 
 /// The grammar is in docs/generator.md. The result points into `source`. Throws SourceError.

@@ -35,6 +35,8 @@ Exprs list_of(Dims sizes);
 /// As a message shows it. On the command line a list has no brackets.
 std::string to_text(const Value& value, bool with_brackets = true);
 
+// The language's own operators and functions. They throw Error.
+
 Expr operate(std::string_view symbol, const Value& left, const Value& right);
 
 /// Nothing if there is no such function.

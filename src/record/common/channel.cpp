@@ -2,12 +2,11 @@
 
 #include <sys/shm.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 
 #include "core/error.h"
-#include "os/system_message.h"
+#include "os/files.h"
 
 namespace kprof::record {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "record/common/environment.h"
+#include "record/common/settings.h"
 
 namespace kprof::record {
 

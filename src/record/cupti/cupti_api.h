@@ -6,8 +6,6 @@
 
 #include <string>
 
-#include "core/error.h"
-#include "os/libraries.h"
 #include "record/cupti/cupti_search.h"
 
 namespace kprof::record {
@@ -15,13 +13,6 @@ namespace kprof::record {
 /// CUPTI's functions. It is never linked: an older copy, loaded first, would break `import torch`.
 /// Making one throws Error.
 struct CuptiApi {
-  template <typename Function>
-  Function* require(const char* name) const {
-    auto* function = find_function<Function>(library.handle, name);
-    if (!function) throw Error("{} has no {}; CUPTI 12 or 13 is needed", library.path.string(), name);
-    return function;
-  }
-
   std::string describe(CUptiResult result) const {
     const char* name = "an unknown error";
     get_result_string(result, &name);
@@ -34,25 +25,20 @@ struct CuptiApi {
 
   FoundCupti library = find_cupti();
 
-// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member
-#define KPROF_CUPTI_FUNCTION(member, function) \
-  decltype(&(function)) member = require<decltype(function)>(#function)
-  KPROF_CUPTI_FUNCTION(get_version, cuptiGetVersion);
-  KPROF_CUPTI_FUNCTION(get_result_string, cuptiGetResultString);
-  KPROF_CUPTI_FUNCTION(get_timestamp, cuptiGetTimestamp);
-  KPROF_CUPTI_FUNCTION(get_callback_name, cuptiGetCallbackName);
-  KPROF_CUPTI_FUNCTION(get_graph_node_id, cuptiGetGraphNodeId);
-  KPROF_CUPTI_FUNCTION(subscribe, cuptiSubscribe);
-  KPROF_CUPTI_FUNCTION(unsubscribe, cuptiUnsubscribe);
-  KPROF_CUPTI_FUNCTION(enable_callback, cuptiEnableCallback);
-  KPROF_CUPTI_FUNCTION(register_buffers, cuptiActivityRegisterCallbacks);
-  KPROF_CUPTI_FUNCTION(enable_activity, cuptiActivityEnable);
-  KPROF_CUPTI_FUNCTION(disable_activity, cuptiActivityDisable);
-  KPROF_CUPTI_FUNCTION(flush_all, cuptiActivityFlushAll);
-  KPROF_CUPTI_FUNCTION(next_record, cuptiActivityGetNextRecord);
-  KPROF_CUPTI_FUNCTION(count_dropped, cuptiActivityGetNumDroppedRecords);
-#undef KPROF_CUPTI_FUNCTION
-  // NOLINTEND(bugprone-macro-parentheses)
+  KPROF_IMPORT(get_version, cuptiGetVersion);
+  KPROF_IMPORT(get_result_string, cuptiGetResultString);
+  KPROF_IMPORT(get_timestamp, cuptiGetTimestamp);
+  KPROF_IMPORT(get_callback_name, cuptiGetCallbackName);
+  KPROF_IMPORT(get_graph_node_id, cuptiGetGraphNodeId);
+  KPROF_IMPORT(subscribe, cuptiSubscribe);
+  KPROF_IMPORT(unsubscribe, cuptiUnsubscribe);
+  KPROF_IMPORT(enable_callback, cuptiEnableCallback);
+  KPROF_IMPORT(register_buffers, cuptiActivityRegisterCallbacks);
+  KPROF_IMPORT(enable_activity, cuptiActivityEnable);
+  KPROF_IMPORT(disable_activity, cuptiActivityDisable);
+  KPROF_IMPORT(flush_all, cuptiActivityFlushAll);
+  KPROF_IMPORT(next_record, cuptiActivityGetNextRecord);
+  KPROF_IMPORT(count_dropped, cuptiActivityGetNumDroppedRecords);
 
   // Null before CUPTI 12.5.
   using ApiSwitch = CUptiResult(CUpti_CallbackId, std::uint8_t);

@@ -2,9 +2,7 @@
 
 #include <vector>
 
-#include "core/error.h"
-#include "os/libraries.h"
-#include "record/common/environment.h"
+#include "record/common/settings.h"
 
 namespace kprof::record {
 namespace {

@@ -2,11 +2,21 @@
 
 #include <filesystem>
 
+#include "core/error.h"
+#include "os/libraries.h"
+
 namespace kprof::record {
 
 struct FoundCupti {
   void* handle;
   std::filesystem::path path;
+
+  template <typename Function>
+  Function* require(const char* name) const {
+    auto* function = find_function<Function>(handle, name);
+    if (!function) throw Error("{} has no {}; CUPTI 12 or 13 is needed", path.string(), name);
+    return function;
+  }
 };
 
 /// The libcupti that is already in this process, since two copies do not work together. Failing that, it

@@ -5,13 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <functional>
 #include <thread>
 
 #include "os/blocked_signals.h"
-#include "record/common/wait_for.h"
 #include "record/cupti/activity_reader.h"
 #include "record/cupti/call_tracker.h"
-#include "record/preload/guarded.h"
 
 // No lock of ours is held during a call into CUPTI, which calls back with its own locks held.
 
@@ -104,7 +103,8 @@ void GpuSource::start() {
     state_ = State::running;
     if (!session_.settings().has_window() || session_.was_recording()) start_tracing();
     const BlockedSignals blocked;  // signals are for the program's own threads
-    std::thread([this] { guarded([&](Session& /*session*/) { keep_flushing(); }); }).detach();
+    const auto flusher = [this](Session& /*session*/) { keep_flushing(); };
+    std::thread([flusher] { guarded(flusher); }).detach();
   } catch (const std::exception&) {
     state_ = State::stopped;
     stop_tracing();
@@ -296,6 +296,8 @@ void with_source(Action action) {
   });
 }
 
+void start_tracing() { with_source(std::mem_fn(&GpuSource::start_tracing)); }
+
 void at_exit() {
   if (exit_interrupted_recorder()) {
     the_source.load()->abandon();
@@ -313,9 +315,9 @@ void start_gpu_source(Session& session) try {
   if (is_taken_over) throw Error("another profiler already uses CUPTI");
   the_source = new GpuSource(session);
   the_source.load()->start();
-  session.await_gpu([] { with_source([](GpuSource& source) { source.start_tracing(); }); });
+  session.await_gpu(start_tracing);
   // Another thread may just have opened the window.
-  if (session.was_recording()) with_source([](GpuSource& source) { source.start_tracing(); });
+  if (session.was_recording()) start_tracing();
   // Registered this late, it runs before CUDA's own handlers.
   std::atexit(at_exit);
 } catch (const Error& error) {

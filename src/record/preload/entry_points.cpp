@@ -1,7 +1,7 @@
 // What libkprof.so exports to the CUDA driver and to its own Python hooks. exports.map has the whole list.
 
 #include "record/cupti/gpu_source.h"
-#include "record/preload/guarded.h"
+#include "record/preload/session.h"
 #include "record/torch/attach.h"
 
 using kprof::record::guarded;
@@ -32,24 +32,18 @@ const char* kprof_attach_to_torch() {
 }
 
 RangeId kprof_begin_range(const char* text) {
-  return guarded([&](Session& session) { return session.begin_range({text}); });
+  return guarded(&Session::begin_range, kprof::record::Strings{text});
 }
 
-void kprof_end_range(RangeId id) {
-  guarded([&](Session& session) { session.end_range(id); });
-}
+void kprof_end_range(RangeId id) { guarded(&Session::end_range, id); }
 
-void kprof_set_property(const char* name, const char* value) {
-  guarded([&](Session& session) { session.set_property(name, value); });
-}
+void kprof_set_property(const char* name, const char* value) { guarded(&Session::set_property, name, value); }
 
 void kprof_flush() {
   guarded([](Session& /*session*/) { kprof::record::flush_gpu_source(); });
 }
 
-void kprof_discard() {
-  guarded([](Session& session) { session.discard(); });
-}
+void kprof_discard() { guarded(&Session::discard); }
 
 void kprof_warn(const char* message) {
   guarded([&](Session& /*session*/) { kprof::record::warn(message); });

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "record/preload/guarded.h"
+#include "record/preload/session.h"
 
 namespace kprof::record {
 namespace {
@@ -79,9 +79,7 @@ nvtxRangeId_t start(nvtxDomainHandle_t domain, Message message) {
       [&](Session& session) { return session.begin_range({text_of(message), text_behind(domain)}); });
 }
 
-void end(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) {
-  guarded([&](Session& session) { session.end_range(id); });
-}
+void end(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) { guarded(&Session::end_range, id); }
 
 constexpr int no_depth = -1;
 
@@ -119,50 +117,44 @@ constexpr auto in_default_domain =
       return +[](Parameters... arguments) { return Function(nullptr, arguments...); };
     }(Function);
 
-class SlotTable {
- public:
-  SlotTable(const NvtxExportTableCallbacks& client, NvtxCallbackModule module) {
-    if (client.GetModuleFunctionTable(module, &slots_, &size_) == 0) size_ = 0;
-  }
-
-  template <typename Function>
-  void set(unsigned slot, Function* function) {
-    if (slot < size_ && slots_[slot]) *slots_[slot] = reinterpret_cast<NvtxFunctionPointer>(function);
-  }
-
- private:
-  NvtxFunctionTable slots_ = nullptr;
-  unsigned size_ = 0;
-};
+/// A function that fills one of the module's slots, if the client has it.
+auto slot_setter(const NvtxExportTableCallbacks& client, NvtxCallbackModule module) {
+  NvtxFunctionTable slots = nullptr;
+  unsigned size = 0;
+  if (client.GetModuleFunctionTable(module, &slots, &size) == 0) size = 0;
+  return [=](unsigned slot, auto* function) {
+    if (slot < size && slots[slot]) *slots[slot] = reinterpret_cast<NvtxFunctionPointer>(function);
+  };
+}
 
 void fill_slots(const NvtxExportTableCallbacks& client) {
   using Ascii = const char*;
   using Wide = const wchar_t*;
   using Attributes = const nvtxEventAttributes_t*;
 
-  SlotTable core(client, NVTX_CB_MODULE_CORE);
-  core.set(NVTX_CBID_CORE_MarkA, in_default_domain<mark<Ascii>>);
-  core.set(NVTX_CBID_CORE_MarkW, in_default_domain<mark<Wide>>);
-  core.set(NVTX_CBID_CORE_MarkEx, in_default_domain<mark<Attributes>>);
-  core.set(NVTX_CBID_CORE_RangeStartA, in_default_domain<start<Ascii>>);
-  core.set(NVTX_CBID_CORE_RangeStartW, in_default_domain<start<Wide>>);
-  core.set(NVTX_CBID_CORE_RangeStartEx, in_default_domain<start<Attributes>>);
-  core.set(NVTX_CBID_CORE_RangeEnd, in_default_domain<end>);
-  core.set(NVTX_CBID_CORE_RangePushA, in_default_domain<push<Ascii>>);
-  core.set(NVTX_CBID_CORE_RangePushW, in_default_domain<push<Wide>>);
-  core.set(NVTX_CBID_CORE_RangePushEx, in_default_domain<push<Attributes>>);
-  core.set(NVTX_CBID_CORE_RangePop, in_default_domain<pop>);
+  const auto set_core = slot_setter(client, NVTX_CB_MODULE_CORE);
+  set_core(NVTX_CBID_CORE_MarkA, in_default_domain<mark<Ascii>>);
+  set_core(NVTX_CBID_CORE_MarkW, in_default_domain<mark<Wide>>);
+  set_core(NVTX_CBID_CORE_MarkEx, in_default_domain<mark<Attributes>>);
+  set_core(NVTX_CBID_CORE_RangeStartA, in_default_domain<start<Ascii>>);
+  set_core(NVTX_CBID_CORE_RangeStartW, in_default_domain<start<Wide>>);
+  set_core(NVTX_CBID_CORE_RangeStartEx, in_default_domain<start<Attributes>>);
+  set_core(NVTX_CBID_CORE_RangeEnd, in_default_domain<end>);
+  set_core(NVTX_CBID_CORE_RangePushA, in_default_domain<push<Ascii>>);
+  set_core(NVTX_CBID_CORE_RangePushW, in_default_domain<push<Wide>>);
+  set_core(NVTX_CBID_CORE_RangePushEx, in_default_domain<push<Attributes>>);
+  set_core(NVTX_CBID_CORE_RangePop, in_default_domain<pop>);
 
-  SlotTable domains(client, NVTX_CB_MODULE_CORE2);
-  domains.set(NVTX_CBID_CORE2_DomainMarkEx, mark<Attributes>);
-  domains.set(NVTX_CBID_CORE2_DomainRangeStartEx, start<Attributes>);
-  domains.set(NVTX_CBID_CORE2_DomainRangeEnd, end);
-  domains.set(NVTX_CBID_CORE2_DomainRangePushEx, push<Attributes>);
-  domains.set(NVTX_CBID_CORE2_DomainRangePop, pop);
-  domains.set(NVTX_CBID_CORE2_DomainRegisterStringA, register_string<Ascii>);
-  domains.set(NVTX_CBID_CORE2_DomainRegisterStringW, register_string<Wide>);
-  domains.set(NVTX_CBID_CORE2_DomainCreateA, in_default_domain<register_string<Ascii>>);
-  domains.set(NVTX_CBID_CORE2_DomainCreateW, in_default_domain<register_string<Wide>>);
+  const auto set_domains = slot_setter(client, NVTX_CB_MODULE_CORE2);
+  set_domains(NVTX_CBID_CORE2_DomainMarkEx, mark<Attributes>);
+  set_domains(NVTX_CBID_CORE2_DomainRangeStartEx, start<Attributes>);
+  set_domains(NVTX_CBID_CORE2_DomainRangeEnd, end);
+  set_domains(NVTX_CBID_CORE2_DomainRangePushEx, push<Attributes>);
+  set_domains(NVTX_CBID_CORE2_DomainRangePop, pop);
+  set_domains(NVTX_CBID_CORE2_DomainRegisterStringA, register_string<Ascii>);
+  set_domains(NVTX_CBID_CORE2_DomainRegisterStringW, register_string<Wide>);
+  set_domains(NVTX_CBID_CORE2_DomainCreateA, in_default_domain<register_string<Ascii>>);
+  set_domains(NVTX_CBID_CORE2_DomainCreateW, in_default_domain<register_string<Wide>>);
 }
 
 }  // namespace

@@ -1,12 +1,10 @@
 #include "record/preload/session.h"
 
-#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "record/common/file_names.h"
-#include "record/common/messages.h"
 
 namespace kprof::record {
 namespace {
@@ -36,8 +34,6 @@ class Session::Update {
     lock_.unlock();
     if (const auto on_open = session_.on_open_.load(); on_open && has_opened) on_open();
   }
-  Update(const Update&) = delete;
-  Update& operator=(const Update&) = delete;
 
  private:
   Session& session_;
@@ -147,21 +143,6 @@ void Session::backward_ran() {
   steps_.backward_ran();
 }
 
-void Session::add_device(const event::Device& device, std::string_view name) {
-  const std::scoped_lock lock(mutex_);
-  if (is_active()) link_.send(device, {name});
-}
-
-void Session::set_property(std::string_view name, std::string_view value) {
-  const std::scoped_lock lock(mutex_);
-  if (is_active()) link_.send(event::Property{}, {name, value});
-}
-
-void Session::add_problem(std::string_view name, std::int64_t count, std::string_view detail) {
-  const std::scoped_lock lock(mutex_);
-  if (is_active()) link_.send(event::Problem{count}, {name, detail});
-}
-
 void Session::set_profiler_started(bool started) {
   const Update update(*this);
   profiler_started_ = started;
@@ -173,8 +154,6 @@ void Session::set_capturing(bool is_capturing) {
   is_capturing_ = is_capturing;
   follow_window(now());
 }
-
-void Session::await_gpu(void (*on_open)()) { on_open_ = on_open; }
 
 void Session::finish(std::string_view reason) {
   const std::scoped_lock lock(mutex_);

@@ -1,11 +1,17 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <atomic>
+#include <exception>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
+#include <type_traits>
 
+#include "record/common/messages.h"
 #include "record/common/reentry.h"
 #include "record/common/settings.h"
 #include "record/preload/step_counter.h"
@@ -53,9 +59,11 @@ class Session {
   }
 
   // These are kept for the file, and do not cause one.
-  void add_device(const event::Device& device, std::string_view name);
-  void set_property(std::string_view name, std::string_view value);
-  void add_problem(std::string_view name, std::int64_t count, std::string_view detail);
+  void add_device(const event::Device& device, std::string_view name) { keep(device, {name}); }
+  void set_property(std::string_view name, std::string_view value) { keep(event::Property{}, {name, value}); }
+  void add_problem(std::string_view name, std::int64_t count, std::string_view detail) {
+    keep(event::Problem{count}, {name, detail});
+  }
 
   /// Safe in a signal handler.
   void count_signal() { ++signals_; }
@@ -64,7 +72,7 @@ class Session {
   void set_capturing(bool is_capturing);
 
   /// `on_open` is called whenever the window opens. The caller must call `finish` once it is past.
-  void await_gpu(void (*on_open)());
+  void await_gpu(void (*on_open)()) { on_open_ = on_open; }
 
   void finish(std::string_view reason);
   /// Stops for good, and removes what was recorded.
@@ -94,6 +102,12 @@ class Session {
   bool send(const Body& body, Strings strings = {}) {
     return has_writer() && link_.send(body, strings);
   }
+  template <typename Body>
+  void keep(const Body& body, Strings strings) {
+    const std::scoped_lock lock(mutex_);
+    if (is_active()) link_.send(body, strings);
+  }
+
   bool has_writer();
   void follow_window(Nanoseconds time);
   void finish_locked(std::string_view reason);
@@ -127,5 +141,20 @@ class Session {
 Session* session();
 
 ThreadId this_thread();
+
+/// Wraps whatever the host program calls: runs `action(session, arguments...)` if there is a session, and
+/// lets no exception out. A fault ends the recording. Without a result from `action`, the result is zero.
+/// A signal handler that has interrupted the holder of a lock goes unrecorded.
+template <typename Action, typename... Arguments>
+std::invoke_result_t<Action, Session&, Arguments...> guarded(Action action, Arguments... arguments) {
+  const InsideRecorder inside;
+  try {
+    if (session() && !Mutex::is_any_held_by_this_thread())
+      return std::invoke(action, *session(), arguments...);
+  } catch (const std::exception& error) {
+    if (session()->abandon()) warn(fmt::format("recording has stopped: {}", error.what()));
+  }
+  return std::invoke_result_t<Action, Session&, Arguments...>();
+}
 
 }  // namespace kprof::record

@@ -12,9 +12,9 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "os/libraries.h"
-#include "record/common/environment.h"
 #include "record/common/file_names.h"
 #include "record/common/messages.h"
+#include "record/common/settings.h"
 #include "record/preload/session.h"
 
 namespace kprof::record {

@@ -2,13 +2,7 @@
 
 #include <utility>
 
-#include "core/step_label.h"
-
 namespace kprof::record {
-
-void StepCounter::work_began(Nanoseconds time) {
-  if (start_ == 0) start_ = time;
-}
 
 void StepCounter::range_began(RangeId id, std::string_view text, Nanoseconds time) {
   work_began(time);

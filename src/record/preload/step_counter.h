@@ -16,7 +16,10 @@ class StepCounter {
  public:
   std::int64_t current() const { return number_; }
 
-  void work_began(Nanoseconds time);
+  void work_began(Nanoseconds time) {
+    if (start_ == 0) start_ = time;
+  }
+
   void backward_ran() { backward_ = Backward::pending; }
   void range_began(RangeId id, std::string_view text, Nanoseconds time);
   /// The step that ends with this range, if one does.

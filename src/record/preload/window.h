@@ -22,7 +22,19 @@ class Window {
   Window(Settings settings, Nanoseconds run_start) : settings_(std::move(settings)), run_start_(run_start) {}
 
   /// The first moment at which it answers `open` starts the duration.
-  State at(const Moment& moment);
+  Window::State at(const Moment& moment) {
+    const StepRange steps = settings_.steps.value_or(StepRange());
+    const bool has_expired =
+        settings_.duration && first_opened_ && moment.time - *first_opened_ >= *settings_.duration;
+    if (moment.step > steps.last || has_expired) return State::over;
+
+    const bool is_open = moment.step >= steps.first &&
+                         (settings_.delay == 0 || moment.time - run_start_ >= settings_.delay) &&
+                         (settings_.signal == 0 || moment.signals % 2 == 1) &&
+                         (!settings_.cuda_profiler_api || moment.profiler_started);
+    if (is_open && !first_opened_) first_opened_ = moment.time;
+    return is_open ? State::open : State::closed;
+  }
 
  private:
   Settings settings_;

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "core/error.h"
+#include "record/common/clock.h"
 #include "record/common/messages.h"
-#include "record/common/wait_for.h"
 
 namespace kprof::record {
 namespace {
@@ -75,8 +75,6 @@ void WriterLink::finish(std::string_view reason) {
   if (dropped_ > 0) report_dropped();
   sent_last_event_ = send(event::Finish{now()}, {reason});
 }
-
-void WriterLink::discard() { sent_last_event_ = send(event::Discard{}); }
 
 bool WriterLink::has_stopped() const { return channel_ && channel_->writer_state() >= stopped; }
 

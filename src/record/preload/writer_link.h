@@ -33,7 +33,7 @@ class WriterLink {
 
   /// Either is the last event.
   void finish(std::string_view reason);
-  void discard();
+  void discard() { sent_last_event_ = send(event::Discard{}); }
 
   /// Has the writer stopped taking events? It has then told the user why.
   bool has_stopped() const;

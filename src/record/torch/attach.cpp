@@ -5,7 +5,6 @@
 #include "core/error.h"
 #include "os/libraries.h"
 #include "record/common/file_names.h"
-#include "record/preload/guarded.h"
 #include "record/torch/python_frames.h"
 #include "record/torch/shim_cache.h"
 #include "record/torch/shim_host.h"
@@ -19,15 +18,12 @@ std::atomic<bool> has_tried = false;
 
 const ShimHost* make_host(const Settings& settings) {
   static const ShimHost host{
-      .is_recording = [] { return guarded([](Session& s) { return s.is_recording(); }); },
-      .begin_op =
-          [](const char* marker, std::size_t size) {
-            return guarded([&](Session& s) { return s.begin_op({marker, size}); });
-          },
-      .begin_label =
-          [](const char* text) { return guarded([&](Session& s) { return s.begin_range({text}); }); },
-      .end = [](RangeId id) { guarded([&](Session& s) { s.end_range(id); }); },
-      .backward_ran = [] { guarded([](Session& s) { s.backward_ran(); }); },
+      .is_recording = [] { return guarded(&Session::is_recording); },
+      .begin_op = [](const char* text,
+                     std::size_t size) { return guarded(&Session::begin_op, std::string_view(text, size)); },
+      .begin_label = [](const char* text) { return guarded(&Session::begin_range, Strings{text}); },
+      .end = [](RangeId id) { guarded(&Session::end_range, id); },
+      .backward_ran = [] { guarded(&Session::backward_ran); },
       .source_line = settings.source_lines ? current_python_line : nullptr,
   };
   return &host;

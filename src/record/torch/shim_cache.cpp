@@ -10,7 +10,7 @@
 #include "core/scratch_folder.h"
 #include "os/child_process.h"
 #include "os/code_cache.h"
-#include "os/descriptor.h"
+#include "os/files.h"
 #include "os/libraries.h"
 
 namespace kprof::record {
@@ -67,13 +67,6 @@ fs::path build(const fs::path& libtorch, const fs::path& sources, const fs::path
   throw Error("{} could not build the PyTorch shim ({})", command.front(), first_complaint(contents_of(log)));
 }
 
-/// Empty if there is no cache that can be trusted.
-fs::path place_in_cache(const std::string& name) try {
-  return code_folder("shims") / name;
-} catch (const FileError&) {
-  return {};
-}
-
 /// The ranks of a job all get here at once. One builds, and the others wait for it. Where there are no locks,
 /// each builds its own.
 std::unique_ptr<Descriptor> take_turn(const fs::path& cached) try {
@@ -82,13 +75,6 @@ std::unique_ptr<Descriptor> take_turn(const fs::path& cached) try {
   return lock;
 } catch (const FileError&) {
   return nullptr;
-}
-
-bool try_to_keep(const fs::path& cached, const fs::path& built) try {
-  write_sealed(cached, contents_of(built));
-  return true;
-} catch (const FileError&) {
-  return false;
 }
 
 void* load(const fs::path& shim) {
@@ -101,7 +87,9 @@ void* load(const fs::path& shim) {
 
 void* load_shim(const fs::path& libtorch, const fs::path& sources) {
   const fs::path real_libtorch = fs::canonical(libtorch);
-  const fs::path cached = place_in_cache(shim_name(real_libtorch, sources));
+  const std::string name = shim_name(real_libtorch, sources);
+  const fs::path folder = try_code_folder("shims");
+  const fs::path cached = folder.empty() ? folder : folder / name;
   if (read_sealed(cached)) return load(cached);
   const std::unique_ptr<Descriptor> turn = cached.empty() ? nullptr : take_turn(cached);
   if (read_sealed(cached)) return load(cached);
@@ -110,7 +98,7 @@ void* load_shim(const fs::path& libtorch, const fs::path& sources) {
   const ScratchFolder scratch;
   const fs::path log = turn ? fs::path(cached).replace_extension(".log") : fs::path();
   const fs::path built = build(real_libtorch, sources, scratch.path(), log);
-  return load(turn && try_to_keep(cached, built) ? cached : built);
+  return load(turn && try_write_sealed(cached, contents_of(built)) ? cached : built);
 }
 
 }  // namespace kprof::record

@@ -7,9 +7,9 @@
 #include <span>
 
 #include "core/text.h"
-#include "record/common/environment.h"
+#include "record/common/clock.h"
 #include "record/common/messages.h"
-#include "record/common/wait_for.h"
+#include "record/common/settings.h"
 #include "record/writer/inbox.h"
 #include "record/writer/output_file.h"
 #include "record/writer/recording_writer.h"

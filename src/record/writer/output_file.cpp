@@ -9,8 +9,7 @@
 #include <optional>
 
 #include "core/sqlite.h"
-#include "os/descriptor.h"
-#include "os/draft_file.h"
+#include "os/files.h"
 #include "record/common/file_names.h"
 #include "record/common/messages.h"
 #include "trace/recording_schema.h"

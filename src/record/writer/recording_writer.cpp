@@ -100,14 +100,10 @@ void RecordingWriter::add(const event::RangeEnd& range, Strings /*strings*/) {
   ranges_.end(range);
 }
 
-void RecordingWriter::add(const event::Mark& mark, Strings strings) { ranges_.mark(mark, strings); }
-
 void RecordingWriter::add(const event::Step& step, Strings /*strings*/) {
   database_.prepare("INSERT INTO raw_steps VALUES (?, ?, ?)")
       .run(step.number, step.start, step.end - step.start);
 }
-
-void RecordingWriter::add(const event::Pause& pause, Strings /*strings*/) { ranges_.end_all(pause.time); }
 
 void RecordingWriter::add(const event::Call& call, Strings strings) {
   latest_ = std::max(latest_, call.end);
@@ -139,10 +135,6 @@ void RecordingWriter::add(const event::Device& device, Strings strings) {
            unless_zero(device.registers), unless_zero(device.shared_bytes));
 }
 
-void RecordingWriter::add(const event::Property& /*property*/, Strings strings) {
-  set_property(strings.text, strings.detail);
-}
-
 void RecordingWriter::add(const event::Problem& problem, Strings strings) {
   database_
       .prepare(
@@ -155,7 +147,5 @@ void RecordingWriter::add(const event::Finish& finish, Strings strings) {
   stop_reason_ = strings.text;
   ranges_.end_all(finish.time);
 }
-
-void RecordingWriter::add(const event::Discard& /*discard*/, Strings /*strings*/) { is_discarded_ = true; }
 
 }  // namespace kprof::record

@@ -35,16 +35,18 @@ class RecordingWriter {
  private:
   void add(const event::RangeBegin& range, Strings strings);
   void add(const event::RangeEnd& range, Strings strings);
-  void add(const event::Mark& mark, Strings strings);
+  void add(const event::Mark& mark, Strings strings) { ranges_.mark(mark, strings); }
   void add(const event::Step& step, Strings strings);
-  void add(const event::Pause& pause, Strings strings);
+  void add(const event::Pause& pause, Strings /*strings*/) { ranges_.end_all(pause.time); }
   void add(const event::Call& call, Strings strings);
   void add(const event::Activity& launch, Strings strings);
   void add(const event::Device& device, Strings strings);
-  void add(const event::Property& property, Strings strings);
+  void add(const event::Property& /*property*/, Strings strings) {
+    set_property(strings.text, strings.detail);
+  }
   void add(const event::Problem& problem, Strings strings);
   void add(const event::Finish& finish, Strings strings);
-  void add(const event::Discard& discard, Strings strings);
+  void add(const event::Discard& /*discard*/, Strings /*strings*/) { is_discarded_ = true; }
   void end_batch();
 
   Database database_;

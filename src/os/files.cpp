@@ -1,13 +1,7 @@
-#include "os/draft_file.h"
+#include "os/files.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
+#include <array>
 #include <random>
-
-#include "core/error.h"
-#include "os/system_message.h"
 
 namespace kprof {
 namespace {
@@ -24,6 +18,27 @@ fs::path hidden_name_beside(const fs::path& target) {
 }
 
 }  // namespace
+
+std::string contents_of(const std::filesystem::path& path) try {
+  const Descriptor file(path, O_RDONLY);
+  std::string contents;
+  std::array<char, 16 << 10> buffer{};
+  while (const ssize_t count = read(file.number(), buffer.data(), buffer.size())) {
+    if (count < 0 && errno != EINTR) return {};
+    if (count > 0) contents.append(buffer.data(), count);
+  }
+  return contents;
+} catch (const FileError&) {
+  return {};
+}
+
+void write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail(errno);
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
 
 fs::path behind_links(const fs::path& path) {
   fs::path reached = path;
