@@ -1,11 +1,11 @@
 kprof_library(reports
   SOURCES
     pages/advice_text.cpp pages/coverage_text.cpp pages/diff_text.cpp pages/rank_text.cpp pages/report_page.cpp
-    pages/step_summary.cpp pages/summary.cpp
+    pages/step_text.cpp pages/summary.cpp
     printers/csv.cpp printers/html.cpp printers/human.cpp printers/json.cpp printers/markdown.cpp
     printers/printers.cpp printers/terminal.cpp
-    tables/advice_views.cpp tables/columns.cpp tables/diff_table.cpp tables/figures.cpp tables/kept_rows.cpp
-    tables/schema.cpp tables/table.cpp tables/views.cpp
+    tables/advice_views.cpp tables/columns.cpp tables/diff_table.cpp tables/kept_rows.cpp
+    tables/schema.cpp tables/views.cpp
   PUBLIC kprof::aggregate
   PRIVATE nlohmann_json::nlohmann_json)
 foreach(file page.css page.js charts.js)

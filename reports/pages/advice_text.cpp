@@ -1,5 +1,3 @@
-#include "reports/pages/advice_text.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +5,7 @@
 
 #include "core/text.h"
 #include "core/units.h"
-#include "reports/pages/rank_text.h"
+#include "reports/pages/sentences.h"
 
 namespace kprof {
 namespace {

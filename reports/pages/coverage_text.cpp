@@ -1,21 +1,20 @@
-#include "reports/pages/coverage_text.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
 
+#include "core/lists.h"
 #include "core/text.h"
 #include "core/units.h"
+#include "reports/pages/sentences.h"
 
 namespace kprof {
 namespace {
 
 std::string longest_names(const Coverage::TimeByOp& ops) {
   constexpr std::size_t most = 2;
-  std::vector<std::pair<std::string, Total>> sorted(ops.begin(), ops.end());
-  std::ranges::stable_sort(sorted, std::greater(), [](const auto& op) { return op.second; });
+  const auto sorted = greatest_first(ops);
   std::string names;
   for (std::size_t i = 0; i < std::min(sorted.size(), most); ++i)
     names += (i > 0 ? ", " : "") + ellipsize(sorted[i].first, 36);
@@ -77,15 +76,13 @@ std::vector<std::string> coverage_details(const Coverage& coverage) {
   }
   std::ranges::sort(causes, std::greater());
   if (!coverage.above_limit.empty()) {
-    const auto& [excess, time] =
-        *std::ranges::max_element(coverage.above_limit, {}, [](const auto& entry) { return entry.second; });
+    const auto& [excess, time] = greatest(coverage.above_limit);
     causes.emplace_back(time, fmt::format("above the device's limit (!): {}", cause_of(excess)));
   }
-  std::vector<std::string> lines;
-  lines.reserve(causes.size());
-  for (const auto& [time, text] : causes)
-    lines.push_back(fmt::format("{:>{}}  {}", percent(time, coverage), coverage_indent - 2, printable(text)));
-  return lines;
+  return transformed(causes, [&](const auto& cause) {
+    return fmt::format("{:>{}}  {}", percent(cause.first, coverage), coverage_indent - 2,
+                       printable(cause.second));
+  });
 }
 
 std::string how_to_supply_peaks(std::string_view device) {

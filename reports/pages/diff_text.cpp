@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <iterator>
+#include <ranges>
 
+#include "core/lists.h"
 #include "core/text.h"
-#include "reports/pages/step_summary.h"
+#include "reports/pages/sentences.h"
 #include "reports/printers/human.h"
 
 namespace kprof {
@@ -40,25 +41,12 @@ std::string line_on(const StepChange& figure) {
 }
 
 std::string line_on(const Shift& shift) {
-  constexpr std::array<std::string_view, use_names.size()> labels{"compute",
-                                                                  "exposed communication",
-                                                                  "exposed copies",
-                                                                  "launch-bound idle time",
-                                                                  "idle time at syncs",
-                                                                  "waiting for data",
-                                                                  "waiting for other host work",
-                                                                  "other idle time",
-                                                                  "work that the trace lost"};
-  return fmt::format("The step changed most in {}, from {} to {}.",
-                     labels[static_cast<std::size_t>(shift.use)], human_duration(shift.before),
-                     human_duration(shift.after));
+  return fmt::format("The step changed most in {}, from {} to {}.", words_for(shift.use).noun,
+                     human_duration(shift.before), human_duration(shift.after));
 }
 
 std::string devices_of(const Digest& run) {
-  std::vector<std::string_view> names;
-  names.reserve(run.overview.devices.by_model.size());
-  for (const auto& [name, count] : run.overview.devices.by_model) names.emplace_back(name);
-  return fmt::format("{}", fmt::join(names, ", "));
+  return fmt::to_string(fmt::join(std::views::keys(run.overview.devices.by_model), ", "));
 }
 
 std::vector<std::string> how_runs_differ(const Digest& before, const Digest& after) {
@@ -75,6 +63,11 @@ std::vector<std::string> how_runs_differ(const Digest& before, const Digest& aft
     caveats.push_back(
         printable(fmt::format("The runs are from different devices: first {}, then {}.", was, is)));
   return caveats;
+}
+
+template <typename... Args>
+std::string cannot_judge(fmt::format_string<Args...> why, Args&&... args) {
+  return "the gate cannot judge: " + fmt::format(why, std::forward<Args>(args)...);
 }
 
 }  // namespace
@@ -95,7 +88,7 @@ std::vector<std::string> diff_notes(const Diff& diff, const Digest& before, cons
   if (!counts.empty()) lines.push_back(fmt::format("Of the work: {}.", fmt::join(counts, ", ")));
 
   if (diff.shift) lines.push_back(line_on(*diff.shift));
-  std::ranges::move(how_runs_differ(before, after), std::back_inserter(lines));
+  append(lines, how_runs_differ(before, after));
   if (diff.is_mostly_unmatched)
     lines.emplace_back("Most of the work has no match in the other run; --by family still compares it.");
   if (diff.lacks_noise) lines.emplace_back("Neither run has two steps, so noise cannot be told from change.");
@@ -109,7 +102,6 @@ std::string explain(const GateFailure& failure, double limit) {
   const std::string above = fmt::format("which is above {:g}%", 100 * limit);
   const std::string_view run = failure.is_first_run ? "the first run" : "the second run";
   constexpr std::string_view remedy = "--step-range names the ranges that are";
-  std::string why;
   switch (failure.reason) {
     using enum GateFailure::Reason;
     case slower: return fmt::format("{}, {}", in_words(change, change.median), above);
@@ -117,27 +109,22 @@ std::string explain(const GateFailure& failure, double limit) {
       return fmt::format("on average {}, {}", in_words(change, {change.mean.before, change.mean.after}),
                          above);
     case within_noise:
-      why = fmt::format("{}, {} but within the noise; record more steps", in_words(change, change.median),
-                        above);
-      break;
+      return cannot_judge("{}, {} but within the noise; record more steps", in_words(change, change.median),
+                          above);
     case no_whole_step:
-      why = fmt::format("{} is cut short or lost records, and has no whole step", failure.file);
-      break;
+      return cannot_judge("{} is cut short or lost records, and has no whole step", failure.file);
     case wrong_checksum:
-      why = fmt::format("{} fails its checksum, so any of its times may be wrong", failure.file);
-      break;
+      return cannot_judge("{} fails its checksum, so any of its times may be wrong", failure.file);
     case too_few_whole_steps:
-      why = fmt::format("{} lost records in most of its steps, and too few are whole", failure.file);
-      break;
-    case no_gpu_work: why = fmt::format("{} has no GPU work", run); break;
-    case no_steps: why = fmt::format("{} has no steps; {}", run, remedy); break;
-    case lost_rank: why = fmt::format("{} lacks rank {}", run, failure.rank); break;
+      return cannot_judge("{} lost records in most of its steps, and too few are whole", failure.file);
+    case no_gpu_work: return cannot_judge("{} has no GPU work", run);
+    case no_steps: return cannot_judge("{} has no steps; {}", run, remedy);
+    case lost_rank: return cannot_judge("{} lacks rank {}", run, failure.rank);
     case different_lengths:
-      why = fmt::format("the runs repeat their work a different number of times, and have no steps; {}",
-                        remedy);
-      break;
+      return cannot_judge("the runs repeat their work a different number of times, and have no steps; {}",
+                          remedy);
   }
-  return "the gate cannot judge: " + why;
+  return {};
 }
 
 }  // namespace kprof

@@ -1,5 +1,3 @@
-#include "reports/pages/rank_text.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,8 +5,10 @@
 #include <filesystem>
 #include <iterator>
 
+#include "core/lists.h"
 #include "core/statistics.h"
 #include "core/units.h"
+#include "reports/pages/sentences.h"
 
 namespace kprof {
 namespace {
@@ -34,29 +34,16 @@ std::string names_of(std::span<const RankRecord> ranks, const Digest& digest) {
   for (const RankRecord& rank : ranks.first(std::min(ranks.size(), most_named)))
     names.push_back(name_of(rank, digest));
   if (ranks.size() > most_named) names.push_back(fmt::format("{} more", ranks.size() - most_named));
-  if (names.size() == 1) return names.front();
-  return fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
+  return listed(names);
 }
 
 std::string spread_of(const Ranks& ranks, const Digest& digest, std::string_view phrase,
                       Total (*figure)(const RankRecord&)) {
-  std::vector<Total> values;
-  std::ranges::transform(ranks, std::back_inserter(values), figure);
   const auto [least, most] = std::ranges::minmax_element(ranks, {}, figure);
-  return fmt::format("{} from {} ({}) to {} ({}){}.", phrase, human_duration(figure(*least)),
-                     name_of(*least, digest), human_duration(figure(*most)), name_of(*most, digest),
-                     values.size() > 2 ? ", median " + human_duration(median(values)) : "");
-}
-
-std::string_view doing(Use use) {
-  switch (use) {
-    case Use::compute: return "computes";
-    case Use::copy: return "copies";
-    case Use::launch: return "waits for launches";
-    case Use::sync: return "idles at syncs";
-    case Use::data: return "waits for data";
-    default: return "waits for other host work";
-  }
+  return fmt::format(
+      "{} from {} ({}) to {} ({}){}.", phrase, human_duration(figure(*least)), name_of(*least, digest),
+      human_duration(figure(*most)), name_of(*most, digest),
+      ranks.size() > 2 ? ", median " + human_duration(median(transformed(ranks, figure))) : "");
 }
 
 /// What the comparison does not cover, as sentences that each follow a space.
@@ -126,7 +113,8 @@ std::string straggler_line(const RankComparison& ranks, const Digest& digest) {
                                                  has_steps ? " per step" : "", has_steps ? "step" : "trace");
   std::string line = fmt::format("Straggler: {}. The others wait {}.", name_of(worst, digest), evidence);
   if (const auto& cause = ranks.cause)
-    line += fmt::format(" It {} {} longer than they do.", doing(cause->use), human_duration(cause->excess));
+    line += fmt::format(" It {} {} longer than they do.", words_for(cause->use).verb,
+                        human_duration(cause->excess));
   if (ranks.stragglers.size() > 1)
     line += fmt::format(" They also wait for {}.", names_of(std::span(ranks.stragglers).subspan(1), digest));
   return line + limits_of(ranks, digest);

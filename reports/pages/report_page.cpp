@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/text.h"
-#include "reports/pages/coverage_text.h"
+#include "reports/pages/sentences.h"
 #include "reports/pages/summary.h"
 #include "reports/tables/views.h"
 
@@ -64,8 +64,6 @@ Table roofs_of(const Overview& overview) {
   return roof_schema.table(roof_schema.query(), std::move(roofs));
 }
 
-bool has_several_rows(const Table& table) { return table.row_count > 1; }
-
 }  // namespace
 
 Needs report_page_needs() {
@@ -91,7 +89,7 @@ Page report_page(const Digest& digest) {
   const bool has_timeline = digest.windows().time.total() > 0;
   const PageSection::Kind by_window = has_timeline ? wall_time : table;
   page.sections.push_back({"Steps", by_window, view("step")});
-  if (has_several_rows(view("rank"))) page.sections.push_back({"Ranks", by_window, view("rank")});
+  if (view("rank").row_count > 1) page.sections.push_back({"Ranks", by_window, view("rank")});
   if (!digest.idle.by_name.empty())
     page.sections.push_back(
         {"Idle time", table, idle_view().table(idle_view().schema.query({.max_rows = most_rows}), digest)});
@@ -102,11 +100,11 @@ Page report_page(const Digest& digest) {
                      most_points),
          roofs_of(overview)});
   }
-  if (has_several_rows(view("module"))) page.sections.push_back({"Modules", table, view("module")});
+  if (view("module").row_count > 1) page.sections.push_back({"Modules", table, view("module")});
   page.sections.push_back({"Families", table, view("family")});
   page.sections.push_back({"Ops", table, view("op")});
   if (!overview.is_host_only()) page.sections.push_back({"Kernels", table, view("kernel")});
-  if (has_several_rows(view("range"))) page.sections.push_back({"Ranges", table, view("range")});
+  if (view("range").row_count > 1) page.sections.push_back({"Ranges", table, view("range")});
   return page;
 }
 

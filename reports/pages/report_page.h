@@ -1,7 +1,7 @@
 #pragma once
 
 #include "aggregate/digest.h"
-#include "reports/printers/page.h"
+#include "reports/printers/printers.h"
 
 namespace kprof {
 

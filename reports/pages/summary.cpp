@@ -9,14 +9,11 @@
 #include <iterator>
 #include <numeric>
 
+#include "core/lists.h"
 #include "core/text.h"
-#include "reports/pages/advice_text.h"
-#include "reports/pages/coverage_text.h"
-#include "reports/pages/rank_text.h"
-#include "reports/pages/step_summary.h"
+#include "reports/pages/sentences.h"
 #include "reports/printers/human.h"
 #include "reports/tables/columns.h"
-#include "reports/tables/figures.h"
 
 namespace kprof {
 namespace {
@@ -42,12 +39,6 @@ const Heading* heading_of(const ReportColumn& column, bool has_steps) {
   return &column.heading;
 }
 
-bool has_values(const ReportColumn& column, const Grouping& grouping, const std::vector<std::size_t>& rows,
-                Total whole) {
-  return std::ranges::any_of(
-      rows, [&](std::size_t row) { return !is_empty(column.cell(grouping, grouping.groups()[row], whole)); });
-}
-
 /// The `count` groups that take the most time, without the columns that would be empty.
 Table longest_groups(const Digest& digest, const Grouping& grouping, ReportColumns shown, std::size_t count) {
   const std::deque<Grouping::Group>& groups = grouping.groups();
@@ -58,9 +49,12 @@ Table longest_groups(const Digest& digest, const Grouping& grouping, ReportColum
   std::ranges::stable_sort(rows, std::greater(),
                            [&](std::size_t group) { return groups[group].totals["duration"]; });
   rows.resize(std::min(count, rows.size()));
+  const auto is_blank = [&](const ReportColumn* column, std::size_t row) {
+    return is_empty(column->cell(grouping, groups[row], whole));
+  };
   std::erase_if(shown, [&](const ReportColumn* column) {
     if (digest.overview.is_host_only() && column->heading.name.starts_with("tensor_core")) return true;
-    return column != shown.front() && !has_values(*column, grouping, rows, whole);
+    return column != shown.front() && std::ranges::all_of(rows, std::bind_front(is_blank, column));
   });
 
   Table table{.row_count = rows.size()};
@@ -81,10 +75,10 @@ Table longest_groups(const Digest& digest, const Grouping& grouping, ReportColum
 }
 
 std::string utilisation(const Totals& totals) {
-  const Cell mfu = figures::mfu(totals);
-  if (is_empty(mfu)) return "";
-  const Cell hfu = figures::hfu(totals);
   const ReportColumn& column = *find_column("mfu");
+  const Cell mfu = column.cell(GroupRow{totals});
+  if (is_empty(mfu)) return "";
+  const Cell hfu = find_column("hfu")->cell(GroupRow{totals});
   const auto marked = [&](const Cell& cell) {
     return human_text(cell, column.heading, column.accuracy(totals));
   };
@@ -129,10 +123,10 @@ Needs summary_needs() {
 
 std::string summary_title(const Digest& digest) {
   const Overview& overview = digest.overview;
-  std::vector<std::string> devices;
-  devices.reserve(overview.devices.by_model.size());
-  for (const auto& [label, count] : overview.devices.by_model)
-    devices.push_back(count == 1 || label == "CPU" ? label : fmt::format("{} × {}", count, label));
+  const auto devices = transformed(overview.devices.by_model, [](const auto& entry) {
+    const auto& [model, count] = entry;
+    return count == 1 || model == "CPU" ? model : fmt::format("{} × {}", count, model);
+  });
   return fmt::format("{}{}: {}, {}", overview.is_synthetic ? "SYNTHETIC " : "",
                      std::ranges::count(digest.files, digest.files.front().name, &Digest::File::name) ==
                              std::ssize(digest.files)
@@ -143,7 +137,7 @@ std::string summary_title(const Digest& digest) {
 
 std::vector<std::string> summary_notes(const Digest& digest) {
   std::vector<std::string> notes;
-  std::ranges::copy(notes_on(digest.overview), std::back_inserter(notes));
+  append(notes, notes_on(digest.overview));
   const WindowSums windows = digest.windows();
   const auto is_whole = [](const Digest::File& file) {
     return std::ranges::all_of(file.windows, &Window::is_whole);
@@ -165,7 +159,7 @@ std::vector<std::string> summary_notes(const Digest& digest) {
 
 std::vector<std::string> summary_lines(const Digest& digest) {
   std::vector<std::string> lines{totals_line(digest)};
-  std::ranges::move(step_lines(digest), std::back_inserter(lines));
+  append(lines, step_lines(digest));
   if (const auto stall = untold_stall(digest, most_findings)) lines.push_back(*stall);
   if (std::string verdict = straggler_line(compare_ranks(digest), digest); !verdict.empty())
     lines.push_back(printable(verdict));

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include "core/json.h"
+#include "core/lists.h"
 #include "core/text.h"
 #include "reports/printers/human.h"
-#include "reports/printers/page.h"
 #include "reports/printers/printers.h"
 
 // The page holds its content as JSON, which its script turns into text nodes. No name is ever parsed as HTML.
@@ -38,11 +38,7 @@ Json json_of(const Table& table, std::size_t row, std::size_t column) {
   return whole == text ? Json(text) : Json::array({text, whole});
 }
 
-Json lines_of(const std::vector<std::string>& lines) {
-  Json result = Json::array();
-  for (const std::string& line : lines) result.push_back(printable(line));
-  return result;
-}
+Json lines_of(const std::vector<std::string>& lines) { return transformed(lines, printable); }
 
 Json json_of(const Table& table) {
   Json result{{"columns", Json::array()}, {"rows", Json::array()}, {"notes", lines_of(table.notes)}};

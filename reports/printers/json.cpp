@@ -1,7 +1,6 @@
-
 #include "core/json.h"
 
-#include <memory>
+#include <utility>
 
 #include "reports/printers/printers.h"
 
@@ -21,40 +20,29 @@ std::string value_of(const Cell& cell, Unit unit) {
   return unit == Unit::text ? dump(plain_text(cell)) : plain_text(cell);
 }
 
-class JsonStream : public RowStream {
- public:
-  using RowStream::RowStream;
-
- private:
-  void print_head(const Table& table) override {
-    out << "{\"schema\":" << schema_version << ",\"view\":" << dump(table.view) << ",\"rows\":[";
-  }
-
-  void print_rows(const Table& table) override {
-    for (std::size_t row = 0; row < table.row_count; ++row) {
-      out << (row_count() + row == 0 ? "\n{" : ",\n{");
-      for (std::size_t column = 0; column < table.headings.size(); ++column) {
-        const Heading& heading = *table.headings[column];
-        out << (column == 0 ? "\"" : ",\"") << heading.name
-            << "\":" << value_of(table.cell(row, column), heading.unit);
-      }
-      out << '}';
-    }
-  }
-
-  void print_foot(const Table& table) override {
-    auto warnings = nlohmann::ordered_json::array();
-    for (const auto& [file, counter, count, message] : table.warnings) {
-      warnings.push_back({{"file", file}, {"counter", counter}, {"count", count}, {"message", message}});
-    }
-    out << "\n],\"warnings\":" << dump(warnings);
-    if (!table.notes.empty()) out << ",\"notes\":" << dump(table.notes);
-    out << "}\n";
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<RowStream> json_stream(std::ostream& out) { return std::make_unique<JsonStream>(out); }
+void print_json(const Table& batch, bool is_last, RowStream& stream) {
+  std::ostream& out = stream.out;
+  if (!std::exchange(stream.has_head, true))
+    out << "{\"schema\":" << schema_version << ",\"view\":" << dump(batch.view) << ",\"rows\":[";
+  for (std::size_t row = 0; row < batch.row_count; ++row) {
+    out << (std::exchange(stream.has_rows, true) ? ",\n{" : "\n{");
+    for (std::size_t column = 0; column < batch.headings.size(); ++column) {
+      const Heading& heading = *batch.headings[column];
+      out << (column == 0 ? "\"" : ",\"") << heading.name
+          << "\":" << value_of(batch.cell(row, column), heading.unit);
+    }
+    out << '}';
+  }
+  if (!is_last) return;
+
+  auto warnings = nlohmann::ordered_json::array();
+  for (const auto& [file, counter, count, message] : batch.warnings)
+    warnings.push_back({{"file", file}, {"counter", counter}, {"count", count}, {"message", message}});
+  out << "\n],\"warnings\":" << dump(warnings);
+  if (!batch.notes.empty()) out << ",\"notes\":" << dump(batch.notes);
+  out << "}\n";
+}
 
 }  // namespace kprof

@@ -3,14 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <ostream>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "reports/tables/table.h"
+#include "reports/printers/human.h"
 
 namespace kprof {
 
@@ -24,34 +24,17 @@ struct Screen {
   std::string bold(const std::string& text) const { return colour ? "\x1b[1m" + text + "\x1b[0m" : text; }
 };
 
-/// Prints rows that come in batches with the same columns. It prints nothing before the first batch.
-class RowStream {
- public:
-  explicit RowStream(std::ostream& stream) : out(stream) {}
-  virtual ~RowStream() = default;
-  RowStream(const RowStream&) = delete;
-  RowStream& operator=(const RowStream&) = delete;
-
-  void add(const Table& batch);
-  /// The last batch, whose notes and warnings are those of all.
-  void finish(const Table& last);
-  std::size_t row_count() const { return row_count_; }
-
- protected:
-  virtual void print_head(const Table& table) = 0;
-  virtual void print_rows(const Table& table) = 0;
-  virtual void print_foot(const Table& /*table*/) {}
-
+/// Where rows go that come in batches with the same columns.
+struct RowStream {
   std::ostream& out;
-
- private:
-  bool has_head_ = false;
-  std::size_t row_count_ = 0;
+  bool has_head = false;
+  bool has_rows = false;
+  Legend legend{};
 };
 
-std::unique_ptr<RowStream> csv_stream(std::ostream& out);
-std::unique_ptr<RowStream> json_stream(std::ostream& out);
-std::unique_ptr<RowStream> markdown_stream(std::ostream& out);
+/// The notes and warnings of the last batch are those of all.
+using PrintBatch = void(const Table& batch, bool is_last, RowStream& stream);
+PrintBatch print_csv, print_json, print_markdown;
 
 struct Format {
   std::string_view name;
@@ -59,7 +42,7 @@ struct Format {
   void (*print)(const Table&, const Screen&, std::ostream&);
   bool is_for_people;  ///< With human units and, unless told otherwise, only the main columns.
   /// Null for a format that must see all the rows to lay them out.
-  std::unique_ptr<RowStream> (*stream)(std::ostream&) = nullptr;
+  PrintBatch* print_batch = nullptr;
 };
 
 std::span<const Format> all_formats();
@@ -75,5 +58,26 @@ void print_html(const Table& table, const Screen& screen, std::ostream& out);
 
 /// Breaks at spaces. Further lines are indented.
 void print_wrapped(std::string_view text, std::size_t width, std::size_t indent, std::ostream& out);
+
+struct PageSection {
+  /// How page.js shows the table. All but the first take columns by name.
+  enum class Kind : std::uint8_t { table, findings, wall_time, roofline };
+
+  std::string title;
+  Kind kind = Kind::table;
+  Table rows;
+  Table roofs;  ///< For a roofline.
+};
+
+struct Page {
+  std::string title;
+  std::vector<std::string> lines;
+  std::vector<PageSection> sections;
+  std::vector<std::string> footnotes;
+  std::vector<Warning> warnings;
+};
+
+/// One HTML file that needs nothing else.
+void print_page(const Page& page, std::ostream& out);
 
 }  // namespace kprof

@@ -1,7 +1,8 @@
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/units.h"
-#include "reports/pages/advice_text.h"
+#include "reports/pages/sentences.h"
 #include "reports/tables/views.h"
 
 namespace kprof {
@@ -76,9 +77,8 @@ Table advice_rows(const View& /*view*/, const Query& query, const Digest& digest
 
 Table idle_rows(const View& /*view*/, const Query& query, const Digest& digest) {
   const WindowSums windows = digest.windows();
-  std::vector<IdleRow> rows;
-  rows.reserve(digest.idle.by_name.size());
-  for (const auto& [name, idle] : digest.idle.by_name) rows.push_back({name, idle, windows});
+  auto rows = transformed(digest.idle.by_name,
+                          [&](const auto& idle) { return IdleRow{idle.first, idle.second, windows}; });
   std::ranges::stable_sort(rows, std::greater(), [](const IdleRow& row) { return row.idle.duration; });
   return idle_schema.table(query, std::move(rows));
 }

@@ -1,20 +1,182 @@
 #include "reports/tables/columns.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "core/lists.h"
 #include "core/text.h"
+#include "ops/devices/occupancy.h"
 #include "ops/kernels/short_name.h"
-#include "reports/tables/figures.h"
 
 namespace kprof {
 namespace {
 
-using namespace figures;
 using enum Unit;
 using L = const LaunchRef&;
 using T = const Totals&;
 using R = const GroupRow&;
 using Both = ReportColumn::OfBoth;
+
+Cell over(double amount, Total ns) { return ns == 0 ? Cell() : amount / static_cast<double>(ns); }
+
+const Message* message_of(L ref) {
+  return ref.carries_cost() && ref.cost()->message ? &*ref.cost()->message : nullptr;
+}
+
+std::string_view explanation_of(Excess excess) {
+  constexpr std::array explanations{
+      "", "above the device's limit, probably because its data was in the cache",
+      "above the device's limit: a Winograd or FFT convolution does fewer FLOPs than are counted",
+      "above the device's limit, so its cost, which is assumed or an upper bound, is too high",
+      "above the device's limit; its peaks may be wrong, or the trace may lack part of the call"};
+  return explanations[static_cast<std::size_t>(excess)];
+}
+
+bool is_mostly_rated(T group) {
+  return group.limit_ns.value() > 0 && !group.is_sliver(group.rated_duration());
+}
+
+/// Zero if it is too little to give the group a rate.
+Total time_with_rates(T group) {
+  const Total time = group["modelled_duration"] - group["rateless_duration"];
+  return group.is_sliver(time) ? 0 : time;
+}
+
+/// A link's bandwidth is that of the collectives alone, whatever else the group holds.
+Total message_time(T group) {
+  return 2 * group["message_duration"] < group["communication_duration"] ? 0 : group["message_duration"];
+}
+
+Cell utilisation(T group, double compute_ns) {
+  const WindowSums& sums = group.windows();
+  const bool is_known =
+      compute_ns > 0 && !sums.lacks_work && 20 * sums.unrated_matrix_duration <= sums.matrix_duration;
+  return is_known ? over(compute_ns, sums.length) : Cell();
+}
+
+Cell ratio(Total part, Total whole) { return over(static_cast<double>(part), whole); }
+/// Work that has no FLOPs, or no bytes, has no rate of them.
+Cell tflops(Total work, Total ns) { return work == 0 ? Cell() : ratio(work, 1000 * ns); }
+Cell gbytes_per_s(Total work, Total ns) { return work == 0 ? Cell() : ratio(work, ns); }
+
+// A call's rates stand on the launches that carry its cost.
+Cell call_tflops(L ref) {
+  return ref.carries_rate() ? tflops(ref.cost()->work.flops.value(), ref.call().duration) : Cell();
+}
+
+Cell call_gbytes_per_s(L ref) {
+  return ref.carries_rate() ? gbytes_per_s(ref.cost()->work.bytes.value(), ref.call().duration) : Cell();
+}
+
+Cell call_efficiency(L ref) {
+  return ref.carries_cost() && ref.call().roofline
+             ? over(ref.call().roofline->limit_ns(), ref.call().duration)
+             : Cell();
+}
+
+Cell call_message_bytes(L ref) { return message_of(ref) ? Total{message_of(ref)->bytes.value()} : Cell(); }
+
+Cell call_algorithm_bandwidth(L ref) {
+  return message_of(ref) && ref.carries_rate() ? ratio(message_of(ref)->bytes.value(), ref.call().duration)
+                                               : Cell();
+}
+
+Cell call_bus_bandwidth(L ref) {
+  const Message* message = message_of(ref);
+  if (!message || !message->bus_factor || !ref.carries_rate()) return {};
+  return over(*message->bus_factor * static_cast<double>(message->bytes.value()), ref.call().duration);
+}
+
+Cell reason(L ref) {
+  const Call& call = ref.call();
+  if (ref.launch().is_garbled) return "its times are lost or cannot be true, so it has no rates";
+  if (!call.is_timed && call.cost()) {
+    return ref.activity().kind == Activity::Kind::host
+               ? "the op only queued work for a GPU, whose time is not in the trace"
+               : "the trace lost a kernel of its call, or that kernel's time, so it has no rates";
+  }
+  if (call.excess != Excess::none) return explanation_of(call.excess);
+  if (!call.cost()) return std::get<NoCost>(*call.estimate).reason;
+  if (!call.cost()->caveat.empty()) return call.cost()->caveat;
+  return call.attribution == Attribution::inferred
+             ? Cell("arguments taken from the same run of kernels elsewhere")
+             : Cell();
+}
+
+Cell start(L ref) {
+  const auto time = ref.activity().start;
+  return time && ref.trace().origin ? Total{*time - *ref.trace().origin} : Cell();
+}
+
+Cell occupancy_of(L ref) {
+  if (ref.launch().device == absent) return {};
+  const Device& device = ref.trace().devices[ref.launch().device];
+  const auto& [grid, block, registers, shared_bytes] = ref.activity().geometry;
+  const auto threads =
+      static_cast<std::int64_t>(std::min<Total>(Total{block[0]} * block[1] * block[2], INT32_MAX));
+  const std::optional<double> warps =
+      occupancy({threads, registers, shared_bytes}, device.architecture, device.resources);
+  return warps ? *warps : Cell();
+}
+
+/// A group's rates are those of its calls that have one, unless they are the smaller part of its time.
+Cell group_tflops(T group) {
+  return tflops(group["flops"] - group["rateless_flops"], time_with_rates(group));
+}
+
+Cell group_gbytes_per_s(T group) {
+  return gbytes_per_s(group["bytes"] - group["rateless_bytes"], time_with_rates(group));
+}
+
+Cell group_algorithm_bandwidth(T group) {
+  return ratio(group["message_bytes"] - group["rateless_message_bytes"], message_time(group));
+}
+
+Cell group_bound(T group) {
+  if (!is_mostly_rated(group)) return {};
+  const auto& times = group.duration_by_bound;
+  return name_of(static_cast<Bound>(std::max_element(times.begin() + 1, times.end()) - times.begin()));
+}
+
+Cell group_efficiency(T group) {
+  return is_mostly_rated(group) ? over(group.limit_ns.value(), group.rated_duration()) : Cell();
+}
+
+Cell group_bus_bandwidth(T group) {
+  return group.has_message && group.bus_bytes ? over(group.bus_bytes->value(), message_time(group)) : Cell();
+}
+
+/// Means over the group's steps and devices.
+Cell wall(T group) {
+  return group.windows().length == 0 ? Cell() : group.windows().length / group.windows().count;
+}
+
+// Rounding the running sums, and not the parts, keeps the parts adding up to the whole.
+template <Use first, Use last = first>
+Cell wall_of(T group) {
+  const WindowSums& sums = group.windows();
+  if (sums.time.total() == 0) return {};
+  const auto mean_of_first = [&](std::size_t parts) {
+    return std::accumulate(sums.time.parts.begin(), sums.time.parts.begin() + parts, Total{0}) / sums.count;
+  };
+  return mean_of_first(static_cast<std::size_t>(last) + 1) - mean_of_first(static_cast<std::size_t>(first));
+}
+
+Cell exposed(L ref) {
+  return ref.activity().start && !ref.launch().is_garbled && ref.activity().kind != Activity::Kind::host
+             ? Total{ref.launch().exposed}
+             : Cell();
+}
+
+/// Empty where the trace lost work, or more than 5% of what may be matrix work has no roofline: they would
+/// then be too low.
+Cell mfu(T group) { return utilisation(group, group.windows().model_compute_ns.value()); }
+Cell hfu(T group) { return utilisation(group, group.windows().hardware_compute_ns.value()); }
+
+Accuracy utilisation_accuracy(T group) {
+  const WindowSums& sums = group.windows();
+  return sums.unrated_matrix_duration > 0 ? Accuracy::assumed : sums.compute_accuracy;
+}
 
 Cell natural(std::int64_t value) { return value < 0 ? Cell() : Total{value}; }
 Cell triple(const Triple& value) { return value[0] == 0 ? Cell() : value; }
@@ -32,11 +194,6 @@ Cell time_of(T t) {
 template <Direction direction>
 Cell flops_of(T t) {
   return number_if(t.has_cost, t.flops_by_direction[static_cast<std::size_t>(direction)]);
-}
-
-template <Use first, Use last = first>
-Cell wall_of(T t) {
-  return wall_part(t, first, last);
 }
 
 Cell yes_or_no(bool value) { return value ? "yes" : "no"; }
@@ -114,7 +271,7 @@ constexpr auto columns = std::to_array<ReportColumn>({
     {{"efficiency", "Of peak", efficiency, "the least time that the device needs, over the time taken"},
      Both{call_efficiency, group_efficiency}, anywhere, needs_peaks},
     {{"above_limit", "Above limit", text, "likely cause of an efficiency over 1: cache, winograd_or_fft, estimate or peak"},
-     Both{[](L l) { return text_cell(name_of(l.call().excess)); }, group_excess}},
+     Both{[](L l) { return text_cell(name_of(l.call().excess)); }, [](T t) { return text_cell(name_of(t.excess)); }}},
     {{"tensor_core", "TC", text, "yes, no or unknown; a group is yes if any of its kernels is"},
      Both{[](L l) { return text_cell(name_of(l.launch().tensor_core)); },
      [](T t) { return text_cell(name_of(t.tensor_core)); }}},
@@ -163,7 +320,7 @@ constexpr auto columns = std::to_array<ReportColumn>({
     {{"shared_bytes", "Shared", bytes, "shared memory per block, static plus dynamic"},
      [](L l) { return natural(l.activity().geometry.shared_bytes); }},
     {{"occupancy", "Occupancy", share, "warps that fit on a multiprocessor, by registers, shared memory and block"},
-     occupancy},
+     occupancy_of},
     {{"graph", "Graph", id, "id of the graph that replayed it"},
      [](L l) { return natural(l.activity().graph); }},
     {{"graph_node", "Node", id, "id of its node, the same in every replay"},
@@ -179,7 +336,7 @@ constexpr auto columns = std::to_array<ReportColumn>({
     {{"file", "File", text, "the trace's path"},
      [](L l) { return text_cell(l.source->file); }},
     {{"exposed_ns", "Exposed", duration, "the part of its time that no other launch hides"},
-     Both{exposed, group_exposed}},
+     Both{exposed, [](T t) { return number_if(t.windows().time.total() != 0, t["exposed"]); }}},
     {{"warm_up", "Warm-up", text, "yes for a step that compiles, or a first one that is clearly slower than the later ones"},
      [](T t) { return yes_or_no(t.has_warm_up); }, "step timeline"},
     {{"compute_ns", "Compute", duration, "the part of wall_ns in which a compute kernel runs"},
@@ -260,6 +417,10 @@ Accuracy ReportColumn::accuracy(const Totals& group) const {
 
 std::span<const ReportColumn> all_columns() { return columns; }
 
+std::vector<const Heading*> all_headings() {
+  return transformed(columns, [](const ReportColumn& column) { return &column.heading; });
+}
+
 const ReportColumn& op_or_kernel_column() {
   static constexpr ReportColumn column{
       {"op_or_kernel", "Op", text, "the op, or else the kernel",
@@ -281,11 +442,7 @@ const ReportColumn* find_column(std::string_view name) {
   return found == columns.end() ? nullptr : found;
 }
 
-ReportColumns columns_named(std::string_view names) {
-  ReportColumns found;
-  for (const std::string_view name : split(names, ',')) found.push_back(find_column(name));
-  return found;
-}
+ReportColumns columns_named(std::string_view names) { return transformed(split(names, ','), find_column); }
 
 GroupBy group_by(const ReportColumns& keys, const ReportColumns& shown) {
   ReportColumns described = keys;

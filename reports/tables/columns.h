@@ -53,6 +53,7 @@ using ReportColumns = std::vector<const ReportColumn*>;
 
 /// In the order that CSV and JSON have them. New ones go at the end.
 std::span<const ReportColumn> all_columns();
+std::vector<const Heading*> all_headings();
 /// For the summary and the roofline: the op, or the kernel's name where the launch has no op of its own.
 const ReportColumn& op_or_kernel_column();
 

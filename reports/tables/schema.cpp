@@ -1,10 +1,7 @@
 #include "reports/tables/schema.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include <algorithm>
-#include <memory>
 #include <numeric>
 
 namespace kprof {
@@ -60,12 +57,6 @@ Query Schema::query(const Choice& choice) const {
   result.is_reordered = !result.order.empty();
   add_sort_keys(*this, order, result.order);
   return result;
-}
-
-std::string Schema::reference() const {
-  std::string text;
-  for (const Heading* heading : headings) text += fmt::format("  {:<22}{}\n", heading->name, heading->help);
-  return text;
 }
 
 std::vector<std::size_t> rows_shown(const Query& query, const Table& all) {

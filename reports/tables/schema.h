@@ -57,8 +57,6 @@ struct Schema {
 
   /// Letter case does not matter. Throws UsageError.
   Query query(const Choice& choice = {}) const;
-  /// A line for each column, for --help.
-  std::string reference() const;
 };
 
 /// The rows of `all` that the query shows, in its order. Unknown values sort last either way.

@@ -5,7 +5,8 @@
 
 #include <algorithm>
 
-#include "reports/pages/rank_text.h"
+#include "core/lists.h"
+#include "reports/pages/sentences.h"
 
 namespace kprof {
 namespace {
@@ -83,7 +84,7 @@ void refuse_column_of_other_views(std::string_view name) {
 }
 
 /// The lists of columns are written as on the command line. The keys are its first columns.
-View grouped(std::string_view name, std::string_view help, std::string_view keys,
+View view_of(std::string_view name, std::string_view help, std::string_view keys,
              std::string_view main_columns, std::string_view order, View::Rows rows = group_rows,
              Parts parts = {}) {
   View view{name,         help, {name, {}, order, fmt::format("--by {}", name), refuse_column_of_other_views},
@@ -98,36 +99,32 @@ View grouped(std::string_view name, std::string_view help, std::string_view keys
   return view;
 }
 
-View of_launches(std::string_view name, std::string_view help, std::string_view main_columns) {
-  return grouped(name, help, "", main_columns, "", nullptr);
-}
-
 }  // namespace
 
 std::span<const View> all_views() {
   // clang-format off
   static const std::array views{
-    grouped("op", "each op, with its params and direction", "op,params,direction",
+    view_of("op", "each op, with its params and direction", "op,params,direction",
      "op,params,duration_ns,share,calls,direction,tflops,gbytes_per_s,efficiency,tensor_core,bound,flops,bytes", "duration_ns"),
-    grouped("kernel", "each kernel name", "kernel",
+    view_of("kernel", "each kernel name", "kernel",
      "kernel,op,duration_ns,share,launches,tflops,gbytes_per_s,efficiency,tensor_core,flops,bytes", "duration_ns"),
-    grouped("family", "each family of ops", "family",
+    view_of("family", "each family of ops", "family",
      "family,calls,duration_ns,share,tflops,gbytes_per_s,efficiency,tensor_core_share,modelled_share,flops,bytes", "duration_ns"),
-    grouped("module", "the tree of modules, with forward and backward side by side", "module",
+    view_of("module", "the tree of modules, with forward and backward side by side", "module",
      "module,tree_ns,tree_share,forward_ns,backward_ns,recompute_ns,tree_efficiency,forward_flops,backward_flops", "tree_ns", module_rows, parts_of<ModuleTree>()),
-    grouped("range", "each innermost user range", "range",
+    view_of("range", "each innermost user range", "range",
      "range,duration_ns,share,forward_ns,backward_ns,recompute_ns,efficiency,tflops,gbytes_per_s,calls", "duration_ns"),
-    grouped("step", "each step, with where its time went, and its MFU and HFU", "step,phase",
+    view_of("step", "each step, with where its time went, and its MFU and HFU", "step,phase",
      "step,phase,wall_ns,duration_ns,mfu,hfu,idle_ns,warm_up,slow,whole,forward_ns,backward_ns,recompute_ns,modelled_share,launches,flops", "step"),
-    grouped("rank", "each rank of a distributed job, and which the others wait for", "rank",
+    view_of("rank", "each rank of a distributed job, and which the others wait for", "rank",
      "rank,wall_ns,compute_ns,communication_ns,idle_ns,wait_ns,late_ns,straggler,mfu,bus_gbytes_per_s,duration_ns,peak_allocated_bytes", "rank", rank_rows),
-    grouped("timeline", "each step on each device, with idle time by cause", "rank,device,step,phase",
+    view_of("timeline", "each step on each device, with idle time by cause", "rank,device,step,phase",
      "rank,device,step,wall_ns,compute_ns,communication_ns,copy_ns,idle_launch_ns,idle_sync_ns,idle_data_ns,idle_host_ns,"
      "idle_other_ns,phase,warm_up,peak_allocated_bytes", "rank,device,step"),
-    grouped("source", "each line of your code that launches work", "source",
+    view_of("source", "each line of your code that launches work", "source",
      "source,duration_ns,share,calls,op,tflops,gbytes_per_s,efficiency,module", "duration_ns"),
-    of_launches("launch", "each kernel, copy and memset, in order of time",
-     "start_ns,duration_ns,kernel,op,params,flops,bytes,tensor_core,efficiency,tflops,gbytes_per_s"),
+    view_of("launch", "each kernel, copy and memset, in order of time", "",
+     "start_ns,duration_ns,kernel,op,params,flops,bytes,tensor_core,efficiency,tflops,gbytes_per_s", "", nullptr),
   };
   // clang-format on
   return views;
@@ -145,16 +142,16 @@ bool View::needs_peaks(const Query& query) const {
 void View::add_needs(const Query& query, Needs& needs) const {
   merge_into(needs.parts, parts);
   if (!is_grouped()) return;
-  ReportColumns shown;
-  for (const std::size_t place : query.needed_columns()) shown.push_back(columns[place]);
+  const auto shown = transformed(query.needed_columns(), [&](std::size_t place) { return columns[place]; });
   needs.groupings[name] = group_by(keys, shown);
   needs.has_shares |= std::ranges::any_of(
       shown, [](const ReportColumn* column) { return column->heading.unit == Unit::share; });
 }
 
-void add_needs_of_all_views(Needs& needs) {
+Needs with_all_views(Needs needs) {
   for (const View& view : all_views()) view.add_needs(view.schema.query(), needs);
   for (const View* view : {&advice_view(), &idle_view()}) view->add_needs({}, needs);
+  return needs;
 }
 
 Table table_of_launches(std::span<const LaunchRef> launches) {

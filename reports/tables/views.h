@@ -41,7 +41,7 @@ const View& idle_view();
 /// The launches with all the columns of the launch view. It borrows them.
 Table table_of_launches(std::span<const LaunchRef> launches);
 
-/// Adds all that any query of any view can ask of a digest.
-void add_needs_of_all_views(Needs& needs);
+/// Those needs, and all that any query of any view can ask of a digest.
+Needs with_all_views(Needs needs);
 
 }  // namespace kprof

@@ -41,7 +41,7 @@ Survey::Survey(const Analysis& analysis, const ByWindow<bool>& windows, const Ch
 }
 
 void Survey::merge(Survey later) {
-  merge_into(background_, std::move(later.background_));
+  merge_into(background_, later.background_);
   booked_.merge(later.booked_);
   passed_over_.merge(later.passed_over_);
   if (facts_.empty()) facts_.swap(later.facts_);
@@ -59,10 +59,6 @@ std::vector<Finding> Survey::findings() const {
   std::vector<Finding> findings = tell_all(background_, facts_).findings();
   std::ranges::stable_sort(findings, std::greater(), &Finding::saving);
   return findings;
-}
-
-std::vector<Finding> advise(const Analysis& analysis, const ByWindow<bool>& windows) {
-  return Survey(analysis, windows).findings();
 }
 
 }  // namespace kprof::advice

@@ -58,9 +58,6 @@ class Survey {
   Choices passed_over_;
 };
 
-/// What to change in some of the analysis's windows, from the greatest saving down.
-std::vector<Finding> advise(const Analysis& analysis, const ByWindow<bool>& windows);
-
 /// The finding's change, in the light of the whole job: one rank's trace cannot tell a slow collective from a
 /// late peer. `straggler` is empty if no rank is late.
 std::string change_for(const Finding& finding, std::string_view straggler, bool has_peers);

@@ -4,9 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <functional>
 
-#include "advice/merge.h"
+#include "core/lists.h"
 #include "core/text.h"
 #include "core/units.h"
 
@@ -29,13 +28,12 @@ std::string common_module(std::string_view a, std::string_view b) {
 /// What the modules have in common, if they hold half of the time. A stray call, such as the loss's among the
 /// model's, should not blur that, so small modules in the last tenth are left out.
 std::string enclosing_module(const TimeByName& modules, Total whole) {
-  std::vector<std::pair<std::string_view, Total>> sorted(modules.begin(), modules.end());
-  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+  const auto sorted = greatest_first(modules);
   std::string common;
   Total covered = 0;
   for (const auto& [module, time] : sorted) {
     if (covered > whole / 10 * 9 && 2 * time < sorted.front().second) break;
-    common = covered == 0 ? std::string(module) : common_module(common, module);
+    common = covered == 0 ? module : common_module(common, module);
     covered += time;
   }
   return 2 * covered < whole ? "" : common;

@@ -99,8 +99,7 @@ struct Passes {
   FlopRate gemm_rate;
   std::map<std::tuple<double, double, std::int64_t>, Total>
       rated_gemms;  ///< By compute_ns, memory_ns and bytes.
-
-  auto fields() { return std::tie(claim, count, scores, gemm_time, gemm_rate, rated_gemms); }
+  KPROF_FIELDS(claim, count, scores, gemm_time, gemm_rate, rated_gemms)
 
   void add_gemm(const Call& call) {
     gemm_time += call.duration;

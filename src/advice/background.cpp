@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <initializer_list>
-#include <vector>
 
 #include "advice/rules.h"
 #include "core/autograd.h"

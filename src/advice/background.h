@@ -5,10 +5,10 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <utility>
 
 #include "analysis/analysis.h"
+#include "core/merge.h"
 
 namespace kprof::advice {
 
@@ -28,12 +28,8 @@ struct Setup {
   bool loader_uses_gpu = false;
   std::set<int> convolution_ranks;          ///< The numbers of spatial dimensions that its ops are named for.
   std::set<std::int64_t> tensor_core_gpus;  ///< The ids of the devices whose kernels' names show them.
-
-  auto fields() {
-    return std::tie(uses_pytorch, has_old_pytorch, has_old_gpu, has_serving_ops, trains, uses_ddp, uses_fsdp,
-                    has_sparse_gradients, has_python_stacks, loader_uses_gpu, convolution_ranks,
-                    tensor_core_gpus);
-  }
+  KPROF_FIELDS(uses_pytorch, has_old_pytorch, has_old_gpu, has_serving_ops, trains, uses_ddp, uses_fsdp,
+               has_sparse_gradients, has_python_stacks, loader_uses_gpu, convolution_ranks, tensor_core_gpus)
   /// vLLM or SGLang, where the model's code is the engine's and not the user's.
   bool is_serving_engine() const { return has_serving_ops && !trains; }
   bool can_compile() const { return uses_pytorch && !has_old_gpu; }
@@ -51,8 +47,7 @@ struct FlopRate {
   Total flops = 0;
   Total time = 0;
   Accuracy accuracy = Accuracy::exact;
-
-  auto fields() { return std::tie(flops, time, accuracy); }
+  KPROF_FIELDS(flops, time, accuracy)
   void add(const Call& call);
   double tflops() const;
   /// Without the unit, and marked unless it is exact.
@@ -66,8 +61,7 @@ struct Background {
   Total windows = 0;
   bool has_steps = false;
   std::map<std::pair<Dtype, Problem>, FlopRate> aligned_gemms;
-
-  auto fields() { return std::tie(setup, time, windows, has_steps, aligned_gemms); }
+  KPROF_FIELDS(setup, time, windows, has_steps, aligned_gemms)
   void add(const Workload& work);
 };
 

@@ -5,6 +5,7 @@
 
 #include "advice/rules.h"
 #include "core/autograd.h"
+#include "core/lists.h"
 #include "core/text.h"
 #include "core/units.h"
 
@@ -52,11 +53,8 @@ struct Traffic {
   Total message_time = 0;
   Accuracy accuracy = Accuracy::exact;
   bool has_narrow_types = false;
-
-  auto fields() {
-    return std::tie(claim, first, time_by_origin, repeats, messages, bytes, message_time, accuracy,
-                    has_narrow_types);
-  }
+  KPROF_FIELDS(claim, first, time_by_origin, repeats, messages, bytes, message_time, accuracy,
+               has_narrow_types)
 
   void add_message(const Call& call, const Collective& message) {
     repeats[{call.cost()->dtype, message}].merge({1, call.duration});

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "advice/rules.h"
+#include "core/lists.h"
 #include "core/text.h"
 #include "core/units.h"
 
@@ -32,11 +33,9 @@ bool could_fuse(const Workload& work, const Call& call) {
 /// The calls of a stream that the model's code makes. Autograd adds to `.grad`, and DDP and FSDP move data,
 /// outside any compiled graph.
 std::vector<const Call*> calls_of_model(const Workload& work, const std::vector<const Call*>& stream) {
-  std::vector<const Call*> calls;
-  std::ranges::copy_if(stream, std::back_inserter(calls), [&](const Call* call) {
+  return filtered(stream, [&](const Call* call) {
     return work.fsdp_around(*call) == Wrapper::none && !contains(work.text(call->caller), "AccumulateGrad");
   });
-  return calls;
 }
 
 std::string chain_text(const Workload& work, std::span<const Call* const> chain) {
@@ -51,8 +50,7 @@ struct Chains {
   Claim claim;
   Total count = 0;
   TimeByName time_by_ops;
-
-  auto fields() { return std::tie(claim, count, time_by_ops); }
+  KPROF_FIELDS(claim, count, time_by_ops)
 };
 
 /// One kernel for the chain has at least the traffic of its largest op.
@@ -137,8 +135,7 @@ std::string how_to_fuse_update(const Setup& setup, std::string_view optimizer, b
 struct Update {
   Claim claim;
   TimeByName time_by_op;
-
-  auto fields() { return std::tie(claim, time_by_op); }
+  KPROF_FIELDS(claim, time_by_op)
 };
 using UpdatesByOptimizer = std::map<std::string, Update>;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "advice/rules.h"
+#include "core/lists.h"
 #include "core/text.h"
 #include "core/units.h"
 
@@ -23,8 +24,7 @@ struct Stalls {
   TimeByName time_by_culprit;
   std::map<std::string_view, Total> time_by_change;
   std::optional<std::pair<Total, bool>> longest;  ///< Its duration, and whether it looks like a first use.
-
-  auto fields() { return std::tie(claim, time_by_culprit, time_by_change, longest); }
+  KPROF_FIELDS(claim, time_by_culprit, time_by_change, longest)
 };
 
 void add_stall(Ledger& ledger, Stalls& stalls, const Stall& stall, std::string_view change) {
@@ -38,18 +38,14 @@ void add_stall(Ledger& ledger, Stalls& stalls, const Stall& stall, std::string_v
 
 /// ", 80% of it in aten::item and 15% in aten::to"
 std::string main_culprits(const Stalls& stalls, std::string_view preposition) {
-  TimeByName culprits = stalls.time_by_culprit;
-  std::string text;
-  for (const std::string_view joint : {", ", " and "}) {
-    if (culprits.empty()) break;
-    const auto [name, time] = greatest(culprits);
+  std::vector<std::string> parts;
+  for (const auto& [name, time] : greatest_first(stalls.time_by_culprit)) {
     const double share = share_of(time, stalls.claim.idle);
-    if (share < least_culprit_share) break;
-    text += fmt::format("{}{}{} {} {}", joint, human_share(share), text.empty() ? " of it" : "", preposition,
-                        ellipsize(name, culprit_width));
-    culprits.erase(name);
+    if (share < least_culprit_share || parts.size() == 2) break;
+    parts.push_back(fmt::format("{}{} {} {}", human_share(share), parts.empty() ? " of it" : "", preposition,
+                                ellipsize(name, culprit_width)));
   }
-  return text;
+  return parts.empty() ? "" : ", " + listed(parts);
 }
 
 /// Is the culprit an op or a range with one of the words in its name? An API call's range does not count.
@@ -72,19 +68,16 @@ std::string_view remedy_for_sync(const Stall& stall) {
            "regardless";
   if (blames(stall, "index nonzero masked_select unique")) {
     return "Keep indices on the GPU, and replace boolean indexing and nonzero() with torch.where or a mask "
-           "of "
-           "fixed size";
+           "of fixed size";
   }
   if (blames(stall, "item _local_scalar_dense"))
     return "Add up values on the GPU, and call .item() only every few steps";
   if (call == Kind::copy || call == Kind::async_copy || blames(stall, "aten::to _to_copy copy_")) {
     return "Copy with non_blocking=True to and from pinned memory, wait for a result only just before you "
-           "read it, "
-           "and create constants on the GPU once";
+           "read it, and create constants on the GPU once";
   }
   return "Keep values on the GPU: avoid .item(), .cpu(), `if tensor` and boolean indexing, or do them only "
-         "every "
-         "few steps";
+         "every few steps";
 }
 
 void gather_syncs(const Workload& work, Ledger& ledger, Stalls& stalls) {
@@ -111,8 +104,7 @@ struct LateLaunches {
   // Of all launches, late or not:
   Total time_in_graphs = 0;
   Total time_outside_graphs = 0;
-
-  auto fields() { return std::tie(claim, count, count_by_duration, time_in_graphs, time_outside_graphs); }
+  KPROF_FIELDS(claim, count, count_by_duration, time_in_graphs, time_outside_graphs)
 
   /// Of an even number, the greater of the middle two.
   Nanoseconds median_duration() const {
@@ -223,14 +215,12 @@ std::string_view remedy_for_host_work(const Stall& stall) {
   if (call == Kind::graph_launch) return "Launch the graph earlier, while the GPU still has other work";
   if (call == Kind::launch || call == Kind::launch_by_threads) {
     return "A launch that slow is usually loading its kernel: profile after more warm-up steps, and keep "
-           "shapes "
-           "fixed";
+           "shapes fixed";
   }
   if (call == Kind::allocation || call == Kind::free) return keep_memory;
   if (blames(stall, "Compiled")) {
     return "Compiled code pauses like this when it recompiles or autotunes: check with "
-           "TORCH_LOGS=recompiles, and "
-           "profile later steps";
+           "TORCH_LOGS=recompiles, and profile later steps";
   }
   return blames(stall, "::") ? "Those ops are slow on the host: call them less often, or on fewer tensors"
                              : "";

@@ -3,7 +3,6 @@
 #include <map>
 #include <string>
 #include <tuple>
-#include <vector>
 
 #include "advice/advice.h"
 
@@ -27,11 +26,8 @@ struct Claim {
   TimeByName modules;
   TimeByName sources;
   TimeByName ranges;
-
-  auto fields() {
-    return std::tie(ids, launches, duration, exposed, open_duration, open_exposed, floor, idle, modules,
-                    sources, ranges);
-  }
+  KPROF_FIELDS(ids, launches, duration, exposed, open_duration, open_exposed, floor, idle, modules, sources,
+               ranges)
   void add_floor(double ns, Total times = 1);
   /// What is hidden behind other work saves nothing by going.
   Total busy_saving() const;

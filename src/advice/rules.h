@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "advice/adviser.h"
-#include "advice/merge.h"
 #include "advice/workload.h"
+#include "core/merge.h"
 
 // docs/advice.md says when each rule fires, and what its saving assumes.
 
@@ -23,7 +23,7 @@ namespace kprof::advice {
 /// A rule gathers facts from each part of a trace, and tells its findings from the merged facts.
 struct Rule {
   void (*gather)(const Workload& work, Ledger& ledger, std::any& facts, const std::string& id);
-  void (*merge)(std::any& facts, std::any& later);
+  void (*merge)(std::any& facts, const std::any& later);
   void (*tell)(const std::any& facts, Adviser& adviser);
 };
 
@@ -33,7 +33,7 @@ extern const Rule unfused_attention, unfused_optimizer, zeroed_gradients, layout
 
 template <typename Facts>
 void close_claims(Ledger& ledger, Facts& facts, const std::string& id) {
-  if constexpr (is_map<Facts>) {
+  if constexpr (requires { typename Facts::mapped_type; }) {
     for (auto& [key, part] : facts) close_claims(ledger, part, fmt::format("{}/{}", id, key));
   } else if constexpr (std::is_same_v<Facts, Claim>) {
     ledger.close(facts, id);
@@ -52,8 +52,8 @@ inline constexpr Rule rule_of{
       gather(work, ledger, facts);
       close_claims(ledger, facts, id);
     },
-    [](std::any& facts, std::any& later) {
-      merge_into(std::any_cast<Facts&>(facts), std::move(std::any_cast<Facts&>(later)));
+    [](std::any& facts, const std::any& later) {
+      merge_into(std::any_cast<Facts&>(facts), std::any_cast<const Facts&>(later));
     },
     [](const std::any& facts, Adviser& adviser) { tell(std::any_cast<const Facts&>(facts), adviser); }};
 
@@ -62,8 +62,7 @@ struct Group {
   Claim claim;
   Total calls = 0;
   std::optional<Example> longest;
-
-  auto fields() { return std::tie(claim, calls, longest); }
+  KPROF_FIELDS(claim, calls, longest)
 };
 
 /// Sizes that make one finding, in order, and their merged facts.

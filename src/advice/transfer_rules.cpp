@@ -27,8 +27,7 @@ struct Copies {
   Claim claim;
   Total bytes = 0;
   Total time = 0;  ///< Of those whose size is known.
-
-  auto fields() { return std::tie(claim, bytes, time); }
+  KPROF_FIELDS(claim, bytes, time)
 };
 using CopiesByDirection = std::map<std::string_view, Copies>;
 

@@ -5,8 +5,8 @@
 #include <set>
 #include <string>
 
-#include "aggregate/merge.h"
 #include "aggregate/source.h"
+#include "core/merge.h"
 
 namespace kprof {
 

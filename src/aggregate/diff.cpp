@@ -3,29 +3,28 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
+
+#include "core/lists.h"
 
 namespace kprof {
 namespace {
+
+/// Copies and collectives have sizes even where shapes were not recorded.
+bool has_sizes(const Digest& run) {
+  return std::ranges::any_of(run.step_costs.by_name, [](const auto& entry) {
+    return !entry.first.dtype.empty() && entry.first.family != "communication";
+  });
+}
+
+bool has_modules(const Digest& run) {
+  return std::ranges::any_of(run.step_costs.by_name,
+                             [](const auto& entry) { return !entry.first.module.empty(); });
+}
 
 /// The parts of a name that both runs know, and so can be matched by.
 struct Known {
   bool sizes;
   bool module;
-
-  Known(const Digest& before, const Digest& after)
-      : sizes(has_sizes(before) && has_sizes(after)), module(has_modules(before) && has_modules(after)) {}
-
-  /// Copies and collectives have sizes even where shapes were not recorded.
-  static bool has_sizes(const Digest& run) {
-    return std::ranges::any_of(run.step_costs.by_name, [](const auto& entry) {
-      return !entry.first.dtype.empty() && entry.first.family != "communication";
-    });
-  }
-  static bool has_modules(const Digest& run) {
-    return std::ranges::any_of(run.step_costs.by_name,
-                               [](const auto& entry) { return !entry.first.module.empty(); });
-  }
 };
 
 WorkName key_of(const WorkName& name, DiffView view, Known known) {
@@ -49,9 +48,7 @@ std::map<std::string_view, std::string_view> common_families(const std::array<co
   }
   std::map<std::string_view, std::string_view> families;
   for (const auto& [kernel, of_kernel] : times) {
-    if (without_op.contains(kernel))
-      families[kernel] =
-          std::ranges::max_element(of_kernel, {}, [](const auto& entry) { return entry.second; })->first;
+    if (without_op.contains(kernel)) families[kernel] = greatest(of_kernel).first;
   }
   return families;
 }
@@ -74,13 +71,9 @@ std::map<WorkName, Pair> pair_up(const std::array<const Digest*, 2>& runs, DiffV
     for (const auto& [own_name, cost] : runs[side]->step_costs.by_name) {
       WorkName name = own_name;
       if (families.contains(name.kernel)) name.family = families.at(name.kernel);
-      const auto [entry, is_new] = pairs.try_emplace(key_of(name, view, known));
-      Pair& pair = entry->second;
-      if (is_new) {
-        pair.name = entry->first;
-        pair.name.module = name.module;
-        pair.name.family = name.family;
-      }
+      const WorkName key = key_of(name, view, known);
+      const WorkName first{key.op_class, key.params, key.direction, name.module, name.family, key.kernel};
+      Pair& pair = pairs.try_emplace(key, Pair{first}).first->second;
       pair.sides[side].duration_by_kernel[name.kernel] += cost.duration();
       merge_into(pair.name.module, name.module);
       merge_into(pair.name.family, name.family);
@@ -106,10 +99,7 @@ std::vector<std::string> kernels_only_in(const Side& side, const Side& other) {
   for (const auto& [kernel, time] : side.duration_by_kernel) {
     if (!other.duration_by_kernel.contains(kernel)) longest_first.emplace(time, kernel);
   }
-  std::vector<std::string> kernels;
-  kernels.reserve(longest_first.size());
-  for (const auto& [time, kernel] : longest_first) kernels.emplace_back(kernel);
-  return kernels;
+  return transformed(longest_first, [](const auto& entry) { return std::string(entry.second); });
 }
 
 }  // namespace
@@ -121,7 +111,7 @@ Diff compare_runs(const Digest& before, const Digest& after, DiffView view) {
   diff.lossy_file = file_without_whole_step(before).value_or(file_without_whole_step(after).value_or(""));
   const StepTimes old_run(before);
   const StepTimes new_run(after);
-  const Known known(before, after);
+  const Known known{has_sizes(before) && has_sizes(after), has_modules(before) && has_modules(after)};
   const Change& gpu = std::ranges::find(diff.figures, Scope::gpu, &StepChange::scope)->mean;
   const auto count = view == DiffView::kernel ? &StepCost::launches : &StepCost::calls;
 
@@ -151,7 +141,7 @@ Diff compare_runs(const Digest& before, const Digest& after, DiffView view) {
     diff.shift = greatest_shift(old_steps, new_steps);
   diff.is_mostly_unmatched = view != DiffView::family && 2 * unmatched > gpu.before + gpu.after;
   diff.lacks_noise = !gpu.noise;
-  diff.ignores_sizes = view <= DiffView::module && Known::has_sizes(before) != Known::has_sizes(after);
+  diff.ignores_sizes = view <= DiffView::module && has_sizes(before) != has_sizes(after);
   diff.ignores_modules = view == DiffView::module && !known.module;
   return diff;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
+
 namespace kprof {
 
 void IdleTimes::add(const Selection& selection) {
@@ -44,9 +46,7 @@ void Findings::finish(std::span<const Window> /*final_windows*/) {
 }
 
 std::vector<const MergedFinding*> Findings::ranked() const {
-  std::vector<const MergedFinding*> findings;
-  findings.reserve(all.size());
-  for (const MergedFinding& merged : all) findings.push_back(&merged);
+  auto findings = transformed(all, [](const MergedFinding& merged) { return &merged; });
   std::ranges::stable_sort(findings, std::greater(),
                            [](const auto* merged) { return merged->finding.saving; });
   return findings;

@@ -8,7 +8,7 @@
 
 #include "advice/advice.h"
 #include "aggregate/filter.h"
-#include "aggregate/merge.h"
+#include "core/merge.h"
 
 namespace kprof {
 

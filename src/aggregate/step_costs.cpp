@@ -1,6 +1,5 @@
 #include "aggregate/step_costs.h"
 
-#include <map>
 #include <tuple>
 
 #include "core/per_name.h"

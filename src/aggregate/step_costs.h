@@ -6,7 +6,7 @@
 #include <string>
 
 #include "aggregate/filter.h"
-#include "aggregate/merge.h"
+#include "core/merge.h"
 
 namespace kprof {
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/statistics.h"
 #include "core/units.h"
 
@@ -34,12 +35,10 @@ bool StepTimes::has_slow_steps() const {
 }
 
 std::vector<double> StepTimes::per_device(const std::map<std::int64_t, Total>& by_step) const {
-  std::vector<double> values;
-  for (const auto& [number, step] : steps_) {
-    const auto found = by_step.find(number);
-    values.push_back(found == by_step.end() ? 0 : share_of(found->second, step.devices));
-  }
-  return values;
+  return transformed(steps_, [&](const auto& step) {
+    const auto found = by_step.find(step.first);
+    return found == by_step.end() ? 0 : share_of(found->second, step.second.devices);
+  });
 }
 
 std::vector<double> StepTimes::without_slow_steps(const std::vector<double>& values) const {
@@ -110,9 +109,7 @@ std::vector<StepChange> step_changes(const Digest& before, const Digest& after) 
   const std::array all{launch_time_by_step(before, true), launch_time_by_step(after, true)};
   const std::array local{launch_time_by_step(before, false), launch_time_by_step(after, false)};
   add(Scope::gpu, old_run.per_device(all[0]), new_run.per_device(all[1]));
-  if (local != all) {
-    add(Scope::gpu_local, old_run.per_device(local[0]), new_run.per_device(local[1]));
-  }
+  if (local != all) add(Scope::gpu_local, old_run.per_device(local[0]), new_run.per_device(local[1]));
   return changes;
 }
 

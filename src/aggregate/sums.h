@@ -6,8 +6,8 @@
 #include <string_view>
 #include <utility>
 
-#include "aggregate/merge.h"
 #include "aggregate/source.h"
+#include "core/merge.h"
 
 namespace kprof {
 

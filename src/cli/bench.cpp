@@ -1,11 +1,9 @@
-#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <iostream>
-#include <iterator>
 #include <memory>
 
 #include "bench/results_table.h"
@@ -14,10 +12,9 @@
 #include "bench/trials.h"
 #include "cli/commands.h"
 #include "cli/kernel_options.h"
-#include "cli/knowledge_files.h"
 #include "cli/report_options.h"
 #include "cli/terminal.h"
-#include "cli/usage/names.h"
+#include "core/lists.h"
 #include "core/text.h"
 #include "os/vendor_library.h"
 
@@ -149,8 +146,7 @@ void run(Options& options, const CLI::App& command) {
       bench::find_device(options.kernel.target, options.kernel.threads);
   options.settings.schedule = options.kernel.schedule;
   for (const std::string& suite : options.suites)
-    std::ranges::move(bench::jobs_of_suite(suite, device.target.is_gpu(), options.kernel.arguments()),
-                      std::back_inserter(jobs));
+    append(jobs, bench::jobs_of_suite(suite, device.target.is_gpu(), options.kernel.arguments()));
   for (const bench::Job& job : jobs) job.program();  // mistakes are told before any time is spent
 
   Session session(options.settings);
@@ -178,13 +174,9 @@ void run(Options& options, const CLI::App& command) {
 }
 
 std::string reference() {
-  std::string text = kernel_reference() + "\nSuites:\n";
-  for (const bench::Suite& suite : bench::all_suites())
-    text += fmt::format("  {:<18}{}\n", suite.name, suite.help);
-  text += "\nColumns:\n";
-  for (const Heading* heading : bench::results_schema().headings)
-    text += fmt::format("  {:<18}{}\n", heading->name, heading->help);
-  return text;
+  return fmt::format("{}\nSuites:\n{}\nColumns:\n{}", kernel_reference(),
+                     usage::help_lines(usage::names_of(bench::all_suites()), 18),
+                     usage::help_lines(usage::names_of(bench::results_schema().headings), 18));
 }
 
 }  // namespace
@@ -194,24 +186,19 @@ void add_bench_command(CLI::App& app) {
   CLI::App* command =
       app.add_subcommand("bench", "Tune generated kernels, and race them against the vendor's");
   options->kernel.add_options(*command, false);
-  usage::offer(command->add_option("--suite", options->suites, "Named sets of ops; PARAMS change each"),
-               [] { return usage::names_of(bench::all_suites()); })
-      ->type_name("NAME,...")
+  add_option(*command, "--suite NAME,...", options->suites, "Named sets of ops; PARAMS change each",
+             [] { return usage::names_of(bench::all_suites()); })
       ->delimiter(',')
       ->allow_extra_args(false);
-  command->add_option("--from", options->traces, "The costliest products and convolutions of a trace")
-      ->type_name("TRACE");
-  command->add_option("--top", options->top, "How many of those (default: 5); 0 for all")
-      ->type_name("N")
+  add_option(*command, "--from TRACE", options->traces, "The costliest products and convolutions of a trace");
+  add_option(*command, "--top N", options->top, "How many of those (default: 5); 0 for all")
       ->check(CLI::Range(0, 1000000).description(""));
-  command
-      ->add_option("--budget", options->settings.budget_seconds,
-                   "Seconds to tune each op for (default: 15); 0 for none")
-      ->type_name("S")
+  add_option(*command, "--budget S", options->settings.budget_seconds,
+             "Seconds to tune each op for (default: 15); 0 for none")
       ->check(CLI::Range(0.0, 1e6).description(""));
   command->add_flag("--retune", options->settings.retunes, "Tune also what the tuning table has");
   options->rows.add_to(*command, bench::results_schema);
-  options->knowledge.add_options(*command);
+  options->knowledge.add_to(*command);
   command->add_flag("--emulate", options->emulates)->group("");
   command->footer(reference);
   command->callback([options, command] { run(*options, *command); });

@@ -1,12 +1,9 @@
 #pragma once
 
+#include <filesystem>
+
+#include "cli/usage/names.h"
 #include "core/error.h"
-
-namespace CLI {
-class App;
-}
-
-// Each adds a subcommand that runs when the command line has been parsed. It fails by throwing an Error.
 
 namespace kprof {
 
@@ -16,6 +13,17 @@ class CheckFailed : public Error {
   using Error::Error;
 };
 
+/// `synopsis` is as --help shows it: "-o,--output FILE", or "TRACE" for a positional argument. `names` are
+/// those that it takes, for completion.
+CLI::Option* add_option(CLI::App& command, const std::string& synopsis, auto& value, const std::string& help,
+                        std::function<usage::Names()> names = {}) {
+  const std::size_t space = synopsis.find(' ');
+  CLI::Option* option = command.add_option(synopsis.substr(0, space), value, help);
+  if (names) usage::offer(option, std::move(names));
+  return option->type_name(space == std::string::npos ? "" : synopsis.substr(space + 1));
+}
+
+// Each adds a subcommand that runs when the command line has been parsed. It fails by throwing an Error.
 void add_diff_command(CLI::App& app);
 void add_export_command(CLI::App& app);
 void add_pyprof_command(CLI::App& app);
@@ -26,5 +34,9 @@ void add_eval_command(CLI::App& app);
 void add_bench_command(CLI::App& app);
 void add_doctor_command(CLI::App& app);
 void add_completion_command(CLI::App& app);
+
+/// The libkprof.so that belongs to this program: beside it in a build, or in the library folder when
+/// installed. Throws FileError.
+std::filesystem::path recorder_library();
 
 }  // namespace kprof

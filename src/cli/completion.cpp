@@ -1,10 +1,7 @@
-#include <CLI/CLI.hpp>
-
 #include <iostream>
 #include <memory>
 
 #include "cli/commands.h"
-#include "cli/usage/names.h"
 #include "reports/tables/schema.h"
 
 namespace kprof {
@@ -15,20 +12,16 @@ struct Shell {
   const char* script;
 };
 
-const std::vector<Shell> shells{
-    {
-        "bash",
+constexpr const char* bash =
 #include "usage/shells/kprof.bash.inc"
-    },
-    {
-        "fish",
+    ;
+constexpr const char* fish =
 #include "usage/shells/kprof.fish.inc"
-    },
-    {
-        "zsh",
+    ;
+constexpr const char* zsh =
 #include "usage/shells/kprof.zsh.inc"
-    },
-};
+    ;
+constexpr auto shells = std::to_array<Shell>({{"bash", bash}, {"fish", fish}, {"zsh", zsh}});
 
 }  // namespace
 
@@ -37,9 +30,7 @@ void add_completion_command(CLI::App& app) {
       app.add_subcommand("completion", "Print the script that lets a shell complete kprof's command lines");
   const auto names = [] { return usage::names_of(shells); };
   const auto shell = std::make_shared<std::string>();
-  usage::offer(command->add_option("SHELL", *shell, usage::one_of(names())), names)
-      ->required()
-      ->type_name("");
+  add_option(*command, "SHELL", *shell, usage::one_of(names()), names)->required();
   command->callback([shell] { std::cout << find_named(shells, *shell, "shell", "completion").script; });
 }
 

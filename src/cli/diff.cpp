@@ -1,23 +1,19 @@
-
-#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <iterator>
 #include <memory>
 
 #include "cli/commands.h"
-#include "cli/knowledge_files.h"
 #include "cli/output.h"
 #include "cli/report_options.h"
 #include "cli/terminal.h"
-#include "cli/usage/names.h"
+#include "core/lists.h"
 #include "core/short_paths.h"
 #include "core/text.h"
 #include "reports/pages/diff_text.h"
-#include "reports/printers/page.h"
+#include "reports/printers/printers.h"
 #include "reports/tables/diff_table.h"
 
 namespace kprof {
@@ -25,16 +21,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Options {
+struct Options : ReadOptions {
   std::string before;
   std::string after;
   std::string view = "op";
   std::optional<std::string> limit;
   bool all = false;
   RowOptions rows;
-  Filter filter;
-  KnowledgeFiles knowledge;
-  ReadLimits limits;
 };
 
 /// A bare 0.05 could mean 5% or a twentieth of a percent, so the sign is needed.
@@ -57,7 +50,7 @@ void run(const Options& options) {
   name_apart(files[0], files[1]);
   const ShortPaths shorten(std::array{options.before, options.after});
   std::vector<fs::path> inputs = paths_of(files[0]);
-  std::ranges::copy(paths_of(files[1]), std::back_inserter(inputs));
+  append(inputs, paths_of(files[1]));
   const Output output(options.rows.output, options.rows.force, inputs, options.knowledge.paths());
   Screen screen = options.rows.screen(output);
   screen.max_rows -= std::min<std::size_t>(screen.max_rows / 4, 5);  // room for the notes
@@ -96,28 +89,21 @@ void run(const Options& options) {
 void add_diff_command(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App* command = app.add_subcommand("diff", "What changed between two runs, per step");
-  command->add_option("BEFORE", options->before, "A file, or a folder of ranks")->required()->type_name("");
-  command->add_option("AFTER", options->after, "The same, in any format and from any GPU")
-      ->required()
-      ->type_name("");
-  command
-      ->add_option("--fail-above", options->limit,
-                   "Exit with status 3 unless a step is slower by at most this")
-      ->type_name("N%");
-  usage::Names views = usage::names_of(diff_views);
+  add_option(*command, "BEFORE", options->before, "A file, or a folder of ranks")->required();
+  add_option(*command, "AFTER", options->after, "The same, in any format and from any GPU")->required();
+  add_option(*command, "--fail-above N%", options->limit,
+             "Exit with status 3 unless a step is slower by at most this");
+  const auto view_names = [] { return usage::names_of(diff_views); };
+  usage::Names views = view_names();
   views.front().text += " (the default)";
-  usage::offer(command->add_option("--by", options->view, usage::one_of(views)),
-               [] { return usage::names_of(diff_views); })
-      ->type_name("VIEW")
-      ->group(rows_group);
+  add_option(*command, "--by VIEW", options->view, usage::one_of(views), view_names)->group(rows_group);
   command->add_flag("--all", options->all, "Show unchanged work too, as CSV and JSON always do")
       ->group(rows_group);
   options->rows.add_to(*command, diff_schema);
   options->rows.add_top_to(*command);
-  add_window_filters(*command, options->filter);
-  options->knowledge.add_options(*command);
-  add_read_limits(*command, options->limits);
-  command->footer([] { return "Columns:\n" + diff_schema().reference(); });
+  options->add_to(*command);
+  command->footer(
+      [] { return "Columns:\n" + usage::help_lines(usage::names_of(diff_schema().headings), 22); });
   command->callback([options] { run(*options); });
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "bench/vendors/vendors.h"
-#include "cli/doctor_checks.h"
+#include "cli/doctor.h"
+#include "core/lists.h"
+#include "core/text.h"
 #include "gen/run/compilers.h"
 #include "os/child_process.h"
 #include "os/code_cache.h"
@@ -17,8 +19,6 @@ extern "C" void kprof_trial(int* numbers) {
 #pragma omp parallel for
   for (int i = 0; i < 2; ++i) numbers[i] = i;
 })";
-
-constexpr const char* general_remedy = "Mend this, and run kprof doctor again.";
 
 template <typename Check>
 Finding finding_of(const std::string& subject, Check check) try {
@@ -61,20 +61,12 @@ std::string try_gpu() {
   return fmt::format("{}, as {}", gpu.name, gpu.target.name());
 }
 
-std::string verdict_of(const std::vector<Finding>& findings) {
-  const auto outlook = [&](std::string_view job, std::initializer_list<std::string_view> needs) {
-    std::string missing;
-    for (const Finding& finding : findings) {
-      if (!finding.remedy.empty() && std::ranges::count(needs, finding.subject) > 0)
-        missing += (missing.empty() ? "" : ", ") + finding.subject;
-    }
-    return missing.empty() ? fmt::format("{} has all that it needs.", job)
-                           : fmt::format("{} lacks: {}.", job, missing);
-  };
-  return fmt::format("{}\n{}\n{}\n{}", outlook("kprof gen --emit ptx or cubin", {"NVRTC"}),
-                     outlook("kprof eval on the CPU or with --emulate", {"compiler"}),
-                     outlook("kprof bench on the CPU", {"compiler", "oneDNN"}),
-                     outlook("kprof bench on a GPU", {"GPU", "NVRTC", "cuBLASLt", "cuDNN"}));
+std::string outlook(const std::vector<Finding>& findings, std::string_view job, std::string_view needs) {
+  const std::vector<Finding> missing = filtered(findings, [&](const Finding& finding) {
+    return !finding.remedy.empty() && std::ranges::count(split(needs, ' '), finding.subject) > 0;
+  });
+  if (missing.empty()) return fmt::format("{} has all that it needs.", job);
+  return fmt::format("{} lacks: {}.", job, fmt::join(transformed(missing, &Finding::subject), ", "));
 }
 
 }  // namespace
@@ -87,7 +79,10 @@ Diagnosis diagnose_generator() {
                              finding_of("NVRTC", try_nvrtc),
                              finding_of("cuBLASLt", [] { return describe(bench::cublaslt_library()); }),
                              finding_of("cuDNN", [] { return describe(bench::cudnn_library()); })};
-  return {findings, verdict_of(findings)};
+  return {findings, fmt::format("{}\n{}\n{}\n{}", outlook(findings, "kprof gen --emit ptx or cubin", "NVRTC"),
+                                outlook(findings, "kprof eval on the CPU or with --emulate", "compiler"),
+                                outlook(findings, "kprof bench on the CPU", "compiler oneDNN"),
+                                outlook(findings, "kprof bench on a GPU", "GPU NVRTC cuBLASLt cuDNN"))};
 }
 
 }  // namespace kprof

@@ -1,4 +1,3 @@
-#include <CLI/CLI.hpp>
 #include <unistd.h>
 
 #include <algorithm>
@@ -119,12 +118,9 @@ void add_eval_command(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App* command = app.add_subcommand("eval", "Run a generated kernel on your data");
   options->kernel.add_options(*command, true);
-  command
-      ->add_option("--input", options->inputs,
-                   "A .npy file for each input, in the op's order; they give shapes and types")
-      ->type_name("FILE");
-  command->add_option("-o,--output", options->outputs, "A .npy file for each output")
-      ->type_name("FILE")
+  add_option(*command, "--input FILE", options->inputs,
+             "A .npy file for each input, in the op's order; they give shapes and types");
+  add_option(*command, "-o,--output FILE", options->outputs, "A .npy file for each output")
       ->required()
       ->allow_extra_args(false);
   add_force_option(*command, options->force);

@@ -1,16 +1,12 @@
-#include <CLI/CLI.hpp>
-
 #include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <memory>
 
 #include "cli/commands.h"
-#include "cli/knowledge_files.h"
 #include "cli/output.h"
 #include "cli/report_options.h"
 #include "cli/terminal.h"
-#include "cli/usage/names.h"
 #include "core/text.h"
 #include "export/database.h"
 #include "export/perfetto.h"
@@ -19,16 +15,11 @@
 namespace kprof {
 namespace {
 
-namespace fs = std::filesystem;
-
-struct Options {
+struct Options : ReadOptions {
   std::vector<std::string> traces;
   std::string output;
   bool force = false;
   std::string format;
-  Filter filter;
-  KnowledgeFiles knowledge;
-  ReadLimits limits;
 };
 
 struct Job {
@@ -78,7 +69,7 @@ constexpr auto formats = std::to_array<ExportFormat>({
 
 const ExportFormat& format_for(const Options& options) {
   if (!options.format.empty()) return find_named(formats, options.format, "format", "--format");
-  const std::string extension = to_lower(fs::path(options.output).extension().string());
+  const std::string extension = to_lower(std::filesystem::path(options.output).extension().string());
   for (const ExportFormat& format : formats) {
     if (std::ranges::count(split(format.extensions, ' '), extension) > 0) return format;
   }
@@ -93,24 +84,16 @@ void add_export_command(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App* command =
       app.add_subcommand("export", "Write an analysed database, a Perfetto timeline or a summary");
-  command->add_option("TRACE", options->traces, "A file; for a summary, any files or folders")
-      ->required()
-      ->type_name("");
-  command
-      ->add_option("-o,--output", options->output,
-                   "A .sqlite to query, a .json for Perfetto, or a .summary to merge")
-      ->required()
-      ->type_name("FILE");
+  add_option(*command, "TRACE", options->traces, "A file; for a summary, any files or folders")->required();
+  add_option(*command, "-o,--output FILE", options->output,
+             "A .sqlite to query, a .json for Perfetto, or a .summary to merge")
+      ->required();
   add_force_option(*command, options->force);
   const auto format_names = [] { return usage::names_of(formats); };
-  usage::offer(command->add_option("--format", options->format,
-                                   usage::one_of(format_names()) + ", whatever the extension"),
-               format_names)
-      ->type_name("NAME");
+  add_option(*command, "--format NAME", options->format,
+             usage::one_of(format_names()) + ", whatever the extension", format_names);
   add_launch_filters(*command, options->filter);
-  add_window_filters(*command, options->filter);
-  options->knowledge.add_options(*command);
-  add_read_limits(*command, options->limits);
+  options->add_to(*command);
   command->callback([options, command] {
     const ExportFormat& format = format_for(*options);
     Job job{*options, was_given_any_in(*command, filters_group)};

@@ -1,4 +1,3 @@
-#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -10,7 +9,6 @@
 #include "cli/commands.h"
 #include "cli/kernel_options.h"
 #include "cli/output.h"
-#include "cli/usage/names.h"
 #include "gen/ops/library.h"
 #include "gen/run/compilers.h"
 #include "gen/run/host_device.h"
@@ -66,10 +64,10 @@ void add_gen_command(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App* command = app.add_subcommand("gen", "Generate a kernel for an op");
   options->kernel.add_options(*command, true);
-  CLI::Option* emit = command->add_option(
-      "--emit", options->emit, "source (the default), ir, ptx, cubin, or op for the op's own text");
-  usage::offer(emit, [] { return usage::names_of(outputs); })->type_name("WHAT");
-  command->add_option("-o,--output", options->output, "Write to a file")->type_name("FILE");
+  add_option(*command, "--emit WHAT", options->emit,
+             "source (the default), ir, ptx, cubin, or op for the op's own text",
+             [] { return usage::names_of(outputs); });
+  add_option(*command, "-o,--output FILE", options->output, "Write to a file");
   add_force_option(*command, options->force);
   command->footer(kernel_reference);
   command->callback([options] { run(*options); });

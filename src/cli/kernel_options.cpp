@@ -1,6 +1,5 @@
 #include "cli/kernel_options.h"
 
-#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,7 +7,6 @@
 #include <iostream>
 
 #include "bench/tuning_table.h"
-#include "cli/usage/names.h"
 #include "core/text.h"
 #include "gen/ops/library.h"
 
@@ -24,23 +22,19 @@ usage::Names parameters_of(const std::string& op) {
 }  // namespace
 
 void KernelOptions::add_options(CLI::App& command, bool needs_op) {
-  CLI::Option* op_option = command.add_option("OP", op, "A built-in op, or a file in the op language");
-  usage::offer(op_option, [] { return usage::names_of(gen::op_names()); })->required(needs_op)->type_name("");
-  usage::offer(
-      command.add_option("PARAMS", assignments, "NAME=VALUE, or several joined by commas, as in a report"),
-      [op_option] { return parameters_of(usage::last_value(*op_option)); })
-      ->type_name("");
-  usage::offer(command.add_option("--target", target,
-                                  "cpu (the default), gpu for the one at hand, or sm_75, sm_80, sm_90a..."),
-               [] { return usage::names_of(gen::target_names()); })
-      ->type_name("T");
-  command.add_option("--threads", threads, "For a CPU target (default: all)")
-      ->type_name("N")
+  CLI::Option* op_option = add_option(command, "OP", op, "A built-in op, or a file in the op language",
+                                      [] { return usage::names_of(gen::op_names()); });
+  op_option->required(needs_op);
+  add_option(command, "PARAMS", assignments, "NAME=VALUE, or several joined by commas, as in a report",
+             [op_option] { return parameters_of(usage::last_value(*op_option)); });
+  add_option(command, "--target T", target,
+             "cpu (the default), gpu for the one at hand, or sm_75, sm_80, sm_90a...",
+             [] { return usage::names_of(gen::target_names()); });
+  add_option(command, "--threads N", threads, "For a CPU target (default: all)")
       ->check(CLI::Range(1, 4096).description(""));
-  usage::offer(
-      command.add_option("--schedule", schedule, "Only schedules with these values: tile_m=128,stages=4"),
-      [] { return usage::names_of(gen::schedule_fields(), "="); })
-      ->type_name("NAME=VALUE,...");
+  add_option(command, "--schedule NAME=VALUE,...", schedule,
+             "Only schedules with these values: tile_m=128,stages=4",
+             [] { return usage::names_of(gen::schedule_fields(), "="); });
 }
 
 gen::Assignments KernelOptions::arguments() const {
@@ -61,10 +55,7 @@ std::string kernel_reference() {
   std::string text = "Ops and their parameters (kprof gen OP --emit op shows what they mean):\n";
   for (const gen::Source& op : gen::built_in_ops())
     text += fmt::format("  {:<18}{}\n", op.name, fmt::join(gen::parameter_names(op), ", "));
-  text += "\nA schedule:\n";
-  for (const gen::ScheduleField& field : gen::schedule_fields())
-    text += fmt::format("  {:<18}{}\n", field.name, field.help);
-  return text;
+  return text + "\nA schedule:\n" + usage::help_lines(usage::names_of(gen::schedule_fields()), 18);
 }
 
 }  // namespace kprof

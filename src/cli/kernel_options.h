@@ -3,12 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "cli/commands.h"
 #include "gen/kernel.h"
 #include "gen/syntax/parameters.h"
-
-namespace CLI {
-class App;
-}
 
 namespace kprof {
 

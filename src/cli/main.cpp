@@ -1,4 +1,3 @@
-#include <CLI/CLI.hpp>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,10 +6,7 @@
 #include <new>
 
 #include "cli/commands.h"
-#include "cli/usage/help.h"
-#include "cli/usage/next_words.h"
-#include "cli/usage/python_rows.h"
-#include "cli/usage/suggestions.h"
+#include "cli/usage/usage.h"
 #include "core/error.h"
 #include "core/text.h"
 

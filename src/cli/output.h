@@ -1,13 +1,11 @@
 #pragma once
 
+#include <CLI/CLI.hpp>
+
 #include <filesystem>
 #include <functional>
 #include <ostream>
 #include <vector>
-
-namespace CLI {
-class App;
-}
 
 namespace kprof {
 

@@ -1,14 +1,12 @@
 #include <CLI/App.hpp>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
 
 #include "cli/commands.h"
-#include "cli/knowledge_files.h"
 #include "cli/output.h"
+#include "cli/report_options.h"
 #include "cli/terminal.h"
-#include "cli/usage/names.h"
 #include "load/sources.h"
 #include "parsers/input/input_stream.h"
 #include "parsers/read_trace.h"
@@ -34,9 +32,7 @@ void add_parse(CLI::App& parent) {
   const auto options = std::make_shared<Options>();
   CLI::App* command =
       parent.add_subcommand("parse", "Write a .dict line for each kernel of an nsys or nvprof file");
-  command->add_option("FILE", options->file, "SQLite from Nsight Systems or nvprof")
-      ->required()
-      ->type_name("");
+  add_option(*command, "FILE", options->file, "SQLite from Nsight Systems or nvprof")->required();
   command->add_flag("--copies", options->with_copies, "Write copies and memsets too");
   command->callback([options] {
     Trace trace = read_and_warn(options->file, [&] { return read_marker_texts(options->file); });
@@ -55,19 +51,13 @@ void add_prof(CLI::App& parent) {
   };
   const auto options = std::make_shared<Options>();
   CLI::App* command = parent.add_subcommand("prof", "Print a row for each line of a .dict");
-  command->add_option("FILE", options->file, "The output of parse (default: standard input)")->type_name("");
-  usage::offer(command->add_option("-c", options->columns, "Columns"),
-               [] { return usage::names_of(pyprof::column_help()); })
-      ->type_name("NAME,...")
-      ->capture_default_str();
+  add_option(*command, "FILE", options->file, "The output of parse (default: standard input)");
+  const auto columns = [] { return usage::names_of(pyprof::column_help()); };
+  add_option(*command, "-c NAME,...", options->columns, "Columns", columns)->capture_default_str();
   CLI::Option* csv = command->add_flag("--csv", options->as_csv, "Print CSV");
-  command->add_option("-w", options->width, "Print columns of fixed widths")
-      ->type_name("WIDTH")
-      ->excludes(csv);
-  options->knowledge.add_options(*command);
-  std::string footer = "Columns:\n";
-  for (const auto& [name, help] : pyprof::column_help()) footer += fmt::format("  {:<8}{}\n", name, help);
-  command->footer(footer);
+  add_option(*command, "-w WIDTH", options->width, "Print columns of fixed widths")->excludes(csv);
+  options->knowledge.add_to(*command);
+  command->footer("Columns:\n" + usage::help_lines(columns(), 8));
   command->callback([options] {
     const pyprof::Printer printer(options->columns, options->as_csv, options->width);
     const Knowledge knowledge = options->knowledge.read();

@@ -1,4 +1,3 @@
-#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -8,7 +7,6 @@
 #include <memory>
 
 #include "cli/commands.h"
-#include "cli/recorder_library.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "load/file_kinds.h"
@@ -109,7 +107,7 @@ void run(const Options& options) {
   become(options.command);
 }
 
-void add_option(CLI::App& command, const record::Option& option) {
+void add_setting(CLI::App& command, const record::Option& option) {
   const auto set = [&option](const std::string& value) {
     try {
       record::Settings scratch;
@@ -130,12 +128,26 @@ void add_option(CLI::App& command, const record::Option& option) {
 
 }  // namespace
 
+std::filesystem::path recorder_library() {
+  namespace fs = std::filesystem;
+  const fs::path programs = fs::canonical("/proc/self/exe").parent_path();
+  const fs::path installed = (programs / KPROF_LIBRARIES_FROM_PROGRAMS).lexically_normal();
+  for (const fs::path& folder : {programs, installed}) {
+    fs::path library = folder / "libkprof.so";
+    if (!fs::exists(library)) continue;
+    if (library.native().find_first_of(": ") == std::string::npos) return library;
+    throw FileError("LD_PRELOAD cannot name {}: move it to a path without spaces or colons",
+                    library.string());
+  }
+  throw FileError("libkprof.so is in neither {} nor {}", programs.string(), installed.string());
+}
+
 void add_record_command(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App* command =
       app.add_subcommand("record", "Run a program, unchanged, and record its ops and kernels");
-  command->add_option("COMMAND", options->command, "The program and its arguments")->type_name("");
-  for (const record::Option& option : record::options()) add_option(*command, option);
+  add_option(*command, "COMMAND", options->command, "The program and its arguments");
+  for (const record::Option& option : record::options()) add_setting(*command, option);
   command->add_flag("--print-preload", options->print_preload, "Print the path to give to LD_PRELOAD");
   command->positionals_at_end();
   command->callback([options] { run(*options); });

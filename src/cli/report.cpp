@@ -1,43 +1,65 @@
-
-#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
-#include <iostream>
+#include <algorithm>
+#include <fstream>
 #include <memory>
 #include <set>
+#include <sstream>
 
 #include "cli/commands.h"
-#include "cli/knowledge_files.h"
-#include "cli/launch_rows.h"
 #include "cli/report_options.h"
 #include "cli/terminal.h"
-#include "cli/usage/names.h"
-#include "core/text.h"
-#include "reports/pages/advice_text.h"
-#include "reports/pages/coverage_text.h"
+#include "core/lists.h"
+#include "core/scratch_folder.h"
+#include "load/loader.h"
 #include "reports/pages/report_page.h"
+#include "reports/pages/sentences.h"
 #include "reports/pages/summary.h"
+#include "reports/tables/kept_rows.h"
 #include "reports/tables/views.h"
 
 namespace kprof {
 namespace {
 
-struct Options {
+constexpr std::size_t rows_in_a_batch = 10'000;
+
+/// Holds back text that may have to be forgotten: a little in memory, and more in a temporary file.
+class Spool {
+ public:
+  std::stringstream recent;
+
+  void spill_if_large() {
+    constexpr std::streamoff most_bytes_in_memory = 16 << 20;
+    if (recent.tellp() < most_bytes_in_memory) return;
+    // The folder goes at once, so that nothing is left if kprof is stopped.
+    if (!file_.is_open())
+      file_.open(ScratchFolder().path() / "rows", std::ios::in | std::ios::out | std::ios::trunc);
+    if (!(file_ << recent.view() << std::flush))
+      throw FileError("cannot keep the rows in a temporary folder (see TMPDIR)");
+    recent.str("");
+  }
+
+  void copy_to(std::ostream& out) {
+    if (file_.is_open()) out << file_.seekg(0).rdbuf();
+    out << recent.view();
+  }
+
+ private:
+  std::fstream file_;
+};
+
+struct Options : ReadOptions {
   std::vector<std::string> traces;
   std::string view = "op";
   bool advice = false;
   bool idle = false;
   bool files = false;
   RowOptions rows;
-  Filter filter;
-  KnowledgeFiles knowledge;
-  ReadLimits limits;
 };
 
 const SchemaOf<Input> file_schema("files",
-                                  {{{"file", "File"},
-                                    [](const Input& file) { return Cell(file.path.native()); }},
-                                   {{"name", "Name"}, [](const Input& file) { return Cell(file.name); }}});
+                                  {{{"file", "File"}, [](const Input& i) { return Cell(i.path.native()); }},
+                                   {{"name", "Name"}, [](const Input& i) { return Cell(i.name); }}});
 
 /// Each of its jobs finds any wrong usage before it reads a trace.
 class Reporter {
@@ -49,10 +71,7 @@ class Reporter {
     output_.write([&](std::ostream& out) { print_summary(digest, screen_, out); });
   }
 
-  void page() {
-    const Digest digest = read_digest(loader_, files_, report_page_needs());
-    print_whole(report_page(digest));
-  }
+  void page() { print_whole(report_page(read_digest(loader_, files_, report_page_needs()))); }
 
   void advice() {
     const Query query = query_of(advice_view());
@@ -84,24 +103,56 @@ class Reporter {
     for (const Digest::File& file : digest.files) {
       if (view.needs_peaks(query)) note_devices(file.name, file.devices_without_peaks, names_columns());
     }
-    const Table table = view.table(query, digest);
-    warn_if_empty(table.row_count);
-    print(table);
+    print_launches(view.table(query, digest));
   }
 
+  /// No digest has these rows. Each source is let go once its rows are written or kept.
   void launches(const View& view) {
     const Query query = query_of(view);
-    const auto inspect = [&](const Source& source) {
-      if (view.needs_peaks(query)) note_devices(source.file, devices_without_peaks(source), names_columns());
-    };
-    const auto complete = [&](Table& table, std::size_t row_count) {
-      warn_if_empty(row_count);
-      table.warnings = warnings();
-    };
-    LaunchRows{loader_, files_, options_.filter, query, format_, screen_, inspect, complete}.print(output_);
+    if (!query.is_reordered && format_.print_batch)
+      return output_.write([&](std::ostream& out) { stream_launches(view, query, out); });
+    KeptRows kept(view.schema, query);
+    each_batch(view.needs_peaks(query), std::bind_front(&KeptRows::add, &kept),
+               [&] { kept = KeptRows(view.schema, query); });
+    print_launches(kept.table());
   }
 
  private:
+  void each_batch(bool needs_peaks, const std::function<void(const Table&)>& use,
+                  const std::function<void()>& forget) {
+    ProgressLine progress(files_, loader_);
+    const auto add = [&](const Source& source) {
+      if (files_.size() == 1) progress.wipe();
+      if (needs_peaks) note_devices(source.file, devices_without_peaks(source), names_columns());
+      const std::vector<LaunchRef> refs = options_.filter.select_in_order(source);
+      for (std::size_t i = 0; i < refs.size(); i += rows_in_a_batch)
+        use(table_of_launches(std::span(refs).subspan(i, std::min(rows_in_a_batch, refs.size() - i))));
+    };
+    loader_.each_source(files_, options_.filter, add, forget);
+  }
+
+  /// Among several files, the rows wait until it is known which files are of the latest run.
+  void stream_launches(const View& view, const Query& query, std::ostream& out) {
+    std::optional<Spool> spool;
+    std::optional<RowStream> stream;
+    Query rest;
+    const auto start = [&] {
+      stream.emplace(RowStream{files_.size() > 1 ? spool.emplace().recent : out});
+      rest = query;
+    };
+    const auto add = [&](const Table& batch) {
+      const Table shown = select(rest, batch);
+      format_.print_batch(shown, false, *stream);
+      rest.top -= shown.row_count;
+      if (spool) spool->spill_if_large();
+    };
+    start();
+    each_batch(view.needs_peaks(query), add, start);
+    warn_if_empty(query.top - rest.top);
+    format_.print_batch(with_warnings(select(query, table_of_launches({}))), true, *stream);
+    if (spool) spool->copy_to(out);
+  }
+
   Query query_of(const View& view) const {
     return view.schema.query(rows_.choice(view.main_columns, screen_));
   }
@@ -134,20 +185,23 @@ class Reporter {
     }
   }
 
-  std::vector<Warning> warnings() const {
-    std::vector<Warning> all = loader_.warnings;
-    all.insert(all.end(), device_warnings_.begin(), device_warnings_.end());
-    return all;
+  template <typename TableOrPage>
+  TableOrPage with_warnings(TableOrPage result) const {
+    result.warnings = loader_.warnings;
+    append(result.warnings, device_warnings_);
+    return result;
   }
 
-  void print(Table table) const {
-    table.warnings = warnings();
-    output_.write([&](std::ostream& out) { format_.print(table, screen_, out); });
+  void print(const Table& table) const {
+    output_.write(std::bind_front(format_.print, with_warnings(table), screen_));
+  }
+  void print_whole(const Page& page) const {
+    output_.write(std::bind_front(print_page, with_warnings(page)));
   }
 
-  void print_whole(Page page) const {
-    page.warnings = warnings();
-    output_.write([&](std::ostream& out) { print_page(page, out); });
+  void print_launches(const Table& table) const {
+    warn_if_empty(table.row_count);
+    print(table);
   }
 
   const Options& options_;
@@ -181,15 +235,10 @@ const Schema& schema_asked_for(const CLI::App* command) {
 }
 
 std::string reference() {
-  std::string text = "Views:\n";
-  for (const View& view : all_views()) text += fmt::format("  {:<22}{}\n", view.name, view.help);
-  text += "\nColumns:\n";
-  for (const ReportColumn& column : all_columns())
-    text += fmt::format("  {:<22}{}\n", column.heading.name, column.heading.help);
-
-  text += "\nColumns of --advice:\n" + advice_view().schema.reference();
-  text += "\nColumns of --idle:\n" + idle_view().schema.reference();
-  return text;
+  const auto lines = [](const auto& items) { return usage::help_lines(usage::names_of(items), 22); };
+  return fmt::format("Views:\n{}\nColumns:\n{}\nColumns of --advice:\n{}\nColumns of --idle:\n{}",
+                     lines(all_views()), lines(all_headings()), lines(advice_view().schema.headings),
+                     lines(idle_view().schema.headings));
 }
 
 }  // namespace
@@ -198,11 +247,9 @@ void add_report_command(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App* command =
       app.add_subcommand("report", "Analyse traces: one screen, a web page, or rows of your choice");
-  command->add_option("TRACE", options->traces, "Files or folders; - is standard input")
-      ->required()
-      ->type_name("");
+  add_option(*command, "TRACE", options->traces, "Files or folders; - is standard input")->required();
   const std::array kinds_of_row{
-      command->add_option("--by", options->view, "The view (default: op)")->type_name("VIEW"),
+      add_option(*command, "--by VIEW", options->view, "The view (default: op)"),
       command->add_flag("--advice", options->advice, std::string(advice_view().help)),
       command->add_flag("--idle", options->idle, std::string(idle_view().help)),
       command->add_flag("--files", options->files, "Only list the files that would be read, in order")};
@@ -214,9 +261,7 @@ void add_report_command(CLI::App& app) {
   options->rows.add_to(*command, std::bind_front(schema_asked_for, command));
   options->rows.add_top_to(*command);
   add_launch_filters(*command, options->filter);
-  add_window_filters(*command, options->filter);
-  options->knowledge.add_options(*command);
-  add_read_limits(*command, options->limits);
+  options->add_to(*command);
 
   command->footer(reference);
   command->callback([options, command] { run(*options, *command); });

@@ -1,9 +1,10 @@
 #include "cli/report_options.h"
 
-#include <CLI/CLI.hpp>
+#include <CLI/App.hpp>
 
 #include "cli/terminal.h"
-#include "cli/usage/names.h"
+#include "core/file.h"
+#include "core/lists.h"
 #include "core/text.h"
 
 namespace kprof {
@@ -14,8 +15,20 @@ using Strings = std::vector<std::string>;
 constexpr std::size_t most_rows_on_a_page = 5000;
 constexpr unsigned most_jobs = 1024;
 
-CLI::Option* as_filter(CLI::Option* option, const char* type) {
-  return option->group(filters_group)->type_name(type)->allow_extra_args(false);
+CLI::Option* as_filter(CLI::Option* option) { return option->group(filters_group)->allow_extra_args(false); }
+
+/// Its items are separated by commas, and `parse` reads each.
+template <typename Item>
+CLI::Option* add_list_filter(CLI::App& command, const char* name, std::vector<Item>& items, auto parse,
+                             const char* help) {
+  const auto add = [&items, parse](const Strings& texts) { append(items, transformed(texts, parse)); };
+  return as_filter(command.add_option_function<Strings>(name, add, help))->delimiter(',');
+}
+
+void add_number_filter(CLI::App& command, const char* name, std::vector<NumberRange>& ranges,
+                       const char* help) {
+  const auto parse = [name](const std::string& text) { return parse_number_range(text, name); };
+  add_list_filter(command, name, ranges, parse, help)->type_name("N[-M],...");
 }
 
 CLI::Validator whole_number() {
@@ -25,28 +38,49 @@ CLI::Validator whole_number() {
 
 }  // namespace
 
+void KnowledgeFiles::add_to(CLI::App& command) {
+  const auto add = [&](const std::string& name, Strings& files, const char* variable, const char* help) {
+    add_option(command, name + " FILE", files, help)
+        ->envname(variable)
+        ->allow_extra_args(false)
+        ->group("Your own files");
+  };
+  add("--costs", costs_, "KPROF_COSTS", "FLOPs and bytes of your own ops");
+  add("--peaks", peaks_, "KPROF_PEAKS", "Peak rates of your devices");
+  add("--tensor-core-rules", tensor_core_rules_, "KPROF_TENSOR_CORE_RULES", "Rules for kernel names");
+  add_option(command, "--step-range NAME", step_range_, "Ranges of this name are the steps, counted from 0");
+}
+
+Knowledge KnowledgeFiles::read() const {
+  Knowledge knowledge{.step_range = step_range_};
+  for (const std::string& file : costs_) knowledge.ops.add(read_text_file(file), file);
+  for (const std::string& file : peaks_) knowledge.peaks.add(read_text_file(file), file);
+  for (const std::string& file : tensor_core_rules_)
+    knowledge.tensor_core_rules.prepend(read_text_file(file), file);
+  return knowledge;
+}
+
+std::vector<std::filesystem::path> KnowledgeFiles::paths() const {
+  std::vector<std::filesystem::path> all;
+  for (const auto* files : {&costs_, &peaks_, &tensor_core_rules_}) append(all, *files);
+  return all;
+}
+
 void RowOptions::add_to(CLI::App& command, const std::function<const Schema&()>& schema) {
   const auto formats = [] { return usage::names_of(all_formats()); };
   const auto column_names = [schema] { return usage::names_of(schema().headings); };
-  usage::offer(command.add_option("--format", format_name, usage::one_of(formats())), formats)
-      ->type_name("NAME");
-  command.add_option("-o,--output", output, "Write to a file, whose extension implies the format")
-      ->type_name("FILE");
+  add_option(command, "--format NAME", format_name, usage::one_of(formats()), formats);
+  add_option(command, "-o,--output FILE", output, "Write to a file, whose extension implies the format");
   add_force_option(command, force);
-  usage::offer(command.add_option("-c,--columns", columns, "Columns, or all"), column_names)
-      ->type_name("NAME,...")
-      ->group(rows_group)
-      ->join(',');
-  usage::offer(command.add_option("--sort", order, "Columns; add :asc or :desc to turn one round"),
-               column_names)
-      ->type_name("NAME,...")
-      ->group(rows_group)
-      ->join(',');
+  const auto add_list = [&](const std::string& name, std::string& list, const char* help) {
+    add_option(command, name + " NAME,...", list, help, column_names)->group(rows_group)->join(',');
+  };
+  add_list("-c,--columns", columns, "Columns, or all");
+  add_list("--sort", order, "Columns; add :asc or :desc to turn one round");
 }
 
 void RowOptions::add_top_to(CLI::App& command) {
-  command.add_option("--top", top, "Only the first rows; 0 for all")
-      ->type_name("N")
+  add_option(command, "--top N", top, "Only the first rows; 0 for all")
       ->group(rows_group)
       ->check(whole_number());
 }
@@ -66,54 +100,37 @@ Screen RowOptions::screen(const Output& destination) const {
 }
 
 void add_launch_filters(CLI::App& command, Filter& filter) {
-  const auto parse_families = [&filter](const Strings& names) {
-    for (const std::string& name : names) filter.families.push_back(parse_family(name));
-  };
-  as_filter(command.add_option("--op", filter.ops, "Op, op class or caller: aten::addmm, conv"), "NAME,...")
+  as_filter(add_option(command, "--op NAME,...", filter.ops, "Op, op class or caller: aten::addmm, conv"))
       ->delimiter(',');
-  as_filter(command.add_option("--kernel", filter.kernels, "Any part of the kernel's name"), "TEXT");
+  as_filter(add_option(command, "--kernel TEXT", filter.kernels, "Any part of the kernel's name"));
   CLI::Option* family =
-      command.add_option_function<Strings>("--family", parse_families, "gemm, conv, attention and so on");
-  as_filter(usage::offer(family, [] { return usage::names_of(family_names); }), "NAME,...")->delimiter(',');
-  as_filter(command.add_option("--module", filter.modules, "A module and those inside it"), "NAME");
-  as_filter(command.add_option("--range", filter.ranges, "The innermost user range"), "NAME");
-  as_filter(
-      command.add_option("--within", filter.within, "Launched, on any thread, while such a range was open"),
-      "RANGE");
+      add_list_filter(command, "--family", filter.families, parse_family, "gemm, conv, attention and so on");
+  usage::offer(family, [] { return usage::names_of(family_names); })->type_name("NAME,...");
+  as_filter(add_option(command, "--module NAME", filter.modules, "A module and those inside it"));
+  as_filter(add_option(command, "--range NAME", filter.ranges, "The innermost user range"));
+  as_filter(add_option(command, "--within RANGE", filter.within,
+                       "Launched, on any thread, while such a range was open"));
 }
 
-void add_window_filters(CLI::App& command, Filter& filter) {
-  const auto add = [&](const char* name, std::vector<NumberRange>& ranges, const char* help) {
-    const auto parse = [name, &ranges](const Strings& items) {
-      for (const std::string& item : items) ranges.push_back(parse_number_range(item, name));
-    };
-    as_filter(command.add_option_function<Strings>(name, parse, help), "N[-M],...")->delimiter(',');
-  };
-  add("--step", filter.steps, "Steps");
-  add("--rank", filter.ranks, "Ranks");
-  add("--device", filter.devices, "GPUs");
-}
-
-void add_read_limits(CLI::App& command, ReadLimits& limits) {
-  command.add_option("-j,--jobs", limits.jobs, "Cores to read on (default: all)")
-      ->type_name("N")
+void ReadOptions::add_to(CLI::App& command) {
+  add_number_filter(command, "--step", filter.steps, "Steps");
+  add_number_filter(command, "--rank", filter.ranks, "Ranks");
+  add_number_filter(command, "--device", filter.devices, "GPUs");
+  knowledge.add_to(command);
+  add_option(command, "-j,--jobs N", limits.jobs, "Cores to read on (default: all)")
       ->group("Many files")
       ->check(whole_number())
       ->check(CLI::Range(0U, most_jobs).description(""));
-  command
-      .add_option("--memory-limit", limits.memory_bytes,
-                  "For the files that are read at once (default: 4GiB)")
-      ->type_name("SIZE")
+  add_option(command, "--memory-limit SIZE", limits.memory_bytes,
+             "For the files that are read at once (default: 4GiB)")
       ->group("Many files")
       ->transform(CLI::AsSizeValue(true).description(""));
 }
 
 bool was_given_any_in(const CLI::App& command, std::string_view group) {
-  return !command
-              .get_options([&](const CLI::Option* option) {
-                return option->count() > 0 && option->get_group() == group;
-              })
-              .empty();
+  return std::ranges::any_of(command.get_options(), [&](const CLI::Option* option) {
+    return option->count() > 0 && option->get_group() == group;
+  });
 }
 
 }  // namespace kprof

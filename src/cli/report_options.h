@@ -1,23 +1,39 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "aggregate/filter.h"
+#include "analysis/analysis.h"
+#include "cli/commands.h"
 #include "cli/output.h"
 #include "load/in_parallel.h"
 #include "reports/printers/printers.h"
 #include "reports/tables/schema.h"
 
-namespace CLI {
-class App;
-}
-
-// The options that the commands with rows share.
-
 namespace kprof {
+
+// The options that the commands which read traces share.
+
+/// What users tell kprof: files on their own kernels, ops and devices, and the name of their steps.
+class KnowledgeFiles {
+ public:
+  void add_to(CLI::App& command);
+
+  /// Throws FileError, naming the file and the line.
+  Knowledge read() const;
+  std::vector<std::filesystem::path> paths() const;
+
+ private:
+  std::vector<std::string> tensor_core_rules_;
+  std::vector<std::string> costs_;
+  std::vector<std::string> peaks_;
+  std::string step_range_;
+};
 
 inline constexpr const char* rows_group = "Rows and columns";
 inline constexpr const char* filters_group =
@@ -48,10 +64,16 @@ struct RowOptions {
 
 /// --op, --kernel, --family, --module and --range.
 void add_launch_filters(CLI::App& command, Filter& filter);
-/// --step, --rank and --device.
-void add_window_filters(CLI::App& command, Filter& filter);
 
-void add_read_limits(CLI::App& command, ReadLimits& limits);
+/// What to read of the traces, and how.
+struct ReadOptions {
+  Filter filter;
+  KnowledgeFiles knowledge;
+  ReadLimits limits;
+
+  /// Of the filters, only --step, --rank and --device.
+  void add_to(CLI::App& command);
+};
 
 bool was_given_any_in(const CLI::App& command, std::string_view group);
 

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <iostream>
-#include <utility>
 
 #include "core/text.h"
 #include "os/environment.h"

@@ -83,12 +83,6 @@ Database open_draft(const std::filesystem::path& path) {
   return database;
 }
 
-Needs needs_of_all_views() {
-  Needs needs;
-  add_needs_of_all_views(needs);
-  return needs;
-}
-
 class Draft {
  public:
   explicit Draft(const std::filesystem::path& path) : database_(in_draft([&] { return open_draft(path); })) {}
@@ -99,8 +93,8 @@ class Draft {
         stored_.emplace(database_, trace, &trace - traces.data());
         if (!trace.excerpt) stored_->add(trace, {-max_time, max_time});
       }
+      views_.emplace(database_);
     });
-    in_draft([&] { views_.emplace(database_); });
   }
 
   void add(const Source& source) {
@@ -110,12 +104,10 @@ class Draft {
     in_draft([&] { views_->write("launches", table_of_launches(launches)); });
   }
 
-  SourceSink sink() {
-    return {std::bind_front(&Draft::add, this), std::bind_front(&Draft::add_traces, this), needs_,
-            std::bind_front(&Digest::merge, &digest_)};
-  }
+  void fill(const SourceFeed& feed) {
+    feed({std::bind_front(&Draft::add, this), std::bind_front(&Draft::add_traces, this), needs_,
+          std::bind_front(&Digest::merge, &digest_)});
 
-  void finish() {
     for (const View& view : all_views()) {
       if (view.is_grouped()) write(fmt::format("by_{}", view.name), view);
     }
@@ -131,7 +123,7 @@ class Draft {
   Database database_;
   std::optional<StoredTraceWriter> stored_;
   std::optional<ViewWriter> views_;
-  Needs needs_ = needs_of_all_views();
+  Needs needs_ = with_all_views({});
   Digest digest_{needs_};
 };
 
@@ -141,8 +133,7 @@ void write_database(const SourceFeed& feed, std::ostream& out) {
   const ScratchFolder folder;
   const std::filesystem::path path = folder.path() / "export.sqlite";
   Draft draft(path);
-  feed(draft.sink());
-  draft.finish();
+  draft.fill(feed);
   out << std::ifstream(path, std::ios::binary).rdbuf();
 }
 

@@ -39,6 +39,7 @@ struct Timeline {
   Nanoseconds origin = max_time;
   bool is_open = false;
   std::string file;
+  std::string prefix;  // of the names of the latest trace's processes
   std::size_t trace_count = 0;
   std::size_t traces_seen = 0;
   std::map<std::string, std::size_t> processes;
@@ -50,12 +51,8 @@ struct Timeline {
 
 class TimelineWriter {
  public:
-  /// `prefix` begins the name of each of its processes.
-  TimelineWriter(const Source& source, std::string prefix, Timeline& timeline)
-      : trace_(source.analysis.trace),
-        owned_(source.analysis.owned),
-        prefix_(std::move(prefix)),
-        timeline_(timeline) {}
+  TimelineWriter(const Analysis& analysis, Timeline& timeline)
+      : trace_(analysis.trace), owned_(analysis.owned), timeline_(timeline) {}
 
   void write(const std::vector<LaunchRef>& launches, bool is_whole) {
     Nanoseconds first = is_whole ? owned_.start : max_time;
@@ -98,7 +95,7 @@ class TimelineWriter {
 
   std::size_t process(const std::string& name) {
     const auto [entry, is_new] =
-        timeline_.processes.try_emplace(prefix_ + name, timeline_.processes.size() + 1);
+        timeline_.processes.try_emplace(timeline_.prefix + name, timeline_.processes.size() + 1);
     if (is_new)
       event(R"("ph":"M","name":"process_name","pid":{},"args":{{"name":{}}})", entry->second,
             json_text(entry->first));
@@ -199,7 +196,6 @@ class TimelineWriter {
 
   const Trace& trace_;
   Interval owned_;
-  std::string prefix_;
   Timeline& timeline_;
   const Nanoseconds origin_ = timeline_.origin;
   const ReportColumns columns_ = columns_named(launch_columns);
@@ -217,10 +213,10 @@ void add_source(Timeline& timeline, const Filter& filter, const Source& source) 
   std::vector<LaunchRef> launches = filter.select(source);
   std::ranges::sort(launches, {}, &LaunchRef::index);
   if (launches.empty()) return;
-  const std::string prefix =
-      trace.rank ? fmt::format("Rank {}: ", *trace.rank) : fmt::format("Trace {}: ", timeline.traces_seen);
-  TimelineWriter(source, timeline.trace_count > 1 ? prefix : "", timeline)
-      .write(launches, launches.size() == source.own_launch_count());
+  if (timeline.trace_count > 1)
+    timeline.prefix =
+        trace.rank ? fmt::format("Rank {}: ", *trace.rank) : fmt::format("Trace {}: ", timeline.traces_seen);
+  TimelineWriter(source.analysis, timeline).write(launches, launches.size() == source.own_launch_count());
 }
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include "core/file.h"
 #include "core/json_scan.h"
 #include "export/digest_json.h"
-#include "export/summary_paths.h"
 #include "export/summary_upgrade.h"
 #include "parsers/record_limits.h"
 #include "reports/pages/summary.h"
@@ -75,15 +74,14 @@ Json json_of(const Digest& digest) {
   return json;
 }
 
-Digest digest_of(Json json) {
-  shorten_stored_paths(json);
+Digest digest_of(const Json& json) {
   Digest digest(summary_file_needs());
   from_json<DigestParts>(json, digest);
   json.at("files").get_to(digest.files);
   digest.duration = json.at("duration").get<Total>();
   for (auto& [name, grouping] : digest.groupings) {
     grouping.is_partial = !json.at("groupings").contains(name);
-    if (!grouping.is_partial) read_groups(json["groupings"].at(name), grouping);
+    if (!grouping.is_partial) read_groups(json.at("groupings").at(name), grouping);
   }
   return digest;
 }
@@ -118,9 +116,9 @@ std::string decompressed(std::string_view frame) {
 }  // namespace
 
 Needs summary_file_needs() {
-  Needs needs = summary_needs();
+  Needs needs = with_all_views(summary_needs());
   needs.parts.insert(typeid(StepCosts));
-  add_needs_of_all_views(needs);
+
   return needs;
 }
 
@@ -154,7 +152,7 @@ Digest read_summary_file(const std::filesystem::path& path) try {
   Json json =
       Json::parse(decompressed(std::string_view(content).substr(std::min(line.size() + 1, content.size()))));
   upgrade_summary(json, *version);
-  return digest_of(std::move(json));
+  return digest_of(json);
 } catch (const Json::exception&) {
   throw FileError("it is a summary that is damaged");
 }

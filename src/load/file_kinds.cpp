@@ -17,12 +17,6 @@ namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 using Text = std::string_view;
 
-std::string head_of(const fs::path& path) {
-  std::string head(4096, '\0');
-  head.resize(InputFile(path).read(head));
-  return head;
-}
-
 Text first_line(Text text) { return text.substr(0, text.find('\n')); }
 
 bool contains_any(Text text, std::initializer_list<Text> parts) {
@@ -87,7 +81,8 @@ bool is_profilers_text(const fs::path& path, Text head) {
 FileKind kind_of_file(const fs::path& path) try {
   std::error_code missing;
   if (path == "-" || !fs::is_regular_file(path, missing)) return FileKind::other;
-  const std::string head = head_of(path);
+  std::string head(4096, '\0');
+  head.resize(InputFile(path).read(head));
   if (head.empty()) return FileKind::other;
   if (is_summary_file(path)) return FileKind::summary;
   if (is_export(head)) return FileKind::database;

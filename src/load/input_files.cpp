@@ -5,11 +5,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <iterator>
 #include <map>
 #include <set>
 
 #include "core/error.h"
+#include "core/lists.h"
 #include "core/short_paths.h"
 #include "export/database.h"
 #include "export/summary_file.h"
@@ -53,9 +53,7 @@ std::vector<fs::path> files_below(const fs::path& folder) try {
 /// The names of the files that a database or a summary was made from. Reading a damaged one will tell why.
 std::vector<std::string> originals_of(const fs::path& file, FileKind kind) try {
   if (kind == FileKind::database) return {file_exported_to(file)};
-  std::vector<std::string> names;
-  for (const Digest::File& each : read_summary_file(file).files) names.push_back(each.name);
-  return names;
+  return transformed(read_summary_file(file).files, &Digest::File::name);
 } catch (const FileError&) {
   return {};
 }
@@ -81,9 +79,7 @@ class Folder {
   }
 
   std::vector<fs::path> inputs() const {
-    std::vector<fs::path> found;
-    std::ranges::copy_if(files_, std::back_inserter(found),
-                         [&](const fs::path& file) { return is_input(file); });
+    auto found = filtered(files_, [&](const fs::path& file) { return is_input(file); });
     if (found.empty())
       throw FileError("{}: the folder holds only kprof's results, and no trace", path_.string());
     return found;
@@ -164,11 +160,7 @@ std::vector<Input> list_files(const std::vector<std::string>& paths, const fs::p
   return files;
 }
 
-std::vector<fs::path> paths_of(const std::vector<Input>& files) {
-  std::vector<fs::path> paths;
-  std::ranges::transform(files, std::back_inserter(paths), &Input::path);
-  return paths;
-}
+std::vector<fs::path> paths_of(const std::vector<Input>& files) { return transformed(files, &Input::path); }
 
 void name_apart(std::vector<Input>& some, std::vector<Input>& others) { name_files({&some, &others}); }
 

@@ -11,6 +11,7 @@
 #include <tuple>
 
 #include "core/error.h"
+#include "core/lists.h"
 #include "load/file_kinds.h"
 
 namespace kprof {
@@ -93,8 +94,10 @@ class Chooser {
   std::map<const Input*, const Input*> copies;
   std::map<const Input*, const Input*> earlier;
 
+  bool keeps(const Input* file) const { return !copies.contains(file) && !earlier.contains(file); }
+
  private:
-  bool is_kept(Part part) const { return !copies.contains(part->input) && !earlier.contains(part->input); }
+  bool is_kept(Part part) const { return keeps(part->input); }
 
   Parts kept(bool with_rank) const {
     Parts found;
@@ -118,7 +121,7 @@ class Chooser {
       ++entry->second.second;
     }
     Parts all = kept(true);
-    std::ranges::copy(kept(false), std::back_inserter(all));
+    append(all, kept(false));
     std::ranges::stable_sort(all, {}, [&](Part part) { return merits[part->input]; });
     const auto identity = [](Part part) {
       const Provenance& p = part->provenance;
@@ -150,8 +153,7 @@ class Chooser {
   }
 
   void keep_one_world_size() {
-    Parts sized = kept(true);
-    std::erase_if(sized, [](Part part) { return part->world_size <= 0; });
+    const Parts sized = filtered(kept(true), [](Part part) { return part->world_size > 0; });
     if (sized.empty()) return;
     const Part anchor = anchor_among(sized);
     for (const Part part : sized) {
@@ -212,9 +214,8 @@ class Chooser {
 
   /// A job of the same size leaves the old file of a rank that recorded nothing.
   void drop_old_recordings() {
-    Parts recordings = kept(true);
-    std::erase_if(recordings,
-                  [](Part part) { return !part->provenance.command_start || !part->provenance.end; });
+    const Parts recordings = filtered(
+        kept(true), [](Part part) { return part->provenance.command_start && part->provenance.end; });
     if (recordings.empty()) return;
     const Part latest = latest_of(recordings);
     for (const Part part : recordings) {
@@ -262,10 +263,7 @@ void tell(const std::map<const Input*, const Input*>& left_out, std::string_view
 RunChoice choose_latest_run(const std::vector<Input>& files, const std::vector<RunPart>& parts) {
   if (files.size() < 2) return {files};
   Chooser chooser(parts);
-  RunChoice choice;
-  std::ranges::copy_if(files, std::back_inserter(choice.files), [&](const Input& file) {
-    return !chooser.copies.contains(&file) && !chooser.earlier.contains(&file);
-  });
+  RunChoice choice{filtered(files, [&](const Input& file) { return chooser.keeps(&file); })};
   if (choice.files.size() == files.size()) return choice;
   const auto can_be_read_again = [](const Input& file) {
     std::error_code unreadable;

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <deque>
-#include <iterator>
 #include <map>
 #include <set>
 
+#include "core/lists.h"
 #include "core/short_paths.h"
 #include "export/summary_file.h"
 #include "load/latest_run.h"
@@ -61,8 +61,7 @@ class Pass {
 
   Pass(Loader& loader, const std::vector<Input>& files, const Filter& filter, const Read& read)
       : loader_(loader), files_(files), filter_(filter) {
-    std::vector<std::uint64_t> memory;
-    std::ranges::transform(files, std::back_inserter(memory), memory_to_read, &Input::path);
+    const std::vector<std::uint64_t> memory = transformed(paths_of(files), memory_to_read);
     in_parallel(memory, loader.limits, std::bind_front(&Pass::take_turn, this, std::cref(read)));
   }
 
@@ -183,28 +182,23 @@ std::deque<Digest> digests_of(const Turn& turn, const Needs& needs) {
   return digests;
 }
 
-/// Passes on the sources of one file after another, with their calls numbered through all.
-struct Relay {
-  const std::function<void(const Source&)>& use;
-  std::int64_t calls = 0;
-
-  void operator()(Pass& pass, const Turn& turn) {
-    if (is_summary(turn.file)) refuse_summary(turn.file, "it has no launches");
-    const auto admit = [&](Digest& outline) {
-      turn.await();
-      pass.admit(turn.file, outline.files.front());
-    };
-    std::int64_t own_calls = 0;
-    const auto add = [&](Source& source) {
-      turn.await();
-      own_calls = source.end_call_id;
-      source.first_call_id += calls;
-      use(source);
-    };
-    read_sources(turn.file, turn.reading, {.add = add, .digested = admit});
-    calls += own_calls;
-  }
-};
+/// Passes on the sources of a file, with their calls numbered on from the `calls` of earlier files.
+void relay(const std::function<void(const Source&)>& use, std::int64_t& calls, Pass& pass, const Turn& turn) {
+  if (is_summary(turn.file)) refuse_summary(turn.file, "it has no launches");
+  const auto admit = [&](Digest& outline) {
+    turn.await();
+    pass.admit(turn.file, outline.files.front());
+  };
+  std::int64_t own_calls = 0;
+  const auto add = [&](Source& source) {
+    turn.await();
+    own_calls = source.end_call_id;
+    source.first_call_id += calls;
+    use(source);
+  };
+  read_sources(turn.file, turn.reading, {.add = add, .digested = admit});
+  calls += own_calls;
+}
 
 }  // namespace
 
@@ -224,9 +218,9 @@ Digest Loader::digest(const std::vector<Input>& files, const Needs& needs) {
 
 void Loader::each_source(const std::vector<Input>& files, const Filter& filter,
                          const std::function<void(const Source&)>& use, const std::function<void()>& forget) {
-  Relay relay{use};
-  read_one_run(*this, files, filter, std::ref(relay), [&] {
-    relay.calls = 0;
+  std::int64_t earlier_calls = 0;
+  read_one_run(*this, files, filter, std::bind_front(relay, std::cref(use), std::ref(earlier_calls)), [&] {
+    earlier_calls = 0;
     forget();
   });
 }

@@ -89,7 +89,7 @@ class Program : public Scene {
     const std::size_t windows = analysis().windows.size();
     std::vector<Part> parts(windows, {&analysis(), ByWindow<bool>(windows, false)});
     for (std::size_t i = 0; i < windows; ++i) parts[i].windows.at(i) = true;
-    std::vector<Finding> findings = advise(analysis(), ByWindow<bool>(windows, true));
+    std::vector<Finding> findings = Survey(analysis(), ByWindow<bool>(windows, true)).findings();
     EXPECT_EQ(advise_in_parts(parts), findings);
     return findings;
   }

@@ -147,7 +147,7 @@ std::pair<Survey, Survey> first_step_and_both(void (*fault)(Program&)) {
   p.step(2, [&] { p.launch("k", 900 * ms), p.wait(); });
   ByWindow<bool> first(p.analysis().windows.size());
   first.at(0) = true;
-  return {Survey(p.analysis(), first), Survey(p.analysis(), std::vector(first.size(), true))};
+  return {Survey(p.analysis(), first), Survey(p.analysis(), ByWindow<bool>(first.size(), true))};
 }
 
 TEST(Survey, DisagreesIfAWrongGuessKeptLaunchesFromALaterRule) {
@@ -166,13 +166,13 @@ TEST(Survey, AgreesDespiteAWrongGuessThatNoLaterRuleMinds) {
 TEST(Survey, WithoutWindowsBringsOnlyTheSetup) {
   Program start;
   start.run("vllm::unified_attention", "");
-  Survey survey(start.analysis(), std::vector(start.analysis().windows.size(), false));
+  Survey survey(start.analysis(), ByWindow<bool>(start.analysis().windows.size(), false));
   EXPECT_TRUE(survey.findings().empty());
   EXPECT_TRUE(survey.agrees_with({"any"}));
 
   Program rest;
   rest.step(1, [&] { rest.tiny_kernels(100 * us); });
-  survey.merge({rest.analysis(), std::vector(rest.analysis().windows.size(), true)});
+  survey.merge({rest.analysis(), ByWindow<bool>(rest.analysis().windows.size(), true)});
   EXPECT_HAS(survey.findings().at(0).change, "Have the engine capture");
 }
 

@@ -24,7 +24,7 @@ void print_reports(const Digest& digest) {
   std::ostringstream out;
   print_summary(digest, {.width = 100}, out);
   for (const View* view : {&advice_view(), &idle_view()})
-    csv_stream(out)->finish(view->table(view->schema.query(), digest));
+    find_format("csv").print(view->table(view->schema.query(), digest), {}, out);
   for (const View& view : all_views()) {
     if (view.is_grouped()) print_terminal(view.table(view.schema.query(), digest), {}, out);
   }

@@ -28,7 +28,7 @@ Source three_steps() {
 TEST(Digest, CountsWindowsAndDevicesOnceOverThePiecesOfATrace) {
   const Source source = three_steps();
   Needs needs = summary_needs();
-  add_needs_of_all_views(needs);
+  needs = with_all_views(needs);
   Digest digest(needs);
   for (int i = 0; i < 2; ++i) {
     Digest piece(needs);

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "reports/pages/rank_text.h"
+#include "reports/pages/sentences.h"
 #include "tests/support/scene.h"
 
 namespace kprof {

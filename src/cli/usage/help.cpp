@@ -1,15 +1,70 @@
-#include "cli/usage/help.h"
-
-#include <CLI/CLI.hpp>
-
+#include <array>
 #include <memory>
 
-#include "cli/usage/examples.h"
 #include "cli/usage/names.h"
+#include "cli/usage/usage.h"
 #include "core/text.h"
 
 namespace kprof::usage {
 namespace {
+
+struct Example {
+  std::string_view command;
+  std::string_view line;
+};
+
+// tests/install/test_help.py runs each of these.
+constexpr auto examples = std::to_array<Example>({
+    {"kprof", "kprof record -o run.sqlite -- python train.py"},
+    {"kprof", "kprof report run.sqlite"},
+    {"kprof", "kprof bench --from run.sqlite"},
+    {"kprof", "kprof report --help"},
+
+    {"kprof record", "kprof record -o run.sqlite -- python train.py"},
+    {"kprof record", "kprof record -o job.sqlite --steps 10-19 -- torchrun --nproc-per-node 8 train.py"},
+    {"kprof record", "LD_PRELOAD=$(kprof record --print-preload) KPROF_OUTPUT=run.sqlite python train.py"},
+
+    {"kprof report", "kprof report trace.json.gz"},
+    {"kprof report", "kprof report traces/ -o report.html"},
+    {"kprof report", "kprof report trace.json.gz --by op --family gemm --sort tflops:asc --top 10"},
+    {"kprof report", "kprof report run.sqlite --by launch -c kernel,op,params,flops,bytes -o launches.csv"},
+
+    {"kprof diff", "kprof diff before.json.gz after.json.gz"},
+    {"kprof diff", "kprof diff before.json.gz after.json.gz --by module --fail-above 5%"},
+
+    {"kprof export", "kprof export trace.json.gz -o analysed.sqlite"},
+    {"kprof export", "kprof export trace.json.gz --step 1 -o timeline.json"},
+    {"kprof export", "kprof export traces/ -o job.summary"},
+
+    {"kprof pyprof", "kprof pyprof parse net.sqlite | kprof pyprof prof --csv"},
+    {"kprof pyprof parse", "kprof pyprof parse net.sqlite > net.dict"},
+    {"kprof pyprof prof", "kprof pyprof prof --csv -c kernel,op,sil,tc,flops,bytes net.dict"},
+
+    {"kprof gen", "kprof gen matmul m=4096 n=4096 k=4096 dtype=bf16 --target sm_90a -o matmul.cu"},
+    {"kprof gen", "kprof gen conv n=1,h=56,w=56,c=64,f=64,kh=3,kw=3,pad=1 bias=1 act=relu --emit ir"},
+
+    {"kprof eval", "kprof eval matmul --input a.npy b.npy -o y.npy"},
+    {"kprof eval",
+     "kprof eval conv2d pad=1 dtype=bf16 --target sm_90a --emulate --input x.npy w.npy -o y.npy"},
+
+    {"kprof bench", "kprof bench addmm m=141,n=2048,k=512,tb=1,dtype=bf16 --target gpu"},
+    {"kprof bench", "kprof bench --suite resnet --threads 1 -o resnet.csv"},
+    {"kprof bench", "kprof bench --from trace.json.gz --top 3 --target gpu"},
+
+    {"kprof doctor", "kprof doctor"},
+    {"kprof doctor", "kprof doctor --python .venv/bin/python"},
+
+    {"kprof completion", "source <(kprof completion bash)"},
+    {"kprof completion", "kprof completion fish > ~/.config/fish/completions/kprof.fish"},
+});
+
+std::string examples_of(std::string_view command) {
+  std::string text;
+  for (const Example& example : examples) {
+    if (example.command == command) text.append("  ").append(example.line).append("\n");
+  }
+  return text.empty() ? text : "Examples:\n" + text;
+}
 
 /// Later versions of CLI11 fill a footer as a paragraph, which ruins its tables.
 struct WithoutFooter : CLI::Formatter {

@@ -1,10 +1,9 @@
 #include "cli/usage/names.h"
 
-#include <CLI/CLI.hpp>
-
 #include <map>
 
 #include "core/error.h"
+#include "core/lists.h"
 
 namespace kprof::usage {
 namespace {
@@ -14,11 +13,12 @@ std::map<const CLI::Option*, std::function<Names()>> offers;
 
 }  // namespace
 
-std::string one_of(const Names& names) {
-  std::string text = names.front().text;
-  for (std::size_t i = 1; i < names.size(); ++i)
-    text.append(i + 1 < names.size() ? ", " : " or ").append(names[i].text);
-  return text;
+std::string one_of(const Names& names) { return listed(transformed(names, &Name::text), "or"); }
+
+std::string help_lines(const Names& names, int width) {
+  std::string lines;
+  for (const auto& [text, help] : names) lines += fmt::format("  {:<{}}{}\n", text, width, help);
+  return lines;
 }
 
 CLI::Option* offer(CLI::Option* option, std::function<Names()> names) {
@@ -37,10 +37,8 @@ std::string last_value(const CLI::Option& option, const std::string& otherwise) 
 }
 
 Names command_names(const CLI::App& command) {
-  Names names;
-  for (const CLI::App* inner : command.get_subcommands({}))
-    names.push_back({inner->get_name(), inner->get_description()});
-  return names;
+  return transformed(command.get_subcommands({}),
+                     [](const CLI::App* inner) { return Name{inner->get_name(), inner->get_description()}; });
 }
 
 Names option_names(const CLI::App& command) {

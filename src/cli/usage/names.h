@@ -1,13 +1,10 @@
 #pragma once
 
+#include <CLI/CLI.hpp>
+
 #include <functional>
 #include <string>
 #include <vector>
-
-namespace CLI {
-class App;
-class Option;
-}  // namespace CLI
 
 namespace kprof::usage {
 
@@ -36,6 +33,8 @@ Names names_of(const auto& items, const char* suffix = "") {
 
 /// "table, csv or json", for an option's help.
 std::string one_of(const Names& names);
+/// A line for each, with its help after `width` columns.
+std::string help_lines(const Names& names, int width);
 
 /// Declares the names that an option takes, for completion. They may depend on other options' `last_value`.
 CLI::Option* offer(CLI::Option* option, std::function<Names()> names);

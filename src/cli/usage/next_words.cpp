@@ -1,11 +1,7 @@
-#include "cli/usage/next_words.h"
-
-#include <CLI/CLI.hpp>
-
 #include <algorithm>
 #include <stdexcept>
 
-#include "core/text.h"
+#include "cli/usage/usage.h"
 
 namespace kprof::usage {
 namespace {

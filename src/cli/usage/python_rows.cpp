@@ -1,7 +1,9 @@
-#include "cli/usage/python_rows.h"
-
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
+#include "cli/usage/usage.h"
 #include "reports/tables/diff_table.h"
 #include "reports/tables/views.h"
 
@@ -19,14 +21,9 @@ from typing import TypedDict
 )";
 
 std::string_view type_of(Unit unit) {
-  switch (unit) {
-    case Unit::text: return "str";
-    case Unit::rate:
-    case Unit::share:
-    case Unit::efficiency:
-    case Unit::share_change: return "float";
-    default: return "int";
-  }
+  if (unit == Unit::text) return "str";
+  constexpr std::array reals{Unit::rate, Unit::share, Unit::efficiency, Unit::share_change};
+  return std::ranges::count(reals, unit) > 0 ? "float" : "int";
 }
 
 std::string typed_dict(std::string_view name, const std::vector<const Heading*>& headings) {
@@ -40,9 +37,7 @@ std::string typed_dict(std::string_view name, const std::vector<const Heading*>&
 }  // namespace
 
 std::string python_rows() {
-  std::vector<const Heading*> of_all_views;
-  for (const ReportColumn& column : all_columns()) of_all_views.push_back(&column.heading);
-  return fmt::format("{}{}{}{}{}", introduction, typed_dict("Row", of_all_views),
+  return fmt::format("{}{}{}{}{}", introduction, typed_dict("Row", all_headings()),
                      typed_dict("Finding", advice_view().schema.headings),
                      typed_dict("Idle", idle_view().schema.headings),
                      typed_dict("Change", diff_schema().headings));

@@ -1,12 +1,10 @@
-#include "cli/usage/suggestions.h"
-
-#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <iterator>
 
+#include "cli/usage/usage.h"
+#include "core/lists.h"
 #include "core/text.h"
 
 namespace kprof::usage {
@@ -60,7 +58,7 @@ std::optional<std::string> meant_by_stray(const CLI::App& command, const std::st
   std::error_code unreadable;
   if (!command.get_parent() && std::filesystem::exists(word, unreadable)) return "kprof report " + word;
   Names names = command_names(command);
-  std::ranges::copy(option_names(command), std::back_inserter(names));
+  append(names, option_names(command));
   return probably_meant(word, names);
 }
 

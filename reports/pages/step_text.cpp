@@ -1,5 +1,3 @@
-#include "reports/pages/step_summary.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -9,32 +7,27 @@
 #include <tuple>
 
 #include "aggregate/step_times.h"
+#include "core/lists.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "ops/kernels/short_name.h"
+#include "reports/pages/sentences.h"
 
 namespace kprof {
 namespace {
 
-struct UseWords {
-  std::string_view label;
-  std::string_view activity;
-  std::string_view rule;  ///< Of the advice on it.
-};
-
 constexpr std::array<UseWords, use_names.size()> use_words{{
-    {"compute", "computing"},
-    {"exposed communication", "communicating"},
-    {"exposed copies", "copying"},
-    {"launch-bound", "waiting for launches", "launch_bound"},
-    {"syncs", "idle at syncs", "host_syncs"},
-    {"data loading", "waiting for data", "data_loading"},
-    {"other host work", "waiting for the host", "host_work"},
-    {"other", "with work queued, on nothing that the trace shows"},
-    {"unknown", "on work that the trace lost"},
+    {"compute", "compute", "computing", "computes"},
+    {"exposed communication", "exposed communication", "communicating"},
+    {"exposed copies", "exposed copies", "copying", "copies"},
+    {"launch-bound", "launch-bound idle time", "waiting for launches", "waits for launches", "launch_bound"},
+    {"syncs", "idle time at syncs", "idle at syncs", "idles at syncs", "host_syncs"},
+    {"data loading", "waiting for data", "waiting for data", "waits for data", "data_loading"},
+    {"other host work", "waiting for other host work", "waiting for the host", "waits for other host work",
+     "host_work"},
+    {"other", "other idle time", "with work queued, on nothing that the trace shows"},
+    {"unknown", "work that the trace lost", "on work that the trace lost"},
 }};
-
-const UseWords& words_for(Use use) { return use_words[static_cast<std::size_t>(use)]; }
 
 /// "step 3", "steps 3, 7", or for many "12 steps".
 std::string steps_named(std::string_view kind, const std::set<std::int64_t>& steps) {
@@ -112,6 +105,8 @@ std::optional<std::string> slow_step_line(const Digest& digest) {
 
 }  // namespace
 
+const UseWords& words_for(Use use) { return use_words[static_cast<std::size_t>(use)]; }
+
 std::string left_out_of_steps(const Digest& digest) {
   std::map<std::string_view, std::set<std::int64_t>, std::greater<>> steps;  // by why
   std::map<Phase, Total> phases;
@@ -126,9 +121,7 @@ std::string left_out_of_steps(const Digest& digest) {
       }
     }
   }
-  std::vector<std::string> parts;
-  parts.reserve(steps.size() + phases.size());
-  for (const auto& [kind, numbers] : steps) parts.push_back(steps_named(kind, numbers));
+  auto parts = transformed(steps, [](const auto& entry) { return steps_named(entry.first, entry.second); });
   const WindowSums windows = digest.windows();
   for (const auto& [phase, length] : phases) {
     constexpr std::array names{"outside steps", "", "of evaluation", "of start-up"};
@@ -136,8 +129,7 @@ std::string left_out_of_steps(const Digest& digest) {
     if (phase != Phase::none || 10 * length * windows.count > windows.length * StepTimes(digest).size())
       parts.push_back(fmt::format("{} {}", human_duration(length), names[static_cast<std::size_t>(phase)]));
   }
-  if (parts.size() < 2) return parts.empty() ? "" : parts.front();
-  return fmt::format("{} and {}", fmt::join(parts.begin(), parts.end() - 1, ", "), parts.back());
+  return listed(parts);
 }
 
 std::vector<std::string> step_lines(const Digest& digest) {
@@ -157,9 +149,9 @@ std::optional<std::string> untold_stall(const Digest& digest, std::size_t shown)
   for (const auto& [name, idle] : digest.idle.by_name)
     stalls[{name.cause, name.culprit.empty() ? name.source : name.culprit}] += idle.duration;
   if (stalls.empty()) return std::nullopt;
-  const auto largest = std::ranges::max_element(stalls, {}, [](const auto& entry) { return entry.second; });
-  const Use cause = largest->first.first;
-  const Total time = largest->second;
+  const auto& largest = greatest(stalls);
+  const Use cause = largest.first.first;
+  const Total time = largest.second;
   const auto covers_it = [&](const MergedFinding* merged) {
     return merged->finding.rule == words_for(cause).rule && 2 * merged->finding.saving >= time;
   };
@@ -170,7 +162,7 @@ std::optional<std::string> untold_stall(const Digest& digest, std::size_t shown)
   return fmt::format("The largest stall: the GPU spends {}{} ({}) {}{}.",
                      human_duration(windows.mean_of(time)), digest.has_steps() ? " per step" : "",
                      human_share(share_of(time, windows.length)), words_for(cause).activity,
-                     in_culprit(largest->first.second));
+                     in_culprit(largest.first.second));
 }
 
 }  // namespace kprof

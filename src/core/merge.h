@@ -5,7 +5,6 @@
 #include <concepts>
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,10 +13,29 @@
 #include <type_traits>
 #include <utility>
 
-#include "aggregate/exact_sum.h"
 #include "core/count.h"
 
 namespace kprof {
+
+/// A sum of reals that are not negative, in fixed point. Unlike a double's, its digits do not depend on how
+/// the terms are grouped, so summaries can be merged in any grouping.
+struct ExactSum {
+  static constexpr double units_per_one = 0x1p40;
+  static constexpr double greatest_term = 0x1p63;
+
+  Total units = 0;
+
+  double value() const { return static_cast<double>(units) / units_per_one; }
+
+  ExactSum& operator+=(double term) {
+    if (term > 0) units += static_cast<Total>(std::min(term, greatest_term) * units_per_one);
+    return *this;
+  }
+  ExactSum& operator+=(ExactSum other) {
+    units += other.units;
+    return *this;
+  }
+};
 
 // A field's type says how two of its values merge, whether they are of launches, of files or of stored
 // summaries. A struct lists its fields once, and is merged and stored field by field:
@@ -87,12 +105,13 @@ void merge_into(std::map<Key, Value, Order>& into, const std::map<Key, Value, Or
   }
 }
 
-/// A Total is a sum. A flag, an enum or a narrower number is a level, of which the greatest is kept: any of
-/// the flags, the weakest accuracy, the highest peak. A class may have a `merge` of its own.
+/// A Total is a sum. A flag, an enum, an optional or a narrower number is a level, of which the greatest is
+/// kept: any of the flags, the weakest accuracy, the highest peak. A class may have a `merge` of its own.
 template <typename Value>
 void merge_into(Value& into, const Value& from) {
-  if constexpr (std::is_enum_v<Value> || std::same_as<Value, bool> || std::same_as<Value, std::int64_t>) {
-    into = std::max(into, from);
+  if constexpr (std::is_enum_v<Value> || std::same_as<Value, bool> || std::same_as<Value, std::int64_t> ||
+                requires { into.has_value(); }) {
+    if (into < from) into = from;
   } else if constexpr (requires { into.merge(from); }) {
     into.merge(from);
   } else if constexpr (HasFields<Value>) {

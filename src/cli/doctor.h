@@ -5,6 +5,8 @@
 
 namespace kprof {
 
+inline constexpr const char* general_remedy = "Mend this, and run kprof doctor again.";
+
 struct Finding {
   std::string subject;
   std::string state;
@@ -16,10 +18,7 @@ struct Diagnosis {
   std::string verdict;
 };
 
-/// Looks at each thing that recording needs, and tries a recording with `python`.
-Diagnosis diagnose_recording(const std::string& python);
-
-/// The same for gen, eval and bench.
+/// Looks at each thing that gen, eval and bench need, and tries it.
 Diagnosis diagnose_generator();
 
 }  // namespace kprof
