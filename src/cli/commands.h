@@ -23,6 +23,10 @@ CLI::Option* add_option(CLI::App& command, const std::string& synopsis, auto& va
   return option->type_name(space == std::string::npos ? "" : synopsis.substr(space + 1));
 }
 
+inline void add_force_option(CLI::App& command, bool& force) {
+  command.add_flag("--force", force, "Let -o replace a recording or a trace that is no input");
+}
+
 // Each adds a subcommand that runs when the command line has been parsed. It fails by throwing an Error.
 void add_diff_command(CLI::App& app);
 void add_export_command(CLI::App& app);

@@ -102,10 +102,6 @@ void inherit_access(const fs::path& path, int draft) {
 
 }  // namespace
 
-void add_force_option(CLI::App& command, bool& force) {
-  command.add_flag("--force", force, "Let -o replace a recording or a trace that is no input");
-}
-
 Output::Output(const fs::path& path, bool force, const std::vector<fs::path>& inputs,
                const std::vector<fs::path>& settings)
     : path_(path == "-" ? "" : path), force_(force) {

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <CLI/CLI.hpp>
-
 #include <filesystem>
 #include <functional>
 #include <ostream>
 #include <vector>
 
 namespace kprof {
-
-void add_force_option(CLI::App& command, bool& force);
 
 /// Where a command's result goes: a file, or standard output if the path is empty or "-".
 class Output {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 #include <memory>
+#include <optional>
 #include <set>
 #include <sstream>
 
@@ -11,7 +12,6 @@
 #include "cli/terminal.h"
 #include "core/lists.h"
 #include "core/scratch_folder.h"
-#include "load/loader.h"
 #include "reports/pages/report_page.h"
 #include "reports/pages/sentences.h"
 #include "reports/pages/summary.h"
@@ -103,7 +103,7 @@ class Reporter {
     for (const Digest::File& file : digest.files) {
       if (view.needs_peaks(query)) note_devices(file.name, file.devices_without_peaks, names_columns());
     }
-    print_launches(view.table(query, digest));
+    print_filtered(view.table(query, digest));
   }
 
   /// No digest has these rows. Each source is let go once its rows are written or kept.
@@ -114,7 +114,7 @@ class Reporter {
     KeptRows kept(view.schema, query);
     each_batch(view.needs_peaks(query), std::bind_front(&KeptRows::add, &kept),
                [&] { kept = KeptRows(view.schema, query); });
-    print_launches(kept.table());
+    print_filtered(kept.table());
   }
 
  private:
@@ -199,7 +199,7 @@ class Reporter {
     output_.write(std::bind_front(print_page, with_warnings(page)));
   }
 
-  void print_launches(const Table& table) const {
+  void print_filtered(const Table& table) const {
     warn_if_empty(table.row_count);
     print(table);
   }

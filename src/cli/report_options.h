@@ -62,7 +62,7 @@ struct RowOptions {
   Screen screen(const Output& destination) const;
 };
 
-/// --op, --kernel, --family, --module and --range.
+/// --op, --kernel, --family, --module, --range and --within.
 void add_launch_filters(CLI::App& command, Filter& filter);
 
 /// What to read of the traces, and how.
