@@ -47,11 +47,14 @@ std::string foremost(const TimeByName& places, Total whole) {
 }  // namespace
 
 std::string Adviser::per_step(Total ns) const {
-  return human_duration(ns / background_.windows) + (background_.has_steps ? " per step" : "");
+  return human_duration(ns / std::max<Total>(background_.windows, 1)) +
+         (background_.has_steps ? " per step" : "");
 }
 
 std::string Adviser::count_per_step(Total count, std::string_view one, std::string_view many) const {
-  return counted(std::max<Total>((count + background_.windows / 2) / background_.windows, 1), one, many);
+  return counted(
+      std::max<Total>((count + background_.windows / 2) / std::max<Total>(background_.windows, 1), 1), one,
+      many);
 }
 
 std::string Adviser::time_in_launches(const Claim& claim) const {

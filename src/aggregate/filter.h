@@ -45,6 +45,7 @@ struct Filter {
   std::vector<NumberRange> needed_steps() const {
     return within.empty() ? steps : std::vector<NumberRange>();
   }
+  bool is_empty() const { return !names_launches() && steps.empty() && ranks.empty() && devices.empty(); }
   bool allows_rank(std::optional<std::int64_t> rank) const;
   bool allows(const Window& window) const;
   /// The launches that pass, call by call.

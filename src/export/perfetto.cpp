@@ -216,7 +216,8 @@ void add_source(Timeline& timeline, const Filter& filter, const Source& source) 
   if (timeline.trace_count > 1)
     timeline.prefix =
         trace.rank ? fmt::format("Rank {}: ", *trace.rank) : fmt::format("Trace {}: ", timeline.traces_seen);
-  TimelineWriter(source.analysis, timeline).write(launches, launches.size() == source.own_launch_count());
+  const bool is_whole = (!trace.excerpt || filter.is_empty()) && launches.size() == source.own_launch_count();
+  TimelineWriter(source.analysis, timeline).write(launches, is_whole);
 }
 
 }  // namespace

@@ -40,9 +40,9 @@ class LongRecordings(CommandTest):
             self.assertEqual(line, expected)
         self.assertEqual(len(lines), len(whole.stdout.splitlines()))
 
-    def assert_all_same(self, run):
+    def assert_all_same(self, run, reports=REPORTS):
         path = run.write(self.folder / "run.sqlite")
-        for options in REPORTS:
+        for options in reports:
             with self.subTest(options):
                 self.assert_same(path, *options)
         return path
@@ -87,7 +87,10 @@ class LongRecordings(CommandTest):
         self.assert_all_same(bare_launches(1500))
 
     def test_damage_is_counted_once(self):
-        path = self.assert_all_same(damaged(training(100)))
+        path = self.assert_all_same(damaged(training(100)), REPORTS[:-1])
+        # A launch without a true start has no place in the order of time.
+        columns = "start_ns,duration_ns,op,step,reason"
+        self.assertCountEqual(self.rows(path, columns, *IN_STRETCHES), self.rows(path, columns))
         warnings = json.loads(self.kprof("report", path, "--format", "json", *IN_STRETCHES).stdout)[
             "warnings"
         ]
@@ -132,7 +135,9 @@ class LongRecordings(CommandTest):
         return self.folder / name
 
     def test_exports(self):
-        path = damaged(training(100, graph=True, evaluates=40)).write(self.folder / "run.sqlite")
+        run = training(100, graph=True, evaluates=40)
+        run.status, run.ranges[1][6] = "incomplete", None
+        path = run.write(self.folder / "run.sqlite")
         for suffix in ("sqlite", "summary"):
             whole, parts = (self.exported(path, f"{len(o)}.{suffix}", *o) for o in ((), IN_STRETCHES))
             for options in REPORTS[:-1]:
