@@ -6,6 +6,7 @@
 #include "parsers/sqlite/nsys.h"
 #include "parsers/sqlite/nvprof.h"
 #include "parsers/sqlite/recording.h"
+#include "parsers/sqlite/rpd.h"
 #include "parsers/sqlite/stored_trace.h"
 
 namespace kprof {
@@ -37,6 +38,8 @@ constexpr auto readers = std::to_array<Reader>({
      [](TraceFile& f) { return alone(read_nsys(*f.database, f.progress)); }},
     {"nvprof SQLite", [](File f) { return f.database && is_nvprof_export(*f.database); },
      [](TraceFile& f) { return alone(read_nvprof(*f.database, f.progress)); }},
+    {"rpd SQLite", [](File f) { return f.database && is_rpd(*f.database); },
+     [](TraceFile& f) { return alone(read_rpd(*f.database, f.progress)); }},
     {"PyProf .dict files", [](File f) { return f.text().starts_with("{'"); },
      [](TraceFile& f) { return alone(read_pyprof_dict(f.input)); }},
 });

@@ -64,9 +64,10 @@ void TableScanner::scan(std::string_view table, const std::function<void(const T
   diagnostics_.note(Anomaly::damaged_table, fmt::format("{}, of which {} rows were saved", table, rows));
 }
 
-StringTable::StringTable(TableScanner& scanner, std::string_view table, std::string_view id_column) {
+StringTable::StringTable(TableScanner& scanner, std::string_view table, std::string_view id_column,
+                         std::string_view text_column) {
   scanner.scan(table, [&](const TableRow& row) {
-    if (const auto id = row.integer(id_column)) strings_.emplace(*id, row.bytes("value"));
+    if (const auto id = row.integer(id_column)) strings_.emplace(*id, row.bytes(text_column));
   });
 }
 

@@ -56,7 +56,8 @@ class TableScanner {
 /// A table of strings that other tables refer to by id.
 class StringTable {
  public:
-  StringTable(TableScanner& scanner, std::string_view table, std::string_view id_column);
+  StringTable(TableScanner& scanner, std::string_view table, std::string_view id_column,
+              std::string_view text_column = "value");
 
   /// Empty for NULL and for an id that is not there.
   std::string_view operator[](std::optional<std::int64_t> id) const;
