@@ -29,7 +29,7 @@ Estimate estimate(const OpSpec* spec, const OpCall& call, const Surroundings& su
   operands.qualify(cost);
   return cost;
 } catch (const CannotModel& error) {
-  return NoCost{error.gap(), error.what()};
+  return NoCost{error.gap, error.what()};
 } catch (const std::overflow_error&) {
   return too_large();
 }

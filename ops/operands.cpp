@@ -9,15 +9,13 @@
 namespace kprof {
 namespace {
 
-bool is_tensor(const Argument& argument) { return std::holds_alternative<Tensor>(argument.value); }
-
 std::vector<std::string_view> choose_overload(std::string_view signature, const Arguments& given) {
   const std::vector<Argument>& arguments = given.items;
   const std::vector<std::string_view> overloads = split(signature, '|');
   for (const std::string_view overload : overloads) {
     if (given.omits_defaults || overload.ends_with("...")) break;
     std::vector<std::string_view> parameters = split(overload, ' ');
-    if (arguments.size() == parameters.size() + 1 && is_tensor(arguments.back()))
+    if (arguments.size() == parameters.size() + 1 && std::holds_alternative<Tensor>(arguments.back().value))
       parameters.emplace_back("out");
     if (arguments.size() == parameters.size()) return parameters;
   }
@@ -25,9 +23,6 @@ std::vector<std::string_view> choose_overload(std::string_view signature, const 
 }
 
 }  // namespace
-
-Operands::Bound::Bound(const OpSpec& spec, const OpCall& call)
-    : arguments(call.arguments), parameters(choose_overload(spec.signature, *arguments)) {}
 
 const ArgumentValue* Operands::Bound::find(std::string_view name) const {
   const std::vector<Argument>& items = arguments->items;
@@ -41,10 +36,10 @@ const ArgumentValue* Operands::Bound::find(std::string_view name) const {
 
 Operands::Operands(const OpSpec& spec, const OpCall& call, const Surroundings& surroundings)
     : spec_(spec), name_(call.name), surroundings_(surroundings) {
-  calls_.emplace_back(spec, call);
+  calls_.push_back({call.arguments, choose_overload(spec.signature, *call.arguments)});
   for (const OpCall& outer : surroundings.enclosing) {
     if (const OpSpec* outer_spec = find_op(outer.name); outer_spec && outer.arguments)
-      calls_.emplace_back(*outer_spec, outer);
+      calls_.push_back({outer.arguments, choose_overload(outer_spec->signature, *outer.arguments)});
   }
 }
 
@@ -66,8 +61,7 @@ Dtype Operands::guess_dtype(std::string_view name) {
 }
 
 Tensor Operands::typed(Tensor tensor, std::string_view name) {
-  require(std::ranges::all_of(tensor.shape, [](std::int64_t size) { return size >= 0; }),
-          "a size is negative");
+  require(tensor.shape.empty() || std::ranges::min(tensor.shape) >= 0, "a size is negative");
   if (tensor.dtype == Dtype::unknown) tensor.dtype = guess_dtype(name);
   return tensor;
 }
@@ -127,8 +121,6 @@ std::optional<TensorList> Operands::tensor_list(std::string_view name) {
   return tensors;
 }
 
-const Tensor* Operands::next_input() const { return surroundings_.next.first_tensor(); }
-
 const ArgumentValue* Operands::find_recorded(std::string_view name) const {
   for (const Bound& call : calls_) {
     const ArgumentValue* value = call.find(name);
@@ -149,8 +141,7 @@ std::optional<IntegerList> Operands::integers(std::string_view name,
   const ArgumentValue* value = find_recorded(name);
   if (const auto* list = std::get_if<IntegerList>(value)) return *list;
   if (const auto* number = std::get_if<std::int64_t>(value)) return IntegerList{*number};
-  const bool has_default =
-      !value && default_value && (calls_.front().arguments->omits_defaults || !takes(name));
+  const bool has_default = !value && default_value && (is_python_call() || !takes(name));
   return has_default ? std::optional(IntegerList{*default_value}) : std::nullopt;
 }
 
@@ -180,7 +171,7 @@ bool Operands::takes(std::string_view name) const {
 
 bool Operands::is_none(std::string_view name) const {
   const ArgumentValue* value = calls_.front().find(name);
-  return value ? std::holds_alternative<None>(*value) : calls_.front().arguments->omits_defaults;
+  return value ? std::holds_alternative<None>(*value) : is_python_call();
 }
 
 Dtype Operands::result_dtype(Dtype usual) const {

@@ -13,23 +13,17 @@
 namespace kprof {
 
 /// Thrown inside a cost model. `estimate` turns it into NoCost.
-class CannotModel : public std::runtime_error {
- public:
-  CannotModel(Gap gap, const std::string& reason) : std::runtime_error(reason), gap_(gap) {}
-  Gap gap() const { return gap_; }
-
- private:
-  Gap gap_;
+struct CannotModel : std::runtime_error {
+  CannotModel(Gap kind, std::string_view reason) : std::runtime_error(std::string(reason)), gap(kind) {}
+  Gap gap;
 };
 
 /// Gives up on the call unless its arguments meet `condition`.
 inline void require(bool condition, std::string_view otherwise) {
-  if (!condition) throw CannotModel(Gap::unexpected_arguments, std::string(otherwise));
+  if (!condition) throw CannotModel(Gap::unexpected_arguments, otherwise);
 }
 
-[[noreturn]] inline void lack(std::string_view what) {
-  throw CannotModel(Gap::missing_argument, std::string(what));
-}
+[[noreturn]] inline void lack(std::string_view what) { throw CannotModel(Gap::missing_argument, what); }
 
 /// A cost model's view of a call: its arguments by the names in the op's signature, whichever way the trace
 /// recorded them. It remembers what had to be guessed.
@@ -57,7 +51,7 @@ class Operands {
   /// Nothing if the argument is no list, as where the trace flattens lists.
   std::optional<TensorList> tensor_list(std::string_view name);
   /// The first argument of the op that ran next, if that is a tensor.
-  const Tensor* next_input() const;
+  const Tensor* next_input() const { return surroundings_.next.first_tensor(); }
 
   /// These look in the enclosing ops too, and give nothing where no value was recorded. A lone integer is a
   /// list of one. `default_value` is the op's own default, for a Python call that leaves the argument out.
@@ -89,7 +83,6 @@ class Operands {
     const Arguments* arguments;
     std::vector<std::string_view> parameters;
 
-    Bound(const OpSpec& spec, const OpCall& call);
     const ArgumentValue* find(std::string_view name) const;
   };
 
@@ -117,5 +110,12 @@ inline Count bytes_of(const TensorList& tensors) {
 }
 /// The traffic of writing a dense result.
 inline Count bytes_of(Dims shape, Dtype dtype) { return element_count(shape) * size_of(dtype); }
+inline Count dense_bytes(const Tensor& tensor) { return bytes_of(tensor.shape, tensor.dtype); }
+
+inline Count element_count(const TensorList& tensors) {
+  Count elements;
+  for (const Tensor& tensor : tensors) elements += element_count(tensor.shape);
+  return elements;
+}
 
 }  // namespace kprof

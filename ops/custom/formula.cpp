@@ -13,12 +13,14 @@ namespace {
 
 constexpr std::size_t longest_formula = 2000;  // which also bounds the depth of recursion
 
+using Operation = std::function<Count(Count, Count)>;
+
 Count divide(Count a, Count b) {
   require(b > 0, "its formula divides by a number that is not positive");
   return a.value() / b.value();
 }
 
-Formula combine(Formula a, Formula b, Count (*operation)(Count, Count)) {
+Formula combine(Formula a, Formula b, const Operation& operation) {
   return [a = std::move(a), b = std::move(b), operation](Operands& op) { return operation(a(op), b(op)); };
 }
 
@@ -63,10 +65,9 @@ class Parser {
     return consume_prefix(rest_, token);
   }
 
-  template <typename Value>
-  Value closed_by(std::string_view token, Value value) {
+  Formula closed_by(std::string_view token, Formula formula) {
     if (!consume(token)) fail(fmt::format("\"{}\"", token));
-    return value;
+    return formula;
   }
 
   std::string word() {
@@ -86,25 +87,17 @@ class Parser {
 
   Formula sum() {
     for (Formula result = product();;) {
-      if (consume("+")) {
-        result = combine(std::move(result), product(), [](Count a, Count b) { return a + b; });
-      } else if (consume("-")) {
-        result = combine(std::move(result), product(), [](Count a, Count b) { return a - b; });
-      } else {
-        return result;
-      }
+      const bool adds = consume("+");
+      if (!adds && !consume("-")) return result;
+      result = combine(std::move(result), product(), adds ? Operation(std::plus()) : std::minus());
     }
   }
 
   Formula product() {
     for (Formula result = factor();;) {
-      if (consume("*")) {
-        result = combine(std::move(result), factor(), [](Count a, Count b) { return a * b; });
-      } else if (consume("//") || consume("/")) {
-        result = combine(std::move(result), factor(), divide);
-      } else {
-        return result;
-      }
+      const bool divides = consume("//") || consume("/");
+      if (!divides && !consume("*")) return result;
+      result = combine(std::move(result), factor(), divides ? Operation(divide) : std::multiplies());
     }
   }
 
@@ -133,10 +126,8 @@ class Parser {
   Formula call(const std::string& function) {
     if (function == "min" || function == "max") {
       Formula first = closed_by(",", sum());
-      return combine(
-          std::move(first), sum(),
-          function == "min" ? +[](Count a, Count b) { return std::min(a, b); }
-                            : +[](Count a, Count b) { return std::max(a, b); });
+      return combine(std::move(first), sum(),
+                     function == "min" ? Operation(std::ranges::min) : std::ranges::max);
     }
     if (function != "bytes" && function != "itemsize" && function != "numel") {
       throw Error("there is no function \"{}\"; the functions are numel, bytes, itemsize, min and max",
@@ -144,10 +135,7 @@ class Parser {
     }
     return [function, name = argument(word())](Operands& op) {
       if (function == "itemsize") return Count(size_of(op.tensor(name).dtype));
-      Count total;
-      for (const Tensor& tensor : tensors_in(op, name))
-        total += function == "bytes" ? bytes_of(tensor) : element_count(tensor.shape);
-      return total;
+      return function == "bytes" ? bytes_of(tensors_in(op, name)) : element_count(tensors_in(op, name));
     };
   }
 

@@ -1,7 +1,6 @@
 #include "ops/devices/clock_peaks.h"
 
 #include "core/text.h"
-#include "ops/devices/device_name.h"
 
 namespace kprof {
 namespace {

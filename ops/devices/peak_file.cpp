@@ -2,7 +2,6 @@
 
 #include "core/settings_file.h"
 #include "core/text.h"
-#include "ops/devices/device_name.h"
 
 namespace kprof {
 namespace {

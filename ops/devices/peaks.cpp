@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/settings_file.h"
+#include "core/text.h"
 #include "ops/devices/clock_peaks.h"
 #include "ops/devices/peak_file.h"
 
@@ -20,8 +21,6 @@ struct Hardware {
   double multiprocessors = 0;
   double memory_gib = 0;
 };
-
-using Models = std::vector<const DeviceModel*>;
 
 /// Nothing that both sides state speaks against it. More memory does not: cards are fitted with more.
 bool could_be(const Hardware& device, const DeviceModel& model) {
@@ -41,8 +40,8 @@ bool is_built_like(const Hardware& device, const DeviceModel& model) {
 }
 
 /// The models listed under `key` that the device could be. Its memory picks the largest that it reaches.
-Models variants_of(std::string_view key, const Hardware& device) {
-  Models variants;
+std::vector<const DeviceModel*> variants_of(std::string_view key, const Hardware& device) {
+  std::vector<const DeviceModel*> variants;
   double largest = 0;
   for (const DeviceModel& model : listed_models()) {
     if (model.key != key || !could_be(device, model)) continue;
@@ -52,14 +51,6 @@ Models variants_of(std::string_view key, const Hardware& device) {
   if (device.memory_gib > 0)
     std::erase_if(variants, [&](const DeviceModel* model) { return model->memory_gib < largest; });
   return variants;
-}
-
-Models built_like(const Hardware& device, std::span<const DeviceModel> models) {
-  Models alike;
-  for (const DeviceModel& model : models) {
-    if (is_built_like(device, model)) alike.push_back(&model);
-  }
-  return alike;
 }
 
 const DeviceModel* find_key(std::span<const DeviceModel> models, std::string_view key) {
@@ -86,7 +77,7 @@ void update(DeviceModel& model, const DeviceModel& changes) {
 /// The listed figures of that name, if only one set fits the device, and the user's on top of them.
 std::optional<Peaks> peaks_by_name(std::string_view key, const Hardware& device,
                                    std::span<const DeviceModel> own) {
-  const Models variants = variants_of(key, device);
+  const auto variants = variants_of(key, device);
   const auto is_like_first = [&](const DeviceModel* model) { return model->peaks == variants[0]->peaks; };
   Peaks peaks =
       !variants.empty() && std::ranges::all_of(variants, is_like_first) ? variants[0]->peaks : Peaks();
@@ -97,19 +88,46 @@ std::optional<Peaks> peaks_by_name(std::string_view key, const Hardware& device,
   return has_main_figures(peaks) ? std::optional(peaks) : std::nullopt;
 }
 
-/// Nothing unless all the candidates have the same peaks.
-std::optional<DevicePeaks> common_peaks(const Models& candidates, const Hardware& device,
+/// The peaks of the `models` that the device is built like. Nothing unless they all have the same.
+std::optional<DevicePeaks> common_peaks(std::span<const DeviceModel> models, const Hardware& device,
                                         std::span<const DeviceModel> own) {
   std::optional<DevicePeaks> common;
-  for (const DeviceModel* model : candidates) {
-    const std::optional<Peaks> peaks = peaks_by_name(model->key, device, own);
+  for (const DeviceModel& model : models) {
+    if (!is_built_like(device, model)) continue;
+    const std::optional<Peaks> peaks = peaks_by_name(model.key, device, own);
     if (!peaks || (common && common->peaks != *peaks)) return std::nullopt;
-    if (!common) common = DevicePeaks{*peaks, "those of the " + model->name};
+    if (!common) common = DevicePeaks{*peaks, "those of the " + model.name};
   }
   return common;
 }
 
+/// As in "a10-24q": the memory in GiB, and a letter for the licence.
+bool ends_in_vgpu_profile(std::string_view key) {
+  const std::size_t dash = key.rfind('-');
+  if (dash == std::string_view::npos || !contains("abcq", key.substr(key.size() - 1))) return false;
+  const std::string_view size = key.substr(dash + 1, key.size() - dash - 2);
+  return !size.empty() && std::ranges::all_of(size, is_digit);
+}
+
 }  // namespace
+
+NameKind kind_of_name(std::string_view name) {
+  const std::string key = device_key(name);
+  if (key.empty() || key == device_key(unnamed_device) || key == "radeongraphics") return NameKind::anonymous;
+  if (contains(to_lower(name), " mig ")) return NameKind::mig_slice;
+  if (key.starts_with("grid") || ends_in_vgpu_profile(key)) return NameKind::virtual_gpu;
+  if (contains(key, "laptop") || contains(key, "max-qdesign")) return NameKind::laptop;
+  return NameKind::model;
+}
+
+std::string device_key(std::string_view name) {
+  const std::string lower = to_lower(trim(name));
+  std::string_view model = lower;
+  for (const std::string_view brand : {"nvidia ", "amd ", "tesla "}) consume_prefix(model, brand);
+  std::string key(model);
+  std::erase_if(key, is_space);
+  return key;
+}
 
 void PeakTable::add(std::string_view text, std::string_view source) {
   for (const DeviceModel& model : parse_peak_file(text, source)) {
@@ -131,10 +149,10 @@ std::optional<DevicePeaks> PeakTable::find(std::string_view name, Architecture a
   const Hardware device{name_of(architecture), static_cast<double>(resources.multiprocessors),
                         static_cast<double>(resources.memory_bytes) / (1 << 30)};
   if (const auto peaks = peaks_by_name(key, device, own_)) return DevicePeaks{*peaks};
-  if (auto peaks = common_peaks(built_like(device, own_), device, own_)) return peaks;
+  if (auto peaks = common_peaks(own_, device, own_)) return peaks;
 
   const NameKind kind = kind_of_name(name);
-  if (kind == NameKind::anonymous) return common_peaks(built_like(device, listed_models()), device, own_);
+  if (kind == NameKind::anonymous) return common_peaks(listed_models(), device, own_);
   // A part of a card may report the whole card's bandwidth.
   if (kind == NameKind::mig_slice || kind == NameKind::virtual_gpu || find_key(listed_models(), key))
     return std::nullopt;

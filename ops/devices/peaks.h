@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,7 +10,6 @@
 
 #include "core/architecture.h"
 #include "core/device_resources.h"
-#include "ops/devices/device_name.h"
 
 namespace kprof {
 
@@ -48,6 +48,22 @@ inline constexpr auto peak_figures = std::to_array<std::pair<std::string_view, d
     {"fp4", &Peaks::fp4},
     {"memory", &Peaks::memory},
 });
+
+inline constexpr std::string_view unnamed_device = "unnamed GPU";
+
+/// What a device's name tells, whether or not it is listed.
+enum class NameKind : std::uint8_t {
+  model,
+  laptop,     ///< Its maker chooses the clock.
+  anonymous,  ///< The driver did not know the model.
+  mig_slice,
+  virtual_gpu,
+};
+
+NameKind kind_of_name(std::string_view name);
+
+/// Equal for all spellings of one name. Drivers differ in case, in spaces and in putting the vendor first.
+std::string device_key(std::string_view name);
 
 /// What a peaks file says under one name. What it leaves out is zero or empty.
 struct DeviceModel {

@@ -32,14 +32,6 @@ constexpr auto collectives = std::to_array<CollectiveSpec>({
     {Kind::send_recv, "recv", 0},
 });
 
-const CollectiveSpec* collective_named(std::string_view text) {
-  std::string name = to_lower(text.substr(0, text.find_first_of("(<")));
-  std::erase(name, '_');
-  const auto* found = std::ranges::find_if(
-      collectives, [&](const CollectiveSpec& spec) { return contains(name, spec.spelling); });
-  return found == collectives.end() ? nullptr : found;
-}
-
 /// Older traces name it only in the op around the call, the range inside it, or the kernel.
 const CollectiveSpec& collective_of(const Operands& op) {
   std::vector<std::string_view> names{op.text("collective"), op.name()};
@@ -48,29 +40,28 @@ const CollectiveSpec& collective_of(const Operands& op) {
     if (to_lower(label).starts_with("nccl")) names.push_back(label);
   }
   for (const std::string_view name : names) {
-    if (const CollectiveSpec* collective = collective_named(name)) return *collective;
+    std::string letters = to_lower(name.substr(0, name.find_first_of("(<")));
+    std::erase(letters, '_');
+    for (const CollectiveSpec& collective : collectives) {
+      if (contains(letters, collective.spelling)) return collective;
+    }
   }
   lack("which collective it is was not recorded");
 }
 
 /// What this rank puts in.
 Tensor input_of(Operands& op) {
-  if (const auto count = op.integer("in_elements");
-      count >= 0 && parse_dtype(op.text("element_type")) != Dtype::unknown) {
-    return {{*count}, {}, parse_dtype(op.text("element_type"))};
-  }
-  const std::optional<TensorList> list = op.tensor_list("input");
-  if (!list || list->empty()) {
-    const OpCall& range = op.surroundings().range;
-    const Tensor* of_range = range.name.starts_with("nccl:") ? range.first_tensor() : nullptr;
-    if (op.optional_tensor("input") || !of_range || of_range->dtype == Dtype::unknown)
-      return op.tensor("input");
-    require(element_count(of_range->shape) >= 0, "a size is negative");
-    return *of_range;
-  }
-  Count elements;
-  for (const Tensor& tensor : *list) elements += element_count(tensor.shape);
-  return {{elements.value()}, {}, list->front().dtype};
+  const Dtype dtype = parse_dtype(op.text("element_type"));
+  if (const auto count = op.integer("in_elements"); count >= 0 && dtype != Dtype::unknown)
+    return {{*count}, {}, dtype};
+  if (const auto list = op.tensor_list("input"); list && !list->empty())
+    return {{element_count(*list).value()}, {}, list->front().dtype};
+  const OpCall& range = op.surroundings().range;
+  const Tensor* of_range = range.name.starts_with("nccl:") ? range.first_tensor() : nullptr;
+  if (op.optional_tensor("input") || !of_range || of_range->dtype == Dtype::unknown)
+    return op.tensor("input");
+  require(element_count(of_range->shape) >= 0, "a size is negative");
+  return *of_range;
 }
 
 Cost communicate(Operands& op) {
@@ -79,7 +70,7 @@ Cost communicate(Operands& op) {
   const std::int64_t ranks = op.integer("group_size").value_or(op.surroundings().world_size);
   if (!op.integer("group_size") && ranks > 0) op.assume("group size not recorded, taken as the world's");
 
-  const Count in = bytes_of(input.shape, input.dtype);
+  const Count in = dense_bytes(input);
   const bool gathers = collective.kind == Kind::all_gather || collective.kind == Kind::gather;
   const bool scatters = collective.kind == Kind::reduce_scatter || collective.kind == Kind::scatter;
   Count out = in;

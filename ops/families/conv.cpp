@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "ops/families/conv_shape.h"
+#include "ops/families/streaming.h"
 #include "ops/families/tables.h"
-#include "ops/operands.h"
 
 namespace kprof {
 namespace {
@@ -150,7 +150,7 @@ Cost forward(Operands& op, bool transposed) {
     guess_axes(conv);
     op.assume("output shape taken from the next op's input");
   }
-  const Count addends = bytes_of(op.optional_tensor("bias")) + bytes_of(op.optional_tensor("residual"));
+  const Count addends = bytes_of_each(op, "bias residual");
   const Count written = bytes_of(conv.output, op.result_dtype(conv.input.dtype));
   const Work without_addends{conv.flops(), conv.input_bytes_read() + bytes_of(conv.weight) + written};
   return {.work = without_addends + Work{0, addends},
@@ -179,7 +179,20 @@ Tensor nearby(Operands& op, std::string_view name, std::string_view sizes, Dtype
   return op.tensor(name);
 }
 
-Cost gradients(Operands& op, bool transposed, Pass pass) {
+/// An op without an output mask gives one gradient: the weight's if it is told only the weight's size.
+Pass backward_pass(Operands& op) {
+  if (!op.takes("output_mask")) return op.takes("weight_size") ? Pass::weight_gradient : Pass::input_gradient;
+  const IntegerList mask = op.integers("output_mask").value_or(IntegerList());
+  if (mask.size() < 2) {
+    op.assume("output mask not recorded, both gradients counted");
+    return Pass::both_gradients;
+  }
+  if (mask[0] != 0) return mask[1] != 0 ? Pass::both_gradients : Pass::input_gradient;
+  return mask[1] != 0 ? Pass::weight_gradient : Pass::unknown_gradient;
+}
+
+Cost gradients(Operands& op, bool transposed) {
+  const Pass pass = backward_pass(op);
   const bool of_input = pass == Pass::input_gradient || pass == Pass::both_gradients;
   const bool of_weight = pass == Pass::weight_gradient || pass == Pass::both_gradients;
   const Tensor gradient = op.tensor("grad_output");
@@ -191,9 +204,8 @@ Cost gradients(Operands& op, bool transposed, Pass pass) {
     guess_axes(conv);
     op.assume("stride and padding taken from the shapes");
   }
-  const Work for_input{conv.flops(), bytes_of(conv.weight) + bytes_of(conv.input.shape, conv.input.dtype)};
-  const Work for_weight{conv.flops(),
-                        conv.input_bytes_read() + bytes_of(conv.weight.shape, conv.weight.dtype)};
+  const Work for_input{conv.flops(), bytes_of(conv.weight) + dense_bytes(conv.input)};
+  const Work for_weight{conv.flops(), conv.input_bytes_read() + dense_bytes(conv.weight)};
   const Work work =
       Work{0, bytes_of(gradient)} + (of_input ? for_input : Work()) + (of_weight ? for_weight : Work());
   return {.work = work,
@@ -203,28 +215,13 @@ Cost gradients(Operands& op, bool transposed, Pass pass) {
           .weight_gradient = of_input && of_weight ? std::optional(for_weight) : std::nullopt};
 }
 
-Pass pass_in_mask(Operands& op) {
-  const IntegerList mask = op.integers("output_mask").value_or(IntegerList());
-  if (mask.size() < 2) {
-    op.assume("output mask not recorded, both gradients counted");
-    return Pass::both_gradients;
-  }
-  if (mask[0] != 0) return mask[1] != 0 ? Pass::both_gradients : Pass::input_gradient;
-  return mask[1] != 0 ? Pass::weight_gradient : Pass::unknown_gradient;
+Cost convolve(Operands& op, bool transposed) {
+  return op.takes("grad_output") ? gradients(op, transposed) : forward(op, transposed);
 }
 
-Cost direct(Operands& op) { return forward(op, false); }
-Cost transposed(Operands& op) { return forward(op, true); }
-Cost either(Operands& op) { return forward(op, is_transposed(op)); }
-Cost backward(Operands& op) {
-  const bool transposes = is_transposed(op);  // first, so that its caveats come first
-  return gradients(op, transposes, pass_in_mask(op));
-}
-Cost transposed_backward(Operands& op) { return gradients(op, true, pass_in_mask(op)); }
-Cost input_gradient(Operands& op) { return gradients(op, false, Pass::input_gradient); }
-Cost weight_gradient(Operands& op) { return gradients(op, false, Pass::weight_gradient); }
-Cost transposed_input_gradient(Operands& op) { return gradients(op, true, Pass::input_gradient); }
-Cost transposed_weight_gradient(Operands& op) { return gradients(op, true, Pass::weight_gradient); }
+Cost direct(Operands& op) { return convolve(op, false); }
+Cost transposed(Operands& op) { return convolve(op, true); }
+Cost either(Operands& op) { return convolve(op, is_transposed(op)); }
 
 // clang-format off
 constexpr auto ops = std::to_array<OpSpec>({
@@ -249,29 +246,29 @@ constexpr auto ops = std::to_array<OpSpec>({
     {"slow_conv_transpose2d slow_conv_transpose3d", "conv", transposed,
      "input weight _ bias stride padding output_padding dilation"},
 
-    {"convolution_backward", "conv", backward,
+    {"convolution_backward", "conv", either,
      "grad_output input weight _ stride padding dilation transposed output_padding groups output_mask"},
-    {"convolution_backward_overrideable", "conv", backward,
+    {"convolution_backward_overrideable", "conv", either,
      "grad_output input weight stride padding dilation transposed output_padding groups output_mask"},
-    {"_slow_conv2d_backward thnn_conv2d_backward", "conv", backward, "grad_output input weight _ stride padding output_mask"},
-    {"_conv_depthwise2d_backward thnn_conv_depthwise2d_backward conv_depthwise3d_backward", "conv", backward,
+    {"_slow_conv2d_backward thnn_conv2d_backward", "conv", either, "grad_output input weight _ stride padding output_mask"},
+    {"_conv_depthwise2d_backward thnn_conv_depthwise2d_backward conv_depthwise3d_backward", "conv", either,
      "grad_output input weight _ stride padding dilation output_mask"},
     {"cudnn_convolution_backward miopen_convolution_backward miopen_depthwise_convolution_backward "
-     "mkldnn_convolution_backward", "conv", backward,
+     "mkldnn_convolution_backward", "conv", either,
      "input grad_output weight padding stride dilation groups _ _ _ output_mask |"
      "input grad_output weight padding stride dilation groups _ _ output_mask |"
      "input grad_output weight padding stride dilation groups output_mask"},
-    {"cudnn_convolution_transpose_backward miopen_convolution_transpose_backward", "conv", transposed_backward,
+    {"cudnn_convolution_transpose_backward miopen_convolution_transpose_backward", "conv", transposed,
      "input grad_output weight padding output_padding stride dilation groups _ _ _ output_mask |"
      "input grad_output weight padding output_padding stride dilation groups _ _ output_mask"},
     {"cudnn_convolution_backward_input miopen_convolution_backward_input miopen_depthwise_convolution_backward_input",
-     "conv", input_gradient, "input_size grad_output weight padding stride dilation groups"},
+     "conv", direct, "input_size grad_output weight padding stride dilation groups"},
     {"cudnn_convolution_backward_weight miopen_convolution_backward_weight miopen_depthwise_convolution_backward_weight",
-     "conv", weight_gradient, "weight_size grad_output input padding stride dilation groups"},
+     "conv", direct, "weight_size grad_output input padding stride dilation groups"},
     {"cudnn_convolution_transpose_backward_input miopen_convolution_transpose_backward_input", "conv",
-     transposed_input_gradient, "grad_output weight padding stride dilation groups"},
+     transposed, "grad_output weight padding stride dilation groups"},
     {"cudnn_convolution_transpose_backward_weight miopen_convolution_transpose_backward_weight", "conv",
-     transposed_weight_gradient, "weight_size grad_output input padding stride dilation groups"},
+     transposed, "weight_size grad_output input padding stride dilation groups"},
 });
 // clang-format on
 

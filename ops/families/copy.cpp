@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "core/text.h"
@@ -57,9 +56,7 @@ Cost concatenate(Operands& op) {
 Cost pack(Operands& op) {
   const TensorList inputs = op.tensor_list("tensors").value_or(TensorList());
   if (inputs.empty()) lack("the profiler did not record its list of tensors");
-  Count elements;
-  for (const Tensor& input : inputs) elements += element_count(input.shape);
-  const Tensor flat{{elements.value()}, {}, inputs.front().dtype};
+  const Tensor flat{{element_count(inputs).value()}, {}, inputs.front().dtype};
   return streaming_cost(flat, {flat.shape, {}, op.result_dtype(flat.dtype)}, 0, bytes_of(inputs));
 }
 
@@ -116,8 +113,6 @@ Cost triangle(Operands& op) {
   op.bound_from_above("the part that becomes zero need not be read");
   return rearrange(op);
 }
-
-using enum OpSpec::Kind;
 
 // clang-format off
 constexpr auto ops = std::to_array<OpSpec>({

@@ -147,15 +147,15 @@ Cost grouped_mm(Operands& op) {
   return cost_of(product, a.dtype, read, op.result_dtype(size_of(a.dtype) == 1 ? Dtype::bf16 : a.dtype));
 }
 
-constexpr std::string_view plain = "mat1 mat2 | mat1 mat2 out_dtype";
+constexpr std::string_view two_matrices = "mat1 mat2 | mat1 mat2 out_dtype";
 constexpr std::string_view with_addend = "bias mat1 mat2 beta alpha | bias mat1 mat2 out_dtype beta alpha";
 
 constexpr auto ops = std::to_array<OpSpec>({
-    {"mm", "mm", matmul, plain},
-    {"bmm", "bmm", matmul, plain},
-    {"matmul linalg_matmul", "matmul", matmul, plain},
-    {"mv", "mv", matmul, plain},
-    {"dot vdot", "dot", matmul, plain},
+    {"mm", "mm", matmul, two_matrices},
+    {"bmm", "bmm", matmul, two_matrices},
+    {"matmul linalg_matmul", "matmul", matmul, two_matrices},
+    {"mv", "mv", matmul, two_matrices},
+    {"dot vdot", "dot", matmul, two_matrices},
     {"addmm", "addmm", matmul, with_addend},
     {"_addmm_activation", "addmm", matmul, "bias mat1 mat2 beta alpha _"},
     {"baddbmm", "baddbmm", matmul, with_addend},
@@ -163,7 +163,7 @@ constexpr auto ops = std::to_array<OpSpec>({
     {"addbmm", "addbmm", addbmm, with_addend},
     {"addr", "addr", outer_product, with_addend},
     {"linear mkldnn_linear", "linear", linear, "input weight bias"},
-    {"_int_mm", "int_mm", int_mm, plain},
+    {"_int_mm", "int_mm", int_mm, two_matrices},
     {"_weight_int8pack_mm", "linear", linear, "input weight scales"},
     {"_mixed_dtypes_linear", "linear"},
     {"_weight_int4pack_mm _weight_int4pack_mm_for_cpu", "linear", int4_linear, "input _ _ scales"},

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "ops/families/promotion.h"
 #include "ops/families/streaming.h"
 #include "ops/families/tables.h"
 
@@ -12,8 +11,7 @@ Cost pick(Operands& op, const Tensor& source, const Shape& result, Count index_b
   op.bound_from_above("indices can repeat");
   const Count read = std::min(bytes_of(source), bytes_of(result, source.dtype));
   Cost cost = streaming_cost(source, {result, {}, source.dtype}, 0, index_bytes + read);
-  cost.backward =
-      Work{0, index_bytes + bytes_of(result, source.dtype) + bytes_of(source.shape, source.dtype)};
+  cost.backward = Work{0, index_bytes + bytes_of(result, source.dtype) + dense_bytes(source)};
   return cost;
 }
 
@@ -76,10 +74,8 @@ Cost embedding_backward(Operands& op) {
   const Tensor index = op.tensor_or_scalar("index");
   require(gradient.rank() > 0, "the gradient has no dimensions");
   const Count lookups = element_count(index.shape);
-  const Tensor table{
-      {std::max<std::int64_t>(op.integer("rows").value_or(lookups.value()), 0), gradient.shape.back()},
-      {},
-      gradient.dtype};
+  const std::int64_t rows = std::max<std::int64_t>(op.integer("rows").value_or(lookups.value()), 0);
+  const Tensor table{{rows, gradient.shape.back()}, {}, gradient.dtype};
   return put(op, table, lookups * gradient.shape.back(), bytes_of(gradient) + bytes_of(index), false);
 }
 
@@ -156,15 +152,14 @@ Cost advanced_put(Operands& op) {
 Cost masked(Operands& op) {
   const Tensor input = op.tensor("self");
   op.bound_from_above("how many elements the mask picks is data");
-  return streaming_cost(input, input, 0, bytes_of(input.shape, input.dtype) + bytes_of_each(op, "mask"));
+  return streaming_cost(input, input, 0, dense_bytes(input) + bytes_of_each(op, "mask"));
 }
 
 Cost nonzero(Operands& op) {
   const Tensor input = op.tensor_or_scalar("self");
   op.bound_from_above("how many elements are not zero is data");
-  return streaming_cost(input,
-                        {{element_count(input.shape).value(), std::ssize(input.shape)}, {}, Dtype::i64}, 0,
-                        bytes_of(input));
+  const Tensor positions{{element_count(input.shape).value(), std::ssize(input.shape)}, {}, Dtype::i64};
+  return streaming_cost(input, positions, 0, bytes_of(input));
 }
 
 Cost search(Operands& op) {

@@ -22,8 +22,7 @@ Cost normalise_backward(Operands& op) {
   IntegerList wanted = op.integers("output_mask").value_or(IntegerList{1, 1, 1});
   wanted.resize(3);
   Count bytes = bytes_of(op.named_tensors());
-  if (weight)
-    bytes += bytes_of(weight->shape, weight->dtype) * std::ranges::count(wanted.begin() + 1, wanted.end(), 1);
+  if (weight) bytes += dense_bytes(*weight) * std::ranges::count(wanted.begin() + 1, wanted.end(), 1);
   Cost cost = streaming_cost(input, input, norm_flops * element_count(input.shape), bytes);
   if (wanted[0] == 0) cost.work.bytes = bytes;
   return cost;
@@ -48,7 +47,7 @@ Cost softmax(Operands& op) {
 constexpr auto norms = std::to_array<OpSpec>({
     {"layer_norm native_layer_norm", "layer_norm", normalise, "input _ weight bias"},
     {"native_layer_norm_backward", "layer_norm", normalise_backward, "grad input _ _ _ weight _ output_mask"},
-    {"rms_norm", "rms_norm", normalise, "input _ weight _", OpSpec::Kind::composite},
+    {"rms_norm", "rms_norm", normalise, "input _ weight _", composite},
     {"_fused_rms_norm", "rms_norm", normalise, "input _ weight _"},
     {"_fused_rms_norm_backward", "rms_norm", normalise_backward, "grad input _ _ weight output_mask"},
     {"group_norm", "group_norm", normalise, "input _ weight bias"},

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "core/text.h"
 #include "ops/families/streaming.h"
@@ -10,50 +9,44 @@ namespace {
 
 /// The lists of tensors that a call walks in step. All have the same shapes.
 struct Lists {
-  std::size_t count = 0;
-  std::size_t length = 0;
+  std::int64_t count = 0;
+  std::int64_t length = 0;
   Count elements;  ///< Of one list.
   Count first_bytes;
   Count all_bytes;
   Dtype dtype = Dtype::unknown;
 };
 
-bool repeats_every(const TensorList& tensors, std::size_t length) {
-  return tensors.size() % length == 0 && std::ranges::equal(std::span(tensors).subspan(length),
-                                                            std::span(tensors).first(tensors.size() - length),
-                                                            {}, &Tensor::shape, &Tensor::shape);
+bool repeats_every(const TensorList& tensors, std::int64_t length) {
+  const auto same_shape = [](const Tensor& a, const Tensor& b) { return a.shape == b.shape; };
+  return std::equal(tensors.begin() + length, tensors.end(), tensors.begin(), same_shape);
 }
 
 /// Where a trace flattens the lists into the arguments, they are told apart by how the shapes repeat.
-Lists lists_of(Operands& op, std::size_t most) {
+Lists lists_of(Operands& op, std::int64_t most) {
   TensorList tensors = op.all_tensors();
   const std::optional<TensorList> first = op.tensor_list("self");
-  if (first && std::ranges::any_of(*first, [](const Tensor& tensor) { return tensor.rank() > 0; })) {
-    std::erase_if(tensors,
-                  [&](const Tensor& tensor) { return tensor.rank() == 0; });  // step counts and scalars
-  }
+  const auto is_scalar = [](const Tensor& tensor) { return tensor.rank() == 0; };  // such as a step count
+  if (first && !std::ranges::all_of(*first, is_scalar)) std::erase_if(tensors, is_scalar);
   if (tensors.empty()) lack("the profiler did not record its lists of tensors");
-  Lists lists{.count = std::min(most, tensors.size()),
-              .all_bytes = bytes_of(tensors),
-              .dtype = tensors.front().dtype};
+  const std::int64_t total = std::ssize(tensors);
+  Lists lists{.count = std::min(most, total), .all_bytes = bytes_of(tensors), .dtype = tensors.front().dtype};
   if (first) {
-    lists.length = std::clamp<std::size_t>(first->size(), 1, tensors.size());
-    lists.count = tensors.size() / lists.length;
+    lists.length = std::clamp<std::int64_t>(std::ssize(*first), 1, total);
+    lists.count = total / lists.length;
   } else {
-    while (tensors.size() % lists.count != 0 || !repeats_every(tensors, tensors.size() / lists.count))
-      --lists.count;
-    lists.length = tensors.size() / lists.count;
+    while (total % lists.count != 0 || !repeats_every(tensors, total / lists.count)) --lists.count;
+    lists.length = total / lists.count;
   }
-  for (const Tensor& tensor : first.value_or(
-           TensorList(tensors.begin(), tensors.begin() + static_cast<std::ptrdiff_t>(lists.length)))) {
+  for (const Tensor& tensor : first.value_or(TensorList(tensors.begin(), tensors.begin() + lists.length))) {
     lists.elements += element_count(tensor.shape);
-    lists.first_bytes += bytes_of(tensor.shape, tensor.dtype);
+    lists.first_bytes += dense_bytes(tensor);
   }
   return lists;
 }
 
 Cost cost_of(const Lists& lists, Work work) {
-  const Param tensors{"tensors", Shape{static_cast<std::int64_t>(lists.length)}};
+  const Param tensors{"tensors", Shape{lists.length}};
   return {work, Generic{{tensors, {"elements", Shape{lists.elements.value()}}}}, lists.dtype};
 }
 
@@ -70,15 +63,14 @@ Cost overwrite_lists(Operands& op) {
 
 Cost reduce_lists(Operands& op) {
   const Lists lists = lists_of(op, 1);
-  return cost_of(lists, {lists.elements, lists.all_bytes + Count(static_cast<std::int64_t>(lists.length)) *
-                                                               size_of(lists.dtype)});
+  return cost_of(lists, {lists.elements, lists.all_bytes + Count(lists.length) * size_of(lists.dtype)});
 }
 
 /// Reads the parameters, their gradients and the state, and writes all but the gradients.
-template <std::size_t most_lists>
+template <int most_lists>
 Cost fused_step(Operands& op) {
   const Lists lists = lists_of(op, most_lists);
-  const std::int64_t written = std::max<std::int64_t>(static_cast<std::int64_t>(lists.count) - 1, 1);
+  const std::int64_t written = std::max<std::int64_t>(lists.count - 1, 1);
   return cost_of(lists, {lists.elements * written, lists.all_bytes + lists.first_bytes * written});
 }
 
@@ -104,7 +96,6 @@ std::span<const OpSpec> optimizer_ops() { return ops; }
 
 // On the CPU each of these runs an ordinary op on each tensor.
 const OpSpec* foreach_op(std::string_view base_name) {
-  constexpr auto composite = OpSpec::Kind::composite;
   static constexpr OpSpec map{"", "", map_lists, "self ...", composite, Family::optimizer};
   static constexpr OpSpec overwrite{"", "", overwrite_lists, "self ...", composite, Family::copy};
   static constexpr OpSpec reduce{"", "", reduce_lists, "self ...", composite, Family::reduction};

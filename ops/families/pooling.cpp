@@ -16,12 +16,11 @@ std::size_t spatial_rank(const Operands& op, const Tensor& tensor) {
 }
 
 /// One value for each axis. A single value stands for all, and none for `usual`.
-std::optional<IntegerList> per_axis(const Operands& op, std::string_view name, const IntegerList& usual) {
-  std::optional<IntegerList> values = op.integers(name);
-  if (!values && (op.is_python_call() || !op.takes(name))) return usual;
-  if (values && values->empty()) return usual;
-  if (values && values->size() == 1) values->resize(usual.size(), values->front());
-  require(!values || (values->size() == usual.size() && std::ranges::min(*values) >= 0),
+IntegerList per_axis(const Operands& op, std::string_view name, const IntegerList& usual) {
+  IntegerList values = op.integers(name).value_or(usual);
+  if (values.empty()) return usual;
+  if (values.size() == 1) values.resize(usual.size(), values.front());
+  require(values.size() == usual.size() && std::ranges::min(values) >= 0,
           "a size, stride or padding is out of range");
   return values;
 }
@@ -50,23 +49,22 @@ std::int64_t pooled_size(std::int64_t input, const ConvAxis& axis, bool ceil_mod
 Cost pool(Operands& op) {
   const Tensor input = op.tensor("self");
   const std::size_t rank = spatial_rank(op, input);
-  const auto kernel =
-      op.integers("kernel_size") ? per_axis(op, "kernel_size", IntegerList(rank, 1)) : std::nullopt;
-  if (!kernel)
+  if (!op.integers("kernel_size"))
     return streaming_cost(input, result_from_next_op(op, input), element_count(input.shape), bytes_of(input));
 
-  const IntegerList stride = per_axis(op, "stride", *kernel).value_or(*kernel);
-  const IntegerList pad = per_axis(op, "padding", IntegerList(rank, 0)).value_or(IntegerList(rank, 0));
-  const IntegerList dilation = per_axis(op, "dilation", IntegerList(rank, 1)).value_or(IntegerList(rank, 1));
+  const IntegerList kernel = per_axis(op, "kernel_size", IntegerList(rank, 1));
+  const IntegerList stride = per_axis(op, "stride", kernel);
+  const IntegerList pad = per_axis(op, "padding", IntegerList(rank, 0));
+  const IntegerList dilation = per_axis(op, "dilation", IntegerList(rank, 1));
   Tensor output{input.shape, {}, input.dtype};
   Tensor read = input;
   for (std::size_t i = 0, dim = input.rank() - rank; i < rank; ++i, ++dim) {
-    const ConvAxis axis{(*kernel)[i], stride[i], pad[i], dilation[i]};
+    const ConvAxis axis{kernel[i], stride[i], pad[i], dilation[i]};
     output.shape[dim] = pooled_size(input.shape[dim], axis, op.integer("ceil_mode") == 1);
     require(output.shape[dim] > 0, "the window is larger than the padded input");
     read.shape[dim] = positions_read(input.shape[dim], output.shape[dim], axis);
   }
-  return streaming_cost(input, output, element_count(output.shape) * element_count(*kernel), bytes_of(read));
+  return streaming_cost(input, output, element_count(output.shape) * element_count(kernel), bytes_of(read));
 }
 
 /// The input with the spatial sizes that `output_size` gives.
@@ -74,7 +72,7 @@ Tensor resized(Operands& op, const Tensor& input) {
   const std::size_t rank = spatial_rank(op, input);
   if (!op.integers("output_size")) return result_from_next_op(op, input);
   Tensor output{input.shape, {}, input.dtype};
-  std::ranges::copy(*per_axis(op, "output_size", IntegerList(rank, 1)),
+  std::ranges::copy(per_axis(op, "output_size", IntegerList(rank, 1)),
                     output.shape.end() - static_cast<std::ptrdiff_t>(rank));
   return output;
 }
@@ -88,12 +86,10 @@ Cost adaptive_pool(Operands& op) {
 Cost pool_backward(Operands& op) {
   const Tensor gradient = op.tensor("grad");
   const Tensor input = op.tensor("self");
-  const auto kernel = op.integers("kernel_size")
-                          ? per_axis(op, "kernel_size", IntegerList(spatial_rank(op, input), 1))
-                          : std::nullopt;
-  const Count taps =
-      kernel ? element_count(gradient.shape) * element_count(*kernel) : element_count(input.shape);
-  return streaming_cost(gradient, input, taps, bytes_of(gradient));
+  if (!op.integers("kernel_size"))
+    return streaming_cost(gradient, input, element_count(input.shape), bytes_of(gradient));
+  const Count window = element_count(per_axis(op, "kernel_size", IntegerList(spatial_rank(op, input), 1)));
+  return streaming_cost(gradient, input, element_count(gradient.shape) * window, bytes_of(gradient));
 }
 
 /// The input elements that each output is made from.
@@ -106,10 +102,8 @@ Cost upsample(Operands& op) {
   const Tensor input = op.tensor("self");
   const Tensor output = resized(op, input);
   const Count taps = element_count(output.shape) * taps_of(op, input);
-  const bool is_antialiased = contains(op.name(), "_aa");
-  return streaming_cost(
-      input, output, taps,
-      is_antialiased ? bytes_of(input) : std::min(bytes_of(input), taps * size_of(input.dtype)));
+  if (contains(op.name(), "_aa")) return streaming_cost(input, output, taps, bytes_of(input));  // antialiased
+  return streaming_cost(input, output, taps, std::min(bytes_of(input), taps * size_of(input.dtype)));
 }
 
 Cost upsample_backward(Operands& op) {
@@ -130,7 +124,7 @@ Cost sample_grid(Operands& op) {
   op.bound_from_above("which elements are read is data");
   const Count taps = element_count(output.shape) * taps_of(op, input);
   if (!op.takes("grad")) return streaming_cost(input, output, taps, bytes_of(input) + bytes_of(grid));
-  return streaming_cost(input, input, taps, bytes_of(op.named_tensors()) + bytes_of(grid.shape, grid.dtype));
+  return streaming_cost(input, input, taps, bytes_of(op.named_tensors()) + dense_bytes(grid));
 }
 
 // Each name has its number of spatial dimensions in it.
@@ -140,7 +134,7 @@ constexpr auto ops = std::to_array<OpSpec>({
      "max_pool", pool, "self kernel_size stride padding dilation ceil_mode"},
     {"avg_pool1d avg_pool2d avg_pool3d", "avg_pool", pool, "self kernel_size stride padding ceil_mode"},
     {"adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d", "avg_pool", adaptive_pool, "self output_size",
-     OpSpec::Kind::composite},
+     composite},
     {"_adaptive_avg_pool2d _adaptive_avg_pool3d", "avg_pool", adaptive_pool, "self output_size"},
     {"adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d", "max_pool", adaptive_pool, "self output_size"},
     {"max_pool2d_with_indices_backward max_pool3d_with_indices_backward", "max_pool", pool_backward, "grad self kernel_size"},

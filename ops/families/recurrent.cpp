@@ -7,14 +7,10 @@
 namespace kprof {
 namespace {
 
-Count tokens_of(const Tensor& input) {
-  require(input.rank() > 0, "the input has no dimensions");
-  return element_count(Dims(input.shape).first(input.rank() - 1));
-}
-
 /// Each weight meets each token once going forward, and once for each of the two gradients going back.
 Cost cost_of(const Operands& op, const Tensor& input, Count weights, Count outputs_per_token) {
-  const Count tokens = tokens_of(input);
+  require(input.rank() > 0, "the input has no dimensions");
+  const Count tokens = element_count(Dims(input.shape).first(input.rank() - 1));
   const Count elements = element_count(input.shape) + weights + tokens * outputs_per_token;
   const Work forward{2 * tokens * weights, elements * size_of(input.dtype)};
   const Generic problem{{{"tokens", Shape{tokens.value()}},
@@ -58,7 +54,7 @@ Cost cell(Operands& op) {
 template <int results>
 Cost fused_gates(Operands& op) {
   const Tensor state = op.tensor("state");
-  const Count more_results = (results - 1) * bytes_of(state.shape, state.dtype);
+  const Count more_results = (results - 1) * dense_bytes(state);
   return streaming_cost(state, state, results * element_count(state.shape),
                         bytes_of(op.named_tensors()) + more_results);
 }

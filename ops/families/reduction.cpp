@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "ops/families/promotion.h"
 #include "ops/families/streaming.h"
 #include "ops/families/tables.h"
 

@@ -10,7 +10,7 @@ Cost streaming_cost(const Tensor& subject, const Tensor& output, Count flops, Co
   Generic problem{{{"shape", subject.shape}}};
   if (output.shape != subject.shape) problem.params.push_back({"out", output.shape});
   if (output.dtype != subject.dtype) problem.params.push_back({"to", name_of(output.dtype)});
-  const Count written = bytes_of(output.shape, output.dtype);
+  const Count written = dense_bytes(output);
   return {.work = {flops, read + written},
           .problem = std::move(problem),
           .dtype = subject.dtype,

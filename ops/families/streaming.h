@@ -26,4 +26,7 @@ std::size_t axis_argument(Operands& op, const Tensor& tensor, std::int64_t usual
 /// The type that the `dtype` argument asks for, or else `usual`.
 Dtype requested_dtype(const Operands& op, Dtype usual);
 
+/// Complex types too.
+constexpr bool is_floating(Dtype dtype) { return dtype > Dtype::i64; }
+
 }  // namespace kprof

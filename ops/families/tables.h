@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "ops/op_table.h"
 
 namespace kprof {
+
+using enum OpSpec::Kind;
 
 std::span<const OpSpec> gemm_ops();
 std::span<const OpSpec> conv_ops();

@@ -121,7 +121,6 @@ Cost matrix_template(Operands& op) {
 }  // namespace
 
 const OpSpec* triton_op(std::string_view base_name) {
-  constexpr auto plain = OpSpec::Kind::plain;
   static constexpr OpSpec pointwise{"", "triton", loop<1>, "", plain, Family::pointwise};
   static constexpr OpSpec reduction{"", "triton", loop<2>, "", plain, Family::reduction};
   static constexpr OpSpec product{"", "triton", matrix_template, "", plain, Family::gemm};

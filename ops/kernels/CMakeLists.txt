@@ -1,6 +1,6 @@
 kprof_library(kernels
-  SOURCES kernel_dtype.cpp kernel_name.cpp kernel_traits.cpp name_patterns.cpp rule_file.cpp short_name.cpp
-          sparse_kernels.cpp tensor_core_rules.cpp
+  SOURCES kernel_dtype.cpp kernel_name.cpp kernel_traits.cpp short_name.cpp sparse_kernels.cpp
+          tensor_core_rules.cpp
   PUBLIC kprof::core
   PRIVATE PkgConfig::re2)
 kprof_embed_text(kprof_kernels tensor_cores.rules)

@@ -1,13 +1,13 @@
 #include "ops/kernels/kernel_dtype.h"
 
-#include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "core/text.h"
-#include "ops/kernels/name_patterns.h"
+#include "ops/kernels/name_table.h"
 
 namespace kprof {
 namespace {
@@ -45,23 +45,24 @@ std::optional<Dtype> from_library_code(const KernelName& name) {
 }
 
 struct Spelling {
-  std::string_view text;
+  std::string_view texts;  // separated by |
   Dtype dtype;
 };
 
-template <std::size_t size>
-std::optional<Dtype> look_up(const std::array<Spelling, size>& spellings, std::string_view text) {
-  const auto found = std::ranges::find_if(
-      spellings, [text](const Spelling& spelling) { return equal_ignoring_case(spelling.text, text); });
-  return found == spellings.end() ? std::nullopt : std::optional(found->dtype);
+std::optional<Dtype> look_up(std::span<const Spelling> spellings, std::string_view found) {
+  for (const auto& [texts, dtype] : spellings) {
+    for (const std::string_view text : split(texts, '|')) {
+      if (equal_ignoring_case(text, found)) return dtype;
+    }
+  }
+  return std::nullopt;
 }
 
 /// A pattern that captures any one of `spellings`.
-template <std::size_t size>
-std::string any_of(const std::array<Spelling, size>& spellings) {
+std::string any_of(std::span<const Spelling> spellings) {
   std::string pattern;
   for (const Spelling& spelling : spellings)
-    pattern.append(pattern.empty() ? "(" : "|").append(spelling.text);
+    pattern.append(pattern.empty() ? "(" : "|").append(spelling.texts);
   return pattern + ")";
 }
 
@@ -87,33 +88,18 @@ std::optional<Dtype> from_word(std::string_view function) {
 /// The first element type among the template arguments. `int` and `long` there are mostly index types.
 std::optional<Dtype> from_arguments(const KernelName& name) {
   static constexpr auto types = std::to_array<Spelling>({
-      {"BFloat16", bf16},
-      {"bfloat16_t", bf16},
-      {"__nv_bfloat16", bf16},
-      {"__hip_bfloat16", bf16},
-      {"DF16b", bf16},
-      {"Half", f16},
-      {"half_t", f16},
-      {"__half", f16},
-      {"_Float16", f16},
-      {"DF16_", f16},
-      {"float", f32},
-      {"tfloat32_t", f32},
+      {"BFloat16|bfloat16_t|__nv_bfloat16|__hip_bfloat16|DF16b", bf16},
+      {"Half|half_t|__half|_Float16|DF16_", f16},
+      {"float|tfloat32_t", f32},
       {"double", f64},
       {"complex<float", c64},
       {"complex<double", c128},
-      {"float_e4m3_t", f8e4m3},
-      {"Float8_e4m3fn", f8e4m3},
-      {"__nv_fp8_e4m3", f8e4m3},
-      {"float_e5m2_t", f8e5m2},
-      {"Float8_e5m2", f8e5m2},
-      {"__nv_fp8_e5m2", f8e5m2},
+      {"float_e4m3_t|Float8_e4m3fn|__nv_fp8_e4m3", f8e4m3},
+      {"float_e5m2_t|Float8_e5m2|__nv_fp8_e5m2", f8e5m2},
       {"float_e2m1_t", f4x2},
       {"signed char", i8},
       // Each of these stands for several types, and what follows it is the accumulator's.
-      {"float2", unknown},
-      {"double2", unknown},
-      {"unsigned short", unknown},
+      {"float2|double2|unsigned short", unknown},
   });
   static const RE2 demangled(R"(\b)" + any_of(types) + R"(\b)", RE2::Latin1);
   static const RE2 mangled(R"((?:^|[\dI]))" + any_of(types) + R"((?:[A-Z]|$|DF))", RE2::Latin1);

@@ -6,7 +6,7 @@
 #include "core/text.h"
 #include "ops/kernels/kernel_dtype.h"
 #include "ops/kernels/kernel_name.h"
-#include "ops/kernels/name_patterns.h"
+#include "ops/kernels/name_table.h"
 
 namespace kprof {
 namespace {

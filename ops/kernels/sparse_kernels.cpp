@@ -1,6 +1,6 @@
 #include "ops/kernels/sparse_kernels.h"
 
-#include "ops/kernels/name_patterns.h"
+#include "ops/kernels/name_table.h"
 
 namespace kprof {
 

@@ -1,9 +1,10 @@
 #include "core/error.h"
+#include "core/settings_file.h"
 #include "core/text.h"
-#include "ops/custom/cost_file.h"
+#include "ops/catalog.h"
 #include "ops/devices/peaks.h"
 #include "ops/estimate.h"
-#include "ops/kernels/rule_file.h"
+#include "ops/kernels/tensor_core_rules.h"
 #include "tests/fuzz/targets.h"
 
 namespace kprof::fuzz {
@@ -14,11 +15,16 @@ void use_costs(std::string_view text) {
   const Tensor vast{{INT64_MAX, -1, 0}, {}, Dtype::unknown};
   const Arguments arguments{
       {{matrix}, {std::int64_t{3}}, {IntegerList{2, 0}}, {TensorList{matrix, matrix}}, {None{}}, {vast}}};
-  for (const DescribedOps& ops : parse_cost_file(text, "fuzz.costs")) {
-    const Estimate result = estimate(ops.spec.get(), {ops.names.front(), &arguments});
+  static const OpCatalog built_in;
+  OpCatalog catalog = built_in;
+  catalog.add(text, "fuzz.costs");
+  for_each_line(text, "fuzz.costs", [&](std::string_view line, int /*number*/) {
+    if (!consume_prefix(line, "[")) return;
+    const std::string_view op = trim(line.substr(0, line.find_first_of(",]")));
+    const Estimate result = estimate(catalog.find(op), {op, &arguments});
     const Cost* cost = std::get_if<Cost>(&result);
     expect(!cost || (cost->work.flops >= 0 && cost->work.bytes >= 0), "a cost is not negative");
-  }
+  });
 }
 
 void use_peaks(std::string_view text) {
@@ -30,9 +36,11 @@ void use_peaks(std::string_view text) {
 }
 
 void use_rules(std::string_view text) {
-  const RuleFile file = parse_rule_file(text, "fuzz.rules");
-  for (const std::size_t position : file.patterns.matches({"void my::gemm<float>(int)", "my::gemm"}))
-    expect(position < file.rules.size(), "a pattern has its rule");
+  TensorCoreRules rules;
+  rules.prepend("yes any function ^my::gemm$", "last.rules");
+  rules.prepend(text, "fuzz.rules");
+  const TensorCoreUse use = rules.judge("void my::gemm<float>(int)", {Vendor::nvidia, 8, 0});
+  expect(use == TensorCoreUse::yes || contains(to_lower(text), name_of(use)), "an answer is a rule's");
 }
 
 }  // namespace
