@@ -32,78 +32,35 @@ std::size_t escape_length(std::string_view text) {
   return is_hex && (code_point < 0xD800 || code_point > 0xDFFF) ? 6 : 0;
 }
 
-class Repairer {
- public:
-  explicit Repairer(std::string_view text) : rest_(text) {}
-
-  /// Copies up to the brace that closes the event, and says whether there is one.
-  bool copy_event() {
-    char previous = 0;
-    while (!rest_.empty()) {
-      const char c = take();
-      if (is_space(c) || (c == ',' && starts_with_any(rest_, "}]"))) continue;
-      out_ += c;
-      if (c == '"' && !copy_string(open_.ends_with('{') && previous != ':')) return false;
-      if (c == ':' && starts_with_any(rest_, ",}")) out_ += "null";
-      if (c == '{' || c == '[') open_ += c;
-      if (c == '}' || c == ']') open_.pop_back();
-      if (open_.empty()) return true;
-      previous = c;
-    }
-    return false;
+/// A quote closes a value only if what follows fits the place, as `, "pid":` does after an event's name.
+/// `open` is the brackets around that place.
+bool value_can_end_before(std::string_view rest, std::string_view open) {
+  if (open.ends_with('[')) return starts_with_any(rest, ",]");
+  const bool in_event = open.size() == 1;
+  rest = trim_front(rest);
+  if (consume_prefix(rest, ",")) {
+    const std::string_view key = leading_key(rest);
+    return starts_with_any(rest, "}") || (in_event ? is_event_key(key) : !key.empty());
   }
+  return consume_prefix(rest, "}") &&
+         (trim_front(rest).empty() || starts_with_any(rest, in_event ? ",]" : ",]}"));
+}
 
-  const std::string& out() const { return out_; }
-  std::size_t unread() const { return rest_.size(); }
-
- private:
-  char take() {
-    const char c = rest_.front();
-    rest_.remove_prefix(1);
-    return c;
+/// Moves the rest of a string to `out`, escaping what is bare. False if it does not end.
+bool copy_string(std::string_view& rest, std::string& out, std::string_view open, bool is_key) {
+  constexpr std::string_view hole("\0\0", 2);  // what follows one is another event
+  while (!rest.empty() && !rest.starts_with(hole)) {
+    const std::size_t escape = rest.starts_with('\\') ? escape_length(rest) : 0;
+    const std::string_view piece = rest.substr(0, std::max<std::size_t>(escape, 1));
+    rest.remove_prefix(piece.size());
+    const auto byte = static_cast<unsigned char>(piece.front());
+    const bool closes = piece == "\"" && (is_key || value_can_end_before(rest, open));
+    const bool is_bare = piece == "\"" || piece == "\\" || byte < ' ';
+    out += is_bare && !closes ? fmt::format("\\u{:04x}", byte) : std::string(piece);
+    if (closes) return true;
   }
-
-  bool copy_string(bool is_key) {
-    while (!rest_.empty()) {
-      if (rest_.starts_with(std::string_view("\0\0", 2)))
-        return false;  // a hole: what follows is another event
-      if (const std::size_t length = rest_.starts_with('\\') ? escape_length(rest_) : 0) {
-        out_ += rest_.substr(0, length);
-        rest_.remove_prefix(length);
-        continue;
-      }
-      const char c = take();
-      if (c == '"' && (is_key || value_can_end_here())) {
-        out_ += c;
-        return true;
-      }
-      const auto byte = static_cast<unsigned char>(c);
-      if (c == '"' || c == '\\' || byte < ' ') {
-        out_ += fmt::format("\\u{:04x}", byte);
-      } else {
-        out_ += c;
-      }
-    }
-    return false;
-  }
-
-  /// A quote closes a value only if what follows fits the place, as `, "pid":` does after an event's name.
-  bool value_can_end_here() const {
-    if (open_.ends_with('[')) return starts_with_any(rest_, ",]");
-    const bool in_event = open_.size() == 1;
-    std::string_view next = trim_front(rest_);
-    if (consume_prefix(next, ",")) {
-      return starts_with_any(next, "}") ||
-             (in_event ? is_event_key(leading_key(next)) : !leading_key(next).empty());
-    }
-    return consume_prefix(next, "}") &&
-           (trim_front(next).empty() || starts_with_any(next, in_event ? ",]" : ",]}"));
-  }
-
-  std::string_view rest_;
-  std::string out_;
-  std::string open_;  // the brackets around the present place
-};
+  return false;
+}
 
 }  // namespace
 
@@ -112,10 +69,23 @@ bool starts_event(std::string_view text) {
 }
 
 std::optional<RepairedEvent> repair_event(std::string_view text) {
-  Repairer repairer(text);
-  if (!text.starts_with('{') || !repairer.copy_event()) return std::nullopt;
-  if (scan_json_value(repairer.out()).status != JsonExtent::Status::complete) return std::nullopt;
-  return RepairedEvent{valid_utf8(repairer.out()), text.size() - repairer.unread()};
+  if (!text.starts_with('{')) return std::nullopt;
+  std::string_view rest = text.substr(1);
+  std::string out = "{";
+  std::string open = "{";
+  while (!open.empty() && !rest.empty()) {
+    const char c = rest.front();
+    rest.remove_prefix(1);
+    if (is_space(c) || (c == ',' && starts_with_any(rest, "}]"))) continue;
+    const bool is_key = open.ends_with('{') && !out.ends_with(':');
+    out += c;
+    if (c == '"' && !copy_string(rest, out, open, is_key)) return std::nullopt;
+    if (c == ':' && starts_with_any(rest, ",}")) out += "null";
+    if (c == '{' || c == '[') open += c;
+    if (c == '}' || c == ']') open.pop_back();
+  }
+  if (!open.empty() || scan_json_value(out).status != JsonExtent::Status::complete) return std::nullopt;
+  return RepairedEvent{valid_utf8(out), text.size() - rest.size()};
 }
 
 }  // namespace kprof

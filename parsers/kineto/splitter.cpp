@@ -27,7 +27,11 @@ std::size_t find_landmark(std::string_view text) {
 
 }  // namespace
 
-void Splitter::feed(std::string_view text) {
+void Splitter::feed(std::string_view text, const EventBatch* batch) {
+  if (batch && place_ == Place::events && pending_.empty()) {
+    offset_ += text.size();
+    return importer_.add_events(*batch);
+  }
   pending_ += text;
   if (pending_.size() >= retry_size_) advance();
 }

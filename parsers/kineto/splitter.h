@@ -18,14 +18,9 @@ class Splitter {
   Splitter(KinetoImporter& importer, Diagnostics& diagnostics)
       : importer_(importer), diagnostics_(diagnostics) {}
 
-  /// Takes the next piece of the file, which may end anywhere.
-  void feed(std::string_view text);
-
-  /// Is the next thing in the file an event, with nothing before it still waiting?
-  bool is_between_events() const { return place_ == Place::events && pending_.empty(); }
-
-  /// Accounts for a run of whole events that was read another way. Only between events.
-  void skip(std::size_t size) { offset_ += size; }
+  /// Takes the next piece of the file, which may end anywhere. `batch` is what it holds if it parsed as a run
+  /// of whole events, or null. That guess stands only if the piece does begin between events.
+  void feed(std::string_view text, const EventBatch* batch);
 
   /// Ends the file. `stream_fault` is the source's. Throws FileError if the file had no list of events.
   void finish(std::string_view stream_fault);

@@ -8,7 +8,6 @@
 #include "core/python_source.h"
 #include "core/text.h"
 #include "parsers/markers/kprof_arguments.h"
-#include "parsers/markers/pyprof_fields.h"
 #include "parsers/markers/python_literal.h"
 #include "trace/marker_fields.h"
 
@@ -104,6 +103,21 @@ std::optional<Arguments> decode_arguments(const Marker& marker) {
   const std::optional<Literal> literal = parse_python_literal(marker.argument_text);
   if (!literal) return std::nullopt;
   return marker.form == Marker::Form::pyprof ? decode_pyprof(*literal) : decode_sizes(*literal);
+}
+
+std::string_view pyprof_field(std::string_view marker, std::string_view key) {
+  const std::string opening = fmt::format("'{}': '", key);
+  const std::size_t position = marker.find(opening);
+  if (position == std::string_view::npos) return {};
+  marker.remove_prefix(position + opening.size());
+  return marker.substr(0, marker.find('\''));
+}
+
+std::vector<std::string> stack_frames(std::string_view marker) {
+  const Literal literal = parse_python_literal(marker).value_or(Literal());
+  std::vector<std::string> frames;
+  for (const Literal& item : literal["traceMarker"].items()) frames.emplace_back(item.text());
+  return frames;
 }
 
 bool is_vendor_library(std::string_view domain) {

@@ -34,6 +34,12 @@ Marker parse_marker(std::string_view text);
 /// Nothing if the marker's argument text makes no sense.
 std::optional<Arguments> decode_arguments(const Marker& marker);
 
+/// The text under `key` in a PyProf marker, found without parsing the rest. Empty if there is none.
+std::string_view pyprof_field(std::string_view marker, std::string_view key);
+
+/// The "file:line" frames of a `traceMarker`, outermost first.
+std::vector<std::string> stack_frames(std::string_view marker);
+
 /// The ranges in such an NVTX domain repeat the name of the function that was called, and would hide the
 /// user's own.
 bool is_vendor_library(std::string_view domain);

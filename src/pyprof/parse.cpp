@@ -11,7 +11,6 @@
 #include "core/autograd.h"
 #include "core/text.h"
 #include "parsers/markers/marker.h"
-#include "parsers/markers/pyprof_fields.h"
 #include "parsers/markers/python_literal.h"
 
 namespace kprof::pyprof {
