@@ -64,7 +64,7 @@ struct Cost {
 };
 
 /// Why a launch has no cost.
-enum class Gap : std::uint8_t {
+enum class WhyNoCost : std::uint8_t {
   no_launch_record,
   outside_any_op,
   graph_replay,
@@ -76,7 +76,7 @@ enum class Gap : std::uint8_t {
 };
 
 struct NoCost {
-  Gap gap;
+  WhyNoCost why;
   std::string reason;
 };
 

@@ -14,16 +14,16 @@ namespace kprof {
 
 /// Thrown inside a cost model. `estimate` turns it into NoCost.
 struct CannotModel : std::runtime_error {
-  CannotModel(Gap kind, std::string_view reason) : std::runtime_error(std::string(reason)), gap(kind) {}
-  Gap gap;
+  CannotModel(WhyNoCost kind, std::string_view reason) : std::runtime_error(std::string(reason)), why(kind) {}
+  WhyNoCost why;
 };
 
 /// Gives up on the call unless its arguments meet `condition`.
 inline void require(bool condition, std::string_view otherwise) {
-  if (!condition) throw CannotModel(Gap::unexpected_arguments, otherwise);
+  if (!condition) throw CannotModel(WhyNoCost::unexpected_arguments, otherwise);
 }
 
-[[noreturn]] inline void lack(std::string_view what) { throw CannotModel(Gap::missing_argument, what); }
+[[noreturn]] inline void lack(std::string_view what) { throw CannotModel(WhyNoCost::missing_argument, what); }
 
 /// A cost model's view of a call: its arguments by the names in the op's signature, whichever way the trace
 /// recorded them. It remembers what had to be guessed.

@@ -105,7 +105,7 @@ Cost matrix_template(Operands& op) {
   const std::optional<Arguments> operands = operands_of_template(buffers);
   if (!operands) lack("its buffers do not show the product's shape");
   Estimate product = estimate(find_op("matmul"), {"matmul", &*operands});
-  if (const auto* none = std::get_if<NoCost>(&product)) throw CannotModel(none->gap, none->reason);
+  if (const auto* none = std::get_if<NoCost>(&product)) throw CannotModel(none->why, none->reason);
   Cost& cost = std::get<Cost>(product);
   const bool has_batch = buffers.back().rank() > 2;
   Count bytes;

@@ -76,25 +76,24 @@ bool LongRecording::mentions(const std::function<bool(std::string_view)>& test) 
 }
 
 std::optional<Total> LongRecording::total_duration() {
-  return index_.has_launches() ? index_.launch_duration : time_in_ops(file_, index_);
+  return index_.whole.has_gpu_work ? index_.launch_duration : time_in_ops(file_, index_);
 }
 
 /// When the first of the tables has given its share of rows.
 Nanoseconds LongRecording::end_of_excerpt(const Bookmark& from, std::int64_t rows) {
   const auto start_after = [&](const HostTable& table, std::int64_t row, std::int64_t more) {
-    // The median of a few is no garbled time.
     const std::vector<Nanoseconds> starts = file_.select(
-        fmt::format("SELECT start FROM {} WHERE rowid BETWEEN ? AND {} ORDER BY rowid LIMIT 5 OFFSET ?",
-                    table.name, file_.last_row(table.name)),
+        fmt::format("SELECT start FROM {} WHERE rowid BETWEEN ? AND {} ORDER BY rowid LIMIT {} OFFSET ?",
+                    table.name, file_.last_row(table.name), rows_in_a_probe),
         row, more);
     return starts.empty() ? max_time : std::min(median(starts), max_time);
   };
   const Nanoseconds end =
       std::min(start_after(ranges_, from.ranges.first, rows), start_after(calls_, from.calls.first, rows));
   for (const RecordingIndex::LaunchBlock& block : index_.launch_blocks) {
-    if (block.correlations.start < from.calls.first) continue;
+    if (block.starts.start < from.time) continue;
     rows -= RecordingIndex::block_rows;
-    if (rows < 0) return std::min(end, start_after(calls_, block.correlations.end, 0));
+    if (rows < 0) return std::min(end, block.starts.end);
   }
   return end;
 }
@@ -133,17 +132,20 @@ void LongRecording::read_host_rows(HostTable& table, const Bookmark& from, const
   };
   for (const RowRange range : joined(std::move(earlier), rows.first))
     file_.scan(table.name, table.columns, range, visit);
-  file_.scan(table.name, table.columns, {rows.first}, visit);
+  if (!file_.scan(table.name, table.columns, {rows.first, table.last_readable}, visit))
+    table.last_readable =
+        table.scanned.empty() ? rows.first - 1 : std::max(table.scanned.back().id, rows.first - 1);
 }
 
 /// The calls that put into their graphs the nodes that an excerpt may have.
 std::vector<RowRange> LongRecording::captures_for(const Bookmark& from) {
   std::vector<RowRange> captures;
   if (index_.captured_calls.empty()) return captures;
-  const Interval calls{from.calls.open.empty() ? from.calls.first : from.calls.open.front(),
+  const Interval calls{from.calls.first,
                        end_ == max_time ? INT64_MAX : first_row_after(calls_, end_) + most_disorder};
   for (const RecordingIndex::LaunchBlock& block : index_.launch_blocks) {
-    if (!overlap(block.correlations, calls)) continue;
+    const auto is_its_own = [&](std::int64_t call) { return block.correlations.holds(call); };
+    if (!overlap(block.correlations, calls) && std::ranges::none_of(from.calls.open, is_its_own)) continue;
     for (const Interval capture : block.captures) captures.push_back({capture.start, capture.end});
   }
   return joined(std::move(captures), INT64_MAX);
@@ -173,35 +175,37 @@ std::vector<RowRange> LongRecording::ranges_around(const std::vector<RowRange>& 
   return ranges;
 }
 
-/// A launch goes with its call. One whose call is not in the file goes with the calls around it, and one
-/// without a correlation by its start.
+bool LongRecording::has_call(std::int64_t correlation) {
+  if (correlation == absent || correlation > calls_.last_readable) return false;
+  const auto scanned = std::ranges::lower_bound(calls_.scanned, correlation, {}, &HostTable::Row::id);
+  if (scanned != calls_.scanned.end() && scanned->id == correlation) return scanned->start >= end_;
+  const std::vector<Nanoseconds> start =
+      file_.select("SELECT start FROM raw_calls WHERE rowid = ? LIMIT ?", correlation, 1);
+  return !start.empty() && is_possible(start.front());
+}
+
+/// A launch goes with its call, or by its start if the file has none for it.
 void LongRecording::read_launches(const Bookmark& from, RecordingRows& rows) {
-  const auto& calls = rows.trace().api_calls;
-  const Interval main{from.calls.first, end_ == max_time ? INT64_MAX
-                                        : calls.empty()  ? absent
-                                                         : calls.back().correlation};
-  const Interval all{from.calls.open.empty() ? main.start : from.calls.open.front(), main.end};
-  const Interval time{from.time, end_ == max_time ? max_time : end_ - 1};
-  const auto is_wanted = [&](std::int64_t correlation) {
-    if (!main.holds(correlation)) return std::ranges::binary_search(from.calls.open, correlation);
-    const auto call = std::ranges::lower_bound(calls_.scanned, correlation, {}, &HostTable::Row::id);
-    return call == calls_.scanned.end() || call->id != correlation || call->start <= time.end;
+  const auto has_read_call = [&calls = rows.trace().api_calls](Interval correlations) {
+    const auto call = std::ranges::lower_bound(calls, correlations.start, {}, &ApiCall::correlation);
+    return call != calls.end() && call->correlation <= correlations.end;
   };
+  const Interval time{from.time, end_ == max_time ? max_time : end_ - 1};
   const auto visit = [&](const Statement& row, std::int64_t /*id*/) {
     const std::int64_t correlation = natural(row, 2);
     const Timing timing = timing_in(row);
-    const Nanoseconds start = is_possible(timing.start) ? *timing.start : -max_time;
-    if (correlation == absent ? !time.holds(start) : !is_wanted(correlation)) return true;
+    const bool is_of_call = has_read_call({correlation, correlation});
+    if (!is_of_call && (!time.holds(start_of_launch(timing)) || has_call(correlation))) return true;
     rows.add_launch(row, timing);
-    take_notes(rows.trace(),
-               correlation == absent ? start >= counted_until_ : correlation > last_counted_correlation_);
+    take_notes(rows.trace(), is_of_call ? correlation > last_counted_correlation_
+                                        : start_of_launch(timing) >= counted_until_);
     return true;
   };
   for (const RecordingIndex::LaunchBlock& block : index_.launch_blocks) {
-    if (overlap(block.correlations, all) || overlap(block.loose_starts, time))
+    if (has_read_call(block.correlations) || overlap(block.starts, time))
       file_.scan("raw_launches", RecordingRows::launch_columns, block.rows, visit);
   }
-  last_counted_correlation_ = std::max(last_counted_correlation_, main.end);
+  last_counted_correlation_ = calls_.last_counted;
 }
 
 Trace LongRecording::read(const Bookmark& from, std::int64_t rows) {
@@ -222,8 +226,10 @@ Trace LongRecording::read(const Bookmark& from, std::int64_t rows) {
   reader.close_ranges(index_.host_end);
   take_notes(trace, end_ == max_time && counted_until_ < max_time);
   for (const RecordingIndex::Step& step : index_.steps) {
-    if (!index_.program_marks_steps && step.end > from.time && step.start < end_)
-      reader.add_step(step.number, {step.start, step.length()});
+    if (index_.program_marks_steps || std::max(step.start + 1, step.end) <= from.time || step.start >= end_)
+      continue;
+    reader.add_step(step.number, {step.start, step.length()});
+    take_notes(trace, step.start >= counted_until_);
   }
 
   if (from.time == -max_time)
@@ -232,10 +238,8 @@ Trace LongRecording::read(const Bookmark& from, std::int64_t rows) {
   counted_until_ = std::max(counted_until_, end_);
   trace.origin = origin_;
   trace.diagnostics = file_.diagnostics;
-  trace.excerpt = {.end = end_,
-                   .has_gpu_work = index_.has_launches(),
-                   .has_step_marks = index_.program_marks_steps || !index_.steps.empty(),
-                   .trains = index_.trains};
+  trace.excerpt = index_.whole;
+  trace.excerpt->end = end_;
   Trace excerpt = std::move(reader).finish();
   shorten_paths(excerpt, index_.source_files);
   return excerpt;
@@ -265,7 +269,7 @@ std::int64_t LongRecording::first_row_after(const HostTable& table, Nanoseconds 
   RowRange rows{0, std::min(file_.last_row(table.name), max_time) + 1};
   while (rows.first < rows.last) {
     const std::int64_t middle = rows.first + (rows.last - rows.first) / 2;
-    const std::vector<Nanoseconds> starts = file_.select(sql, middle, 5);
+    const std::vector<Nanoseconds> starts = file_.select(sql, middle, rows_in_a_probe);
     rows = starts.empty() || median(starts) >= time ? RowRange{rows.first, middle}
                                                     : RowRange{middle + 1, rows.last};
   }

@@ -65,6 +65,7 @@ class LongRecording {
     std::vector<Row> scanned;  ///< For the last excerpt.
     std::int64_t first = 0;    ///< Of its bookmark.
     std::int64_t last_counted = absent;
+    std::int64_t last_readable = INT64_MAX;  ///< Damage hides the later ones.
 
     Bookmark::Rows rows_from(Interval time) const;
   };
@@ -76,6 +77,7 @@ class LongRecording {
   std::int64_t first_row_after(const HostTable& table, Nanoseconds time);
   std::vector<RowRange> captures_for(const Bookmark& from);
   std::vector<RowRange> ranges_around(const std::vector<RowRange>& calls);
+  bool has_call(std::int64_t correlation);
   void read_launches(const Bookmark& from, RecordingRows& rows);
   std::vector<std::int64_t> ancestors_of(RowRange ranges);
   void take_notes(Trace& trace, bool counts);

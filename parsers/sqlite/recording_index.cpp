@@ -6,6 +6,7 @@
 
 #include "core/autograd.h"
 #include "core/short_paths.h"
+#include "core/statistics.h"
 #include "core/step_label.h"
 #include "parsers/sqlite/recording_rows.h"
 #include "trace/recording_schema.h"
@@ -23,24 +24,45 @@ void widen(Interval& interval, std::int64_t value) {
   interval = {std::min(interval.start, value), std::max(interval.end, value)};
 }
 
+bool has_range_named(RecordingSnapshot& file, const std::set<std::int64_t>& names) {
+  bool is_found = false;
+  if (names.empty()) return false;
+  file.scan("raw_ranges", "kind, name", {}, [&](const Statement& row, std::int64_t /*id*/) {
+    is_found = natural(row, 0) == static_cast<std::int64_t>(recording::RangeKind::range) &&
+               names.contains(natural(row, 1));
+    return !is_found;
+  });
+  return is_found;
+}
+
+/// No module takes more time than one around it.
+std::string longest_module(RecordingSnapshot& file) {
+  std::string name;
+  for (const std::int64_t id : file.select("SELECT name FROM raw_ranges WHERE kind = ? GROUP BY name ORDER "
+                                           "BY total(duration) DESC, min(id) LIMIT ?",
+                                           static_cast<std::int64_t>(recording::RangeKind::module), 1))
+    name = file.text(id);
+  return name;
+}
+
 void read_strings(RecordingSnapshot& file, RecordingIndex& index) {
   std::set<std::string> files;
-  std::optional<std::int64_t> first_step_label;
+  std::set<std::int64_t> step_labels;
+  std::set<std::int64_t> profiler_labels;
   file.scan("raw_strings", "value", {}, [&](const Statement& row, std::int64_t id) {
     const std::string_view text = row.bytes(0);
     if (text.starts_with('[') && text.ends_with(']')) return true;  // arguments, which most of them are
-    index.trains |= is_optimizer_step(text) || is_autograd_node(text);
+    index.whole.has_updates |= is_optimizer_step(text);
+    index.whole.has_backward |= is_autograd_node(text);
     index.uses_gloo |= text.starts_with("gloo:");
     if (is_absolute_path(text) && is_digit(text.back())) files.emplace(file_of_source(text));
-    if (!first_step_label && step_number(parse_marker(text).name)) first_step_label = id;
+    if (step_number(parse_marker(text).name))
+      (text.starts_with(profiler_step_prefix) ? profiler_labels : step_labels).insert(id);
     return true;
   });
   index.source_files.assign(files.begin(), files.end());
-  index.program_marks_steps =
-      first_step_label &&
-      !file.select("SELECT 1 FROM raw_ranges WHERE kind = ? AND name = ? LIMIT 1",
-                   static_cast<std::int64_t>(recording::RangeKind::range), *first_step_label)
-           .empty();
+  index.whole.has_profiler_steps = has_range_named(file, profiler_labels);
+  index.program_marks_steps = index.whole.has_profiler_steps || has_range_named(file, step_labels);
 }
 
 void note_launch(const Statement& row, RecordingIndex::LaunchBlock& block, RecordingIndex& index) {
@@ -49,7 +71,7 @@ void note_launch(const Statement& row, RecordingIndex::LaunchBlock& block, Recor
   if (is_possible(start) && *start != 0)
     index.first_launch = std::min(*start, index.first_launch.value_or(*start));
   if (natural(row, 2) != absent) widen(block.correlations, natural(row, 2));
-  if (natural(row, 2) == absent) widen(block.loose_starts, is_possible(start) ? *start : -max_time);
+  widen(block.starts, start_of_launch({start, duration}));
 
   const std::int64_t capture = natural(row, 3);
   if (capture == absent) return;
@@ -71,10 +93,11 @@ RecordingIndex index_of(RecordingSnapshot& file) {
     if (is_possible(start) && is_possible(duration))
       index.steps.push_back({{*start, *start + *duration}, natural(row, 2)});
   });
-  std::int64_t count = 0;
+
   file.scan("raw_launches", "start, duration, correlation, capture", {},
             [&](const Statement& row, std::int64_t id) {
-              if (count++ % RecordingIndex::block_rows == 0) index.launch_blocks.push_back({{id, id}});
+              if (index.launch_count++ % RecordingIndex::block_rows == 0)
+                index.launch_blocks.push_back({{id, id}});
               index.launch_blocks.back().rows.last = id;
               note_launch(row, index.launch_blocks.back(), index);
               return true;
@@ -85,6 +108,9 @@ RecordingIndex index_of(RecordingSnapshot& file) {
     for (const Nanoseconds end : file.select(ends, file.last_row(table), last_rows))
       index.host_end = std::clamp(end, index.host_end, max_time);
   }
+  index.whole.has_gpu_work = index.launch_count > 0;
+  index.whole.has_step_marks = index.program_marks_steps || !index.steps.empty();
+  if (!index.whole.has_step_marks && !index.whole.has_updates) index.whole.main_module = longest_module(file);
   return index;
 }
 
@@ -94,8 +120,9 @@ bool is_in_order_of_time(RecordingSnapshot& file) {
         fmt::format("SELECT start FROM {} WHERE rowid >= ? ORDER BY rowid LIMIT ?", table);
     std::vector<Nanoseconds> starts;
     for (std::int64_t i = 0; i < order_samples; ++i) {
-      for (const Nanoseconds start : file.select(sql, file.last_row(table) / order_samples * i, 1))
-        starts.push_back(start);
+      const std::vector<Nanoseconds> few =
+          file.select(sql, file.last_row(table) / order_samples * i, rows_in_a_probe);
+      if (std::ssize(few) == rows_in_a_probe) starts.push_back(median(few));
     }
     if (!std::ranges::is_sorted(starts)) return false;
   }

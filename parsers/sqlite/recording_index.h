@@ -22,25 +22,27 @@ struct RecordingIndex {
   struct LaunchBlock {
     RowRange rows;
     Interval correlations{INT64_MAX, absent};
-    Interval loose_starts{max_time, -max_time};  ///< Of launches without a correlation.
-    std::vector<Interval> captures;  ///< The correlations that its graph nodes were captured under.
+    Interval starts{max_time, -max_time};  ///< `-max_time` stands for none.
+    std::vector<Interval> captures;        ///< The correlations that its graph nodes were captured under.
   };
   static constexpr std::int64_t block_rows = 1024;
 
   std::vector<Step> steps;
   std::vector<LaunchBlock> launch_blocks;
   std::unordered_set<std::int64_t> captured_calls;
+  std::int64_t launch_count = 0;
   Total launch_duration = 0;
   std::optional<Nanoseconds> first_launch;
   Nanoseconds host_end = -max_time;
 
   std::vector<std::string> source_files;
   bool program_marks_steps = false;
-  bool trains = false;
+  Excerpt whole;  ///< What each excerpt is told of the rest.
   bool uses_gloo = false;
-
-  bool has_launches() const { return !launch_blocks.empty(); }
 };
+
+/// The median start of so many rows is no garbled time.
+inline constexpr std::int64_t rows_in_a_probe = 5;
 
 RecordingIndex index_of(RecordingSnapshot& file);
 

@@ -86,11 +86,7 @@ void RecordingRows::read_devices() {
 std::string_view RecordingRows::text(std::int64_t id) {
   if (id == absent) return {};
   const auto [entry, is_new] = texts_.try_emplace(id);
-  if (!is_new) return entry->second;
-  file_.scan("raw_strings", "value", {id, id}, [&text = entry->second](const Statement& row, std::int64_t) {
-    text = row.bytes(0);
-    return true;
-  });
+  if (is_new) entry->second = file_.text(id);
   return entry->second;
 }
 

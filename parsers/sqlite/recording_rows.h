@@ -60,6 +60,11 @@ Diagnostics outcome_of(RecordingSnapshot& file);
 
 inline Timing timing_in(const Statement& row) { return {row.integer(0), row.integer(1)}; }
 
+/// `-max_time` if it has none.
+inline Nanoseconds start_of_launch(Timing timing) {
+  return is_possible(timing.start) && (*timing.start != 0 || timing.duration > 0) ? *timing.start : -max_time;
+}
+
 /// `absent` for NULL and for a negative number.
 inline std::int64_t natural(const Statement& row, int column) {
   return std::max<std::int64_t>(row.integer(column).value_or(absent), absent);

@@ -82,7 +82,7 @@ Statement& RecordingSnapshot::prepared(const std::string& sql) {
   return known != statements_.end() ? known->second : statements_[sql] = database_.prepare(sql);
 }
 
-void RecordingSnapshot::scan(const std::string& table, std::string_view columns, RowRange rows,
+bool RecordingSnapshot::scan(const std::string& table, std::string_view columns, RowRange rows,
                              const Visitor& visit) try {
   Statement& query = prepared(
       fmt::format("SELECT {}, rowid FROM {} WHERE rowid BETWEEN ? AND ? ORDER BY rowid", columns, table));
@@ -98,8 +98,10 @@ void RecordingSnapshot::scan(const std::string& table, std::string_view columns,
     if (progress_) progress_({rows_scanned_ += batch_rows, std::nullopt, "rows"});
   }
   query.reset();
+  return true;
 } catch (const CorruptDatabase&) {
   if (damaged_tables_.insert(table).second) diagnostics.note(Anomaly::damaged_table, table);
+  return false;
 }
 
 void RecordingSnapshot::scan(const std::string& table, std::string_view columns,
@@ -108,6 +110,15 @@ void RecordingSnapshot::scan(const std::string& table, std::string_view columns,
     visit(row);
     return true;
   });
+}
+
+std::string RecordingSnapshot::text(std::int64_t id) {
+  std::string found;
+  scan("raw_strings", "value", {id, id}, [&](const Statement& row, std::int64_t /*id*/) {
+    found = row.bytes(0);
+    return true;
+  });
+  return found;
 }
 
 std::vector<std::int64_t> RecordingSnapshot::select(const std::string& sql, std::int64_t first,

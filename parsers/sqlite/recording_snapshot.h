@@ -34,10 +34,12 @@ class RecordingSnapshot {
   std::string_view property(std::string_view name) const;
   std::int64_t last_row(const std::string& table) const { return last_rows_.at(table); }
 
-  /// Visits rows in order, as far as they can be read.
-  void scan(const std::string& table, std::string_view columns, RowRange rows, const Visitor& visit);
+  /// Visits rows in order, and tells whether they could all be read.
+  bool scan(const std::string& table, std::string_view columns, RowRange rows, const Visitor& visit);
   void scan(const std::string& table, std::string_view columns,
             const std::function<void(const Statement&)>& visit);
+  /// Of the table of strings. Empty if it is not there.
+  std::string text(std::int64_t id);
   /// The numbers in the first column of a query with two parameters. None if it meets damage.
   std::vector<std::int64_t> select(const std::string& sql, std::int64_t first, std::int64_t second);
 

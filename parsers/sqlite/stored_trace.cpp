@@ -353,7 +353,8 @@ void StoredTraceWriter::add(const Trace& trace, Interval time) {
     std::tie(activity.name, activity.arguments) =
         std::pair(ids.strings[activity.name], arguments(activity.arguments));
     if (trace.excerpt && activity.capture != absent)
-      activity.capture = captured_calls_[trace.api_calls[activity.capture].correlation];
+      activity.capture =
+          captured_calls_.try_emplace(trace.api_calls[activity.capture].correlation, absent).first->second;
     activities.add(activity);
   }
 

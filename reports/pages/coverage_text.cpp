@@ -31,27 +31,30 @@ std::string percent(Total duration, const Coverage& coverage) {
   return human_share(share_of(duration, coverage.whole));
 }
 
-std::string remedy_for(Gap gap, const Coverage& coverage) {
-  const Coverage::TimeByOp& ops = coverage.gaps.at(gap);
+std::string remedy_for(WhyNoCost why, const Coverage& coverage) {
+  const Coverage::TimeByOp& ops = coverage.gaps.at(why);
   const std::string_view with_shapes = coverage.has_nvtx_format
                                            ? "torch.autograd.profiler.emit_nvtx(record_shapes=True)"
                                            : "torch.profiler.profile(record_shapes=True)";
-  switch (gap) {
-    case Gap::no_launch_record:
+  switch (why) {
+    case WhyNoCost::no_launch_record:
       return "unattributed: no launch record; call torch.cuda.synchronize() before profiling starts";
-    case Gap::outside_any_op:
+    case WhyNoCost::outside_any_op:
       return fmt::format("unattributed: launched outside any op{}{}",
                          coverage.has_nvtx_format ? "; mark ops with " : "",
                          coverage.has_nvtx_format ? with_shapes : "");
-    case Gap::graph_replay:
+    case WhyNoCost::graph_replay:
       return coverage.has_whole_graphs
                  ? "unattributed: graphs traced as a whole; record with nsys profile --cuda-graph-trace=node"
                  : "unattributed: replayed by a graph; include a step without graphs, or use kprof record";
-    case Gap::no_shapes: return fmt::format("unmodelled: no shapes; record with {}", with_shapes);
-    case Gap::no_model: return fmt::format("unmodelled: no model for {}; see --costs", longest_names(ops));
-    case Gap::only_queued: return "unmodelled: the trace times only the queueing of " + longest_names(ops);
-    case Gap::missing_argument: return "unmodelled: the trace lacks an argument of " + longest_names(ops);
-    case Gap::unexpected_arguments: return "unmodelled: unexpected arguments to " + longest_names(ops);
+    case WhyNoCost::no_shapes: return fmt::format("unmodelled: no shapes; record with {}", with_shapes);
+    case WhyNoCost::no_model:
+      return fmt::format("unmodelled: no model for {}; see --costs", longest_names(ops));
+    case WhyNoCost::only_queued:
+      return "unmodelled: the trace times only the queueing of " + longest_names(ops);
+    case WhyNoCost::missing_argument:
+      return "unmodelled: the trace lacks an argument of " + longest_names(ops);
+    case WhyNoCost::unexpected_arguments: return "unmodelled: unexpected arguments to " + longest_names(ops);
   }
   return {};
 }

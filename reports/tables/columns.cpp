@@ -13,7 +13,7 @@ namespace {
 
 using enum Unit;
 using L = const LaunchRef&;
-using T = const Totals&;
+using T = const Totals&;  // t["name"] is a sum of aggregate/sums.h
 using R = const GroupRow&;
 using Both = ReportColumn::OfBoth;
 

@@ -103,6 +103,7 @@ View view_of(std::string_view name, std::string_view help, std::string_view keys
 
 std::span<const View> all_views() {
   // clang-format off
+  // The name, the help, the keys, the columns that people see, and the order.
   static const std::array views{
     view_of("op", "each op, with its params and direction", "op,params,direction",
      "op,params,duration_ns,share,calls,direction,tflops,gbytes_per_s,efficiency,tensor_core,bound,flops,bytes", "duration_ns"),

@@ -18,7 +18,7 @@ void Coverage::add(const LaunchRef& ref) {
     return;
   }
   has_nvtx_format |= ref.trace().needs_nvtx_markers;
-  TimeByOp& ops = gaps[std::get<NoCost>(*call.estimate).gap];
+  TimeByOp& ops = gaps[std::get<NoCost>(*call.estimate).why];
   const auto op = ops.find(ref.op());
   (op == ops.end() ? ops[std::string(ref.op())] : op->second) += time;
 }

@@ -18,7 +18,7 @@ struct Coverage {
   Total modelled = 0;
   Total inferred = 0;
   Total inexact = 0;
-  std::map<Gap, TimeByOp> gaps;
+  std::map<WhyNoCost, TimeByOp> gaps;
   std::map<Excess, Total> above_limit;
   bool has_nvtx_format = false;
   bool has_whole_graphs = false;

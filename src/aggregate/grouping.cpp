@@ -68,7 +68,7 @@ void Grouping::add(const Selection& selection) {
   }
 }
 
-void Grouping::merge(std::span<const Cell> cells, const Tally& totals) {
+void Grouping::merge(std::span<const Cell> cells, const RunningTotals& totals) {
   Group& group = group_with(cells);
   for (std::size_t i = by_.key_count; i < cells.size(); ++i) {
     if (group.cells[i] != cells[i]) group.cells[i] = {};

@@ -33,7 +33,7 @@ class Grouping {
  public:
   struct Group {
     std::vector<Cell> cells;  ///< One for each attribute. It is empty once two launches have differed.
-    Tally totals;
+    RunningTotals totals;
   };
 
   bool is_partial = false;  ///< It lacks a summary that was written before there was such a grouping.
@@ -43,7 +43,7 @@ class Grouping {
   void add(const Selection& selection);
   /// The other has the same keys, and at least these attributes.
   void merge(const Grouping& other);
-  void merge(std::span<const Cell> cells, const Tally& totals);
+  void merge(std::span<const Cell> cells, const RunningTotals& totals);
   void finish(std::span<const Window> final_windows);
 
   const std::vector<Attribute>& attributes() const { return by_.attributes; }

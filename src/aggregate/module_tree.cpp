@@ -30,7 +30,7 @@ void ModuleTree::add(const Selection& selection) {
   }
 }
 
-void ModuleTree::merge(std::string_view path, const Tally& totals) {
+void ModuleTree::merge(std::string_view path, const RunningTotals& totals) {
   const std::size_t node = node_of(path);
   nodes_[node].totals.merge(totals);
 }

@@ -20,12 +20,12 @@ class ModuleTree {
     std::string_view path;  ///< Empty for the one that holds what ran outside any module.
     std::size_t parent = no_parent;
     std::size_t depth = 0;
-    Tally totals;  ///< Until `finish`, without the modules inside it.
+    RunningTotals totals;  ///< Until `finish`, without the modules inside it.
   };
 
   void add(const Selection& selection);
   void merge(const ModuleTree& other);
-  void merge(std::string_view path, const Tally& totals);
+  void merge(std::string_view path, const RunningTotals& totals);
   void finish(std::span<const Window> final_windows);
 
   /// Each after its parent, and otherwise in the order they first ran.

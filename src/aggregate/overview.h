@@ -35,7 +35,7 @@ struct Overview {
   bool is_synthetic = false;
   bool is_filtered = false;
   All has_per_step_tables;  ///< A summary of format 1 has only sums over the whole trace.
-  Tally totals;
+  RunningTotals totals;
   Total unknown_tensor_core_duration = 0;
   Coverage coverage;
   std::set<std::string> notes;  ///< Of summaries that stored these facts as sentences.

@@ -43,7 +43,7 @@ inline constexpr auto all = std::to_array<Sum>({
     {"modelled_duration", [](L l) { return time_if(l.cost() != nullptr, l); }},
     {"flops", flops},
     {"bytes", bytes},
-    // The parts of those three that make no rate, since the cost or the time cannot be true.
+    // The parts of those three from calls whose cost or time cannot be true. Rates leave them out.
     {"rateless_duration", [](L l) { return time_if(l.cost() && !l.call().has_rate(), l); }},
     {"rateless_flops", [](L l) { return l.call().has_rate() ? 0 : flops(l); }},
     {"rateless_bytes", [](L l) { return l.call().has_rate() ? 0 : bytes(l); }},

@@ -17,7 +17,7 @@ void WindowSums::add(const Window& window) {
   lacks_work |= !window.is_whole();
 }
 
-void Tally::add(const LaunchRef& ref) {
+void RunningTotals::add(const LaunchRef& ref) {
   sums.add(ref);
   touched_.insert(ref.window_number());
   if (std::exchange(last_call_, ref.call_id()) != ref.call_id()) ++calls;
@@ -27,7 +27,7 @@ void Tally::add(const LaunchRef& ref) {
   add_roofline(ref);
 }
 
-void Tally::add_cost(const LaunchRef& ref, const Cost& cost) {
+void RunningTotals::add_cost(const LaunchRef& ref, const Cost& cost) {
   has_cost = true;
   at(flops_by_direction, ref.call().context.direction) += ref.launch().work.flops.value();
   merge_into(accuracy, ref.call().accuracy());
@@ -37,7 +37,7 @@ void Tally::add_cost(const LaunchRef& ref, const Cost& cost) {
   if (bus_bytes) *bus_bytes += *cost.message->bus_factor * static_cast<double>(cost.message->bytes.value());
 }
 
-void Tally::add_roofline(const LaunchRef& ref) {
+void RunningTotals::add_roofline(const LaunchRef& ref) {
   const Call& call = ref.call();
   const Nanoseconds time = ref.activity().duration;
   const bool is_matrix =
@@ -60,12 +60,12 @@ void Tally::add_roofline(const LaunchRef& ref) {
     of_windows.model_compute_ns += part * call.roofline->compute_ns;
 }
 
-void Tally::merge(const Tally& other) {
+void RunningTotals::merge(const RunningTotals& other) {
   merge_into<Totals>(*this, other);
   touched_.merge(other.touched_);
 }
 
-void Tally::finish(std::span<const Window> final_windows) {
+void RunningTotals::finish(std::span<const Window> final_windows) {
   for (const auto& [begin, end] : touched_.runs()) {
     for (const Window& window : final_windows.subspan(begin, end - begin)) {
       sums_for(window).add(window);

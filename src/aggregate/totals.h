@@ -75,13 +75,13 @@ struct Totals {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by
 };
 
 /// Totals that are being counted. A window counts once however many of its launches are added, and is known
-/// only when all of its trace has been read. So until `finish`, a tally has just the windows' numbers.
-class Tally : public Totals {
+/// only when all of its trace has been read. So until `finish`, it has just the windows' numbers.
+class RunningTotals : public Totals {
  public:
   /// The launches of one call must come together, for the call to count once.
   void add(const LaunchRef& ref);
   /// Both are unfinished and of one trace, or both are finished.
-  void merge(const Tally& other);
+  void merge(const RunningTotals& other);
   void finish(std::span<const Window> final_windows);
 
  private:

@@ -13,6 +13,7 @@ void fill(ById<Key, Row>& rows, ById<Key, Part> parts) {
 
 }  // namespace
 
+// This runs the passes for every trace: a whole one is a single stretch, without margins.
 std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledge, const Handover& before) {
   excerpt = normalised(std::move(excerpt));
   SpanIndex spans(excerpt);

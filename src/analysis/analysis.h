@@ -41,6 +41,7 @@ struct Knowledge {
   std::string step_range;  ///< The name of the ranges that are steps, with wildcards. Empty to find them.
 };
 
+/// Runs all the passes on a whole trace. Throws FileError if `step_range` names no range.
 Analysis analyse(Trace trace, const Knowledge& knowledge = {});
 
 /// Analyses an excerpt of a long recording, from where the stretch before it left off. Nothing if the excerpt

@@ -120,7 +120,7 @@ struct Call : CallSite, CallOrigin, CallCost, CallLoss, CallStep, CallRating {
   }
   Status status() const {
     if (cost()) return Status::modelled;
-    const bool has_op = op != absent && std::get<NoCost>(*estimate).gap != Gap::graph_replay;
+    const bool has_op = op != absent && std::get<NoCost>(*estimate).why != WhyNoCost::graph_replay;
     return has_op ? Status::unmodelled : Status::unattributed;
   }
 };

@@ -71,10 +71,15 @@ std::optional<Handover> choose_cut(const CallTable& table, const Steps& steps, c
   std::span<const Step> found = steps.as_found();
   while (before.anchor && !found.empty() && found.front().end < before.anchor->time) found = found.subspan(1);
 
-  const bool may_have_steps =
-      trace.excerpt->has_step_marks || std::ranges::count(trace.spans, Span::Kind::module, &Span::kind) > 0;
-  std::optional<Handover> next = may_have_steps || !found.empty() ? cut_between_steps(table, found, latest)
-                                                                  : cut_between_calls(table, latest);
+  const Excerpt& excerpt = *trace.excerpt;
+  const bool has_steps = excerpt.has_step_marks || excerpt.has_updates || !excerpt.main_module.empty();
+  std::optional<Handover> next = cut_between_steps(table, found, latest);
+  if ((!next || next->start <= before.start) && (!has_steps || excerpt.is_too_long)) {
+    // A pause between steps, such as a long evaluation, can be cut as a trace without steps is.
+    next = cut_between_calls(table, latest);
+    if (!next || (!found.empty() && found.back().end >= next->margin_start)) return std::nullopt;
+    next->anchor = found.empty() ? before.anchor : StepAnchor{found.back().end, found.back().number};
+  }
   if (!next || next->start <= before.start) return std::nullopt;
   next->most_lead = steps.most_lead();
   return next;

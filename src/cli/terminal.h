@@ -45,7 +45,7 @@ class ProgressLine {
   bool is_shown_ = false;
 };
 
-/// Reads with a progress line.
+/// `Loader::digest`, with a progress line.
 Digest read_digest(Loader& loader, const std::vector<Input>& files, const Needs& needs);
 
 }  // namespace kprof

@@ -68,16 +68,16 @@ Enum enum_named(std::string_view name, Enum last) {
                   ellipsize(name, 40));
 }
 
-constexpr std::string_view name_of(Gap gap) {
+constexpr std::string_view name_of(WhyNoCost why) {
   return std::array{"no_launch_record", "outside_any_op",   "graph_replay",         "no_model",
                     "no_shapes",        "missing_argument", "unexpected_arguments", "only_queued"}
-      .at(static_cast<std::size_t>(gap));
+      .at(static_cast<std::size_t>(why));
 }
 
 KPROF_STORE_ENUM(Accuracy, Accuracy::assumed)
 KPROF_STORE_ENUM(Activity::Kind, Activity::Kind::host)
 KPROF_STORE_ENUM(Excess, Excess::peak)
-KPROF_STORE_ENUM(Gap, Gap::only_queued)
+KPROF_STORE_ENUM(WhyNoCost, WhyNoCost::only_queued)
 KPROF_STORE_ENUM(TensorCoreUse, TensorCoreUse::yes)
 KPROF_STORE_ENUM(Phase, Phase::start_up)
 KPROF_STORE_ENUM(Use, Use::unknown)
@@ -126,8 +126,6 @@ KPROF_STORE(Finding, rule, subject, title, evidence, change, module, source, ran
 }
 KPROF_STORE(Provenance, start, end, command_start, first_step, last_step, device, launches, duration)
 // NOLINTEND(readability-identifier-naming,performance-unnecessary-copy-initialization)
-
-
 
 void store(nlohmann::json& object, const std::string& name, const auto& field) { object[name] = field; }
 void restore(const nlohmann::json& object, const std::string& name, auto& field) {
@@ -185,7 +183,7 @@ inline void to_json(nlohmann::json& json, const ModuleTree& tree) {
 }
 inline void from_json(const nlohmann::json& json, ModuleTree& tree) {
   for (const nlohmann::json& node : json)
-    tree.merge(node.at("path").get<std::string>(), node.at("totals").get<Tally>());
+    tree.merge(node.at("path").get<std::string>(), node.at("totals").get<RunningTotals>());
 }
 
 }  // namespace kprof

@@ -60,7 +60,7 @@ void read_groups(const Json& groups, Grouping& grouping) {
       const auto stored = group.at("cells").find(attribute.name);
       cells.push_back(stored == group.at("cells").end() ? Cell() : cell_of(*stored));
     }
-    grouping.merge(cells, group.at("totals").get<Tally>());
+    grouping.merge(cells, group.at("totals").get<RunningTotals>());
   }
 }
 

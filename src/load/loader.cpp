@@ -54,15 +54,15 @@ struct Turn {
   std::function<void()> await;
 };
 
-/// One pass over some files, which keeps their warnings in order.
-class Pass {
+/// Making one reads the files, in parallel, and keeps their warnings in order.
+class FileBatch {
  public:
-  using Read = std::function<void(Pass&, const Turn&)>;
+  using Read = std::function<void(FileBatch&, const Turn&)>;
 
-  Pass(Loader& loader, const std::vector<Input>& files, const Filter& filter, const Read& read)
+  FileBatch(Loader& loader, const std::vector<Input>& files, const Filter& filter, const Read& read)
       : loader_(loader), files_(files), filter_(filter) {
     const std::vector<std::uint64_t> memory = transformed(paths_of(files), memory_to_read);
-    in_parallel(memory, loader.limits, std::bind_front(&Pass::take_turn, this, std::cref(read)));
+    in_parallel(memory, loader.limits, std::bind_front(&FileBatch::take_turn, this, std::cref(read)));
   }
 
   const std::vector<RunPart>& parts() const { return parts_; }
@@ -139,15 +139,15 @@ class Pass {
   bool has_told_of_no_rank_ = false;
 };
 
-/// Only a file's content tells its run. A choice is rarely needed, so all are read, and then the chosen
-/// again.
+/// A folder may hold several runs, which shows only once the files are read. So this reads all, and if some
+/// are of an earlier run, forgets the result and reads the others again.
 void read_one_run(Loader& loader, const std::vector<Input>& files, const Filter& filter,
-                  const Pass::Read& read, const std::function<void()>& forget) {
-  Pass all(loader, files, filter, read);
+                  const FileBatch::Read& read, const std::function<void()>& forget) {
+  FileBatch all(loader, files, filter, read);
   const RunChoice choice = choose_latest_run(files, all.parts());
   if (choice.files.size() == files.size()) return all.tell_warnings();
   forget();
-  Pass(loader, choice.files, filter, read).tell_warnings();
+  FileBatch(loader, choice.files, filter, read).tell_warnings();
   for (const Warning& warning : choice.warnings) loader.warn(loader.warnings.emplace_back(warning));
 }
 
@@ -183,11 +183,12 @@ std::deque<Digest> digests_of(const Turn& turn, const Needs& needs) {
 }
 
 /// Passes on the sources of a file, with their calls numbered on from the `calls` of earlier files.
-void relay(const std::function<void(const Source&)>& use, std::int64_t& calls, Pass& pass, const Turn& turn) {
+void relay(const std::function<void(const Source&)>& use, std::int64_t& calls, FileBatch& batch,
+           const Turn& turn) {
   if (is_summary(turn.file)) refuse_summary(turn.file, "it has no launches");
   const auto admit = [&](Digest& outline) {
     turn.await();
-    pass.admit(turn.file, outline.files.front());
+    batch.admit(turn.file, outline.files.front());
   };
   std::int64_t own_calls = 0;
   const auto add = [&](Source& source) {
@@ -204,11 +205,11 @@ void relay(const std::function<void(const Source&)>& use, std::int64_t& calls, P
 
 Digest Loader::digest(const std::vector<Input>& files, const Needs& needs) {
   Digest whole(needs);
-  const auto read = [&](Pass& pass, const Turn& turn) {
+  const auto read = [&](FileBatch& batch, const Turn& turn) {
     std::deque<Digest> parts = digests_of(turn, needs);
     turn.await();
     for (Digest& part : parts) {
-      for (Digest::File& file : part.files) pass.admit(turn.file, file);
+      for (Digest::File& file : part.files) batch.admit(turn.file, file);
       whole.merge(part);
     }
   };

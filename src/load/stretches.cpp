@@ -16,6 +16,8 @@ namespace {
 constexpr std::int64_t most_stretch_rows = 100'000;
 constexpr std::int64_t least_stretch_rows = 16;
 constexpr std::uint64_t bytes_per_row = 2048;
+/// An excerpt grows so many times in search of a step to end at, before any place will do.
+constexpr std::int64_t most_growth = 4;
 /// Digests are kept apart until the guesses have been checked, but no more than about so many.
 constexpr std::int64_t most_batches = 24;
 /// Each round settles at least one rule of the advice.
@@ -50,7 +52,9 @@ class StretchReader {
     for (std::optional<Plan> plan = Plan{.rows = usual_rows_}; plan;) {
       Source source = read(plans_.emplace_back(*std::move(plan)));
       plan = named([&] { return plan_after(source.analysis); });
-      order_.arrange(source, plan && plan->before.start == source.analysis.owned.end + 1);
+      const bool is_followed = plan && plan->before.start == source.analysis.owned.end + 1;
+      order_.arrange(source, is_followed);
+      is_skipping_ |= source.analysis.next && !is_followed;
       take_in(source);
       if (sink_.add) sink_.add(source);
     }
@@ -66,6 +70,7 @@ class StretchReader {
     for (;; plan.rows *= 2) {
       Trace excerpt = named([&] { return recording_.read(plan.from, plan.rows); });
       if (!step_range_.empty()) excerpt.excerpt->has_step_marks = has_step_range_;
+      excerpt.excerpt->is_too_long = plan.rows >= most_growth * usual_rows_;
       if (!std::exchange(is_previewed_, true) && sink_.preview) sink_.preview({&excerpt, 1});
       if (auto analysis =
               named([&] { return analyse_stretch(std::move(excerpt), reading_.knowledge, plan.before); }))
@@ -122,8 +127,9 @@ class StretchReader {
     const Analysis& analysis = source.analysis;
     const std::size_t stretch = plans_.size() - 1;
     windows_.add(analysis, stretch);
+    launch_count_ += static_cast<std::int64_t>(source.own_launch_count());
     windows_.number(source, stretch);
-    facts_ = {!recording_.index().has_launches(), analysis.trace.rank.has_value()};
+    facts_ = {!recording_.index().whole.has_gpu_work, analysis.trace.rank.has_value()};
     diagnostics_ = analysis.trace.diagnostics;
     for (const auto& [anomaly, tally] : analysis.diagnostics.tallies()) {
       if (const std::int64_t count = tally.count - diagnostics_.count(anomaly); count > 0)
@@ -208,6 +214,8 @@ class StretchReader {
       whole = merged();
     }
 
+    if (const std::int64_t lost = recording_.index().launch_count - launch_count_; lost > 0 && !is_skipping_)
+      found_.note(Anomaly::dropped_records, "out of order", lost);
     diagnostics_.merge(found_);
     whole.finish({judged.windows, judged.slowest, diagnostics_});
     whole.duration = total_duration_.value_or(whole.duration);
@@ -225,6 +233,8 @@ class StretchReader {
       !step_range_.empty() && recording_.mentions(std::bind_front(matches_wildcards, step_range_));
   std::optional<Total> total_duration_;  // known beforehand, so that steps can be skipped
   bool is_previewed_ = false;
+  bool is_skipping_ = false;
+  std::int64_t launch_count_ = 0;
 
   std::deque<Plan> plans_;
   std::deque<Batch> batches_;

@@ -170,7 +170,11 @@ struct Excerpt {
   Nanoseconds end = max_time;  ///< It has nothing that the host began after this.
   bool has_gpu_work = false;
   bool has_step_marks = false;
-  bool trains = false;
+  bool has_profiler_steps = false;
+  bool has_updates = false;
+  bool has_backward = false;
+  std::string main_module;   ///< The one that takes the most time, if only modules can tell the steps.
+  bool is_too_long = false;  ///< It must be cut, even if not between two steps.
 };
 
 /// What a profiler recorded, whatever its format. Readers may leave its lists in any order.

@@ -98,6 +98,31 @@ class LongRecordings(CommandTest):
         for counter in ("missing_kernels", "missing_time", "impossible_start", "unclosed_range"):
             self.assertEqual(counts[counter], 1)
 
+    def test_launches_without_their_calls(self):
+        for number, lost in enumerate((slice(200, 400), slice(300, None), slice(250), slice(None))):
+            run = training(60)
+            del run.calls[lost]
+            path = run.write(self.folder / f"{number}.sqlite")
+            with self.subTest(lost):
+                self.assertEqual(len(self.rows(path, "kind", *IN_STRETCHES)), len(run.launches))
+                self.assert_same(path, "--by", "kernel", "-c", "kernel,launches,duration_ns", "--format", "csv")
+
+    def test_all_stretches_find_their_steps_in_the_same_way(self):
+        two_models = inference(60, models=("Small",))
+        for _ in range(80):
+            two_models.forward(3, trains=False, model="Large")
+        two_marks = training(80, mark=lambda step: f"step {step}" if step < 20 else f"ProfilerStep#{step}")
+        for number, run in enumerate((two_models, two_marks)):
+            path = run.write(self.folder / f"{number}.sqlite")
+            self.assert_same(path, "--by", "step", "-c", "step,launches,duration_ns", "--format", "csv")
+
+    def test_a_long_evaluation_after_training(self):
+        run = training(10)
+        for _ in range(400):
+            run.forward(2, trains=False)
+            run.sync()
+        self.assert_all_same(run)
+
     def test_a_file_that_is_cut_short(self):
         path = training(100).write(self.folder / "run.sqlite")
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 4096 * 9 // 10 * 4096])

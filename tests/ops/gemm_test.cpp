@@ -85,7 +85,7 @@ TEST(Gemm, ImpossibleArgumentsGiveAReason) {
   EXPECT_EQ(no_cost_of("aten::mm", "f32[3,5] f32[6,4]").reason, "the inner dimensions differ");
   EXPECT_EQ(no_cost_of("aten::bmm", "f32[2,3,5] f32[3,5,4]").reason, "the batch dimensions do not broadcast");
   EXPECT_EQ(no_cost_of("aten::mm", "f32[-3,5] f32[5,4]").reason, "a size is negative");
-  EXPECT_EQ(no_cost_of("aten::mm", "f32[3,5]").gap, Gap::missing_argument);
+  EXPECT_EQ(no_cost_of("aten::mm", "f32[3,5]").why, WhyNoCost::missing_argument);
   EXPECT_EQ(no_cost_of("aten::mm", "f32[4000000,4000000] f32[4000000,4000000]").reason,
             "its FLOPs or bytes do not fit in 64 bits");
 }

@@ -31,8 +31,8 @@ TEST(OpTable, NamesNoOpTwice) {
 }
 
 TEST(OpTable, SaysWhyACallHasNoCost) {
-  EXPECT_EQ(no_cost_of("mylib::fused", "f32[2]").gap, Gap::no_model);
-  EXPECT_EQ(std::get<NoCost>(estimate(find_op("mm"), {"aten::mm"})).gap, Gap::no_shapes);
+  EXPECT_EQ(no_cost_of("mylib::fused", "f32[2]").why, WhyNoCost::no_model);
+  EXPECT_EQ(std::get<NoCost>(estimate(find_op("mm"), {"aten::mm"})).why, WhyNoCost::no_shapes);
 }
 
 ArgumentValue any_value() {

@@ -7,7 +7,7 @@ namespace kprof {
 
 bool lacks_op(const Call& call) {
   const auto* none = std::get_if<NoCost>(call.estimate);
-  return none && (none->gap == Gap::no_launch_record || none->gap == Gap::graph_replay);
+  return none && (none->why == WhyNoCost::no_launch_record || none->why == WhyNoCost::graph_replay);
 }
 
 bool has_op(const Call& call) { return call.op != absent && !lacks_op(call); }

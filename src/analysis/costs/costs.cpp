@@ -103,7 +103,7 @@ class CostPass {
     if (!known) known = costs_.keep(transfer_cost(size, total, direction));
     return known;
   } catch (const std::overflow_error&) {
-    return costs_.keep(NoCost{Gap::unexpected_arguments, "its bytes do not fit in 64 bits"});
+    return costs_.keep(NoCost{WhyNoCost::unexpected_arguments, "its bytes do not fit in 64 bits"});
   }
 
   const Estimate* estimate_call(const Call& call, SpanId source) {
@@ -190,14 +190,14 @@ class CostPass {
   Costs costs_{{}, ByCall<CallCost>(table_.calls.size()), ByLaunch<LaunchCost>(table_.launches.size())};
   OpEstimator estimator_{table_, ops_, costs_.estimates};
   const Estimate* no_launch_record_ =
-      costs_.keep(NoCost{Gap::no_launch_record, "its launch is not in the trace"});
-  const Estimate* outside_any_op_ = costs_.keep(NoCost{Gap::outside_any_op, "launched outside any op"});
+      costs_.keep(NoCost{WhyNoCost::no_launch_record, "its launch is not in the trace"});
+  const Estimate* outside_any_op_ = costs_.keep(NoCost{WhyNoCost::outside_any_op, "launched outside any op"});
   const Estimate* unknown_replay_ =
-      costs_.keep(NoCost{Gap::graph_replay, "replayed by a graph whose capture is not in the trace"});
-  const Estimate* only_queued_ =
-      costs_.keep(NoCost{Gap::only_queued, "the trace times only the call that queues this collective"});
-  const Estimate* sparse_ =
-      costs_.keep(NoCost{Gap::missing_argument, "a matrix is sparse, so its shape does not give its size"});
+      costs_.keep(NoCost{WhyNoCost::graph_replay, "replayed by a graph whose capture is not in the trace"});
+  const Estimate* only_queued_ = costs_.keep(
+      NoCost{WhyNoCost::only_queued, "the trace times only the call that queues this collective"});
+  const Estimate* sparse_ = costs_.keep(
+      NoCost{WhyNoCost::missing_argument, "a matrix is sparse, so its shape does not give its size"});
   const PerName<bool> is_sparse_{trace_.strings, is_sparse_product};
   std::map<std::tuple<Count, Count, CopyDirection>, const Estimate*> transfer_estimates_;
 };

@@ -238,8 +238,9 @@ class EvaluationFinder {
 PartedSteps part_evaluation(const std::vector<Step>& steps, const OpTree& ops, const TrainingLoops& loops,
                             const TrainingLoop& loop, bool keeps_numbers,
                             std::optional<std::size_t> most_lead, bool goes_on) {
-  return steps.empty() ? PartedSteps()
-                       : EvaluationFinder(ops, loops, loop).part(steps, keeps_numbers, most_lead, goes_on);
+  return steps.empty() && !loop.trains_elsewhere
+             ? PartedSteps()
+             : EvaluationFinder(ops, loops, loop).part(steps, keeps_numbers, most_lead, goes_on);
 }
 
 }  // namespace kprof

@@ -75,17 +75,22 @@ std::vector<Step> steps_of_optimizer(const OpTree& ops, const TrainingLoop& loop
   return steps;
 }
 
-std::vector<Step> steps_of_model(const OpTree& ops, const TrainingLoop& loop, bool goes_on) {
+std::vector<Step> steps_of_model(const Trace& trace, const OpTree& ops, const TrainingLoop& loop) {
   const std::map<StringId, std::vector<Interval>> modules = outermost_modules(ops, loop);
-  if (modules.empty()) return {};
-  std::vector<Interval> calls =
-      std::ranges::max_element(modules, {}, [](const auto& entry) { return time_in(entry.second); })->second;
+  const auto main = std::ranges::max_element(modules, {}, [&](const auto& entry) {
+    return std::pair(trace.excerpt && trace.strings[entry.first] == trace.excerpt->main_module,
+                     time_in(entry.second));
+  });
+  if (modules.empty() || (trace.excerpt && trace.strings[main->first] != trace.excerpt->main_module))
+    return {};
+  std::vector<Interval> calls = main->second;
   if (calls.size() < 2) return {};
 
   // A module that takes turns with it, as an encoder does with a decoder, is part of the same step.
   for (const auto& [name, others] : modules) {
     // An excerpt can end between the two.
-    if (std::abs(std::ssize(others) - std::ssize(calls)) > (goes_on ? 1 : 0) || others.size() < 2) continue;
+    if (std::abs(std::ssize(others) - std::ssize(calls)) > (trace.goes_on() ? 1 : 0) || others.size() < 2)
+      continue;
     std::vector<Interval> both = calls;
     both.resize(std::min(calls.size(), others.size()));
     for (std::size_t i = 0; i < both.size(); ++i)

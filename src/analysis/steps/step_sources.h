@@ -17,6 +17,6 @@ std::vector<Step> steps_of_ranges(const OpTree& ops, std::span<const SpanId> ran
 std::vector<Step> steps_of_optimizer(const OpTree& ops, const TrainingLoop& loop);
 
 /// A step begins with each call of the outermost module that takes the most time.
-std::vector<Step> steps_of_model(const OpTree& ops, const TrainingLoop& loop, bool goes_on);
+std::vector<Step> steps_of_model(const Trace& trace, const OpTree& ops, const TrainingLoop& loop);
 
 }  // namespace kprof

@@ -50,7 +50,8 @@ std::vector<SpanId> marking_ranges(const Trace& trace, std::string_view step_ran
   const auto is_the_profilers = [&](SpanId i) {
     return trace.strings[trace.spans[i].name].starts_with(profiler_step_prefix);
   };
-  if (std::ranges::any_of(numbered, is_the_profilers)) std::erase_if(numbered, std::not_fn(is_the_profilers));
+  if (std::ranges::any_of(numbered, is_the_profilers) || (trace.excerpt && trace.excerpt->has_profiler_steps))
+    std::erase_if(numbered, std::not_fn(is_the_profilers));
   return numbered;
 }
 
@@ -74,7 +75,10 @@ void count_on(std::vector<Step>& steps, std::optional<StepAnchor> anchor) {
   std::int64_t next = 0;
   for (Step& step : steps) {
     step.number = std::max(step.number, next);
-    if (anchor && step.end >= anchor->time) step.number = std::exchange(anchor, std::nullopt)->number;
+    if (anchor && step.end >= anchor->time) {
+      step.number = step.start <= anchor->time ? anchor->number : std::max(step.number, anchor->number + 1);
+      anchor.reset();
+    }
     next = std::min(step.number, INT64_MAX - 1) + 1;
   }
 }
@@ -91,7 +95,7 @@ Steps::Steps(const CallTable& table, const OpTree& ops, const TrainingLoops& loo
     as_found_ = steps_of_ranges(ops, marks[process], step_range.empty(), ranges_);
     if (!has_marks || (step_range.empty() && end_in_backward(as_found_, loop)))
       as_found_ = steps_of_optimizer(ops, loop);
-    if (!has_marks && as_found_.empty()) as_found_ = steps_of_model(ops, loop, trace_.goes_on());
+    if (!has_marks && as_found_.empty()) as_found_ = steps_of_model(trace_, ops, loop);
     count_on(as_found_, before.anchor);
 
     std::vector<Step>& steps = steps_[process];

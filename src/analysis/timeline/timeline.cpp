@@ -38,11 +38,17 @@ class TimelineBuilder {
   }
 
  private:
+  /// Can several stretches each have a part of it?
+  bool is_shared(const Step* step) const {
+    const auto is_cut_at = [&](Nanoseconds time) { return step->start < time && time < step->end; };
+    return !step || (step->number == absent && (is_cut_at(owned_.start) || is_cut_at(owned_.end + 1)));
+  }
+
   /// The window of a step, or of all that a phase does in no step. `time` tells whether work outside steps is
   /// in a margin.
   WindowId window_of(const Gpu& gpu, const Step* step, Nanoseconds time) {
     Window window{gpu.process, gpu.device};
-    window.is_margin = !owned_.holds(step && step->phase != Phase::start_up ? step->start : time);
+    window.is_margin = !owned_.holds(is_shared(step) ? time : step->start);
     if (step && !window.is_margin) std::tie(window.step, window.phase) = std::pair(step->number, step->phase);
     const auto [entry, is_new] =
         windows_.try_emplace({&gpu, window.step == absent ? nullptr : step, window.phase, window.is_margin});
@@ -126,7 +132,7 @@ class TimelineBuilder {
 
     const Interval own = owned_on(gpu);
     for (const Segment& segment : segments) {
-      if (segment.step && segment.step->phase != Phase::start_up) {
+      if (!is_shared(segment.step)) {
         fill_window(gpu, segment, segment.step->start, idle);
         continue;
       }
