@@ -2,7 +2,7 @@ add_subdirectory(kernels)
 
 kprof_library(ops
   SOURCES
-    catalog.cpp estimate.cpp family.cpp op_table.cpp op_traits.cpp operands.cpp params.cpp problem.cpp transfers.cpp
+    catalog.cpp estimate.cpp family.cpp op_table.cpp op_traits.cpp operands.cpp params.cpp
     custom/formula.cpp
     devices/clock_peaks.cpp devices/features.cpp devices/occupancy.cpp devices/peak_file.cpp
     devices/peaks.cpp devices/roofline.cpp

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/text.h"
-
 namespace kprof {
 namespace {
 

@@ -113,6 +113,16 @@ struct NamedSize {
 
 /// The sizes along which tensor cores load and store: those of a GEMM's result, A and B, or the channels and
 /// filters of a convolution without groups. Other problems have none.
-std::vector<NamedSize> contiguous_sizes(const Problem& problem);
+inline std::vector<NamedSize> contiguous_sizes(const Problem& problem) {
+  if (const auto* gemm = std::get_if<Gemm>(&problem)) {
+    const NamedSize m{"m", gemm->m};
+    const NamedSize n{"n", gemm->n};
+    const NamedSize k{"k", gemm->k};
+    return {n, gemm->a_transposed ? m : k, gemm->b_transposed ? k : n};
+  }
+  if (const auto* conv = std::get_if<Conv>(&problem); conv && conv->groups == 1)
+    return {{"c", conv->channels}, {"f", conv->filters}};
+  return {};
+}
 
 }  // namespace kprof

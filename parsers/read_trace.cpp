@@ -8,10 +8,10 @@
 
 #include "core/error.h"
 #include "core/file.h"
+#include "core/lists.h"
 #include "core/text.h"
 #include "parsers/readers.h"
-#include "parsers/sqlite/nsys.h"
-#include "parsers/sqlite/nvprof.h"
+#include "parsers/sqlite/profilers.h"
 #include "parsers/sqlite/recording.h"
 #include "parsers/trace_paths.h"
 
@@ -78,8 +78,7 @@ bool is_tar_archive(std::string_view head) {
   for (const auto& [magic, explanation] : near_misses) {
     if (input.head().starts_with(magic)) throw FileError("{}", explanation);
   }
-  std::vector<std::string_view> names;
-  for (const Reader& reader : all_readers()) names.push_back(reader.name);
+  const auto names = transformed(all_readers(), &Reader::name);
   throw FileError("it is {}; kprof reads {} and {}",
                   file.database ? "SQLite, but not a trace" : "not a trace",
                   fmt::join(names.begin(), names.end() - 1, ", "), names.back());

@@ -3,10 +3,8 @@
 #include "core/text.h"
 #include "parsers/kineto/reader.h"
 #include "parsers/pyprof_dict.h"
-#include "parsers/sqlite/nsys.h"
-#include "parsers/sqlite/nvprof.h"
+#include "parsers/sqlite/profilers.h"
 #include "parsers/sqlite/recording.h"
-#include "parsers/sqlite/rpd.h"
 #include "parsers/sqlite/stored_trace.h"
 
 namespace kprof {

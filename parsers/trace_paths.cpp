@@ -1,7 +1,5 @@
 #include "parsers/trace_paths.h"
 
-#include <algorithm>
-
 #include "core/short_paths.h"
 #include "core/text.h"
 

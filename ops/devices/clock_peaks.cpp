@@ -1,6 +1,5 @@
-#include "ops/devices/clock_peaks.h"
-
 #include "core/text.h"
+#include "ops/devices/peaks.h"
 
 namespace kprof {
 namespace {

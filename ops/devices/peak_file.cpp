@@ -1,7 +1,6 @@
-#include "ops/devices/peak_file.h"
-
 #include "core/settings_file.h"
 #include "core/text.h"
+#include "ops/devices/peaks.h"
 
 namespace kprof {
 namespace {

@@ -5,8 +5,6 @@
 
 #include "core/settings_file.h"
 #include "core/text.h"
-#include "ops/devices/clock_peaks.h"
-#include "ops/devices/peak_file.h"
 
 namespace kprof {
 namespace {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -98,5 +99,16 @@ class PeakTable {
 
 /// Why `PeakTable::find` found nothing for a device of this name, as a clause.
 std::string_view why_no_peaks(std::string_view name);
+
+/// Peaks from the multiprocessors, clock and bandwidth that a device reports. Nothing if one is missing, or
+/// if its name and architecture leave open what a multiprocessor does in a clock.
+std::optional<Peaks> peaks_from_clock(std::string_view name, Architecture architecture,
+                                      const DeviceResources& resources);
+
+/// One model for each name of each section. Throws FileError, naming `source` and the line.
+std::vector<DeviceModel> parse_peak_file(std::string_view text, std::string_view source);
+
+/// Those of known.peaks. A name that is sold in several sizes comes once for each.
+std::span<const DeviceModel> listed_models();
 
 }  // namespace kprof

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/text.h"
 #include "ops/families/streaming.h"
 #include "ops/families/tables.h"
 

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "ops/families/streaming.h"
 #include "ops/families/tables.h"

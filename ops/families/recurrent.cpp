@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "core/text.h"
 #include "ops/families/streaming.h"

@@ -1,5 +1,3 @@
-#include "ops/kernels/kernel_dtype.h"
-
 #include <array>
 #include <optional>
 #include <span>
@@ -7,6 +5,7 @@
 #include <string_view>
 
 #include "core/text.h"
+#include "ops/kernels/kernel_name.h"
 #include "ops/kernels/name_table.h"
 
 namespace kprof {

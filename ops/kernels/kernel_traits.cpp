@@ -4,7 +4,6 @@
 #include <initializer_list>
 
 #include "core/text.h"
-#include "ops/kernels/kernel_dtype.h"
 #include "ops/kernels/kernel_name.h"
 #include "ops/kernels/name_table.h"
 

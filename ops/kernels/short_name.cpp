@@ -1,4 +1,3 @@
-#include "ops/kernels/short_name.h"
 
 #include <algorithm>
 #include <array>

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "core/lists.h"
 #include "core/settings_file.h"
 #include "core/text.h"
 #include "ops/kernels/name_table.h"
@@ -74,9 +75,7 @@ GpuRange parse_gpu_range(std::string_view spelling) {
 
 std::vector<GpuRange> parse_gpus(std::string_view field) {
   if (field.ends_with(',')) throw Error("'{}' ends in a comma; write a list of GPUs without spaces", field);
-  std::vector<GpuRange> gpus;
-  for (const std::string_view range : split(field, ',')) gpus.push_back(parse_gpu_range(range));
-  return gpus;
+  return transformed(split(field, ','), parse_gpu_range);
 }
 
 NamePart parse_part(std::string_view field) {

@@ -1,13 +1,146 @@
 #include "parsers/input/input_stream.h"
 
+#include <isa-l/igzip_lib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include <algorithm>
+#include <memory>
+#include <new>
+#include <string_view>
+#include <vector>
+
 #include "core/encoding.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "core/text.h"
-#include "parsers/input/decompress.h"
+#include "parsers/input/byte_source.h"
+#include "parsers/record_limits.h"
 
 namespace kprof {
 namespace {
+
+/// Feeds a codec from a source. Both formats are a series of members that decode to one stream.
+class Decoder : public ByteSource {
+ public:
+  explicit Decoder(std::unique_ptr<ByteSource> source) : source_(std::move(source)) {}
+
+  std::size_t read(std::span<char> output) final {
+    while (fault_.empty()) {
+      const bool has_input = refill();
+      if (!has_input && !inside_member_) break;
+      const Step step = decode(input_, output);
+      input_ = input_.subspan(step.consumed);
+      count(step);
+      inside_member_ = !step.ended_member;
+      if (step.failed) fault_ = "the compressed data fails to decode or fails its checksum";
+      if (step.produced > 0) return step.produced;
+      if (!has_input && inside_member_ && !step.failed) fault_ = "the compressed data ends early";
+    }
+    return 0;
+  }
+
+  std::string_view fault() const final { return fault_; }
+
+ protected:
+  struct Step {
+    std::size_t consumed;
+    std::size_t produced;
+    bool ended_member;
+    bool failed;
+  };
+  virtual Step decode(std::span<char> input, std::span<char> output) = 0;
+
+ private:
+  void count(const Step& step) {
+    consumed_ += step.consumed;
+    produced_ += step.produced;
+    if (expands_too_much(consumed_, produced_)) {
+      throw FileError(
+          "it unpacks to more than the limit of {} times its size; if that is right, unpack it first",
+          max_expansion);
+    }
+  }
+
+  /// Says whether any input is left. Zeros between members are padding, as tar and tapes add.
+  bool refill() {
+    while (true) {
+      while (!inside_member_ && !input_.empty() && input_.front() == 0) input_ = input_.subspan(1);
+      if (!input_.empty()) return true;
+      input_ = std::span(storage_).first(source_->read(storage_));
+      if (input_.empty()) return false;
+    }
+  }
+
+  std::unique_ptr<ByteSource> source_;
+  std::vector<char> storage_ = std::vector<char>(128 << 10);
+  std::span<char> input_;
+  std::uint64_t consumed_ = 0;
+  std::uint64_t produced_ = 0;
+  bool inside_member_ = true;
+  std::string_view fault_;
+};
+
+class GzipDecoder final : public Decoder {
+ public:
+  explicit GzipDecoder(std::unique_ptr<ByteSource> source) : Decoder(std::move(source)) { start_member(); }
+
+ private:
+  void start_member() {
+    isal_inflate_init(&state_);
+    state_.crc_flag = ISAL_GZIP;
+  }
+
+  Step decode(std::span<char> input, std::span<char> output) override {
+    const auto room = static_cast<std::uint32_t>(std::min<std::size_t>(output.size(), UINT32_MAX));
+    state_.next_in = reinterpret_cast<std::uint8_t*>(input.data());
+    state_.avail_in = static_cast<std::uint32_t>(input.size());
+    state_.next_out = reinterpret_cast<std::uint8_t*>(output.data());
+    state_.avail_out = room;
+    const int result = isal_inflate(&state_);
+    // On damaged data ISA-L can say that more input is left than it was given.
+    const std::size_t unread = std::min<std::size_t>(state_.avail_in, input.size());
+    const Step step{input.size() - unread, room - state_.avail_out, state_.block_state == ISAL_BLOCK_FINISH,
+                    result != ISAL_DECOMP_OK || unread != state_.avail_in};
+    if (step.ended_member) start_member();
+    return step;
+  }
+
+  inflate_state state_{};
+};
+
+class ZstdDecoder final : public Decoder {
+ public:
+  explicit ZstdDecoder(std::unique_ptr<ByteSource> source) : Decoder(std::move(source)) {
+    const int longest_window = ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound;  // for `zstd --long`
+    ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, longest_window);
+  }
+
+ private:
+  Step decode(std::span<char> input, std::span<char> output) override {
+    ZSTD_inBuffer in{input.data(), input.size(), 0};
+    ZSTD_outBuffer out{output.data(), output.size(), 0};
+    const std::size_t result = ZSTD_decompressStream(context_.get(), &out, &in);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) throw std::bad_alloc();
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+      throw FileError("its zstd window is larger than the limit of 2 GiB");
+    return {in.pos, out.pos, result == 0, ZSTD_isError(result) != 0};
+  }
+
+  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), &ZSTD_freeDCtx};
+};
+
+/// Wraps `source` in the decoder that its first bytes call for (gzip or zstd), or returns it as it is.
+/// Damaged data ends the stream with a fault; what came before it is delivered. Reading throws
+/// FileError past the limit of expansion.
+std::unique_ptr<ByteSource> decompress(std::unique_ptr<ByteSource> source, std::string_view first_bytes) {
+  if (first_bytes.starts_with("\x1F\x8B")) return std::make_unique<GzipDecoder>(std::move(source));
+  const bool is_skippable_frame = first_bytes.starts_with("P*M\x18");  // as pzstd begins
+  if (first_bytes.starts_with("\x28\xB5\x2F\xFD") || is_skippable_frame) {
+    return std::make_unique<ZstdDecoder>(std::move(source));
+  }
+  return source;
+}
 
 using namespace std::string_view_literals;
 

@@ -4,7 +4,7 @@
 
 #include "core/text.h"
 #include "parsers/kineto/python_calls.h"
-#include "parsers/kineto/split_trace.h"
+#include "parsers/kineto/rank_sorter.h"
 #include "parsers/markers/marker.h"
 #include "parsers/markers/python_literal.h"
 #include "parsers/whole_number.h"

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/lists.h"
 #include "core/python_source.h"
 #include "core/text.h"
 #include "trace/span_index.h"
@@ -53,9 +54,8 @@ void name_modules_by_path(Trace& trace) {
   }
   const SpanIndex nesting(modules, trace.threads.size());
   std::vector<SpanId> in_time;
-  for (const ThreadId thread : trace.threads.ids()) {
-    std::ranges::copy(nesting.in_order(Span::Kind::module, thread), std::back_inserter(in_time));
-  }
+  for (const ThreadId thread : trace.threads.ids())
+    append(in_time, nesting.in_order(Span::Kind::module, thread));
   std::ranges::stable_sort(in_time, {}, [&](SpanId i) { return modules[i].start; });
 
   std::unordered_set<StringId> inner;

@@ -1,11 +1,42 @@
 #include "parsers/kineto/rank_sorter.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
+#include <string>
 #include <tuple>
+
+#include "core/text.h"
 
 namespace kprof {
 namespace {
+
+constexpr std::string_view punctuation = " _-:=#/|.,()[]";
+constexpr std::string_view digits = "0123456789";
+
+std::string_view without_punctuation(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(punctuation), text.size()));
+  return text.substr(0, text.find_last_not_of(punctuation) + 1);
+}
+
+/// Removes the number from the front of `text`.
+std::optional<std::int64_t> take_number(std::string_view& text) {
+  const std::string_view number = text.substr(0, text.find_first_not_of(digits));
+  text.remove_prefix(number.size());
+  return parse_number<std::int32_t>(number);
+}
+
+LabelledProcess split_parallel_label(std::string_view text) {
+  const std::size_t end = text.find(']');
+  const auto number_after = [label = text.substr(0, end)](std::string_view key) {
+    std::string_view rest = label.substr(std::min(label.find(key), label.size()));
+    return consume_prefix(rest, key) ? take_number(rest) : std::nullopt;
+  };
+  const std::optional<std::int64_t> rank = number_after("TP");
+  if (!rank || end == std::string_view::npos) return {.process = text};
+  return {{number_after("PP").value_or(0), number_after("DP").value_or(0), *rank},
+          without_punctuation(text.substr(end))};
+}
 
 std::size_t distinct_parts(const PartsOfRecords& list, auto key_of_part) {
   std::set<decltype(key_of_part(0))> keys;
@@ -27,6 +58,18 @@ std::vector<std::optional<std::int64_t>> number_ranks(const std::vector<RankLabe
 }
 
 }  // namespace
+
+LabelledProcess split_rank_label(std::string_view text) {
+  constexpr std::string_view word = "rank";
+  if (text.starts_with("[TP")) return split_parallel_label(text);
+  const std::size_t position = to_lower(text).find(word);
+  if (position == std::string::npos) return {.process = text};
+  std::string_view after = without_punctuation(text.substr(position + word.size()));
+  const std::optional<std::int64_t> rank = take_number(after);
+  if (!rank) return {.process = text};
+  after = without_punctuation(after);
+  return {{.rank = *rank}, after.empty() ? without_punctuation(text.substr(0, position)) : after};
+}
 
 void PartsOfRecords::set_from(std::size_t position, int part) {
   if (runs_.empty() || runs_.back().part != part) runs_.push_back({position, part});
@@ -103,8 +146,8 @@ void RankSorter::match_devices_to_hosts(const Trace& trace, Owners& owners) cons
   };
   std::multimap<std::int64_t, std::size_t> by_correlation;
   for (std::size_t i = 0; i < trace.api_calls.size(); ++i) {
-    if (trace.api_calls.at(i).correlation != absent)
-      by_correlation.emplace(trace.api_calls.at(i).correlation, i);
+    if (const std::int64_t id = trace.api_calls.at(i).correlation; id != absent)
+      by_correlation.emplace(id, i);
   }
   std::map<Lane, std::map<int, std::int64_t>> votes;  // for the lanes of hosts
   for (std::size_t i = 0; i < trace.activities.size(); ++i) {

@@ -1,15 +1,35 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
-#include "parsers/kineto/rank_label.h"
+#include "trace/trace.h"
 
 namespace kprof {
+
+/// What a tool that merges traces wrote about an event's rank.
+struct RankLabel {
+  std::int64_t pipeline_stage = 0;
+  std::int64_t replica = 0;
+  std::int64_t rank = absent;  ///< Within its stage and replica, or within the whole job.
+
+  bool is_known() const { return rank != absent; }
+  friend std::strong_ordering operator<=>(const RankLabel&, const RankLabel&) = default;
+};
+
+struct LabelledProcess {
+  RankLabel label;
+  std::string_view process;  ///< What is left without the label.
+};
+
+/// Takes apart "rank3_4100", "4100 (Rank 3)", and SGLang's "[TP03-PP01] 4100". Any other text has no label.
+LabelledProcess split_rank_label(std::string_view text);
 
 /// The lists that an importer fills. The last two are its own, and no part of a Trace.
 enum class RecordList : std::uint8_t { spans, api_calls, activities, memory, arrows, profiler_starts };
@@ -93,5 +113,8 @@ class RankSorter {
   std::int64_t spans_without_rank_ = 0;
   bool launches_state_rank_ = false;
 };
+
+/// Gives each part its records, and all of them what the file says of itself: its devices and its damage.
+std::vector<Trace> split_trace(const Trace& whole, const FileParts& parts);
 
 }  // namespace kprof

@@ -1,7 +1,7 @@
-#include "parsers/kineto/split_trace.h"
-
 #include <algorithm>
 #include <unordered_map>
+
+#include "parsers/kineto/rank_sorter.h"
 
 namespace kprof {
 namespace {

@@ -1,8 +1,9 @@
 #include "parsers/kineto/thread_numbers.h"
 
-#include <algorithm>
 #include <map>
 #include <unordered_map>
+
+#include "core/lists.h"
 
 namespace kprof {
 
@@ -27,9 +28,7 @@ void number_forward_threads(Trace& trace, std::span<const ArrowEnd> ends) {
   for (Span& span : trace.spans) {
     if (span.sequence == absent || span.forward_thread != absent) continue;
     const std::map<std::int16_t, int>& numbers = votes[trace.threads[span.thread]];
-    if (numbers.empty()) continue;
-    span.forward_thread =
-        std::ranges::max_element(numbers, {}, [](const auto& entry) { return entry.second; })->first;
+    if (!numbers.empty()) span.forward_thread = greatest(numbers).first;
   }
 }
 

@@ -81,7 +81,7 @@ void MarkerImporter::finish(Nanoseconds end) {
   if (!open_spans_.empty()) end = std::max(end, end_of(trace));
   for (const SpanId index : open_spans_) {
     trace.spans[index].end = end;
-    builder_.note(Anomaly::unclosed_range, trace.strings[trace.spans[index].name]);
+    builder_.note(Anomaly::unclosed_range, trace.name_of(index));
   }
   // The first emit_nvtx wrote bare names ("addmm"). Only the rest of the trace tells them from a user's
   // labels.

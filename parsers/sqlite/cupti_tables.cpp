@@ -1,7 +1,5 @@
 #include "parsers/sqlite/cupti_tables.h"
 
-#include <algorithm>
-
 #include "core/transfer_name.h"
 
 namespace kprof {

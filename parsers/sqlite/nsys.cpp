@@ -1,11 +1,10 @@
-#include "parsers/sqlite/nsys.h"
-
 #include <map>
 #include <set>
 
 #include "core/text.h"
 #include "parsers/markers/marker_importer.h"
 #include "parsers/sqlite/cupti_tables.h"
+#include "parsers/sqlite/profilers.h"
 
 namespace kprof {
 namespace {

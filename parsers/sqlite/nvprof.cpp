@@ -1,10 +1,9 @@
-#include "parsers/sqlite/nvprof.h"
-
 #include <map>
 
 #include "core/text.h"
 #include "parsers/markers/marker_importer.h"
 #include "parsers/sqlite/cupti_tables.h"
+#include "parsers/sqlite/profilers.h"
 
 namespace kprof {
 namespace {

@@ -1,9 +1,8 @@
-#include "parsers/sqlite/rpd.h"
-
 #include <map>
 
 #include "parsers/markers/marker_importer.h"
 #include "parsers/sqlite/cupti_tables.h"
+#include "parsers/sqlite/profilers.h"
 
 namespace kprof {
 namespace {

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "core/json.h"
 #include "core/json_scan.h"
+#include "core/lists.h"
 #include "core/text.h"
 
 namespace kprof {
@@ -27,11 +26,7 @@ struct Encoder {
   Json operator()(Unrecorded /*unused*/) const { return Json::object(); }
   Json operator()(None /*unused*/) const { return {{"none", true}}; }
   Json operator()(const Tensor& tensor) const { return {{"tensor", json_of(tensor)}}; }
-  Json operator()(const TensorList& tensors) const {
-    Json list = Json::array();
-    for (const Tensor& tensor : tensors) list.push_back(json_of(tensor));
-    return {{"tensors", list}};
-  }
+  Json operator()(const TensorList& tensors) const { return {{"tensors", transformed(tensors, json_of)}}; }
   Json operator()(std::int64_t integer) const { return {{"integer", integer}}; }
   Json operator()(double real) const { return {{"real", fmt::format("{}", real)}}; }
   Json operator()(const IntegerList& integers) const { return {{"integers", integers}}; }
@@ -41,11 +36,7 @@ struct Encoder {
 ArgumentValue value_of(const Json& item) {
   if (item.contains("none")) return None{};
   if (item.contains("tensor")) return tensor_of(item["tensor"]);
-  if (item.contains("tensors")) {
-    TensorList tensors;
-    std::ranges::transform(item["tensors"], std::back_inserter(tensors), tensor_of);
-    return tensors;
-  }
+  if (item.contains("tensors")) return transformed(item["tensors"], tensor_of);
   if (item.contains("integer")) return item["integer"].get<std::int64_t>();
   if (item.contains("real")) {
     if (const auto real = parse_number<double>(item["real"].get<std::string>())) return *real;

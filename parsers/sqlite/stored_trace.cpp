@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
 #include "core/text.h"
 #include "parsers/sqlite/cupti_tables.h"

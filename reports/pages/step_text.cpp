@@ -10,7 +10,7 @@
 #include "core/lists.h"
 #include "core/text.h"
 #include "core/units.h"
-#include "ops/kernels/short_name.h"
+#include "ops/kernels/kernel_name.h"
 #include "reports/pages/sentences.h"
 
 namespace kprof {

@@ -6,7 +6,7 @@
 #include "core/lists.h"
 #include "core/text.h"
 #include "ops/devices/occupancy.h"
-#include "ops/kernels/short_name.h"
+#include "ops/kernels/kernel_name.h"
 
 namespace kprof {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "advice/rules.h"
 #include "core/units.h"
-#include "ops/kernels/short_name.h"
+#include "ops/kernels/kernel_name.h"
 #include "ops/params.h"
 
 namespace kprof::advice {

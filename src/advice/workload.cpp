@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/text.h"
-#include "ops/kernels/short_name.h"
+#include "ops/kernels/kernel_name.h"
 
 namespace kprof::advice {
 namespace {

@@ -3,7 +3,7 @@
 #include <tuple>
 
 #include "core/per_name.h"
-#include "ops/kernels/short_name.h"
+#include "ops/kernels/kernel_name.h"
 #include "ops/params.h"
 
 namespace kprof {

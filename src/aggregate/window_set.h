@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -22,7 +24,14 @@ class WindowSet {
   const std::map<int, int>& runs() const { return runs_; }
 
  private:
-  void insert(int begin, int end);
+  void insert(int begin, int end) {
+    auto next = runs_.upper_bound(begin);
+    const bool extends_a_run = next != runs_.begin() && std::prev(next)->second >= begin;
+    int& run_end = (extends_a_run ? std::prev(next) : runs_.emplace_hint(next, begin, end))->second;
+    for (; next != runs_.end() && next->first <= end; next = runs_.erase(next))
+      end = std::max(end, next->second);
+    run_end = std::max(run_end, end);
+  }
 
   std::map<int, int> runs_;
   int latest_ = absent;

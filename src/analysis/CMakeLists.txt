@@ -6,8 +6,7 @@ kprof_library(analysis
     attribution/recompute.cpp attribution/run_matcher.cpp
     costs/costs.cpp costs/nested_work.cpp costs/op_estimator.cpp costs/ratings.cpp costs/skipped_ops.cpp
     losses/api_calls.cpp losses/garbled_times.cpp losses/lost_work.cpp losses/missing_kernels.cpp
-    steps/evaluation.cpp steps/range_names.cpp steps/start_up.cpp steps/step_sources.cpp steps/steps.cpp
-    steps/training_loop.cpp
-    timeline/busy_time.cpp timeline/collective_time.cpp timeline/idle_causes.cpp timeline/segments.cpp
-    timeline/slow_step.cpp timeline/steady_steps.cpp timeline/timeline.cpp
+    steps/evaluation.cpp steps/range_names.cpp steps/step_sources.cpp steps/steps.cpp steps/training_loop.cpp
+    timeline/collective_time.cpp timeline/idle_causes.cpp timeline/segments.cpp timeline/steady_steps.cpp
+    timeline/timeline.cpp
   PUBLIC kprof::trace kprof::ops)

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "core/per_name.h"
 #include "ops/catalog.h"
 #include "trace/span_index.h"

@@ -2,7 +2,8 @@
 
 #include "analysis/passes.h"
 #include "analysis/steps/steps.h"
-#include "analysis/timeline/busy_time.h"
+#include "analysis/timeline/segments.h"
+#include "core/lists.h"
 
 namespace kprof {
 namespace {
@@ -52,8 +53,7 @@ std::optional<Handover> cut_between_steps(const CallTable& table, std::span<cons
 }
 
 std::optional<Handover> cut_between_calls(const CallTable& table, Nanoseconds latest) {
-  std::vector<Nanoseconds> times;
-  for (const Call& call : table.calls) times.push_back(table.time_of(call));
+  auto times = transformed(table.calls, [&](const Call& call) { return table.time_of(call); });
   std::ranges::sort(times);
   const auto margin = static_cast<std::ptrdiff_t>(times.size() / margin_divisor) + 1;
   const std::ptrdiff_t next = std::ranges::upper_bound(times, latest) - times.begin() - margin;

@@ -116,8 +116,7 @@ struct SlowStep {
 
 /// What the host was doing while a device was idle.
 struct Culprit {
-  std::string
-      culprit;  ///< An op, a range, an API call, or "cudaFree in checkpoint" for a call outside any op.
+  std::string culprit;  ///< An op, a range, an API call, or "cudaFree in checkpoint" outside any op.
   ApiCall::Kind call_kind = ApiCall::Kind::other;  ///< If it is an API call.
   std::string module;
   std::string source;

@@ -77,7 +77,7 @@ class Describer {
 
   Shape numbers(std::string_view name) const {
     const auto number = [](std::string_view item) { return parse_number<std::int64_t>(item).value(); };
-    return gen::mapped(split(text(name), ','), number);
+    return transformed(split(text(name), ','), number);
   }
 
   const gen::Tensor* tensor(std::string_view name) const {

@@ -8,7 +8,6 @@
 #include <map>
 #include <set>
 
-#include "core/text.h"
 #include "core/units.h"
 
 namespace kprof::bench {

@@ -90,7 +90,7 @@ std::span<const Suite> all_suites() { return suites; }
 std::vector<Job> jobs_of_suite(std::string_view name, bool is_gpu, const gen::Assignments& changes) {
   const auto* suite = std::ranges::find(suites, name, &Suite::name);
   if (suite == suites.end()) {
-    const auto names = gen::mapped(suites, &Suite::name);
+    const auto names = transformed(suites, &Suite::name);
     throw UnknownName(name, names, "there is no suite {}; give one of {}", name, fmt::join(names, ", "));
   }
   const auto& [shared, lines] = is_gpu ? suite->on_gpu : suite->on_cpu;

@@ -6,7 +6,6 @@
 
 #include "bench/problem.h"
 #include "core/error.h"
-#include "gen/ir/linear.h"
 #include "gen/run/host_device.h"
 
 namespace kprof::bench {

@@ -1,7 +1,5 @@
 #include "core/json_scan.h"
 
-#include <string>
-
 #include "core/error.h"
 #include "core/text.h"
 

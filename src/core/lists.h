@@ -12,9 +12,10 @@
 namespace kprof {
 
 /// What `make` gives for each item.
-auto transformed(const auto& items, auto make) {
-  std::vector<std::decay_t<decltype(std::invoke(make, *items.begin()))>> results;
-  std::ranges::transform(items, std::back_inserter(results), make);
+auto transformed(auto&& items, const auto& make) {
+  std::vector<std::decay_t<decltype(std::invoke(make, *std::begin(items)))>> results;
+  results.reserve(std::size(items));
+  for (auto& item : items) results.push_back(std::invoke(make, item));
   return results;
 }
 

@@ -10,7 +10,7 @@
 #include "core/error.h"
 #include "core/json.h"
 #include "core/per_name.h"
-#include "ops/kernels/short_name.h"
+#include "ops/kernels/kernel_name.h"
 #include "reports/tables/columns.h"
 
 namespace kprof {

@@ -1,7 +1,5 @@
 #include "load/file_windows.h"
 
-#include <algorithm>
-
 namespace kprof {
 namespace {
 

@@ -1,1 +1,1 @@
-kprof_library(pyprof SOURCES params.cpp parse.cpp printer.cpp prof.cpp PUBLIC kprof::analysis kprof::parsers)
+kprof_library(pyprof SOURCES parse.cpp printer.cpp prof.cpp PUBLIC kprof::analysis kprof::parsers)

@@ -9,6 +9,7 @@
 
 #include "analysis/passes.h"
 #include "core/autograd.h"
+#include "core/lists.h"
 #include "core/text.h"
 #include "parsers/markers/marker.h"
 #include "parsers/markers/python_literal.h"
@@ -108,9 +109,7 @@ Markers markers_around(const Trace& trace, const SpanIndex& spans, Place place) 
 }
 
 std::string list_of(const Texts& texts) {
-  std::string list;
-  for (const std::string& text : texts) list.append(list.empty() ? "" : ", ").append(python_repr(text));
-  return "[" + list + "]";
+  return fmt::format("[{}]", fmt::join(transformed(texts, python_repr), ", "));
 }
 
 std::string line_of(const Trace& trace, const Activity& activity, const Markers& markers, std::int64_t thread,

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "core/error.h"
+#include "core/lists.h"
 #include "core/text.h"
 
 namespace kprof::pyprof {
@@ -46,8 +47,7 @@ constexpr auto columns = std::to_array<Printer::Column>({
 });
 
 [[noreturn]] void refuse_column(std::string_view name) {
-  std::vector<std::string_view> names(columns.size());
-  std::ranges::transform(columns, names.begin(), &Printer::Column::name);
+  const auto names = transformed(columns, &Printer::Column::name);
   throw UnknownName(trim(name), names, "there is no column \"{}\"; see --help", name);
 }
 
@@ -56,10 +56,7 @@ std::string_view last_frame(std::string_view frames) { return frames.substr(fram
 }  // namespace
 
 std::vector<ColumnHelp> column_help() {
-  std::vector<ColumnHelp> all;
-  all.reserve(columns.size());
-  for (const Printer::Column& column : columns) all.push_back({column.name, column.help});
-  return all;
+  return transformed(columns, [](const Printer::Column& each) { return ColumnHelp{each.name, each.help}; });
 }
 
 Printer::Printer(std::string_view names, bool as_csv, std::size_t width)

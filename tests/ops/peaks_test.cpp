@@ -6,9 +6,7 @@
 #include <tuple>
 
 #include "core/text.h"
-#include "ops/devices/clock_peaks.h"
 #include "ops/devices/features.h"
-#include "ops/devices/peak_file.h"
 
 namespace kprof {
 namespace {

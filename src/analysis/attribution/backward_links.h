@@ -1,7 +1,7 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
+#include <unordered_map>
 
 #include "analysis/op_tree.h"
 
@@ -13,5 +13,10 @@ BySpan<SpanId> link_nodes_to_forward_ops(const Trace& trace, const OpTree& ops);
 
 /// Do the names alone say that the node is this op's gradient? "MyLinearBackward" is not aten::linear's.
 bool is_named_after(std::string_view node, std::string_view op);
+
+/// The ops directly inside autograd nodes that checkpointing ran again, each with the forward op that it
+/// repeats, or `absent`. `forward_ops` is the result of `link_nodes_to_forward_ops`.
+std::unordered_map<SpanId, SpanId> find_recomputed_ops(const Trace& trace, const OpTree& ops,
+                                                       const BySpan<SpanId>& forward_ops);
 
 }  // namespace kprof

@@ -2,7 +2,7 @@
 #include <set>
 #include <utility>
 
-#include "analysis/attribution/recompute.h"
+#include "analysis/attribution/backward_links.h"
 #include "analysis/passes.h"
 #include "analysis/steps/steps.h"
 #include "core/step_label.h"

@@ -1,10 +1,9 @@
-#include "analysis/attribution/recompute.h"
-
 #include <algorithm>
 #include <map>
 #include <ranges>
 #include <set>
 
+#include "analysis/attribution/backward_links.h"
 #include "core/autograd.h"
 #include "core/text.h"
 

@@ -1,11 +1,10 @@
-#include "analysis/losses/garbled_times.h"
-
 #include <algorithm>
 #include <map>
 #include <ranges>
 #include <set>
 
-#include "analysis/timeline/busy_time.h"
+#include "analysis/losses/signs.h"
+#include "analysis/timeline/segments.h"
 
 namespace kprof {
 namespace {

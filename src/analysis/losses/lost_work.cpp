@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/losses/garbled_times.h"
-#include "analysis/losses/missing_kernels.h"
+#include "analysis/losses/signs.h"
 #include "analysis/passes.h"
 #include "ops/op_traits.h"
 

@@ -1,10 +1,10 @@
-#include "analysis/losses/missing_kernels.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "analysis/losses/api_calls.h"
+#include "analysis/losses/signs.h"
+#include "core/lists.h"
 
 namespace kprof {
 namespace {
@@ -31,10 +31,11 @@ void drop_captured(const Trace& trace, std::vector<const ApiCall*>& records) {
 /// How often a replay runs each kernel, by its name and grid.
 using Kernels = std::map<std::pair<StringId, Geometry::Extent>, int>;
 using Replays = std::map<ApiCallId, Kernels>;  // by launch record
+using GraphKey = std::array<std::int64_t, 3>;  // the process, and an id or a place among so many
 
 /// Where the trace gives graphs no ids, a replay is likely of the same graph as those at its place in other
 /// steps.
-std::vector<Replays> replays_by_graph(const Trace& trace, const Steps& steps) {
+std::map<GraphKey, Replays> replays_by_graph(const Trace& trace, const Steps& steps) {
   Replays replays;
   std::map<ApiCallId, std::int64_t> ids;
   for (const Activity& kernel : trace.activities) {
@@ -45,11 +46,11 @@ std::vector<Replays> replays_by_graph(const Trace& trace, const Steps& steps) {
     ++replays[record][{kernel.name, kernel.geometry.grid}];
     ids[record] = kernel.graph;
   }
-  std::map<std::array<std::int64_t, 3>, Replays> graphs;  // by process, and id or place among so many
+  std::map<GraphKey, Replays> graphs;
   std::map<std::pair<std::int64_t, const Step*>, std::vector<ApiCallId>> without_id;
   for (const auto& [record, id] : ids) {
     const ApiCall& call = trace.api_calls[record];
-    const std::int64_t process = trace.threads[call.thread].process;
+    const std::int64_t process = trace.process_of(call.thread);
     if (id > 0) {
       graphs[{process, id, 0}].insert(replays.extract(record));
     } else if (const Step* step = steps.at({call.thread, call.start})) {
@@ -61,10 +62,7 @@ std::vector<Replays> replays_by_graph(const Trace& trace, const Steps& steps) {
     for (std::int64_t i = 0; i < std::ssize(records); ++i)
       graphs[{where.first, i, std::ssize(records)}].insert(replays.extract(records[i]));
   }
-  std::vector<Replays> result;
-  result.reserve(graphs.size());
-  for (auto& [key, of_graph] : graphs) result.push_back(std::move(of_graph));
-  return result;
+  return graphs;
 }
 
 /// Loss is by chance, so a list of kernels that comes twice is a graph of its own. So is one with kernels
@@ -119,7 +117,7 @@ std::vector<const ApiCall*> launches_without_kernels(const Trace& trace) {
   // The driver's call inside the runtime's is the same launch, and so is a second one with its id.
   std::set<std::pair<std::int64_t, std::int64_t>> answered;
   const auto id_of = [&](const ApiCall* call) {
-    return std::pair(trace.threads[call->thread].process, call->correlation);
+    return std::pair(trace.process_of(call->thread), call->correlation);
   };
   for (const ApiCall& call : trace.api_calls) {
     if (is_answered(&call)) answered.insert(id_of(&call));
@@ -140,11 +138,8 @@ std::vector<const ApiCall*> launches_without_kernels(const Trace& trace) {
 
 std::vector<const ApiCall*> partial_replays(const Trace& trace, const Steps& steps) {
   std::vector<ApiCallId> records;
-  for (const Replays& replays : replays_by_graph(trace, steps)) add_partial(replays, records);
-  std::vector<const ApiCall*> calls;
-  calls.reserve(records.size());
-  for (const ApiCallId record : records) calls.push_back(&trace.api_calls[record]);
-  return calls;
+  for (const auto& [graph, replays] : replays_by_graph(trace, steps)) add_partial(replays, records);
+  return transformed(records, [&](ApiCallId record) { return &trace.api_calls[record]; });
 }
 
 std::vector<SpanId> ops_past_the_cut(const CallTable& table, const OpTree& ops) {

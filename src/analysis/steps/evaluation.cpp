@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "analysis/steps/range_names.h"
+#include "core/lists.h"
 
 namespace kprof {
 namespace {
@@ -23,8 +24,7 @@ class EvaluationFinder {
  public:
   EvaluationFinder(const OpTree& ops, const TrainingLoops& loops, const TrainingLoop& loop)
       : ops_(ops), loop_(loop) {
-    for (const auto* list : {&loop.forward, &loop.backward, &loop.updates})
-      training_.insert(training_.end(), list->begin(), list->end());
+    for (const auto* list : {&loop.forward, &loop.backward, &loop.updates}) append(training_, *list);
     join_overlaps(training_);
     for (const ThreadId thread : loop.threads) {
       collect_ops(thread, loops);

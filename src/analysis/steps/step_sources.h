@@ -19,4 +19,9 @@ std::vector<Step> steps_of_optimizer(const OpTree& ops, const TrainingLoop& loop
 /// A step begins with each call of the outermost module that takes the most time.
 std::vector<Step> steps_of_model(const Trace& trace, const OpTree& ops, const TrainingLoop& loop);
 
+/// Start-up in a trace without steps: the times in which a process compiles, and a long one before its first
+/// matrix work in which it copies or fills weights and hardly computes. None if that would leave no work.
+std::vector<Step> start_up_of(const CallTable& table, const OpTree& ops, const TrainingLoop& loop,
+                              std::vector<Interval> compiling, bool is_at_start);
+
 }  // namespace kprof

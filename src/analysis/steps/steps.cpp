@@ -2,9 +2,9 @@
 
 #include "analysis/steps/evaluation.h"
 #include "analysis/steps/range_names.h"
-#include "analysis/steps/start_up.h"
 #include "analysis/steps/step_sources.h"
 #include "core/error.h"
+#include "core/lists.h"
 #include "core/step_label.h"
 #include "core/wildcards.h"
 
@@ -29,11 +29,9 @@ std::vector<SpanId> ranges_named(const Trace& trace, std::function<bool(std::str
     if (span.kind == Span::Kind::range) times[trace.strings[span.name]] += span.end - span.start;
   }
   std::string longest;
-  for (int i = 0; i < 3 && !times.empty(); ++i) {
-    const auto next = std::ranges::max_element(times, {}, [](const auto& entry) { return entry.second; });
-    longest += fmt::format("{}\"{}\"", i == 0 ? "; its longest are " : ", ", ellipsize(next->first, 60));
-    times.erase(next);
-  }
+  const auto ranked = greatest_first(times);
+  for (std::size_t i = 0; i < 3 && i < ranked.size(); ++i)
+    longest += fmt::format("{}\"{}\"", i == 0 ? "; its longest are " : ", ", ellipsize(ranked[i].first, 60));
   throw FileError("it has no range named \"{}\", which --step-range asks for{}", step_range, longest);
 }
 
@@ -47,9 +45,7 @@ std::vector<SpanId> marking_ranges(const Trace& trace, std::string_view step_ran
   }
   std::vector<SpanId> numbered =
       ranges_named(trace, [](std::string_view name) { return step_number(name).has_value(); });
-  const auto is_the_profilers = [&](SpanId i) {
-    return trace.strings[trace.spans[i].name].starts_with(profiler_step_prefix);
-  };
+  const auto is_the_profilers = [&](SpanId i) { return trace.name_of(i).starts_with(profiler_step_prefix); };
   if (std::ranges::any_of(numbered, is_the_profilers) || (trace.excerpt && trace.excerpt->has_profiler_steps))
     std::erase_if(numbered, std::not_fn(is_the_profilers));
   return numbered;

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "analysis/attribution/gloo.h"
-#include "analysis/timeline/busy_time.h"
+#include "analysis/timeline/segments.h"
 
 namespace kprof {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/lists.h"
 #include "core/statistics.h"
 
 // Steps are taken out in four rounds, and those that are left are steady:
@@ -22,6 +23,16 @@ constexpr Total outlier_deviations = 6;
 
 using StepList = std::vector<const DeviceStep*>;
 
+/// Of what accounts for half of `excess`, the narrowest.
+std::string culprit_among(StepProfile::Times slow, const StepProfile::Times& usual, Total excess) {
+  for (const auto& [name, time] : usual) slow[name] -= time;
+  std::optional<std::pair<Total, std::string>> best;
+  for (const auto& [name, time] : slow) {
+    if (!name.empty() && 2 * time >= excess && (!best || time < best->first)) best = {time, name};
+  }
+  return best ? best->second : "";
+}
+
 class StepJudge {
  public:
   StepJudge(std::span<const DeviceStep> all, const std::function<StepProfile(const DeviceStep&)>& profile,
@@ -31,8 +42,7 @@ class StepJudge {
   void run(bool is_cut_short) {
     if (all_.size() > 1) flag_fragments();
     if (is_cut_short) flag_lost_end();
-    StepList kept;
-    for (const DeviceStep& step : all_) kept.push_back(&step);
+    StepList kept = transformed(all_, [](const DeviceStep& step) { return &step; });
     keep_unless_all(kept, [&](const DeviceStep* step) { return !window(step).is_whole(); });
     take_compilation(kept);
     take_warm_up(kept);
@@ -44,16 +54,13 @@ class StepJudge {
   Window& window(const DeviceStep* step) const { return result_.windows[step->window]; }
 
   std::vector<Total> lengths_of(std::span<const DeviceStep* const> steps) const {
-    std::vector<Total> lengths;
-    for (const DeviceStep* step : steps) lengths.push_back(window(step).length);
-    return lengths;
+    return transformed(steps, [&](const DeviceStep* step) { return window(step).length; });
   }
 
   /// Takes out the steps that are unfit, and returns them, unless that would leave none.
   static StepList keep_unless_all(StepList& steps, const std::function<bool(const DeviceStep*)>& is_unfit) {
-    StepList unfit;
-    if (std::ranges::all_of(steps, is_unfit)) return unfit;
-    std::ranges::copy_if(steps, std::back_inserter(unfit), is_unfit);
+    if (std::ranges::all_of(steps, is_unfit)) return {};
+    StepList unfit = filtered(steps, is_unfit);
     std::erase_if(steps, is_unfit);
     return unfit;
   }
@@ -84,9 +91,7 @@ class StepJudge {
   /// The end of a file holds the ends of several threads and streams, so more than one step may have
   /// suffered.
   void flag_lost_end() {
-    std::vector<std::size_t> counts;
-    std::ranges::transform(all_, std::back_inserter(counts), &DeviceStep::launches);
-    const std::size_t usual = all_.size() > 1 ? median(counts) : SIZE_MAX;
+    const std::size_t usual = all_.size() > 1 ? median(transformed(all_, &DeviceStep::launches)) : SIZE_MAX;
     for (const DeviceStep& step : std::views::reverse(all_)) {
       if (step.launches >= usual) break;
       window(&step).is_cut_off = true;
@@ -147,8 +152,7 @@ class StepJudge {
         length + std::max(steps.size() == 2 ? length : length / 2, outlier_deviations * deviations[middle]);
 
     const auto is_slow = [&](const DeviceStep* step) { return window(step).length > limit; };
-    StepList slow;
-    std::ranges::copy_if(by_length, std::back_inserter(slow), is_slow);
+    const StepList slow = filtered(by_length, is_slow);
     if (slow.empty()) return;
     for (const DeviceStep* step : slow) window(step).is_slow = true;
 
@@ -178,6 +182,51 @@ class StepJudge {
 };
 
 }  // namespace
+
+StepProfile profile_of(const Analysis& analysis, const DeviceStep& step) {
+  const Trace& trace = analysis.trace;
+  StepProfile profile{analysis.windows[step.window], analysis.is_host_only()};
+  for (const SpanId id : trace.spans.ids()) {
+    const Span& span = trace.spans[id];
+    if (span.kind == Span::Kind::range && step.on_host.holds(place_of(span).time) &&
+        !analysis.step_ranges.contains(id))
+      profile.ranges[std::string(trace.name_of(id))] += span.end - span.start;
+  }
+  for (const Stall& stall : analysis.stalls) {
+    if (stall.window == step.window)
+      profile.stalls[stall.cause][stall.culprit.empty() ? stall.source : stall.culprit] += stall.duration;
+  }
+  for (const Call& call : analysis.calls) {
+    if (call.window != step.window) continue;
+    const bool has_op = call.status() != Status::unattributed && call.op != absent;
+    const StringId name = has_op ? trace.spans[call.op].name : trace.activities[call.launches.front()].name;
+    profile.work[std::string(trace.strings[name])] += call.duration;
+  }
+  return profile;
+}
+
+SlowStep explain_slow_step(StepProfile slow, StepProfile usual) {
+  const Window& own = slow.window;
+  SlowStep result{.step = own.step, .length = own.length, .excess = own.length - usual.window.length};
+  if (!slow.is_on_host) {
+    const auto excess_of = [&](std::size_t part) {
+      return own.time.parts[part] - usual.window.time.parts[part];
+    };
+    std::size_t part = 0;
+    for (std::size_t i = 1; i < use_names.size(); ++i) part = excess_of(i) > excess_of(part) ? i : part;
+    result.cause = static_cast<Use>(part);
+    result.excess = excess_of(part);
+  }
+
+  // The host waits in some range or other while the device is busy, so there a range tells nothing.
+  const bool is_busy = result.cause && *result.cause < Use::launch;
+  if (!is_busy) result.culprit = culprit_among(slow.ranges, usual.ranges, result.excess);
+  if (!result.culprit.empty()) return result;
+  result.culprit = is_busy || !result.cause ? culprit_among(slow.work, usual.work, result.excess)
+                                            : culprit_among(slow.stalls[*result.cause],
+                                                            usual.stalls[*result.cause], result.excess);
+  return result;
+}
 
 RunFacts facts_of(const Analysis& analysis) {
   return {analysis.is_host_only(), analysis.trace.rank.has_value(),

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "analysis/analysis.h"
-#include "analysis/timeline/slow_step.h"
 
 // Which windows per-step figures rest on. docs/reports.md has the rules.
 
@@ -22,6 +23,22 @@ RunFacts facts_of(const Analysis& analysis);
 
 /// Takes every whole step for steady. In a long run nearly all are.
 ByWindow<Window> guess_steady(ByWindow<Window> windows, RunFacts facts);
+
+/// What one step spends its time on, by name.
+struct StepProfile {
+  using Times = std::map<std::string, Total, std::less<>>;
+
+  Window window;
+  bool is_on_host = false;
+  Times ranges;
+  Times work;
+  std::map<Use, Times> stalls;
+};
+
+StepProfile profile_of(const Analysis& analysis, const DeviceStep& step);
+
+/// What `slow` has more of than `usual`.
+SlowStep explain_slow_step(StepProfile slow, StepProfile usual);
 
 struct JudgedSteps {
   ByWindow<Window> windows;  ///< With those flagged that are cut off, warm-up, slow or steady.

@@ -2,7 +2,6 @@
 #include <map>
 
 #include "analysis/passes.h"
-#include "analysis/timeline/busy_time.h"
 #include "analysis/timeline/collective_time.h"
 #include "analysis/timeline/idle_causes.h"
 #include "analysis/timeline/segments.h"

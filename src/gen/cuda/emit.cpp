@@ -106,13 +106,14 @@ void emit_struct_and_kernel(Kernel& kernel, Sections& out, std::size_t number, c
   out.nests.line("}};");
 
   const std::vector<Buffer>& buffers = kernel.lowered.buffers;
-  auto parameters = mapped(buffers, [](const Buffer& each) { return declaration_of(each, "__restrict__ "); });
+  auto parameters =
+      transformed(buffers, [](const Buffer& each) { return declaration_of(each, "__restrict__ "); });
   if (launch.is_persistent)
     parameters.insert(parameters.end(), {"GRID_CONSTANT TensorMap map_a", "GRID_CONSTANT TensorMap map_b"});
   out.nests.line("\n{}KERNEL({}) {}({}) {{", launch.is_persistent ? "PERSISTENT_" : "", launch.threads,
                  launch.kernel, fmt::join(parameters, ", "));
   out.nests.line("run_{}<{}>(Tensors{{{}}}{});\n}}", s.loop ? loop_names[s.loop] : loop_of(nest), name,
-                 fmt::join(mapped(buffers, &Buffer::name), ", "),
+                 fmt::join(transformed(buffers, &Buffer::name), ", "),
                  launch.is_persistent ? ", map_a, map_b" : "");
 }
 
@@ -125,7 +126,8 @@ void emit_map(Code& code, const Kernel& kernel, const char* name, const TensorMa
 }
 
 void emit_launch(Code& code, const Kernel& kernel, const LaunchConfig& launch) {
-  auto arguments = mapped(kernel.lowered.buffers, [](const Buffer& buffer) { return "t." + buffer.name; });
+  auto arguments =
+      transformed(kernel.lowered.buffers, [](const Buffer& buffer) { return "t." + buffer.name; });
   std::string blocks = std::to_string(launch.blocks);
   if (launch.is_persistent) {
     code.line("{{");

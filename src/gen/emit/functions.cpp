@@ -198,7 +198,7 @@ void emit_address(Lowered& lowered, Code& code, const Operand& operand) {
 }
 
 void emit_prefetch(Lowered& lowered, Code& code, const Nest& nest, Exprs places) {
-  const ExprRefs exprs = mapped(places, [](Expr& place) { return &place; });
+  const ExprRefs exprs = transformed(places, [](Expr& place) { return &place; });
   Function function(lowered, code, coordinates_of_results(nest), {}, exprs);
   function.open("void prefetch(", "");
   for (const Expr& place : places)

@@ -53,7 +53,7 @@ void emit_tensors(Code& code, const Kernel& kernel) {
 void open_launcher(Code& code, const Kernel& kernel, std::string_view result, std::string_view suffix,
                    std::string_view more_parameters) {
   std::string parameters;
-  std::vector<std::string> pointers = mapped(kernel.lowered.buffers, &Buffer::name);
+  std::vector<std::string> pointers = transformed(kernel.lowered.buffers, &Buffer::name);
   for (std::size_t i = 0; i < pointers.size(); ++i) {
     const Buffer& buffer = kernel.lowered.buffers[i];
     if (i < kernel.argument_count()) {

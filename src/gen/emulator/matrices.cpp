@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "core/error.h"
-#include "gen/mapped.h"
+#include "core/lists.h"
 #include "gen/reference/array.h"
 
 namespace kprof::gen {
@@ -111,7 +111,7 @@ void mma(MatrixType type, const Threads::Brought& lanes) {
     for (std::size_t i = 0; i < 2; ++i) std::memcpy(&columns[lane / 4][i * 16 + lane % 4 * 4], &own.b[i], 4);
   }
   const auto decode = [type](const Line& line) { return Decoded(type, line); };
-  accumulate(type, sums, mapped(rows, decode), mapped(columns, decode), true);
+  accumulate(type, sums, transformed(rows, decode), transformed(columns, decode), true);
 }
 
 void wgmma(SharedMemory& shared, const WarpWgmma& instruction) {

@@ -247,7 +247,7 @@ Expr rewrite(const Expr& root, const std::function<Expr(const Expr&)>& replace) 
     if (const auto found = done.find(e.get()); found != done.end()) return found->second;
     Expr result = replace(e);
     if (!result) {
-      Exprs operands = mapped(e->operands, visit);
+      Exprs operands = transformed(e->operands, visit);
       if (operands == e->operands) return done[e.get()] = e;
       result = with_operands(*e, std::move(operands));
     }

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "core/lists.h"
 #include "gen/ir/type.h"
-#include "gen/mapped.h"
 
 namespace kprof::gen {
 

@@ -15,7 +15,7 @@ std::string range_text(const Expr& axis, std::int64_t origin) {
 }
 
 std::string reduction_text(const Expr& e, const std::string& term) {
-  const auto axes = mapped(axes_of(e), [](const Expr& axis) { return range_text(axis, 0); });
+  const auto axes = transformed(axes_of(e), [](const Expr& axis) { return range_text(axis, 0); });
   const std::string_view word = e->combine == Op::add ? "sum" : spelling_of(e->combine).in_language;
   return fmt::format("{}({} for {})", e->combine == Op::either ? "any" : word, term, fmt::join(axes, ", "));
 }
@@ -55,7 +55,8 @@ std::string to_text(const Expr& e, const std::vector<std::string>& tensors, int 
       return is_float(e->type) ? fmt::format("{:#}", e->value) : std::to_string(integer_of(e));
     case Op::axis: return fmt::format("{}_{}", e->name, e->id);
     case Op::affine: return bracketed(spelling_of(Op::add).precedence, context, Linear(e).text(atom));
-    case Op::load: return fmt::format("{}[{}]", tensors[e->id], fmt::join(mapped(e->operands, whole), ", "));
+    case Op::load:
+      return fmt::format("{}[{}]", tensors[e->id], fmt::join(transformed(e->operands, whole), ", "));
     case Op::checked: return fmt::format("checked({}, {})", part(0), extent_of(e));
     case Op::accumulator: return "accumulator";
     case Op::reduce: return reduction_text(e, part(0));
@@ -63,7 +64,8 @@ std::string to_text(const Expr& e, const std::vector<std::string>& tensors, int 
     case Op::select:
       return bracketed(0, context, fmt::format("{} if {} else {}", part(1, 1), part(0, 1), part(2)));
     default:
-      if (precedence == 0) return fmt::format("{}({})", word, fmt::join(mapped(e->operands, whole), ", "));
+      if (precedence == 0)
+        return fmt::format("{}({})", word, fmt::join(transformed(e->operands, whole), ", "));
       if (e->operands.size() == 1)
         return bracketed(precedence, context, std::string(word) + part(0, precedence));
       return bracketed(precedence, context,

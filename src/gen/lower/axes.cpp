@@ -85,7 +85,7 @@ Exprs joined(std::initializer_list<Exprs> groups) {
 }
 
 Expr flat_index(const Exprs& axes) {
-  return flat_offset(axes, mapped(axes, [](const Expr& axis) { return extent_of(axis); }));
+  return flat_offset(axes, transformed(axes, [](const Expr& axis) { return extent_of(axis); }));
 }
 
 }  // namespace kprof::gen

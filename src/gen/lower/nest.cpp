@@ -18,7 +18,7 @@ int Lowered::add_scratch(const std::string& name, Type type, std::int64_t elemen
 }
 
 std::string to_text(const Lowered& lowered) {
-  const std::vector<std::string> names = mapped(lowered.buffers, &Buffer::name);
+  const std::vector<std::string> names = transformed(lowered.buffers, &Buffer::name);
   std::string text;
   const auto line = [&](std::string_view label, const std::string& content) {
     if (!content.empty()) text += fmt::format("  {:<8}{}\n", label, content);
@@ -27,7 +27,7 @@ std::string to_text(const Lowered& lowered) {
     return fmt::format("{} in {}", to_text(axis, {}), extent_of(axis));
   };
   const auto group = [&](std::string_view label, const Exprs& axes) {
-    line(label, fmt::to_string(fmt::join(mapped(axes, range), ", ")));
+    line(label, fmt::to_string(fmt::join(transformed(axes, range), ", ")));
   };
   for (const Nest& nest : lowered.nests) {
     text += fmt::format("{} {}\n", pattern_names[static_cast<std::size_t>(nest.pattern)], nest.name);

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <vector>
 
+#include "core/lists.h"
 #include "core/scratch_folder.h"
-#include "gen/mapped.h"
 #include "os/code_cache.h"
 #include "os/files.h"
 
@@ -29,8 +29,8 @@ void remove_least_used(const fs::path& folder) {
   std::error_code gone;
   const std::vector<fs::path> paths(fs::directory_iterator(folder, gone), {});
   if (paths.size() <= max_files) return;
-  auto files =
-      mapped(paths, [&](const fs::path& path) { return std::pair(fs::last_write_time(path, gone), path); });
+  auto files = transformed(
+      paths, [&](const fs::path& path) { return std::pair(fs::last_write_time(path, gone), path); });
   std::ranges::sort(files);
   for (std::size_t i = 0; i < max_files / 4; ++i) fs::remove(files[i].second, gone);
 }

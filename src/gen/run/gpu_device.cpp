@@ -217,15 +217,15 @@ class Gpu : public Device {
                    std::span<void* const> arguments) {
     const Memory workspace = allocate(kernel.workspace_bytes());
     const std::vector<void*> buffers = buffer_addresses(kernel, arguments, workspace.get());
-    auto launches =
-        mapped(kernel.launches, [&](const LaunchConfig& each) { return bind(module.get(), each, buffers); });
+    auto launches = transformed(kernel.launches,
+                                [&](const LaunchConfig& each) { return bind(module.get(), each, buffers); });
     return [this, module, workspace, launches]() mutable {
       for (BoundLaunch& bound : launches) start(bound);
     };
   }
 
   void start(BoundLaunch& bound) const {
-    auto arguments = mapped(bound.buffers, [](void*& buffer) { return static_cast<void*>(&buffer); });
+    auto arguments = transformed(bound.buffers, [](void*& buffer) { return static_cast<void*>(&buffer); });
     for (CUtensorMap& map : bound.maps) arguments.push_back(&map);
     cuda_.check(
         cuda_.launch(bound.function, static_cast<unsigned>(bound.launch.blocks), 1, 1, bound.launch.threads,

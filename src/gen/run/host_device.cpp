@@ -10,7 +10,6 @@
 
 #include "core/text.h"
 #include "gen/cpu/backend.h"
-#include "gen/emit/cpp_printer.h"
 #include "gen/run/compilers.h"
 
 namespace kprof::gen {

@@ -109,7 +109,7 @@ class Elaborator {
 
   [[noreturn]] void refuse_offers(std::string_view missing = {}) const {
     const auto names =
-        mapped(program_.ids_of(Role::input), [&](int id) { return program_.tensors[id].name; });
+        transformed(program_.ids_of(Role::input), [&](int id) { return program_.tensors[id].name; });
     if (!missing.empty()) throw UsageError("{} needs another --input, for {}", program_.name, missing);
     throw UsageError("with these parameters {} takes {} inputs ({}), and not {}", program_.name, names.size(),
                      fmt::join(names, ", "), offers_->size());

@@ -22,7 +22,7 @@ Expr as_condition(const Value& value) {
 
 /// NumPy's rule: the last indices count, and an axis of size 1 ignores its index.
 Exprs broadcast_indices(Exprs indices, const Tensor& tensor) {
-  const Shape extents = mapped(indices, [](const Expr& index) { return extent_of(index); });
+  const Shape extents = transformed(indices, [](const Expr& index) { return extent_of(index); });
   if (broadcast(extents, tensor.shape) != extents) {
     throw Error("{} is {}, which does not broadcast to {}", tensor.name, shape_text(tensor.shape),
                 shape_text(extents));
@@ -176,7 +176,7 @@ Value Evaluator::conditional(const Syntax& syntax) {
 }
 
 Value Evaluator::call(const Syntax& syntax) {
-  const auto arguments = mapped(syntax.parts, [&](const Syntax& part) { return evaluate(part); });
+  const auto arguments = transformed(syntax.parts, [&](const Syntax& part) { return evaluate(part); });
 
   const auto found = globals.find(syntax.word);
   if (found != globals.end() && found->second.statement->keyword == "def") {
@@ -204,7 +204,7 @@ Value Evaluator::reduction(const Syntax& syntax) {
   if (scope_.is_in_branch) throw Error("a reduction cannot be under a condition; give it a stage of its own");
   std::vector<Range> ranges;
   const Expr term = evaluate_over(std::span(syntax.parts).subspan(1), syntax.parts[0], ranges);
-  return reduce(combine, term, mapped(ranges, &Range::axis));
+  return reduce(combine, term, transformed(ranges, &Range::axis));
 }
 
 Value Evaluator::slice(const Syntax& syntax) {

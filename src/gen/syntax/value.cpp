@@ -72,13 +72,13 @@ Shape as_shape(const Value& value) {
   return shape;
 }
 
-Exprs list_of(Dims sizes) { return mapped(sizes, index_constant); }
+Exprs list_of(Dims sizes) { return transformed(sizes, index_constant); }
 
 std::string to_text(const Value& value, bool with_brackets) {
   if (const auto* text = std::get_if<std::string>(&value)) return *text;
   if (const auto* type = std::get_if<Type>(&value)) return std::string(name_of(*type));
   if (const auto* list = std::get_if<Exprs>(&value)) {
-    const auto items = mapped(*list, [](const Expr& item) { return to_text(item); });
+    const auto items = transformed(*list, [](const Expr& item) { return to_text(item); });
     return with_brackets ? fmt::format("[{}]", fmt::join(items, ",")) : fmt::to_string(fmt::join(items, ","));
   }
   return fmt::to_string(as_constant(value)->value);

@@ -1,10 +1,10 @@
-#include "ops/kernels/short_name.h"
-
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <string>
 #include <vector>
+
+#include "ops/kernels/kernel_name.h"
 
 namespace kprof {
 namespace {
