@@ -5,7 +5,7 @@ kprof_library(analysis
     attribution/inference.cpp attribution/kernel_facts.cpp attribution/kernel_sequence.cpp attribution/origins.cpp
     attribution/recompute.cpp attribution/run_matcher.cpp
     costs/costs.cpp costs/nested_work.cpp costs/op_estimator.cpp costs/ratings.cpp costs/skipped_ops.cpp
-    losses/api_calls.cpp losses/garbled_times.cpp losses/lost_work.cpp losses/missing_kernels.cpp
+    losses/garbled_times.cpp losses/lost_work.cpp losses/missing_kernels.cpp
     steps/evaluation.cpp steps/range_names.cpp steps/step_sources.cpp steps/steps.cpp steps/training_loop.cpp
     timeline/collective_time.cpp timeline/idle_causes.cpp timeline/segments.cpp timeline/steady_steps.cpp
     timeline/timeline.cpp

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "core/lists.h"
 #include "core/units.h"
 
 namespace kprof::bench {
@@ -109,10 +110,8 @@ std::string_view main_columns(bool is_from_trace) {
 }
 
 Table table_of(const std::vector<Result>& results, const gen::DeviceFacts& device, const Query& query) {
-  std::vector<Row> rows;
-  rows.reserve(results.size());
-  for (const Result& result : results) rows.push_back({result, result.race, device, device.target.name()});
-  const Table all = schema.all(std::move(rows));
+  const auto row_of = [&](const Result& each) { return Row{each, each.race, device, device.target.name()}; };
+  const Table all = schema.all(transformed(results, row_of));
   const std::vector<std::size_t> order = rows_shown(query, all);
   Table table = select(query, all, order);
   table.notes = notes_on(results, order, device);

@@ -33,6 +33,30 @@ std::string culprit_among(StepProfile::Times slow, const StepProfile::Times& usu
   return best ? best->second : "";
 }
 
+/// What `slow` has more of than `usual`.
+SlowStep explain_slow_step(StepProfile slow, StepProfile usual) {
+  const Window& own = slow.window;
+  SlowStep result{.step = own.step, .length = own.length, .excess = own.length - usual.window.length};
+  if (!slow.is_on_host) {
+    const auto excess_of = [&](std::size_t part) {
+      return own.time.parts[part] - usual.window.time.parts[part];
+    };
+    std::size_t part = 0;
+    for (std::size_t i = 1; i < use_names.size(); ++i) part = excess_of(i) > excess_of(part) ? i : part;
+    result.cause = static_cast<Use>(part);
+    result.excess = excess_of(part);
+  }
+
+  // The host waits in some range or other while the device is busy, so there a range tells nothing.
+  const bool is_busy = result.cause && *result.cause < Use::launch;
+  if (!is_busy) result.culprit = culprit_among(slow.ranges, usual.ranges, result.excess);
+  if (!result.culprit.empty()) return result;
+  result.culprit = is_busy || !result.cause ? culprit_among(slow.work, usual.work, result.excess)
+                                            : culprit_among(slow.stalls[*result.cause],
+                                                            usual.stalls[*result.cause], result.excess);
+  return result;
+}
+
 class StepJudge {
  public:
   StepJudge(std::span<const DeviceStep> all, const std::function<StepProfile(const DeviceStep&)>& profile,
@@ -203,29 +227,6 @@ StepProfile profile_of(const Analysis& analysis, const DeviceStep& step) {
     profile.work[std::string(trace.strings[name])] += call.duration;
   }
   return profile;
-}
-
-SlowStep explain_slow_step(StepProfile slow, StepProfile usual) {
-  const Window& own = slow.window;
-  SlowStep result{.step = own.step, .length = own.length, .excess = own.length - usual.window.length};
-  if (!slow.is_on_host) {
-    const auto excess_of = [&](std::size_t part) {
-      return own.time.parts[part] - usual.window.time.parts[part];
-    };
-    std::size_t part = 0;
-    for (std::size_t i = 1; i < use_names.size(); ++i) part = excess_of(i) > excess_of(part) ? i : part;
-    result.cause = static_cast<Use>(part);
-    result.excess = excess_of(part);
-  }
-
-  // The host waits in some range or other while the device is busy, so there a range tells nothing.
-  const bool is_busy = result.cause && *result.cause < Use::launch;
-  if (!is_busy) result.culprit = culprit_among(slow.ranges, usual.ranges, result.excess);
-  if (!result.culprit.empty()) return result;
-  result.culprit = is_busy || !result.cause ? culprit_among(slow.work, usual.work, result.excess)
-                                            : culprit_among(slow.stalls[*result.cause],
-                                                            usual.stalls[*result.cause], result.excess);
-  return result;
 }
 
 RunFacts facts_of(const Analysis& analysis) {

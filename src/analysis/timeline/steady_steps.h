@@ -37,9 +37,6 @@ struct StepProfile {
 
 StepProfile profile_of(const Analysis& analysis, const DeviceStep& step);
 
-/// What `slow` has more of than `usual`.
-SlowStep explain_slow_step(StepProfile slow, StepProfile usual);
-
 struct JudgedSteps {
   ByWindow<Window> windows;  ///< With those flagged that are cut off, warm-up, slow or steady.
   std::vector<SlowStep> slowest;
