@@ -26,11 +26,12 @@ void Coverage::add(const LaunchRef& ref) {
 std::set<std::string> devices_without_peaks(const Source& source) {
   const Analysis& analysis = source.analysis;
   std::set<std::string> names;
-  if (std::ranges::all_of(analysis.peaks, [](const auto& peaks) { return peaks.has_value(); })) return names;
+  const auto lacks_peaks = [&](DeviceId device) { return device != absent && !analysis.peaks[device]; };
+  if (analysis.is_host_only() || std::ranges::none_of(analysis.launches, lacks_peaks, &Launch::device))
+    return names;
   for (const Call& call : source.own_calls()) {
     const DeviceId device = analysis.launches[call.launches.front()].device;
-    if (call.cost() && device != absent && !analysis.peaks[device])
-      names.insert(analysis.trace.devices[device].name);
+    if (call.cost() && lacks_peaks(device)) names.insert(analysis.trace.devices[device].name);
   }
   return names;
 }

@@ -22,10 +22,8 @@ Provenance provenance_of(const Source& source) {
   const Analysis& analysis = source.analysis;
   const Trace& trace = analysis.trace;
   Provenance result{.command_start = trace.command_start};
-  for (const Call& call : source.own_calls()) {
-    result.launches += std::ssize(call.launches);
-    result.duration += call.duration;
-  }
+  result.launches = analysis.own_work.launches;
+  result.duration = analysis.own_work.duration;
   if (!trace.activities.empty()) result.device = trace.activities.front().device;
   // Only the numbers that the program gave its steps go on from one of its files to the next.
   std::set<std::int64_t> numbers;
@@ -41,9 +39,7 @@ Provenance provenance_of(const Source& source) {
 
   Nanoseconds end = trace.origin.value_or(0);
   for (const Span& span : trace.spans) end = std::max(end, span.end);
-  for (const Activity& activity : trace.activities) {
-    if (activity.start) end = std::max(end, *activity.start);
-  }
+  if (!trace.activities.empty()) end = std::max(end, trace.activities.back().start.value_or(end));
   const auto unix_time = [&](Nanoseconds time) {
     return static_cast<Nanoseconds>(std::clamp<Total>(Total{trace.epoch} + time, -max_time, max_time));
   };

@@ -36,11 +36,7 @@ struct Source {
     return std::views::filter(analysis.calls, [this](const Call& call) { return owns(call); });
   }
 
-  std::size_t own_launch_count() const {
-    std::size_t count = 0;
-    for (const Call& call : own_calls()) count += call.launches.size();
-    return count;
-  }
+  std::size_t own_launch_count() const { return analysis.own_work.launches; }
 
   /// Made when it is first asked for.
   const CostText& text_of(const Cost& cost) const {

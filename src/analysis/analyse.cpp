@@ -5,10 +5,10 @@
 namespace kprof {
 namespace {
 
-/// Puts a pass's result into the calls or the launches.
+/// Puts a pass's result into the calls or the launches. An empty one leaves them their defaults.
 template <typename Key, typename Row, typename Part>
 void fill(ById<Key, Row>& rows, ById<Key, Part> parts) {
-  for (const Key id : rows.ids()) static_cast<Part&>(rows[id]) = parts[id];
+  for (const Key id : parts.ids()) static_cast<Part&>(rows[id]) = parts[id];
 }
 
 }  // namespace
@@ -56,6 +56,7 @@ std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledg
   analysis.windows = std::move(timeline.windows);
   analysis.stalls = std::move(timeline.stalls);
   analysis.steps = std::move(timeline.steps);
+  analysis.own_work = timeline.own_work;
   analysis.step_ranges = steps.ranges();
   analysis.end_of_start_up = timeline.end_of_start_up;
   if (analysis.next) {

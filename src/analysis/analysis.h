@@ -26,6 +26,7 @@ struct Analysis : CallTable {
   Nanoseconds end_of_start_up = -max_time;
 
   Interval owned{-max_time, max_time};  ///< Of a stretch, the time that it speaks for. See stretch.h.
+  LaunchCount own_work;                 ///< Of the calls that it made in that time.
   std::optional<Handover> next;         ///< For the stretch after it.
 
   // What the calls point into.

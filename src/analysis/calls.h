@@ -155,6 +155,11 @@ struct Launch : KernelFacts, LaunchCost, LaunchLoss, LaunchTime {
   CallId call = absent;
 };
 
+struct LaunchCount {
+  std::int64_t launches = 0;
+  Total duration = 0;
+};
+
 /// A trace's launches, grouped into calls. It moves, but cannot be copied.
 class CallTable {
  public:

@@ -80,6 +80,7 @@ struct Timeline {
   ByWindow<Window> windows;
   std::vector<Stall> stalls;
   std::vector<DeviceStep> steps;
+  LaunchCount own_work;
   Nanoseconds end_of_start_up = -max_time;
   std::map<std::int64_t, LostLead> lost_leads;  ///< At the end of the owned time, by device.
 };

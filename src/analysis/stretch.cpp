@@ -28,6 +28,13 @@ Interval extent_of(const CallTable& table, const Call& call) {
 /// The start of the first call that is not done before a moment, or else that moment.
 Nanoseconds start_of_pending(const CallTable& table, Nanoseconds moment) {
   Nanoseconds start = moment;
+  if (table.is_host_only()) {
+    // Each op is a call there, and spans are much less to read.
+    for (const Span& op : table.trace.spans) {
+      if (op.kind == Span::Kind::op && op.end >= moment) start = std::min(start, op.start);
+    }
+    return start;
+  }
   for (const Call& call : table.calls) {
     if (const Interval extent = extent_of(table, call); extent.end >= moment)
       start = std::min(start, extent.start);

@@ -98,13 +98,15 @@ bool Statement::step() {
   return result == SQLITE_ROW;
 }
 
-std::optional<std::int64_t> Statement::integer(int column) const {
-  switch (sqlite3_column_type(statement_.get(), column)) {
-    case SQLITE_INTEGER:
-    case SQLITE_FLOAT: return sqlite3_column_int64(statement_.get(), column);
-    case SQLITE_TEXT: return parse_number<std::int64_t>(bytes(column));
-    default: return std::nullopt;
-  }
+bool Statement::read_integer(int column, std::int64_t& number) const {
+  // One look-up of the column in place of two. A value needs no lock, since no connection has one.
+  sqlite3_value* value = sqlite3_column_value(statement_.get(), column);
+  const int type = sqlite3_value_type(value);
+  if (type == SQLITE_NULL || type == SQLITE_BLOB) return false;
+  const std::optional<std::int64_t> read =
+      type == SQLITE_TEXT ? parse_number<std::int64_t>(bytes(column)) : sqlite3_value_int64(value);
+  number = read.value_or(0);
+  return read.has_value();
 }
 
 std::string_view Statement::bytes(int column) const {

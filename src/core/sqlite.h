@@ -61,12 +61,19 @@ class Statement {
   bool step();
 
   /// Nothing for NULL, and for a value that is no whole number.
-  std::optional<std::int64_t> integer(int column) const;
+  std::optional<std::int64_t> integer(int column) const {
+    std::int64_t number = 0;
+    return read_integer(column, number) ? std::optional(number) : std::nullopt;
+  }
   /// Text or a blob, valid until the next step. Empty for NULL.
   std::string_view bytes(int column) const;
 
  private:
   friend class Database;
+
+  // An optional that is returned from another file goes through memory, which is slow for every cell of a
+  // scan.
+  bool read_integer(int column, std::int64_t& number) const;
 
   struct Finalize {
     void operator()(sqlite3_stmt* statement) const;

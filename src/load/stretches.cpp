@@ -1,5 +1,7 @@
 #include "load/stretches.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <deque>
 
@@ -53,7 +55,7 @@ class StretchReader {
       Source source = read(plans_.emplace_back(*std::move(plan)));
       plan = named([&] { return plan_after(source.analysis); });
       const bool is_followed = plan && plan->before.start == source.analysis.owned.end + 1;
-      order_.arrange(source, is_followed);
+      if (sink_.add) order_.arrange(source, is_followed);
       is_skipping_ |= source.analysis.next && !is_followed;
       take_in(source);
       if (sink_.add) sink_.add(source);
@@ -81,8 +83,7 @@ class StretchReader {
   /// Margins are read twice, so they should be a small part of an excerpt.
   std::int64_t rows_after(const Analysis& analysis) const {
     const std::int64_t rows = plans_.back().rows;
-    const auto is_own = [&](const Call& call) { return !analysis.windows[call.window].is_margin; };
-    const double own = share_of(std::ranges::count_if(analysis.calls, is_own), analysis.calls.size());
+    const double own = share_of(analysis.own_work.launches, analysis.launches.size());
     if (own < (rows < 2 * usual_rows_ ? 0.8 : 0.5)) return 2 * rows;
     return own > 0.95 ? std::max(rows / 2, usual_rows_) : rows;
   }
@@ -254,6 +255,13 @@ std::int64_t stretch_rows(std::uint64_t memory_bytes) {
 
 void read_stretches(LongRecording& recording, const Input& file, const Reading& reading,
                     const SourceSink& sink) {
+  // Each stretch needs the memory that the one before it freed. Handing that back to the system in between
+  // takes
+  // a seventh of all the time.
+  constexpr int most_kept_bytes = 256 << 20;
+  constexpr int most_heap_block_bytes = 32 << 20;
+  mallopt(M_TRIM_THRESHOLD, most_kept_bytes);        // NOLINT(concurrency-mt-unsafe): it locks
+  mallopt(M_MMAP_THRESHOLD, most_heap_block_bytes);  // NOLINT(concurrency-mt-unsafe)
   StretchReader(recording, file, reading, sink).run();
 }
 

@@ -256,7 +256,9 @@ class Inference {
 }  // namespace
 
 CallTable infer_ops(CallTable table) {
-  if (std::ranges::none_of(table.calls, lacks_op) || std::ranges::none_of(table.calls, has_op)) return table;
+  if (table.is_host_only() || std::ranges::none_of(table.calls, lacks_op) ||
+      std::ranges::none_of(table.calls, has_op))
+    return table;
   return Inference(std::move(table)).run();
 }
 

@@ -90,9 +90,12 @@ class Rater {
 }  // namespace
 
 Ratings rate_calls(const CallTable& table, const PeakTable& peaks) {
-  Ratings ratings{.calls = ByCall<CallRating>(table.calls.size())};
+  Ratings ratings;
   for (const Device& device : table.trace.devices)
     ratings.peaks.push_back(peaks.find(device.name, device.architecture, device.resources));
+  if (table.is_host_only()) return ratings;
+
+  ratings.calls.resize(table.calls.size());
   for (const CallId id : table.calls.ids()) {
     const Call& call = table.calls[id];
     const DeviceId device = table.launches[call.launches.front()].device;

@@ -20,7 +20,7 @@ class LostWorkFinder {
 
   Losses run(const Steps& steps) && {
     const std::vector<const ApiCall*> missing = launches_without_kernels(trace_);
-    add_missing(missing);
+    if (!missing.empty()) add_missing(missing);
     for (const ApiCall* replay : partial_replays(trace_, steps)) {
       losses_.signs.push_back({Anomaly::partial_replay, op_around(*replay), replay->start});
       add_lost(place_of(*replay), replay->end);
@@ -57,6 +57,7 @@ class LostWorkFinder {
         bereft_ops.insert(ops_.with_arguments(ops_.innermost(Span::Kind::op, place_of(*record))));
     }
     bereft_ops.erase(absent);
+    losses_.calls.resize(table_.calls.size());
     for (const CallId id : table_.calls.ids())
       losses_.calls[id].is_timed = !bereft_ops.contains(table_.calls[id].op);
   }
@@ -76,6 +77,8 @@ class LostWorkFinder {
       } else if (starts[id]) {
         losses_.signs.push_back({Anomaly::impossible_start, trace_.strings[activity.name], time});
       }
+      losses_.calls.resize(table_.calls.size());
+      losses_.launches.resize(table_.launches.size());
       losses_.launches[id].is_garbled = starts[id] || durations[id];
       losses_.calls[table_.launches[id].call].is_timed &= !losses_.launches[id].is_garbled;
       if (record) add_lost(place_of(*record), record->end);
@@ -105,9 +108,8 @@ class LostWorkFinder {
       losses_.signs.push_back(
           {Anomaly::gpu_not_traced, "the ops only queue it; add ProfilerActivity.CUDA", -max_time});
     }
-    for (const CallId id : table_.calls.ids()) {
-      const Call& call = table_.calls[id];
-      losses_.calls[id].is_timed = false;
+    losses_.calls.assign(table_.calls.size(), {.is_timed = false});
+    for (const Call& call : table_.calls) {
       if (has_no_launches && call.cost() && call.cost()->work.flops > 0)
         add_lost(call.place, call.place.time);
     }
@@ -123,7 +125,7 @@ class LostWorkFinder {
   const Trace& trace_;
   const OpTree& ops_;
   const CallsOfKind syncs_{trace_, ApiCall::Kind::device_sync};
-  Losses losses_{ByCall<CallLoss>(table_.calls.size()), ByLaunch<LaunchLoss>(table_.launches.size())};
+  Losses losses_;
 };
 
 }  // namespace

@@ -97,6 +97,7 @@ void add_partial(const Replays& replays, std::vector<ApiCallId>& partial) {
 }  // namespace
 
 std::vector<const ApiCall*> launches_without_kernels(const Trace& trace) {
+  if (trace.api_calls.empty()) return {};
   ById<ApiCallId, bool> has_kernel(trace.api_calls.size());
   for (const Activity& activity : trace.activities) {
     for (const ApiCallId record : {activity.record, activity.capture}) {
@@ -137,6 +138,7 @@ std::vector<const ApiCall*> launches_without_kernels(const Trace& trace) {
 }
 
 std::vector<const ApiCall*> partial_replays(const Trace& trace, const Steps& steps) {
+  if (std::ranges::none_of(trace.api_calls, &ApiCall::launches_graph)) return {};
   std::vector<ApiCallId> records;
   for (const auto& [graph, replays] : replays_by_graph(trace, steps)) add_partial(replays, records);
   return transformed(records, [&](ApiCallId record) { return &trace.api_calls[record]; });

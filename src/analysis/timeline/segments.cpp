@@ -40,12 +40,13 @@ class Cutter {
     std::ranges::stable_sort(works, {},
                              [](const Segment& work) { return std::pair(work.step->start, work.start); });
 
-    const std::map<const Step*, Nanoseconds> starts = main_starts(table_, gpu_);
+    const std::map<const Step*, Nanoseconds> starts =
+        gpu_.work.contains(nullptr) ? main_starts(table_, gpu_) : std::map<const Step*, Nanoseconds>();
     for (const Segment& work : works) {
       if (starts.contains(work.step)) take_work_outside_steps(starts.at(work.step), work.start);
       take_step(*work.step, work);
     }
-    take_work_outside_steps(INT64_MAX, max_time);
+    if (gpu_.work.contains(nullptr)) take_work_outside_steps(INT64_MAX, max_time);
     return std::move(segments_);
   }
 

@@ -82,6 +82,9 @@ class TimelineBuilder {
         gpu.runs.push_back({launch, step});
         *work = {std::min(work->start, *activity.start), std::max(work->end, end_of(activity))};
       }
+      if (timeline_.windows[timeline_.calls[id].window].is_margin) continue;
+      timeline_.own_work.launches += std::ssize(call.launches);
+      timeline_.own_work.duration += call.duration;
     }
     for (auto& [key, gpu] : gpus_) {
       if (!std::ranges::is_sorted(gpu.runs, {}, &Gpu::Run::launch))
@@ -100,6 +103,7 @@ class TimelineBuilder {
           ++timeline_.windows[window_of(gpu, step, place.time)].lost_launches;
       }
     }
+    if (table_.is_host_only()) return;
     for (const LaunchId id : table_.launches.ids()) {
       if (table_.launches[id].is_garbled && trace_.activities[id].record == absent)
         ++timeline_.windows[timeline_.calls[table_.launches[id].call].window].lost_launches;
@@ -236,7 +240,8 @@ class TimelineBuilder {
   const Trace& trace_;
   const Steps& steps_;
   const Interval owned_;
-  Timeline timeline_{ByCall<CallStep>(table_.calls.size()), ByLaunch<LaunchTime>(table_.launches.size())};
+  Timeline timeline_{ByCall<CallStep>(table_.calls.size()),
+                     ByLaunch<LaunchTime>(table_.is_host_only() ? 0 : table_.launches.size())};
   ByCall<const Step*> step_of_call_ = ByCall<const Step*>(table_.calls.size());
   std::map<std::pair<std::int64_t, std::int64_t>, Gpu> gpus_;  // by process and device
   std::map<std::tuple<const Gpu*, const Step*, Phase, bool>, WindowId> windows_;
