@@ -105,7 +105,9 @@ class LongRecordings(CommandTest):
             path = run.write(self.folder / f"{number}.sqlite")
             with self.subTest(lost):
                 self.assertEqual(len(self.rows(path, "kind", *IN_STRETCHES)), len(run.launches))
-                self.assert_same(path, "--by", "kernel", "-c", "kernel,launches,duration_ns", "--format", "csv")
+                self.assert_same(
+                    path, "--by", "kernel", "-c", "kernel,launches,duration_ns", "--format", "csv"
+                )
 
     def test_all_stretches_find_their_steps_in_the_same_way(self):
         two_models = inference(60, models=("Small",))
