@@ -40,9 +40,8 @@ std::string remedy_for(WhyNoCost why, const Coverage& coverage) {
     case WhyNoCost::no_launch_record:
       return "unattributed: no launch record; call torch.cuda.synchronize() before profiling starts";
     case WhyNoCost::outside_any_op:
-      return fmt::format("unattributed: launched outside any op{}{}",
-                         coverage.has_nvtx_format ? "; mark ops with " : "",
-                         coverage.has_nvtx_format ? with_shapes : "");
+      if (!coverage.has_nvtx_format) return "unattributed: launched outside any op";
+      return fmt::format("unattributed: launched outside any op; mark ops with {}", with_shapes);
     case WhyNoCost::graph_replay:
       return coverage.has_whole_graphs
                  ? "unattributed: graphs traced as a whole; record with nsys profile --cuda-graph-trace=node"

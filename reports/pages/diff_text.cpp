@@ -40,11 +40,6 @@ std::string line_on(const StepChange& figure) {
   return line;
 }
 
-std::string line_on(const Shift& shift) {
-  return fmt::format("The step changed most in {}, from {} to {}.", words_for(shift.use).noun,
-                     human_duration(shift.before), human_duration(shift.after));
-}
-
 std::string devices_of(const Digest& run) {
   return fmt::to_string(fmt::join(std::views::keys(run.overview.devices.by_model), ", "));
 }
@@ -77,8 +72,7 @@ std::vector<std::string> diff_notes(const Diff& diff, const Digest& before, cons
     return {fmt::format("No change is given: {} is cut short or lost records, and has no whole step.",
                         printable(diff.lossy_file))};
 
-  std::vector<std::string> lines;
-  for (const StepChange& figure : diff.figures) lines.push_back(line_on(figure));
+  std::vector<std::string> lines = transformed(diff.figures, line_on);
   std::vector<std::string> counts;
   for (const Verdict verdict :
        {Verdict::slower, Verdict::faster, Verdict::added, Verdict::vanished, Verdict::same}) {
@@ -87,7 +81,10 @@ std::vector<std::string> diff_notes(const Diff& diff, const Digest& before, cons
   }
   if (!counts.empty()) lines.push_back(fmt::format("Of the work: {}.", fmt::join(counts, ", ")));
 
-  if (diff.shift) lines.push_back(line_on(*diff.shift));
+  if (diff.shift)
+    lines.push_back(fmt::format("The step changed most in {}, from {} to {}.",
+                                words_for(diff.shift->use).noun, human_duration(diff.shift->before),
+                                human_duration(diff.shift->after)));
   append(lines, how_runs_differ(before, after));
   if (diff.is_mostly_unmatched)
     lines.emplace_back("Most of the work has no match in the other run; --by family still compares it.");

@@ -62,24 +62,21 @@ std::string limits_of(const RankComparison& ranks, const Digest& digest) {
 }
 
 std::string verdict_on(const RankComparison& ranks, const Digest& digest) {
-  const auto none_named = [](std::string_view why) {
-    return fmt::format("No straggler can be named: {}.", why);
-  };
+  const std::string none_named = "No straggler can be named: ";
   const std::string limits = limits_of(ranks, digest);
   const std::string too_short =
-      digest.has_steps() ? "that takes more steps in a row" : "the traces have no steps";
+      digest.has_steps() ? "that takes more steps in a row." : "the traces have no steps.";
   switch (ranks.verdict) {
     using enum RankVerdict;
     case one_rank: break;
-    case no_steps: return none_named("no two ranks have steps or timed collectives");
+    case no_steps: return none_named + "no two ranks have steps or timed collectives.";
     case several_runs: return "No straggler can be named among the ranks of several runs.";
-    case no_collectives: return none_named("the traces have no collectives that are timed to their end");
-    case no_peers: return none_named("no two ranks have as many collectives in the same step");
-    case too_few_steps: return none_named(too_short) + limits;
+    case no_collectives: return none_named + "the traces have no collectives that are timed to their end.";
+    case no_peers: return none_named + "no two ranks have as many collectives in the same step.";
+    case too_few_steps: return none_named + too_short + limits;
     case only_first_step:
-      return none_named(
-                 too_short +
-                 ". Waiting at a trace's first collective is left out, since ranks do not start together") +
+      return none_named + too_short +
+             " Waiting at a trace's first collective is left out, since ranks do not start together." +
              limits;
     case stragglers: return straggler_line(ranks, digest);
     case one_waits:

@@ -70,10 +70,9 @@ std::string parts_phrase(const WindowSums& windows) {
 }
 
 std::string in_culprit(std::string_view culprit) {
-  return culprit.empty()
-             ? ""
-             : ", in " + printable(ellipsize(
-                             culprit.starts_with("void ") ? short_kernel_name(culprit) : culprit, 72));
+  if (culprit.empty()) return "";
+  return ", in " +
+         printable(ellipsize(culprit.starts_with("void ") ? short_kernel_name(culprit) : culprit, 72));
 }
 
 /// Of several ranks' accounts of a slow step, one that does not just wait for the others tells the cause.
@@ -114,10 +113,9 @@ std::string left_out_of_steps(const Digest& digest) {
     for (const Window& window : file.left_out) {
       if (window.step == absent) {
         phases[window.phase] = std::max(phases[window.phase], window.length);
-      } else if (window.is_warm_up || window.is_slow) {
-        steps[window.is_warm_up ? "warm-up" : "slow"].insert(window.step);
       } else {
-        steps["incomplete"].insert(window.step);
+        const char* otherwise = window.is_slow ? "slow" : "incomplete";
+        steps[window.is_warm_up ? "warm-up" : otherwise].insert(window.step);
       }
     }
   }

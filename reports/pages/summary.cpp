@@ -7,7 +7,6 @@
 #include <deque>
 #include <filesystem>
 #include <iterator>
-#include <numeric>
 
 #include "core/lists.h"
 #include "core/text.h"
@@ -17,6 +16,8 @@
 
 namespace kprof {
 namespace {
+
+using Group = Grouping::Group;
 
 constexpr std::size_t default_width = 120;
 constexpr std::size_t most_findings = 3;
@@ -41,16 +42,13 @@ const Heading* heading_of(const ReportColumn& column, bool has_steps) {
 
 /// The `count` groups that take the most time, without the columns that would be empty.
 Table longest_groups(const Digest& digest, const Grouping& grouping, ReportColumns shown, std::size_t count) {
-  const std::deque<Grouping::Group>& groups = grouping.groups();
   Total whole = 0;
-  std::vector<std::size_t> rows(groups.size());
-  std::iota(rows.begin(), rows.end(), 0);
-  for (const Grouping::Group& group : groups) whole += group.totals["duration"];
-  std::ranges::stable_sort(rows, std::greater(),
-                           [&](std::size_t group) { return groups[group].totals["duration"]; });
+  for (const Group& group : grouping.groups()) whole += group.totals["duration"];
+  auto rows = transformed(grouping.groups(), [](const Group& group) { return &group; });
+  std::ranges::stable_sort(rows, std::greater(), [](const Group* row) { return row->totals["duration"]; });
   rows.resize(std::min(count, rows.size()));
-  const auto is_blank = [&](const ReportColumn* column, std::size_t row) {
-    return is_empty(column->cell(grouping, groups[row], whole));
+  const auto is_blank = [&](const ReportColumn* column, const Group* row) {
+    return is_empty(column->cell(grouping, *row, whole));
   };
   std::erase_if(shown, [&](const ReportColumn* column) {
     if (digest.overview.is_host_only() && column->heading.name.starts_with("tensor_core")) return true;
@@ -62,14 +60,14 @@ Table longest_groups(const Digest& digest, const Grouping& grouping, ReportColum
   for (const ReportColumn* column : shown) table.headings.push_back(heading_of(*column, is_per_step));
   table.cell = [&grouping, whole, rows, shown, headings = table.headings, windows = digest.windows().count](
                    std::size_t row, std::size_t column) {
-    const Cell cell = shown[column]->cell(grouping, grouping.groups()[rows[row]], whole);
+    const Cell cell = shown[column]->cell(grouping, *rows[row], whole);
     if (headings[column] == &shown[column]->heading || is_empty(cell)) return cell;
     const Total sum = std::get<Total>(cell);
     const bool is_fraction = headings[column]->unit == Unit::count && sum % windows != 0;
     return is_fraction ? Cell(share_of(sum, windows)) : Cell(sum / windows);
   };
-  table.accuracy = [&grouping, rows, shown](std::size_t row, std::size_t column) {
-    return shown[column]->accuracy(grouping.groups()[rows[row]].totals);
+  table.accuracy = [rows, shown](std::size_t row, std::size_t column) {
+    return shown[column]->accuracy(rows[row]->totals);
   };
   return table;
 }
@@ -127,11 +125,12 @@ std::string summary_title(const Digest& digest) {
     const auto& [model, count] = entry;
     return count == 1 || model == "CPU" ? model : fmt::format("{} × {}", count, model);
   });
+  const std::string& first = digest.files.front().name;
+  const bool is_one =
+      std::ranges::count(digest.files, first, &Digest::File::name) == std::ssize(digest.files);
   return fmt::format("{}{}: {}, {}", overview.is_synthetic ? "SYNTHETIC " : "",
-                     std::ranges::count(digest.files, digest.files.front().name, &Digest::File::name) ==
-                             std::ssize(digest.files)
-                         ? std::filesystem::path(digest.files.front().name).filename().string()
-                         : counted(digest.files.size(), "file", "files"),
+                     is_one ? std::filesystem::path(first).filename().string()
+                            : counted(digest.files.size(), "file", "files"),
                      fmt::join(overview.formats, " and "), fmt::join(devices, ", "));
 }
 
@@ -181,9 +180,8 @@ void print_summary(const Digest& digest, const Screen& screen, std::ostream& out
   if (has_advice) {
     out << '\n';
     print_advice(digest, fitted, most_findings, 1, out);
-    if (digest.findings.all.size() > 1) {
-      const std::size_t more =
-          digest.findings.all.size() - std::min(digest.findings.all.size(), most_findings);
+    if (const std::size_t count = digest.findings.all.size(); count > 1) {
+      const std::size_t more = count - std::min(count, most_findings);
       print_wrapped(fmt::format("--advice gives all the evidence{}",
                                 more > 0 ? ", and " + counted(more, "more finding", "more findings") : ""),
                     width, 0, out);

@@ -33,11 +33,16 @@ class Layout {
     for (std::size_t column = 0; column < widths_.size(); ++column) widths_[column] = limited(column, limit);
   }
 
-  std::string titles() const {
-    return line([&](std::size_t column) { return std::string(table_.headings[column]->title); });
-  }
-  std::string row(std::size_t row) const {
-    return line([&](std::size_t column) { return text(row, column); });
+  /// Without a row, the titles.
+  std::string line(std::optional<std::size_t> row = {}) const {
+    std::string result;
+    for (std::size_t column = 0; column < widths_.size(); ++column) {
+      const std::string content =
+          ellipsize(row ? text(*row, column) : table_.headings[column]->title, widths_[column]);
+      const std::string padding(widths_[column] - display_width(content), ' ');
+      result.append(is_text(column) ? content + padding : padding + content).append(gap);
+    }
+    return std::string(trim_back(result));
   }
 
  private:
@@ -56,17 +61,6 @@ class Layout {
     std::size_t total = gap.size() * (widths_.size() - 1);
     for (std::size_t column = 0; column < widths_.size(); ++column) total += limited(column, limit);
     return total;
-  }
-
-  template <typename Field>
-  std::string line(Field field) const {
-    std::string result;
-    for (std::size_t column = 0; column < widths_.size(); ++column) {
-      const std::string content = ellipsize(field(column), widths_[column]);
-      const std::string padding(widths_[column] - display_width(content), ' ');
-      result.append(is_text(column) ? content + padding : padding + content).append(gap);
-    }
-    return std::string(trim_back(result));
   }
 
   const Table& table_;
@@ -90,8 +84,8 @@ void print_wrapped(std::string_view text, std::size_t width, std::size_t indent,
 void print_terminal(const Table& table, const Screen& screen, std::ostream& out) {
   Layout layout(table);
   if (screen.width) layout.fit(*screen.width, screen.may_drop_columns);
-  out << screen.bold(layout.titles()) << '\n';
-  for (std::size_t row = 0; row < table.row_count; ++row) out << layout.row(row) << '\n';
+  out << screen.bold(layout.line()) << '\n';
+  for (std::size_t row = 0; row < table.row_count; ++row) out << layout.line(row) << '\n';
   if (table.omitted_rows > 0) {
     out << "… and " << counted(table.omitted_rows, "more row", "more rows") << "; --top 0 shows all\n";
   }

@@ -19,8 +19,8 @@ using Both = ReportColumn::OfBoth;
 
 Cell over(double amount, Total ns) { return ns == 0 ? Cell() : amount / static_cast<double>(ns); }
 
-const Message* message_of(L ref) {
-  return ref.carries_cost() && ref.cost()->message ? &*ref.cost()->message : nullptr;
+const Message* message_of(L l) {
+  return l.carries_cost() && l.cost()->message ? &*l.cost()->message : nullptr;
 }
 
 std::string_view explanation_of(Excess excess) {
@@ -32,9 +32,7 @@ std::string_view explanation_of(Excess excess) {
   return explanations[static_cast<std::size_t>(excess)];
 }
 
-bool is_mostly_rated(T group) {
-  return group.limit_ns.value() > 0 && !group.is_sliver(group.rated_duration());
-}
+bool is_mostly_rated(T t) { return t.limit_ns.value() > 0 && !t.is_sliver(t.rated_duration()); }
 
 /// Zero if it is too little to give the group a rate.
 Total time_with_rates(T group) {
@@ -68,17 +66,15 @@ Cell call_gbytes_per_s(L ref) {
   return ref.carries_rate() ? gbytes_per_s(ref.cost()->work.bytes.value(), ref.call().duration) : Cell();
 }
 
-Cell call_efficiency(L ref) {
-  return ref.carries_cost() && ref.call().roofline
-             ? over(ref.call().roofline->limit_ns(), ref.call().duration)
-             : Cell();
+Cell call_efficiency(L l) {
+  return l.carries_cost() && l.call().roofline ? over(l.call().roofline->limit_ns(), l.call().duration)
+                                               : Cell();
 }
 
 Cell call_message_bytes(L ref) { return message_of(ref) ? Total{message_of(ref)->bytes.value()} : Cell(); }
 
-Cell call_algorithm_bandwidth(L ref) {
-  return message_of(ref) && ref.carries_rate() ? ratio(message_of(ref)->bytes.value(), ref.call().duration)
-                                               : Cell();
+Cell call_algorithm_bandwidth(L l) {
+  return message_of(l) && l.carries_rate() ? ratio(message_of(l)->bytes.value(), l.call().duration) : Cell();
 }
 
 Cell call_bus_bandwidth(L ref) {
@@ -120,13 +116,9 @@ Cell occupancy_of(L ref) {
 }
 
 /// A group's rates are those of its calls that have one, unless they are the smaller part of its time.
-Cell group_tflops(T group) {
-  return tflops(group["flops"] - group["rateless_flops"], time_with_rates(group));
-}
+Cell group_tflops(T t) { return tflops(t["flops"] - t["rateless_flops"], time_with_rates(t)); }
 
-Cell group_gbytes_per_s(T group) {
-  return gbytes_per_s(group["bytes"] - group["rateless_bytes"], time_with_rates(group));
-}
+Cell group_gbytes_per_s(T t) { return gbytes_per_s(t["bytes"] - t["rateless_bytes"], time_with_rates(t)); }
 
 Cell group_algorithm_bandwidth(T group) {
   return ratio(group["message_bytes"] - group["rateless_message_bytes"], message_time(group));
@@ -138,8 +130,8 @@ Cell group_bound(T group) {
   return name_of(static_cast<Bound>(std::max_element(times.begin() + 1, times.end()) - times.begin()));
 }
 
-Cell group_efficiency(T group) {
-  return is_mostly_rated(group) ? over(group.limit_ns.value(), group.rated_duration()) : Cell();
+Cell group_efficiency(T t) {
+  return is_mostly_rated(t) ? over(t.limit_ns.value(), t.rated_duration()) : Cell();
 }
 
 Cell group_bus_bandwidth(T group) {
@@ -147,9 +139,7 @@ Cell group_bus_bandwidth(T group) {
 }
 
 /// Means over the group's steps and devices.
-Cell wall(T group) {
-  return group.windows().length == 0 ? Cell() : group.windows().length / group.windows().count;
-}
+Cell wall(T t) { return t.windows().length == 0 ? Cell() : t.windows().length / t.windows().count; }
 
 // Rounding the running sums, and not the parts, keeps the parts adding up to the whole.
 template <Use first, Use last = first>
@@ -435,10 +425,8 @@ const ReportColumn& op_or_kernel_column() {
 }
 
 const ReportColumn* find_column(std::string_view name) {
-  const auto is_named = [&](const ReportColumn& column) {
-    return equal_ignoring_case(column.heading.name, name);
-  };
-  const auto* found = std::ranges::find_if(columns, is_named);
+  const auto* found = std::ranges::find_if(
+      columns, [&](const ReportColumn& each) { return equal_ignoring_case(each.heading.name, name); });
   return found == columns.end() ? nullptr : found;
 }
 

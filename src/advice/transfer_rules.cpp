@@ -9,18 +9,12 @@ namespace kprof::advice {
 namespace {
 
 std::string_view how_to_copy(const Setup& setup, bool is_pageable, bool to_gpu) {
-  if (!setup.uses_pytorch) {
-    return is_pageable
-               ? "Keep the data on the GPU, or pin it and copy it asynchronously on a stream of its own"
-               : "Keep the data on the GPU, or copy it on a stream of its own while kernels run";
-  }
-  if (!is_pageable)
-    return "Keep the data on the GPU, or copy it on a torch.cuda.Stream of its own while kernels run";
-  return to_gpu
-             ? "Keep the data on the GPU, or pin it (DataLoader's pin_memory=True) and copy it with "
-               "non_blocking=True on a stream of its own"
-             : "Keep the data on the GPU, or copy it into a pinned tensor with non_blocking=True, and wait "
-               "for it only just before you read it";
+  if (!setup.uses_pytorch && is_pageable) return "pin it and copy it asynchronously on a stream of its own";
+  if (!setup.uses_pytorch) return "copy it on a stream of its own while kernels run";
+  if (!is_pageable) return "copy it on a torch.cuda.Stream of its own while kernels run";
+  if (to_gpu)
+    return "pin it (DataLoader's pin_memory=True) and copy it with non_blocking=True on a stream of its own";
+  return "copy it into a pinned tensor with non_blocking=True, and wait for it only just before you read it";
 }
 
 struct Copies {
@@ -63,11 +57,13 @@ void tell(const CopiesByDirection& by_direction, Adviser& adviser) {
       evidence += fmt::format(", at {} GB/s", three_digits(share_of(copies.bytes, copies.time)));
     const bool to_gpu = direction == name_of(CopyDirection::to_device);
     const std::string_view way = to_gpu ? "to" : "from";
-    adviser.report({is_pageable ? "pageable_copies" : "exposed_copies", std::string(direction),
-                    is_pageable ? fmt::format("Pageable copies {} the GPU", way)
-                                : fmt::format("Copies {} the GPU that overlap nothing", way),
-                    evidence, std::string(how_to_copy(adviser.setup(), is_pageable, to_gpu))},
-                   copies.claim);
+    adviser.report(
+        {is_pageable ? "pageable_copies" : "exposed_copies", std::string(direction),
+         is_pageable ? fmt::format("Pageable copies {} the GPU", way)
+                     : fmt::format("Copies {} the GPU that overlap nothing", way),
+         evidence,
+         fmt::format("Keep the data on the GPU, or {}", how_to_copy(adviser.setup(), is_pageable, to_gpu))},
+        copies.claim);
   }
 }
 

@@ -113,7 +113,6 @@ std::vector<LaunchRef> Filter::select(const Source& source, bool with_margins) c
            (families.empty() || std::ranges::count(families, ref.launch().family) > 0);
   };
 
-  selected.reserve(source.analysis.launches.size());
   for (const Call& call : source.analysis.calls) {
     if (!(with_margins || source.owns(call)) || !call_passes(call)) continue;
     for (const LaunchId launch : call.launches) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/lists.h"
+
 namespace kprof {
 namespace {
 
@@ -56,11 +58,8 @@ void Grouping::add(const Selection& selection) {
     if (by_.is_per_step && !selection.counts_per_step(ref)) continue;
     for (std::size_t i = 0; i < key.size(); ++i) key[i] = by_.attributes[i].of(ref);
     Group*& group = seen[key];
-    if (!group) {
-      std::vector<Cell> cells(by_.attributes.size());
-      for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = by_.attributes[i].of(ref);
-      group = &group_with(cells);
-    }
+    if (!group)
+      group = &group_with(transformed(by_.attributes, [&](const Attribute& each) { return each.of(ref); }));
     for (std::size_t i = key.size(); i < group->cells.size(); ++i) {
       if (!is_empty(group->cells[i]) && group->cells[i] != by_.attributes[i].of(ref)) group->cells[i] = {};
     }

@@ -24,25 +24,18 @@ bool has_timed_collectives(const Window& window) {
 /// One step, as each rank saw it.
 using Peers = std::map<std::int64_t, const Window*>;
 
-/// One figure of each of two or more peers.
-class Spread {
- public:
-  Spread(const Peers& peers, auto figure) {
-    for (const auto& [rank, window] : peers) sorted_.push_back(figure(*window));
-    std::ranges::sort(sorted_);
-  }
+/// One figure of each of two or more peers, from the least up.
+std::vector<Total> spread(const Peers& peers, auto figure) {
+  auto figures = transformed(peers, [&](const auto& peer) -> Total { return figure(*peer.second); });
+  std::ranges::sort(figures);
+  return figures;
+}
 
-  Total above_least(Total own) const { return own - sorted_.front(); }
-
-  /// Leaving out its own figure keeps one late rank of two, or half of many, from setting the standard.
-  Total below_median_of_others(Total own) const {
-    const std::size_t middle = (sorted_.size() - 1) / 2;
-    return std::max<Total>((own <= sorted_[middle] ? sorted_[middle + 1] : sorted_[middle]) - own, 0);
-  }
-
- private:
-  std::vector<Total> sorted_;
-};
+/// Leaving out its own figure keeps one late rank of two, or half of many, from setting the standard.
+Total below_median_of_others(const std::vector<Total>& sorted, Total own) {
+  const std::size_t middle = (sorted.size() - 1) / 2;
+  return std::max<Total>((own <= sorted[middle] ? sorted[middle + 1] : sorted[middle]) - own, 0);
+}
 
 /// A collective that is posted early, as a pipeline's receive is, runs long without holding anything up. So a
 /// rank counts as waiting only as far as it has more exposed communication too.
@@ -50,16 +43,16 @@ void meet(const Peers& peers, auto time_of, Meetings RankRecord::* tally, RankRe
   const auto exposed_of = [](const Window& window) { return window.time[Use::communication]; };
   const bool is_on_host =
       std::ranges::any_of(peers, [](const auto& peer) { return peer.second->has_host_collectives; });
-  const Spread times(peers, time_of);
-  const Spread exposed(peers, exposed_of);
+  const std::vector<Total> times = spread(peers, time_of);
+  const std::vector<Total> exposed = spread(peers, exposed_of);
   for (const auto& [rank, window] : peers) {
     Meetings meeting{.count = 1,
-                     .wait = times.above_least(time_of(*window)),
-                     .lateness = times.below_median_of_others(time_of(*window))};
+                     .wait = time_of(*window) - times.front(),
+                     .lateness = below_median_of_others(times, time_of(*window))};
     meeting.exposed_wait = meeting.wait;
     if (!is_on_host) {
-      meeting.exposed_wait = std::min(meeting.wait, exposed.above_least(exposed_of(*window)));
-      meeting.lateness = std::min(meeting.lateness, exposed.below_median_of_others(exposed_of(*window)));
+      meeting.exposed_wait = std::min(meeting.wait, exposed_of(*window) - exposed.front());
+      meeting.lateness = std::min(meeting.lateness, below_median_of_others(exposed, exposed_of(*window)));
     }
     meeting.late = share_of(meeting.lateness, window->length) >= late_share ? 1 : 0;
     merge_into(records[rank].*tally, meeting);
@@ -84,8 +77,7 @@ void compare(const Peers& peers, RankRecords& records) {
 
 void mark_latest_by_far(RankRecords& records) {
   if (records.size() < 2) return;
-  std::vector<RankRecord*> ranks;
-  for (auto& [rank, record] : records) ranks.push_back(&record);
+  auto ranks = transformed(records, [](auto& entry) { return &entry.second; });
   std::ranges::partial_sort(ranks, ranks.begin() + 2, std::greater(),
                             [](const RankRecord* record) { return record->later_steps.lateness; });
   const Meetings& own = ranks[0]->later_steps;
@@ -142,10 +134,9 @@ RankVerdict judge(const Digest& digest, RankComparison& result) {
   using enum RankVerdict;
   const auto is_another = [&](const Digest::File& file) { return file.rank != digest.files.front().rank; };
   if (result.all.size() < 2) return std::ranges::any_of(digest.files, is_another) ? no_steps : one_rank;
-  const auto is_repeated = [](const Digest::File& file) {
-    return file.diagnostics.count(Anomaly::repeated_rank) > 0;
-  };
-  if (std::ranges::any_of(digest.files, is_repeated)) return several_runs;
+  for (const Digest::File& file : digest.files) {
+    if (file.diagnostics.count(Anomaly::repeated_rank) > 0) return several_runs;
+  }
 
   const Ranks compared = filtered(result.all, &RankRecord::has_peers);
   if (compared.empty())

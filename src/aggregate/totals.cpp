@@ -3,10 +3,7 @@
 namespace kprof {
 namespace {
 
-template <typename Enum>
-Total& at(std::array<Total, 4>& sums, Enum key) {
-  return sums[static_cast<std::size_t>(key)];
-}
+Total& at(std::array<Total, 4>& sums, auto key) { return sums[static_cast<std::size_t>(key)]; }
 
 }  // namespace
 

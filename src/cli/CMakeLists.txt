@@ -2,8 +2,7 @@ add_executable(kprof
   # The subcommands.
   bench.cpp completion.cpp diff.cpp doctor.cpp eval.cpp export.cpp gen.cpp pyprof.cpp record.cpp report.cpp
   # What they share.
-  doctor_generator.cpp kernel_options.cpp main.cpp
-  output.cpp report_options.cpp terminal.cpp
+  kernel_options.cpp main.cpp output.cpp report_options.cpp terminal.cpp
   usage/help.cpp usage/names.cpp usage/next_words.cpp usage/python_rows.cpp
   usage/suggestions.cpp)
 target_link_libraries(kprof PRIVATE

@@ -35,21 +35,22 @@ struct Options {
 };
 
 /// Runs jobs one after another, and keeps their rows.
-class Session {
- public:
-  explicit Session(bench::Settings settings) : settings_(std::move(settings)) {}
-
-  std::vector<Result> results;
+struct Session {
+  bench::Settings settings;
   std::vector<Warning> warnings;
+  std::vector<Result> results;
+  bench::TuningTable table{[this](const std::string& message) {
+    warn(warnings.emplace_back(Warning{"", "tuning_table", 1, message}));
+  }};
 
   Result& run(const bench::Job& job) {
     const gen::Program program = job.program();
     const std::string label = fmt::format("{} {}", program.name, program.params);
     ProgressLine progress(label);
     if (!ProgressLine::can_appear()) std::cerr << "kprof: " << printable(label) << '\n';
-    settings_.tell_progress = [&](const std::string& state) { progress.show(state); };
-    settings_.tell_progress("starting");
-    return results.emplace_back(benchmark(job, settings_, table_));
+    settings.tell_progress = [&](const std::string& state) { progress.show(state); };
+    settings.tell_progress("starting");
+    return results.emplace_back(benchmark(job, settings, table));
   }
 
   /// Among several, a job that cannot run costs only its own row.
@@ -70,20 +71,14 @@ class Session {
     own.calls = traced.calls;
     own.traced_ns = traced.total_ns / static_cast<double>(traced.calls);
     const double vendor_ns = own.race.vendor_ns;
-    own.saving_ns = projected_saving(traced, own, vendor_ns, settings_.device.name);
+    own.saving_ns = projected_saving(traced, own, vendor_ns, settings.device.name);
     if (const auto aligned = traced.job ? padded(*traced.job) : std::nullopt) {
       Result& result = run_or_list(*aligned);
       result.is_padded = true;
       result.race.add_note("the row above, padded to multiples of 16 bytes");
-      result.saving_ns = projected_saving(traced, result, vendor_ns, settings_.device.name);
+      result.saving_ns = projected_saving(traced, result, vendor_ns, settings.device.name);
     }
   }
-
- private:
-  bench::Settings settings_;
-  bench::TuningTable table_{[this](const std::string& message) {
-    warn(warnings.emplace_back(Warning{"", "tuning_table", 1, message}));
-  }};
 };
 
 void check_usage(Options& options, const CLI::App& command) {
@@ -149,7 +144,7 @@ void run(Options& options, const CLI::App& command) {
     append(jobs, bench::jobs_of_suite(suite, device.target.is_gpu(), options.kernel.arguments()));
   for (const bench::Job& job : jobs) job.program();  // mistakes are told before any time is spent
 
-  Session session(options.settings);
+  Session session{options.settings};
   const bench::TracedOps traced = is_from_trace ? read_traced_ops(loader, traces) : bench::TracedOps();
   session.warnings = loader.warnings;
 

@@ -51,10 +51,7 @@ class DescriptorBuffer : public std::streambuf {
 };
 
 /// Names the output in the errors of `action`.
-template <typename Action>
-auto blaming(const fs::path& path, Action action) try {
-  return action();
-} catch (const FileError& error) {
+auto blaming(const fs::path& path, auto action) try { return action(); } catch (const FileError& error) {
   throw FileError("{}: cannot write it: {}", path.empty() ? "standard output" : path.string(), error.what());
 }
 

@@ -73,19 +73,14 @@ void refuse_to_overwrite_an_input(const fs::path& output, const Command& command
   }
 }
 
-/// AddressSanitizer refuses to start after a preload, lest that replace malloc. The recorder does not.
-void allow_preload_under_asan() {
-  const std::string_view others = environment_value("ASAN_OPTIONS");
-  set_environment("ASAN_OPTIONS",
-                  fmt::format("verify_asan_link_order=0{}{}", others.empty() ? "" : ":", others));
-}
-
 /// kprof becomes the command, so that its pid, signals and exit status need no passing on.
 [[noreturn]] void become(Command command) {
   const std::string_view others = environment_value("LD_PRELOAD");
   set_environment("LD_PRELOAD",
                   fmt::format("{}{}{}", others, others.empty() ? "" : ":", recorder_library().string()));
-  allow_preload_under_asan();
+  // AddressSanitizer refuses to start after a preload, lest that replace malloc. The recorder does not.
+  const std::string_view asan = environment_value("ASAN_OPTIONS");
+  set_environment("ASAN_OPTIONS", fmt::format("verify_asan_link_order=0{}{}", asan.empty() ? "" : ":", asan));
   set_environment(record::variable::run, "");
   set_environment(record::variable::command, std::to_string(getpid()));
   sigaction(SIGPIPE, &inherited_sigpipe, nullptr);

@@ -18,9 +18,7 @@ constexpr unsigned most_jobs = 1024;
 CLI::Option* as_filter(CLI::Option* option) { return option->group(filters_group)->allow_extra_args(false); }
 
 /// Its items are separated by commas, and `parse` reads each.
-template <typename Item>
-CLI::Option* add_list_filter(CLI::App& command, const char* name, std::vector<Item>& items, auto parse,
-                             const char* help) {
+CLI::Option* add_list_filter(CLI::App& command, const char* name, auto& items, auto parse, const char* help) {
   const auto add = [&items, parse](const Strings& texts) { append(items, transformed(texts, parse)); };
   return as_filter(command.add_option_function<Strings>(name, add, help))->delimiter(',');
 }

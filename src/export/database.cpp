@@ -83,48 +83,27 @@ Database open_draft(const std::filesystem::path& path) {
   return database;
 }
 
-class Draft {
- public:
-  explicit Draft(const std::filesystem::path& path) : database_(in_draft([&] { return open_draft(path); })) {}
+struct Draft {
+  Database database;
+  std::optional<StoredTraceWriter> stored;
+  std::optional<ViewWriter> views;
 
   void add_traces(std::span<const Trace> traces) {
     in_draft([&] {
       for (const Trace& trace : traces) {
-        stored_.emplace(database_, trace, &trace - traces.data());
-        if (!trace.excerpt) stored_->add(trace, {-max_time, max_time});
+        stored.emplace(database, trace, &trace - traces.data());
+        if (!trace.excerpt) stored->add(trace, {-max_time, max_time});
       }
-      views_.emplace(database_);
+      views.emplace(database);
     });
   }
 
   void add(const Source& source) {
     if (source.analysis.trace.excerpt)
-      in_draft([&] { stored_->add(source.analysis.trace, source.analysis.owned); });
+      in_draft([&] { stored->add(source.analysis.trace, source.analysis.owned); });
     const std::vector<LaunchRef> launches = Filter().select_in_order(source);
-    in_draft([&] { views_->write("launches", table_of_launches(launches)); });
+    in_draft([&] { views->write("launches", table_of_launches(launches)); });
   }
-
-  void fill(const SourceFeed& feed) {
-    feed({std::bind_front(&Draft::add, this), std::bind_front(&Draft::add_traces, this), needs_,
-          std::bind_front(&Digest::merge, &digest_)});
-
-    for (const View& view : all_views()) {
-      if (view.is_grouped()) write(fmt::format("by_{}", view.name), view);
-    }
-    for (const View* view : {&advice_view(), &idle_view()}) write(std::string(view->name), *view);
-    in_draft([&] { database_.execute("COMMIT"); });
-  }
-
- private:
-  void write(const std::string& name, const View& view) {
-    in_draft([&] { views_->write(name, view.table(view.schema.query(), digest_)); });
-  }
-
-  Database database_;
-  std::optional<StoredTraceWriter> stored_;
-  std::optional<ViewWriter> views_;
-  Needs needs_ = with_all_views({});
-  Digest digest_{needs_};
 };
 
 }  // namespace
@@ -132,8 +111,20 @@ class Draft {
 void write_database(const SourceFeed& feed, std::ostream& out) {
   const ScratchFolder folder;
   const std::filesystem::path path = folder.path() / "export.sqlite";
-  Draft draft(path);
-  draft.fill(feed);
+  Draft draft{in_draft([&] { return open_draft(path); })};
+  const Needs needs = with_all_views({});
+  Digest digest(needs);
+  feed({std::bind_front(&Draft::add, &draft), std::bind_front(&Draft::add_traces, &draft), needs,
+        std::bind_front(&Digest::merge, &digest)});
+  in_draft([&] {
+    for (const View& view : all_views()) {
+      if (view.is_grouped())
+        draft.views->write(fmt::format("by_{}", view.name), view.table(view.schema.query(), digest));
+    }
+    for (const View* view : {&advice_view(), &idle_view()})
+      draft.views->write(std::string(view->name), view->table(view->schema.query(), digest));
+    draft.database.execute("COMMIT");
+  });
   out << std::ifstream(path, std::ios::binary).rdbuf();
 }
 

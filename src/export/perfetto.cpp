@@ -121,8 +121,7 @@ class TimelineWriter {
     return {pid, track->id};
   }
 
-  template <typename Record>
-  Slot write_on_host(const Record& record, std::string_view kind, std::string_view name) {
+  Slot write_on_host(const auto& record, std::string_view kind, std::string_view name) {
     const Thread& thread = trace_.threads[record.thread];
     const Slot at = slot(fmt::format("Process {}", thread.process),
                          fmt::format("Thread {} {}s", thread.id, kind), record.start, record.end, true);
@@ -149,16 +148,15 @@ class TimelineWriter {
   }
 
   void write_api_calls(Interval time) {
+    const auto& all = trace_.api_calls;
     std::vector<ApiCallId> calls;
-    for (const ApiCallId i : trace_.api_calls.ids()) {
-      if (is_due(trace_.api_calls[i], time)) calls.push_back(i);
+    for (const ApiCallId i : all.ids()) {
+      if (is_due(all[i], time)) calls.push_back(i);
     }
-    std::ranges::stable_sort(calls, {}, [&](ApiCallId i) {
-      return std::pair(trace_.api_calls[i].start, -trace_.api_calls[i].end);
-    });
+    std::ranges::stable_sort(calls, {}, [&](ApiCallId i) { return std::pair(all[i].start, -all[i].end); });
     for (const ApiCallId i : calls) {
-      const std::string_view name = trace_.strings[trace_.api_calls[i].name];
-      call_slots_[i] = write_on_host(trace_.api_calls[i], "API call", name.empty() ? "API call" : name);
+      const std::string_view name = trace_.strings[all[i].name];
+      call_slots_[i] = write_on_host(all[i], "API call", name.empty() ? "API call" : name);
     }
   }
 

@@ -25,8 +25,7 @@ Accuracy matrix_accuracy(const Json& families) {
   Accuracy weakest = Accuracy::exact;
   for (const Json& group : families) {
     const std::string name = group.at("cells").value("family", "");
-    const auto is_named = [&](Family family) { return name_of(family) == name; };
-    if (std::ranges::any_of(std::array{Family::gemm, Family::conv, Family::attention}, is_named))
+    if (name == name_of(Family::gemm) || name == name_of(Family::conv) || name == name_of(Family::attention))
       weakest = std::max(weakest, group.at("totals").value("accuracy", Accuracy::exact));
   }
   return weakest;

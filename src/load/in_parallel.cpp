@@ -18,54 +18,45 @@ struct Cancelled : std::exception {};
 
 /// Tasks start in order, and hold their memory until they have finished in order. So the earliest that is
 /// under way never waits for a later one.
-class Scheduler {
- public:
-  Scheduler(std::span<const std::uint64_t> memory, std::uint64_t limit) : memory_(memory), limit_(limit) {}
+struct Scheduler {
+  std::span<const std::uint64_t> memory;
+  std::uint64_t limit;
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::size_t started = 0;
+  std::size_t finished = 0;
+  std::uint64_t in_use = 0;
+  std::exception_ptr failure;
 
   void work(const Task& task, unsigned threads) try {
     while (const std::optional<std::size_t> index = start_next()) {
       const AwaitTurn await_turn = std::bind_front(&Scheduler::await_turn, this, *index);
       task(*index, threads, await_turn);
       await_turn();
-      const std::scoped_lock lock(mutex_);
-      in_use_ -= memory_[finished_++];
-      changed_.notify_all();
+      const std::scoped_lock lock(mutex);
+      in_use -= memory[finished++];
+      changed.notify_all();
     }
   } catch (...) {
-    const std::scoped_lock lock(mutex_);
-    if (!failure_) failure_ = std::current_exception();
-    changed_.notify_all();
+    const std::scoped_lock lock(mutex);
+    if (!failure) failure = std::current_exception();
+    changed.notify_all();
   }
 
-  void rethrow_failure() const {
-    if (failure_) std::rethrow_exception(failure_);
-  }
-
- private:
   std::optional<std::size_t> start_next() {
-    std::unique_lock lock(mutex_);
-    const auto is_over = [&] { return failure_ || started_ == memory_.size(); };
-    changed_.wait(
-        lock, [&] { return is_over() || started_ == finished_ || in_use_ + memory_[started_] <= limit_; });
+    std::unique_lock lock(mutex);
+    const auto is_over = [&] { return failure || started == memory.size(); };
+    changed.wait(lock, [&] { return is_over() || started == finished || in_use + memory[started] <= limit; });
     if (is_over()) return std::nullopt;
-    in_use_ += memory_[started_];
-    return started_++;
+    in_use += memory[started];
+    return started++;
   }
 
   void await_turn(std::size_t index) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return failure_ || finished_ == index; });
-    if (failure_) throw Cancelled();
+    std::unique_lock lock(mutex);
+    changed.wait(lock, [&] { return failure || finished == index; });
+    if (failure) throw Cancelled();
   }
-
-  std::span<const std::uint64_t> memory_;
-  std::uint64_t limit_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::size_t started_ = 0;
-  std::size_t finished_ = 0;
-  std::uint64_t in_use_ = 0;
-  std::exception_ptr failure_;
 };
 
 }  // namespace
@@ -79,13 +70,13 @@ void in_parallel(std::span<const std::uint64_t> memory, const ReadLimits& limits
       std::clamp<std::uint64_t>(that_fit, 1, std::min<std::uint64_t>(cores, memory.size()));
   const auto threads = static_cast<unsigned>(cores / workers);
 
-  Scheduler scheduler(memory, limits.memory_bytes);
+  Scheduler scheduler{memory, limits.memory_bytes};
   {
     std::vector<std::jthread> helpers;
     for (std::uint64_t i = 1; i < workers; ++i) helpers.emplace_back([&] { scheduler.work(task, threads); });
     scheduler.work(task, threads);
   }
-  scheduler.rethrow_failure();
+  if (scheduler.failure) std::rethrow_exception(scheduler.failure);
 }
 
 }  // namespace kprof

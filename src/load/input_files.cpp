@@ -69,21 +69,18 @@ bool can_name(const fs::path& name, const fs::path& file) {
 /// Tells a folder's inputs from what kprof has written there.
 class Folder {
  public:
-  Folder(const fs::path& path, const fs::path& output)
-      : path_(path), output_(output), files_(files_below(path)) {
+  Folder(const fs::path& path, const fs::path& output) : output_(output), files_(files_below(path)) {
     for (const fs::path& file : files_) {
       const FileKind kind = kinds_[file] = kind_of_file(file);
       has_trace_ |= kind == FileKind::trace;
       if (kind == FileKind::trace || kind == FileKind::database) by_name_.emplace(file.filename(), file);
     }
+    inputs = filtered(files_, [&](const fs::path& file) { return is_input(file); });
+    if (inputs.empty())
+      throw FileError("{}: the folder holds only kprof's results, and no trace", path.string());
   }
 
-  std::vector<fs::path> inputs() const {
-    auto found = filtered(files_, [&](const fs::path& file) { return is_input(file); });
-    if (found.empty())
-      throw FileError("{}: the folder holds only kprof's results, and no trace", path_.string());
-    return found;
-  }
+  std::vector<fs::path> inputs;
 
  private:
   bool is_input(const fs::path& file) const {
@@ -121,7 +118,6 @@ class Folder {
     });
   }
 
-  const fs::path& path_;
   const fs::path& output_;
   std::vector<fs::path> files_;
   std::map<fs::path, FileKind> kinds_;
@@ -151,7 +147,7 @@ std::vector<Input> list_files(const std::vector<std::string>& paths, const fs::p
     if (path != "-" && !fs::exists(fs::status(path, error)))
       throw FileError("{}: cannot open it: {}", path.string(), error.message());
     for (const fs::path& file :
-         fs::is_directory(path, error) ? Folder(path, output).inputs() : std::vector{path}) {
+         fs::is_directory(path, error) ? Folder(path, output).inputs : std::vector{path}) {
       const fs::path real = fs::canonical(file, error);
       if (seen.insert(error ? file : real).second) files.push_back({.path = file, .argument = argument});
     }

@@ -23,35 +23,28 @@ using Parts = std::vector<Part>;
 constexpr Nanoseconds least_restart = 500'000'000;         // from the end of one run to the work of the next
 constexpr Nanoseconds most_clock_error = 600'000'000'000;  // between hosts
 
-Total start_of(Part part) { return part->provenance.start.value_or(0); }
-bool has_steps(Part part) { return part->provenance.first_step != absent; }
+Total start_of(Part part) { return part->start.value_or(0); }
+bool has_steps(Part part) { return part->first_step != absent; }
 
-bool are_of_one_command(Part a, Part b) {
-  return a->provenance.command_start && a->provenance.command_start == b->provenance.command_start;
-}
+bool are_of_one_command(Part a, Part b) { return a->command_start && a->command_start == b->command_start; }
 
 bool share_a_step(Part a, Part b) {
-  return has_steps(a) && has_steps(b) && a->provenance.first_step <= b->provenance.last_step &&
-         b->provenance.first_step <= a->provenance.last_step;
+  return has_steps(a) && has_steps(b) && a->first_step <= b->last_step && b->first_step <= a->last_step;
 }
 
 /// Was it over before `later` began? Traces without a rank that use different GPUs are likely those of one
 /// job, whose profilers and clocks need not agree.
 bool ended_before(Part part, Part later) {
-  const Provenance& a = part->provenance;
-  const Provenance& b = later->provenance;
-  if (!a.end || !b.start) return false;
-  if (a.command_start && b.command_start) return *a.end < *b.start;
-  const bool may_be_peers = !part->rank && !later->rank && a.device != b.device;
-  return Total{*b.start} - *a.end > (may_be_peers ? most_clock_error : least_restart);
+  if (!part->end || !later->start) return false;
+  if (part->command_start && later->command_start) return *part->end < *later->start;
+  const bool may_be_peers = !part->rank && !later->rank && part->device != later->device;
+  return Total{*later->start} - *part->end > (may_be_peers ? most_clock_error : least_restart);
 }
 
 /// A profiler may write a process's steps to several files, and a command may start several programs.
 bool leads_to(Part part, Part later) {
-  if (has_steps(part) && has_steps(later) && part->provenance.last_step >= later->provenance.first_step)
-    return false;
-  if (part->provenance.command_start || later->provenance.command_start)
-    return are_of_one_command(part, later);
+  if (has_steps(part) && has_steps(later) && part->last_step >= later->first_step) return false;
+  if (part->command_start || later->command_start) return are_of_one_command(part, later);
   return part->process == later->process;
 }
 
@@ -60,8 +53,7 @@ bool leads_to(Part part, Part later) {
                    a->input->name, b->input->name);
 }
 
-template <typename Key>
-auto grouped(const Parts& parts, Key key) {
+auto grouped(const Parts& parts, auto key) {
   std::map<decltype(key(Part())), Parts> groups;
   for (const Part part : parts) groups[key(part)].push_back(part);
   return groups;
@@ -123,10 +115,9 @@ class Chooser {
     Parts all = kept(true);
     append(all, kept(false));
     std::ranges::stable_sort(all, {}, [&](Part part) { return merits[part->input]; });
-    const auto identity = [](Part part) {
-      const Provenance& p = part->provenance;
-      return std::tuple(part->rank, part->process, p.start, p.launches, p.duration, p.first_step, p.device,
-                        p.launches == 0 ? part->name : "");
+    const auto identity = [](Part p) {
+      return std::tuple(p->rank, p->process, p->start, p->launches, p->duration, p->first_step, p->device,
+                        p->launches == 0 ? p->name : "");
     };
     std::map<decltype(identity(Part())), Part> originals;
     for (const Part part : all) {
@@ -142,7 +133,7 @@ class Chooser {
   /// A job writes over the files of its own ranks. So of two jobs that have no rank in common, the later one
   /// has the lower ranks, whatever the clocks of their hosts say.
   static Part anchor_among(const Parts& parts) {
-    const auto is_recording = [](Part part) { return part->provenance.command_start.has_value(); };
+    const auto is_recording = [](Part part) { return part->command_start.has_value(); };
     std::map<std::int64_t, std::int64_t> sizes;
     for (const Part part : parts) {
       if (sizes.try_emplace(*part->rank, part->world_size).first->second != part->world_size)
@@ -214,13 +205,11 @@ class Chooser {
 
   /// A job of the same size leaves the old file of a rank that recorded nothing.
   void drop_old_recordings() {
-    const Parts recordings = filtered(
-        kept(true), [](Part part) { return part->provenance.command_start && part->provenance.end; });
+    const Parts recordings = filtered(kept(true), [](Part part) { return part->command_start && part->end; });
     if (recordings.empty()) return;
     const Part latest = latest_of(recordings);
     for (const Part part : recordings) {
-      if (Total{*latest->provenance.command_start} - *part->provenance.end > most_clock_error)
-        drop(part, latest);
+      if (Total{*latest->command_start} - *part->end > most_clock_error) drop(part, latest);
     }
   }
 
@@ -232,7 +221,7 @@ class Chooser {
     for (const Part part : kept(false)) {
       const auto competes = [&](Part rank) {
         return (part->input->argument == rank->input->argument ||
-                (part->provenance.command_start && rank->provenance.command_start)) &&
+                (part->command_start && rank->command_start)) &&
                !are_of_one_command(part, rank);
       };
       if (!std::ranges::all_of(ranks, competes)) continue;

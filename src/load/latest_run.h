@@ -14,13 +14,12 @@
 namespace kprof {
 
 /// A trace that was read. A summary, or a file of several ranks, has more than one.
-struct RunPart {
+struct RunPart : Provenance {
   const Input* input = nullptr;
   std::string name;
   std::optional<std::int64_t> rank;
   std::int64_t world_size = 0;
   std::int64_t process = absent;
-  Provenance provenance;
 };
 
 struct RunChoice {

@@ -15,35 +15,30 @@
 namespace kprof {
 namespace {
 
-/// Notices when files are of several runs. The profiler may write a rank's steps to several files, but from
-/// one process, and never one step twice.
-class Runs {
- public:
-  /// Returns an earlier file with the same rank, or likewise without one, that is not of the same run.
-  std::optional<std::string> add(const Digest::File& file) {
-    if (file.windows.empty()) return std::nullopt;
-    Rank& rank = ranks_.try_emplace(file.rank, file.process, file.name).first->second;
-    std::optional<std::string> rival;
-    if (rank.process != file.process && rank.process != absent && file.process != absent)
-      rival = rank.first_file;
-    // Steps that kprof found by itself count from 0 in every file.
-    if (file.provenance.first_step == absent && file.windows.front().step != absent) return rival;
-    for (const Window& window : file.windows) {
-      if (const auto other = rank.files_by_step.find(window.step); other != rank.files_by_step.end())
-        rival = other->second;
-    }
-    for (const Window& window : file.windows) rank.files_by_step.try_emplace(window.step, file.name);
-    return rival;
-  }
-
- private:
-  struct Rank {
-    std::int64_t process;
-    std::string first_file;
-    std::map<std::int64_t, std::string> files_by_step;
-  };
-  std::map<std::optional<std::int64_t>, Rank> ranks_;
+struct Rank {
+  std::int64_t process;
+  std::string first_file;
+  std::map<std::int64_t, std::string> files_by_step;
 };
+using SeenRanks = std::map<std::optional<std::int64_t>, Rank>;
+
+/// Returns an earlier file with the same rank, or likewise without one, that is not of the same run. The
+/// profiler may write a rank's steps to several files, but from one process, and never one step twice.
+std::optional<std::string> add_to_rank(SeenRanks& ranks, const Digest::File& file) {
+  if (file.windows.empty()) return std::nullopt;
+  Rank& rank = ranks.try_emplace(file.rank, file.process, file.name).first->second;
+  std::optional<std::string> rival;
+  if (rank.process != file.process && rank.process != absent && file.process != absent)
+    rival = rank.first_file;
+  // Steps that kprof found by itself count from 0 in every file.
+  if (file.provenance.first_step == absent && file.windows.front().step != absent) return rival;
+  for (const Window& window : file.windows) {
+    if (const auto other = rank.files_by_step.find(window.step); other != rank.files_by_step.end())
+      rival = other->second;
+  }
+  for (const Window& window : file.windows) rank.files_by_step.try_emplace(window.step, file.name);
+  return rival;
+}
 
 /// A file while it is read.
 struct Turn {
@@ -79,12 +74,12 @@ class FileBatch {
   }
 
   void admit(const Input& input, Digest::File& file) {
-    parts_.push_back({&input, file.name, file.rank, file.world_size, file.process, file.provenance});
+    parts_.push_back({file.provenance, &input, file.name, file.rank, file.world_size, file.process});
     const bool is_repeated = file.diagnostics.count(Anomaly::repeated_rank) > 0;
-    const std::optional<std::string> rival = runs_.add(file);
+    const std::optional<std::string> rival = add_to_rank(ranks_, file);
     if (rival && file.rank && !is_repeated)
       file.diagnostics.note(Anomaly::repeated_rank, fmt::format("rank {} is also in {}", *file.rank, *rival));
-    tell(file.diagnostics, file.name);
+    for (const Warning& warning : file.diagnostics.warnings(file.name)) tell(warning);
     if (rival && !file.rank && !std::exchange(has_told_of_no_rank_, true)) {
       tell({file.name, "no_rank", 1,
             fmt::format("neither it nor {} names a rank, so they may be two runs; they are added up",
@@ -113,14 +108,10 @@ class FileBatch {
       await();
       Diagnostics skipped;
       skipped.note(Anomaly::skipped_file, error.cause);
-      tell(skipped, file.name);
+      for (const Warning& warning : skipped.warnings(file.name)) tell(warning);
       ++skipped_;
     }
     if (is_one_of_many && loader_.progress) loader_.progress({index + 1, files_.size(), "files"});
-  }
-
-  void tell(const Diagnostics& diagnostics, const std::string& file) {
-    for (const Warning& warning : diagnostics.warnings(file)) tell(warning);
   }
 
   /// Each rank of a merged file has the file's damage, which is told once.
@@ -135,7 +126,7 @@ class FileBatch {
   std::set<std::pair<std::string, std::string>> told_;
   std::size_t skipped_ = 0;
   std::vector<RunPart> parts_;
-  Runs runs_;
+  SeenRanks ranks_;
   bool has_told_of_no_rank_ = false;
 };
 

@@ -18,8 +18,7 @@ constexpr std::int64_t stretches_read_whole = 2;
 void fail_for_memory(const fs::path& file, bool is_one_of_many) {
   throw Error(
       "{}: there is not enough memory to read it; {}trace fewer steps, or use kprof record, whose files are "
-      "read "
-      "a few steps at a time (fewer under a lower --memory-limit)",
+      "read a few steps at a time (fewer under a lower --memory-limit)",
       name_of_input(file),
       is_one_of_many ? "read fewer files at once with --jobs 1 or --memory-limit, " : "");
 }

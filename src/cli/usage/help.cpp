@@ -8,13 +8,8 @@
 namespace kprof::usage {
 namespace {
 
-struct Example {
-  std::string_view command;
-  std::string_view line;
-};
-
 // tests/install/test_help.py runs each of these.
-constexpr auto examples = std::to_array<Example>({
+constexpr auto examples = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"kprof", "kprof record -o run.sqlite -- python train.py"},
     {"kprof", "kprof report run.sqlite"},
     {"kprof", "kprof bench --from run.sqlite"},
@@ -60,8 +55,8 @@ constexpr auto examples = std::to_array<Example>({
 
 std::string examples_of(std::string_view command) {
   std::string text;
-  for (const Example& example : examples) {
-    if (example.command == command) text.append("  ").append(example.line).append("\n");
+  for (const auto& [its_command, line] : examples) {
+    if (its_command == command) text.append("  ").append(line).append("\n");
   }
   return text.empty() ? text : "Examples:\n" + text;
 }

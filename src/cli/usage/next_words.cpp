@@ -30,11 +30,6 @@ const CLI::Option* option_given(const CLI::App& command, std::string_view marker
   return nullptr;
 }
 
-/// How many words are another program's command line.
-std::size_t program_words(const CLI::App& command) {
-  return command.get_positionals_at_end() ? command.get_option("COMMAND")->count() : 0;
-}
-
 bool takes_file(const CLI::Option& option) {
   if (!option.nonpositional()) return option.get_name() != "PARAMS" && option.get_name() != "SHELL";
   const std::string type = option.get_type_name();
@@ -67,11 +62,13 @@ void print_next_words(CLI::App& app, std::vector<std::string> words, std::ostrea
 
   const CLI::App& command = innermost(app);
   const CLI::Option* option = option_given(command, marker);
+  const std::size_t program_words =
+      command.get_positionals_at_end() ? command.get_option("COMMAND")->count() : 0;
   const auto is_stray = [&](const std::string& other) { return other != marker && other != "--"; };
   if (std::ranges::any_of(app.remaining(true), is_stray)) {
     out << "files\n";
-  } else if (const auto program = program_words(command); program > 0) {
-    out << "program " << words.size() - program << '\n';
+  } else if (program_words > 0) {
+    out << "program " << words.size() - program_words << '\n';
   } else if (option) {
     const std::string lines = matching(names_offered_by(*option), lead, word);
     out << (lines.empty() && takes_file(*option) ? "files\n" : "names\n") << lines;
