@@ -31,7 +31,13 @@ class Decoder : public ByteSource {
       if (!has_input && !inside_member_) break;
       const Step step = decode(input_, output);
       input_ = input_.subspan(step.consumed);
-      count(step);
+      consumed_ += step.consumed;
+      produced_ += step.produced;
+      if (expands_too_much(consumed_, produced_)) {
+        throw FileError(
+            "it unpacks to more than the limit of {} times its size; if that is right, unpack it first",
+            max_expansion);
+      }
       inside_member_ = !step.ended_member;
       if (step.failed) fault_ = "the compressed data fails to decode or fails its checksum";
       if (step.produced > 0) return step.produced;
@@ -52,16 +58,6 @@ class Decoder : public ByteSource {
   virtual Step decode(std::span<char> input, std::span<char> output) = 0;
 
  private:
-  void count(const Step& step) {
-    consumed_ += step.consumed;
-    produced_ += step.produced;
-    if (expands_too_much(consumed_, produced_)) {
-      throw FileError(
-          "it unpacks to more than the limit of {} times its size; if that is right, unpack it first",
-          max_expansion);
-    }
-  }
-
   /// Says whether any input is left. Zeros between members are padding, as tar and tapes add.
   bool refill() {
     while (true) {
@@ -208,8 +204,8 @@ InputStream decode_input(std::unique_ptr<ByteSource> source) {
         std::make_unique<Utf8Source>(std::make_unique<InputStream>(std::move(content)), encoding));
   }
   // The JSON reader would take such a file for one long run of damage.
-  if (const std::string_view start = content.head().substr(0, 16);
-      contains(start, "{\0"sv) || contains(start, "[\0"sv))
+  const std::string_view start = content.head().substr(0, 16);
+  if (contains(start, "{\0"sv) || contains(start, "[\0"sv))
     throw FileError("this is not UTF-8 text; save the file as UTF-8");
   return content;
 }

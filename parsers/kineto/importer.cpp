@@ -37,9 +37,7 @@ bool names_amd(const Device& device) {
 }
 
 /// Some eras write 0 for "none".
-std::int64_t external_id_of(const KinetoEvent& event) {
-  return event.external_id > 0 ? event.external_id : absent;
-}
+std::int64_t external_id_of(const KinetoEvent& e) { return e.external_id > 0 ? e.external_id : absent; }
 
 void tell_ranges_from_ops(Trace& trace) {
   for (Span& span : trace.spans) {
@@ -139,21 +137,20 @@ void KinetoImporter::add_activity(const KinetoEvent& event, Activity::Kind kind)
   std::string_view stream = event.thread;
   consume_prefix(stream, "stream ");
   sorter_.add(RecordList::activities, builder_.trace().activities.size(), source_);
-  builder_.add(
-      Activity{
-          .correlation = event.correlation,
-          .external_id = external_id_of(event),
-          .device = event.device != absent ? event.device : std::max<std::int64_t>(source_.process, absent),
-          .stream = event.stream != absent ? event.stream : parse_whole_number(stream).value_or(absent),
-          .bytes = event.bytes,
-          .graph = event.graph > 0 ? event.graph : absent,
-          .graph_node = event.graph > 0 ? event.graph_node : absent,
-          .geometry = event.geometry,
-          .name = builder_.kernel_name(event.name),
-          .kind = kind,
-          .in_graph = event.graph > 0,
-          .arguments = event.arguments.collective.empty() ? absent : arguments_of(event)},
-      event.timing);
+  const Activity activity{
+      .correlation = event.correlation,
+      .external_id = external_id_of(event),
+      .device = event.device != absent ? event.device : std::max<std::int64_t>(source_.process, absent),
+      .stream = event.stream != absent ? event.stream : parse_whole_number(stream).value_or(absent),
+      .bytes = event.bytes,
+      .graph = event.graph > 0 ? event.graph : absent,
+      .graph_node = event.graph > 0 ? event.graph_node : absent,
+      .geometry = event.geometry,
+      .name = builder_.kernel_name(event.name),
+      .kind = kind,
+      .in_graph = event.graph > 0,
+      .arguments = event.arguments.collective.empty() ? absent : arguments_of(event)};
+  builder_.add(activity, event.timing);
 }
 
 void KinetoImporter::add_memory_sample(const KinetoEvent& event) {

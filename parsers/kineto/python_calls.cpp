@@ -54,8 +54,7 @@ void name_modules_by_path(Trace& trace) {
   }
   const SpanIndex nesting(modules, trace.threads.size());
   std::vector<SpanId> in_time;
-  for (const ThreadId thread : trace.threads.ids())
-    append(in_time, nesting.in_order(Span::Kind::module, thread));
+  for (const ThreadId id : trace.threads.ids()) append(in_time, nesting.in_order(Span::Kind::module, id));
   std::ranges::stable_sort(in_time, {}, [&](SpanId i) { return modules[i].start; });
 
   std::unordered_set<StringId> inner;

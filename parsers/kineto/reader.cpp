@@ -55,11 +55,10 @@ class ParallelReader {
       : source_(source), chunk_size_(chunk_size), splitter_(splitter) {}
 
   void run(unsigned thread_count) {
-    {
-      std::vector<std::jthread> helpers;
-      for (unsigned i = 1; i < thread_count; ++i) helpers.emplace_back([this] { work(); });
-      work();
-    }
+    std::vector<std::jthread> helpers;
+    for (unsigned i = 1; i < thread_count; ++i) helpers.emplace_back([this] { work(); });
+    work();
+    helpers.clear();  // which joins them
     if (failure_) std::rethrow_exception(failure_);
   }
 

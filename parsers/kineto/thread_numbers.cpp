@@ -10,14 +10,13 @@ namespace kprof {
 // Some versions draw a few arrows wrongly, so the most frequent number wins.
 void number_forward_threads(Trace& trace, std::span<const ArrowEnd> ends) {
   if (ends.empty()) return;
-  std::unordered_map<std::int64_t, Thread> tail_of_arrow;
+  std::unordered_map<std::int64_t, Thread> tail_of;
   for (const ArrowEnd& end : ends) {
-    if (!end.is_head) tail_of_arrow[end.arrow] = end.thread;
+    if (!end.is_head) tail_of[end.arrow] = end.thread;
   }
   std::map<std::pair<Thread, Nanoseconds>, Thread> tails;  // by the place of the head
   for (const ArrowEnd& end : ends) {
-    if (end.is_head && tail_of_arrow.contains(end.arrow))
-      tails[{end.thread, end.time}] = tail_of_arrow[end.arrow];
+    if (end.is_head && tail_of.contains(end.arrow)) tails[{end.thread, end.time}] = tail_of[end.arrow];
   }
   std::map<Thread, std::map<std::int16_t, int>> votes;
   for (const Span& span : trace.spans) {

@@ -9,6 +9,7 @@
 #include "core/autograd.h"
 #include "core/json.h"
 #include "core/json_scan.h"
+#include "core/lists.h"
 #include "core/op_call.h"
 #include "core/python_source.h"
 #include "core/text.h"
@@ -58,9 +59,7 @@ std::optional<Tensor> tensor_of(const Json& value) {
 }
 
 /// A gap, as in the indices of `x[:, i]`, keeps its place as a tensor of which nothing is known.
-std::optional<Tensor> tensor_or_gap_of(const Json& value) {
-  return value.is_null() ? Tensor() : tensor_of(value);
-}
+std::optional<Tensor> tensor_or_gap(const Json& item) { return item.is_null() ? Tensor() : tensor_of(item); }
 
 ArgumentValue argument_of(const Json& value) {
   if (value.is_null()) return None{};
@@ -69,7 +68,7 @@ ArgumentValue argument_of(const Json& value) {
   if (const auto integer = integer_of(value)) return *integer;
   if (auto tensor = tensor_of(value)) return std::move(*tensor);
   if (auto integers = list_of(value, integer_of)) return std::move(*integers);
-  if (auto tensors = list_of(value, tensor_or_gap_of)) return std::move(*tensors);
+  if (auto tensors = list_of(value, tensor_or_gap)) return std::move(*tensors);
   if (const auto real = parse_number<double>(text_of(field(value, "float")))) return *real;
   return Unrecorded{};
 }
@@ -188,9 +187,7 @@ std::string_view pyprof_field(std::string_view marker, std::string_view key) {
 
 std::vector<std::string> stack_frames(std::string_view marker) {
   const Literal literal = parse_python_literal(marker).value_or(Literal());
-  std::vector<std::string> frames;
-  for (const Literal& item : literal["traceMarker"].items()) frames.emplace_back(item.text());
-  return frames;
+  return transformed(literal["traceMarker"].items(), [](const Literal& f) { return std::string(f.text()); });
 }
 
 bool is_vendor_library(std::string_view domain) {
@@ -199,9 +196,8 @@ bool is_vendor_library(std::string_view domain) {
 
 Span::Kind guess_span_kind(std::string_view name, bool has_sequence) {
   if (is_autograd_node(name)) return Span::Kind::op;
-  const std::string_view before_template = name.substr(0, name.find('<'));
-  const bool is_prose =
-      before_template.empty() || before_template.find_first_of(" #.(") != std::string_view::npos;
+  const std::string_view head = name.substr(0, name.find('<'));  // without template arguments
+  const bool is_prose = head.empty() || head.find_first_of(" #.(") != std::string_view::npos;
   const bool is_qualified =
       contains(name, "::") || name.starts_with("triton_") || name == "record_param_comms";
   return !is_prose && (is_qualified || has_sequence) ? Span::Kind::op : Span::Kind::range;

@@ -13,13 +13,6 @@ bool is_identifier(std::string_view name) {
                              [](char c) { return c == '_' || is_digit(c) || (c >= 'a' && c <= 'z'); });
 }
 
-Nanoseconds end_of(const Trace& trace) {
-  Nanoseconds end = -max_time;
-  for (const Span& span : trace.spans) end = std::max(end, span.end);
-  for (const ApiCall& call : trace.api_calls) end = std::max(end, call.end);
-  return end;
-}
-
 }  // namespace
 
 Span::Kind MarkerImporter::kind_of(Marker& marker) {
@@ -33,10 +26,10 @@ Span::Kind MarkerImporter::kind_of(Marker& marker) {
   }
   // Libraries name their ranges in C++ style too ("cub::DeviceRadixSort"), so "::" alone makes no op.
   if (marker.name.starts_with("N5torch8autograd")) marker.name = demangle(marker.name);
-  saw_pytorch_ |= is_autograd_node(marker.name);
+  const bool is_node = is_autograd_node(marker.name);
+  saw_pytorch_ |= is_node;
   saw_marked_op_ |= marker.name.starts_with("aten::");
-  return is_autograd_node(marker.name) || marker.name.starts_with("aten::") ? Span::Kind::op
-                                                                            : Span::Kind::range;
+  return is_node || marker.name.starts_with("aten::") ? Span::Kind::op : Span::Kind::range;
 }
 
 Marker MarkerImporter::marker_of(std::string_view text) const {
@@ -78,7 +71,10 @@ void MarkerImporter::add_instant(std::string_view text) { saw_pytorch_ |= text =
 void MarkerImporter::finish(Nanoseconds end) {
   Trace& trace = builder_.trace();
   trace.needs_nvtx_markers = true;
-  if (!open_spans_.empty()) end = std::max(end, end_of(trace));
+  if (!open_spans_.empty()) {
+    for (const Span& span : trace.spans) end = std::max(end, span.end);
+    for (const ApiCall& call : trace.api_calls) end = std::max(end, call.end);
+  }
   for (const SpanId index : open_spans_) {
     trace.spans[index].end = end;
     builder_.note(Anomaly::unclosed_range, trace.name_of(index));

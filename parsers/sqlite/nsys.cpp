@@ -12,9 +12,7 @@ namespace {
 // A global id packs the machine, the process and the thread: [ machine:16 | process:24 | thread:24 ].
 constexpr std::int64_t id_mask = (1 << 24) - 1;
 
-std::int64_t process_of(std::int64_t global_id) {
-  return global_id == absent ? absent : (global_id >> 24) & id_mask;
-}
+std::int64_t process_of(std::int64_t id) { return id == absent ? absent : (id >> 24) & id_mask; }
 
 // NVTX_EVENTS.eventType
 constexpr std::int64_t nvtx_mark = 34;
@@ -103,10 +101,9 @@ class NsysReader {
     scanner_.scan("CUPTI_ACTIVITY_KIND_RUNTIME", [&](const TableRow& row) {
       std::string_view name = strings_[row.integer("nameId")];
       name = name.substr(0, name.find("_v"));  // cudaMemcpy_v3020
-      builder_.add(ApiCall{.correlation = row.natural("correlationId"),
-                           .name = builder_.name(name),
-                           .thread = thread_of(row)},
-                   timing_of(row));
+      const ApiCall call{
+          .correlation = row.natural("correlationId"), .name = builder_.name(name), .thread = thread_of(row)};
+      builder_.add(call, timing_of(row));
     });
   }
 

@@ -172,10 +172,8 @@ void RecordingRows::add_range(const Statement& row, Timing timing) {
 }
 
 void RecordingRows::add_step(std::int64_t number, Timing timing) {
-  builder_.add(Span{.name = builder_.name(fmt::format("ProfilerStep#{}", number)),
-                    .thread = thread(0),
-                    .kind = Span::Kind::range},
-               timing);
+  const StringId name = builder_.name(fmt::format("ProfilerStep#{}", number));
+  builder_.add(Span{.name = name, .thread = thread(0), .kind = Span::Kind::range}, timing);
 }
 
 }  // namespace kprof

@@ -44,10 +44,9 @@ void describe(auto& field, Device& device) {
 }
 
 void describe(auto& field, Span& span) {
-  field("kind", span.kind)("name", span.name)("thread", span.thread)("start_ns", span.start)("end_ns",
-                                                                                             span.end);
-  field("arguments", span.arguments)("external_id", span.external_id)("sequence", span.sequence);
-  field("forward_thread", span.forward_thread);
+  field("kind", span.kind)("name", span.name)("thread", span.thread)("start_ns", span.start);
+  field("end_ns", span.end)("arguments", span.arguments)("external_id", span.external_id);
+  field("sequence", span.sequence)("forward_thread", span.forward_thread);
 }
 
 void describe(auto& field, ApiCall& call) {
@@ -59,10 +58,9 @@ void describe(auto& field, ApiCall& call) {
 }
 
 void describe(auto& field, Activity& a) {
-  field("kind", a.kind)("name", a.name)("start_ns", a.start)("duration_ns", a.duration)("correlation",
-                                                                                        a.correlation);
-  field("external_id", a.external_id)("process", a.process)("device", a.device)("stream", a.stream)("bytes",
-                                                                                                    a.bytes);
+  field("kind", a.kind)("name", a.name)("start_ns", a.start)("duration_ns", a.duration);
+  field("correlation", a.correlation)("external_id", a.external_id)("process", a.process);
+  field("device", a.device)("stream", a.stream)("bytes", a.bytes);
   field("graph", a.graph)("graph_node", a.graph_node)("capture", a.capture)("in_graph", a.in_graph);
   field("has_matrix_instructions", a.has_matrix_instructions)("arguments", a.arguments);
   describe(field, a.geometry);
@@ -85,9 +83,8 @@ struct Header {
 };
 
 void describe(auto& field, Header& header) {
-  field("format", header.format)("rank", header.rank)("world_size", header.world_size)("origin_ns",
-                                                                                       header.origin);
-  field("vendor", header.vendor)("needs_nvtx_markers", header.needs_nvtx_markers);
+  field("format", header.format)("rank", header.rank)("world_size", header.world_size);
+  field("origin_ns", header.origin)("vendor", header.vendor)("needs_nvtx_markers", header.needs_nvtx_markers);
   field("epoch_ns", header.epoch)("command_start_ns", header.command_start);
 }
 
@@ -232,7 +229,7 @@ class StoredTraceReader {
     const auto found = ids.find(id);
     return found == ids.end() ? absent : found->second;
   }
-  StringId name(StringId stored) { return names_[stored]; }
+
   ThreadId thread(ThreadId stored) {
     const ThreadId found = look_up(threads_, stored);
     return found == absent ? builder_.thread({}) : found;
@@ -246,26 +243,24 @@ class StoredTraceReader {
     scan<std::string>("arguments", [&](std::int64_t id, const std::string& text) {
       arguments_[ArgumentsId(id)] = builder_.arguments(text, [&] { return parse_stored_arguments(text); });
     });
-    scan<Thread>("threads",
-                 [&](std::int64_t id, Thread each) { threads_[ThreadId(id)] = builder_.thread(each); });
+    scan<Thread>("threads", [&](std::int64_t id, Thread t) { threads_[ThreadId(id)] = builder_.thread(t); });
     scan<Device>("devices", [&](std::int64_t, Device device) { trace.devices.push_back(std::move(device)); });
     scan<Geometry>("geometries", [&](std::int64_t id, const Geometry& geometry) {
       geometries_[GeometryId(id)] = trace.geometries.add(geometry);
     });
-    scan<MemorySample>("memory",
-                       [&](std::int64_t, const MemorySample& sample) { trace.memory.push_back(sample); });
+    scan<MemorySample>("memory", [&](std::int64_t, MemorySample sample) { trace.memory.push_back(sample); });
   }
 
   void read_events() {
     scan<Span>("spans", [&](std::int64_t, Span span) {
-      span.name = name(span.name);
+      span.name = names_[span.name];
       span.thread = thread(span.thread);
       span.arguments = look_up(arguments_, span.arguments);
       if (span.kind <= Span::Kind::frame) builder_.add(span, Timing::between(span.start, span.end));
     });
     Ids<ApiCallId> calls;
     scan<ApiCall>("api_calls", [&](std::int64_t id, ApiCall call) {
-      call.name = name(call.name);
+      call.name = names_[call.name];
       call.thread = thread(call.thread);
       call.geometry = look_up(geometries_, call.geometry);
       const ApiCallId position = builder_.trace().api_calls.ids().last;
@@ -273,7 +268,7 @@ class StoredTraceReader {
       if (position < builder_.trace().api_calls.ids().last) calls[ApiCallId(id)] = position;
     });
     scan<Activity>("activities", [&](std::int64_t, Activity activity) {
-      activity.name = name(activity.name);
+      activity.name = names_[activity.name];
       activity.capture = look_up(calls, activity.capture);
       activity.arguments = look_up(arguments_, activity.arguments);
       if (activity.kind > Activity::Kind::graph) activity.kind = Activity::Kind::kernel;
@@ -285,7 +280,7 @@ class StoredTraceReader {
   TraceBuilder builder_{"kprof export"};
   TableScanner scanner_;
   std::string prefix_;
-  std::unordered_map<StringId, StringId> names_;
+  Ids<StringId> names_;
   Ids<ArgumentsId> arguments_;
   Ids<ThreadId> threads_;
   Ids<GeometryId> geometries_;

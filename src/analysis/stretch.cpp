@@ -72,13 +72,12 @@ std::optional<Handover> cut_between_calls(const CallTable& table, Nanoseconds la
 }  // namespace
 
 std::optional<Handover> choose_cut(const CallTable& table, const Steps& steps, const Handover& before) {
-  const Trace& trace = table.trace;
+  const Excerpt& excerpt = *table.trace.excerpt;
   // What the host did after the excerpt could run beside any call that is not done by then.
-  const Nanoseconds latest = start_of_pending(table, trace.excerpt->end);
+  const Nanoseconds latest = start_of_pending(table, excerpt.end);
   std::span<const Step> found = steps.as_found();
   while (before.anchor && !found.empty() && found.front().end < before.anchor->time) found = found.subspan(1);
 
-  const Excerpt& excerpt = *trace.excerpt;
   const bool has_steps = excerpt.has_step_marks || excerpt.has_updates || !excerpt.main_module.empty();
   std::optional<Handover> next = cut_between_steps(table, found, latest);
   if ((!next || next->start <= before.start) && (!has_steps || excerpt.is_too_long)) {

@@ -41,62 +41,59 @@ struct Markers {
   std::vector<std::int64_t> other_sequences;
   SpanId owner = absent;  // the span whose kernels `subSeqId` counts
 
-  void add(std::string_view text, SpanId span);
-  void add_op(const Marker& marker, SpanId span);
-  void name_without_arguments();
+  void add(std::string_view text, SpanId span) {
+    const Marker marker = parse_marker(text);
+    if (marker.form == Marker::Form::pyprof) {
+      with_arguments.emplace_back(text);
+      modules.emplace_back(pyprof_field(text, "mod"));
+      ops.emplace_back(pyprof_field(text, "op"));
+      owner = span;
+    } else if (const std::size_t layer = text.find("layer:");
+               layer != std::string_view::npos && marker.form != Marker::Form::context) {
+      const std::string_view rest = text.substr(text.find(':') + 1);
+      layers.emplace_back(rest.substr(0, rest.find(':')));
+    } else if (marker.form == Marker::Form::context) {
+      if (contains(text, "'strRepr':")) descriptions.emplace_back(text);
+      if (contains(text, "'traceMarker':")) frames = frames_of(text);
+    } else if (marker.form == Marker::Form::plain && !is_autograd_node(text) && !text.starts_with("aten::")) {
+      others.emplace_back(text);
+    } else if (!contains(text, "CheckpointFunctionBackward")) {
+      of_ops.emplace_back(text);
+      add_op(marker, span);
+    }
+  }
+
+  /// The sequence id is the backward node's, or else the outermost op's. Old versions give 0 to ops without
+  /// one.
+  void add_op(const Marker& marker, SpanId span) {
+    const bool is_node = is_autograd_node(marker.name);
+    if (is_node) innermost_node = marker.name;
+    if (is_node || (innermost_node.empty() && with_arguments.empty())) owner = span;
+    if (marker.sequence == absent || (marker.sequence == 0 && !is_node) || marker.sequence == sequence)
+      return;
+    if (is_node || sequence == absent) {
+      sequence = marker.sequence;
+    } else if (std::ranges::count(other_sequences, marker.sequence) == 0) {
+      other_sequences.push_back(marker.sequence);
+    }
+  }
+
+  void name_without_arguments() {
+    if (!ops.empty()) return;
+    std::string_view node = innermost_node;
+    consume_prefix(node, autograd_engine_prefix);
+    const auto is_op = [](const std::string& text) { return !is_autograd_node(parse_marker(text).name); };
+    const auto op = std::ranges::find_if(of_ops, is_op);
+    if (contains(node, "Backward") || (!node.empty() && op == of_ops.end())) {
+      ops.emplace_back(node.substr(0, node.rfind("Backward")));
+    } else if (op != of_ops.end()) {
+      ops.push_back(parse_marker(*op).name);
+    } else if (!others.empty()) {
+      ops.push_back(others.back());
+    }
+    modules.assign(ops.size(), "na");
+  }
 };
-
-void Markers::add(std::string_view text, SpanId span) {
-  const Marker marker = parse_marker(text);
-  if (marker.form == Marker::Form::pyprof) {
-    with_arguments.emplace_back(text);
-    modules.emplace_back(pyprof_field(text, "mod"));
-    ops.emplace_back(pyprof_field(text, "op"));
-    owner = span;
-  } else if (const std::size_t layer = text.find("layer:");
-             layer != std::string_view::npos && marker.form != Marker::Form::context) {
-    const std::string_view rest = text.substr(text.find(':') + 1);
-    layers.emplace_back(rest.substr(0, rest.find(':')));
-  } else if (marker.form == Marker::Form::context) {
-    if (contains(text, "'strRepr':")) descriptions.emplace_back(text);
-    if (contains(text, "'traceMarker':")) frames = frames_of(text);
-  } else if (marker.form == Marker::Form::plain && !is_autograd_node(text) && !text.starts_with("aten::")) {
-    others.emplace_back(text);
-  } else if (!contains(text, "CheckpointFunctionBackward")) {
-    of_ops.emplace_back(text);
-    add_op(marker, span);
-  }
-}
-
-/// The sequence id is the backward node's, or else the outermost op's. Old versions give 0 to ops without
-/// one.
-void Markers::add_op(const Marker& marker, SpanId span) {
-  const bool is_node = is_autograd_node(marker.name);
-  if (is_node) innermost_node = marker.name;
-  if (is_node || (innermost_node.empty() && with_arguments.empty())) owner = span;
-  if (marker.sequence == absent || (marker.sequence == 0 && !is_node) || marker.sequence == sequence) return;
-  if (is_node || sequence == absent) {
-    sequence = marker.sequence;
-  } else if (std::ranges::count(other_sequences, marker.sequence) == 0) {
-    other_sequences.push_back(marker.sequence);
-  }
-}
-
-void Markers::name_without_arguments() {
-  if (!ops.empty()) return;
-  std::string_view node = innermost_node;
-  consume_prefix(node, autograd_engine_prefix);
-  const auto is_op = [](const std::string& text) { return !is_autograd_node(parse_marker(text).name); };
-  const auto op = std::ranges::find_if(of_ops, is_op);
-  if (contains(node, "Backward") || (!node.empty() && op == of_ops.end())) {
-    ops.emplace_back(node.substr(0, node.rfind("Backward")));
-  } else if (op != of_ops.end()) {
-    ops.push_back(parse_marker(*op).name);
-  } else if (!others.empty()) {
-    ops.push_back(others.back());
-  }
-  modules.assign(ops.size(), "na");
-}
 
 Markers markers_around(const Trace& trace, const SpanIndex& spans, Place place) {
   std::vector<SpanId> nest;
@@ -122,10 +119,8 @@ std::string line_of(const Trace& trace, const Activity& activity, const Markers&
           : fmt::format(", 'kind': '{}', 'bytes': {}", name_of(activity.kind), activity.bytes);
   return fmt::format(
       "{{'kShortName': {}, 'kDuration': {}, 'layer': {}, 'trace': {}, 'reprMarkers': {}, 'marker': {}, "
-      "'seqMarker': {}, "
-      "'seqId': [{}], 'subSeqId': {}, 'altSeqId': [{}], 'dir': '{}', 'mod': {}, 'op': {}, 'tid': {}, "
-      "'device': {}, "
-      "'stream': {}, 'grid': ({}), 'block': ({}), 'kLongName': {}{}}}\n",
+      "'seqMarker': {}, 'seqId': [{}], 'subSeqId': {}, 'altSeqId': [{}], 'dir': '{}', 'mod': {}, 'op': {}, "
+      "'tid': {}, 'device': {}, 'stream': {}, 'grid': ({}), 'block': ({}), 'kLongName': {}{}}}\n",
       python_repr(short_name(name)), activity.duration, list_of(markers.layers), list_of(markers.frames),
       list_of(markers.descriptions), list_of(markers.with_arguments), list_of(markers.of_ops), sequence,
       position, fmt::join(markers.other_sequences, ", "), markers.innermost_node.empty() ? "fprop" : "bprop",

@@ -46,11 +46,6 @@ constexpr auto columns = std::to_array<Printer::Column>({
     {"bytes", "Bytes", &Row::bytes, 12, true, "the least memory traffic possible"},
 });
 
-[[noreturn]] void refuse_column(std::string_view name) {
-  const auto names = transformed(columns, &Printer::Column::name);
-  throw UnknownName(trim(name), names, "there is no column \"{}\"; see --help", name);
-}
-
 std::string_view last_frame(std::string_view frames) { return frames.substr(frames.find_last_of(",/") + 1); }
 
 }  // namespace
@@ -65,7 +60,10 @@ Printer::Printer(std::string_view names, bool as_csv, std::size_t width)
   std::size_t sharing = 0;
   for (const std::string_view name : split(names, ',')) {
     const auto* column = std::ranges::find(columns, to_lower(trim(name)), &Column::name);
-    if (column == columns.end()) refuse_column(name);
+    if (column == columns.end()) {
+      const auto known = transformed(columns, &Column::name);
+      throw UnknownName(trim(name), known, "there is no column \"{}\"; see --help", name);
+    }
     columns_.push_back(column);
     needed += column->width;
     if (column->width == 0) ++sharing;

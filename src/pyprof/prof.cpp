@@ -71,9 +71,7 @@ std::string joined(const Literal& list, std::string_view separator) {
   return items.empty() ? "-" : fmt::format("{}", fmt::join(items, separator));
 }
 
-std::string outermost(const Literal& list) {
-  return list.items().empty() ? "na" : text_of(list.items().front());
-}
+std::string outermost(const Literal& list) { return list.items().empty() ? "na" : text_of(list.items()[0]); }
 
 Row labels_of(const Literal& kernel) {
   return {.seq = joined(kernel["seqId"], ","),
@@ -106,14 +104,6 @@ std::string tensor_core_cell(const Launch& launch, const Call& call) {
   return call.op == absent ? "na" : "-";
 }
 
-void add_figures(Row& row, const Launch& launch, const Call& call) {
-  row.tc = tensor_core_cell(launch, call);
-  row.params = call.cost() ? params_cell(*call.cost()) : "na=na,";
-  if (!call.cost()) return;
-  row.flops = std::to_string(launch.work.flops.value());
-  row.bytes = std::to_string(launch.work.bytes.value());
-}
-
 }  // namespace
 
 Profile profile(ByteSource& dict, const Knowledge& knowledge) {
@@ -128,7 +118,12 @@ Profile profile(ByteSource& dict, const Knowledge& knowledge) {
     Row& row = rows[i];
     row.idx = std::to_string(i + 1);
     if (call.context.direction == Direction::backward) row.dir = "bprop";
-    add_figures(row, launch, call);
+    row.tc = tensor_core_cell(launch, call);
+    row.params = call.cost() ? params_cell(*call.cost()) : "na=na,";
+    if (call.cost()) {
+      row.flops = std::to_string(launch.work.flops.value());
+      row.bytes = std::to_string(launch.work.bytes.value());
+    }
     if (call.forward_op == absent || row.mod != "na") continue;
     const Row& forward = rows.at(first_line_of(analysis.trace, call.forward_op));
     std::tie(row.mod, row.op, row.layer, row.trace) =

@@ -24,11 +24,7 @@ class Attributor {
     calls_.reserve(launches.size());
     for (const LaunchId id : launches.ids()) {
       const Activity& activity = trace_.activities[id];
-      if (activity.kind == Activity::Kind::host) {
-        launches[id].call = call_on_host(activity);
-      } else {
-        launches[id].call = activity.in_graph ? call_in_graph(activity) : direct_call(activity);
-      }
+      launches[id].call = activity.in_graph ? call_in_graph(activity) : direct_call(activity);
     }
     return {trace_, std::move(calls_), std::move(launches)};
   }
@@ -76,6 +72,7 @@ class Attributor {
   }
 
   CallId direct_call(const Activity& activity) {
+    if (activity.kind == Activity::Kind::host) return call_on_host(activity);
     const ApiCall* record = trace_.record_of(activity);
     const Place place = record ? place_of(*record) : Place();
     const SpanId op = record ? ops_.with_arguments(op_around(*record, activity)) : absent;

@@ -43,9 +43,7 @@ class Inference {
 
  private:
   const Call& call_of(LaunchId launch) const { return table_.call_of(launch); }
-  const Activity& kernel_at(std::size_t place) const {
-    return table_.trace.activities[sequence_.launches[place]];
-  }
+  const Activity& kernel_at(std::size_t place) const { return activities_[sequence_.launches[place]]; }
   bool is_unknown(std::size_t place) const {
     return sequence_.launches[place] != absent && lacks_op(call_of(sequence_.launches[place]));
   }
@@ -89,10 +87,10 @@ class Inference {
 
   /// A stream of equal kernels, such as collectives, matches itself at any shift.
   bool rivals_agree(const RunMatcher::Match& match) const {
+    const std::size_t first = match.places.front();
     for (const auto& [place, length] : match.rivals) {
       for (std::size_t i = 0; i < length; ++i) {
-        if (!do_the_same(sequence_.launches[match.places.front() + i], sequence_.launches[place + i]))
-          return false;
+        if (!do_the_same(sequence_.launches[first + i], sequence_.launches[place + i])) return false;
       }
     }
     return true;
@@ -130,8 +128,7 @@ class Inference {
   bool takes_as_long(LaunchId launch, const Donor& donor) const {
     constexpr Nanoseconds noise = 100'000;
     const auto is_near = [&](LaunchId match) {
-      const auto [shorter, longer] =
-          std::minmax(table_.trace.activities[launch].duration, table_.trace.activities[match].duration);
+      const auto [shorter, longer] = std::minmax(activities_[launch].duration, activities_[match].duration);
       return longer - shorter <= noise || longer / 4 <= shorter;
     };
     return table_.launches[launch].family == Family::communication ||
@@ -145,8 +142,10 @@ class Inference {
       if (donor.launch == absent || !takes_as_long(launch, donor)) continue;
       copy_op(launch, donor);
       donors_by_launch_[launch] = &donor;
-      if (donor.first_of_call != i && donors_by_launch_[sequence_.launches[begin + donor.first_of_call]])
-        move_to_call_of(launch, sequence_.launches[begin + donor.first_of_call]);
+      const LaunchId first = sequence_.launches[begin + donor.first_of_call];
+      if (first == launch || !donors_by_launch_[first]) continue;
+      table_.launches[launch].call = table_.launches[first].call;
+      joined_.insert(table_.launches[first].call);
     }
   }
 
@@ -163,11 +162,6 @@ class Inference {
     call.context = donor.context;
   }
 
-  void move_to_call_of(LaunchId launch, LaunchId first) {
-    table_.launches[launch].call = table_.launches[first].call;
-    joined_.insert(table_.launches[first].call);
-  }
-
   bool is_alone(LaunchId launch) const {
     return call_of(launch).launches.size() == 1 && !joined_.contains(table_.launches[launch].call);
   }
@@ -175,13 +169,13 @@ class Inference {
   /// A node is the same kernel in every replay, also in one that the trace cuts too short to match.
   void follow_graph_nodes() {
     const auto node_of = [&](LaunchId i) {
-      const Activity& kernel = table_.trace.activities[i];
+      const Activity& kernel = activities_[i];
       return std::tuple(kernel.process, kernel.graph, kernel.graph_node, kernel.name);
     };
     std::vector<LaunchId> unknown;
     std::map<decltype(node_of(absent)), LaunchId> inferred;
     for (const LaunchId i : sequence_.launches) {
-      if (i == absent || table_.trace.activities[i].graph_node == absent) continue;
+      if (i == absent || activities_[i].graph_node == absent) continue;
       if (lacks_op(call_of(i))) unknown.push_back(i);
       if (has_op(call_of(i)) && is_alone(i)) inferred.emplace(node_of(i), i);
     }
@@ -195,17 +189,16 @@ class Inference {
   /// A stream of collectives says little by itself, but it keeps time with the streams beside it. So look for
   /// the same kernel at the same time from each match of an inferred neighbour. Two or more must agree.
   void follow_other_streams() {
-    const ByLaunch<Activity>& activities = table_.trace.activities;
-    for (const LaunchId i : activities.ids()) {
-      if (sequence_.places[i] == 0 || !lacks_op(call_of(i)) || activities[i].in_graph || !activities[i].start)
-        continue;
+    for (const LaunchId i : activities_.ids()) {
+      const Activity& own = activities_[i];
+      if (sequence_.places[i] == 0 || !lacks_op(call_of(i)) || own.in_graph || !own.start) continue;
       const LaunchId neighbour = inferred_neighbour(i);
       if (neighbour == absent) continue;
       std::set<LaunchId> found;
       for (const LaunchId match : donors_by_launch_[neighbour]->matches) {
         const Total time =
-            Total{activities[match].start.value_or(0)} + *activities[i].start - *activities[neighbour].start;
-        found.insert(sequence_.known_kernel_near(i, activities[match], time));
+            Total{activities_[match].start.value_or(0)} + *own.start - *activities_[neighbour].start;
+        found.insert(sequence_.known_kernel_near(i, activities_[match], time));
       }
       const LaunchId first = *found.begin();
       const auto agrees = [&](LaunchId other) { return is_alone(other) && do_the_same(first, other); };
@@ -218,14 +211,13 @@ class Inference {
   /// The nearest kernel on another stream of the device that has been matched, and before it if possible.
   LaunchId inferred_neighbour(LaunchId launch) const {
     constexpr int farthest = 64;
-    const ByLaunch<Activity>& activities = table_.trace.activities;
-    const Activity& own = activities[launch];
+    const Activity& own = activities_[launch];
     for (const int direction : {-1, 1}) {
       for (int distance = 0; distance < farthest; ++distance) {
         const int position = static_cast<int>(launch) + direction * distance;
-        if (position < 0 || position >= std::ssize(activities)) break;
+        if (position < 0 || position >= std::ssize(activities_)) break;
         const auto i = LaunchId(position);
-        const Activity& other = activities[i];
+        const Activity& other = activities_[i];
         const bool is_beside =
             other.process == own.process && other.device == own.device && other.stream != own.stream;
         if (is_beside && other.start && donors_by_launch_[i]) return i;
@@ -246,6 +238,7 @@ class Inference {
   }
 
   CallTable table_;
+  const ByLaunch<Activity>& activities_ = table_.trace.activities;
   std::set<CallId> joined_;  // those that have taken in other calls' launches
   const KernelSequence sequence_{table_};
   RunMatcher matcher_{sequence_.items};

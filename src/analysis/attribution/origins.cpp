@@ -62,13 +62,12 @@ class ContextFinder {
     if (origin.direction != Direction::forward) context.direction = origin.direction;
     if (origin.op == absent || links_left == 0) return context;
     const Context inherited = of(place_of(ops_[origin.op]), origin_of(origin.op), links_left - 1);
-    const auto prefer = [](StringId first, StringId second) {
-      return first != StringId::empty ? first : second;
-    };
-    const bool is_repeat = origin.direction == Direction::recompute && runs_in_own_module(place);
-    context.module = is_repeat ? context.module : prefer(inherited.module, context.module);
-    context.source = prefer(inherited.source, context.source);
-    context.range = prefer(inherited.range, context.range);
+
+    const bool has_own_module =
+        origin.direction == Direction::recompute && ops_.innermost(Span::Kind::module, place) != absent;
+    if (!has_own_module && inherited.module != StringId::empty) context.module = inherited.module;
+    if (inherited.source != StringId::empty) context.source = inherited.source;
+    if (inherited.range != StringId::empty) context.range = inherited.range;
     return context;
   }
 
@@ -103,8 +102,6 @@ class ContextFinder {
     const Interval between{passed.back().end, updates.front().start};
     return starting_in(loop.forward, between).empty() && starting_in(loop.backward, between).empty();
   }
-
-  bool runs_in_own_module(Place place) const { return ops_.innermost(Span::Kind::module, place) != absent; }
 
   const Trace& trace_;
   const OpTree& ops_;

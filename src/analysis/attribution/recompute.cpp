@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
-#include <set>
 
 #include "analysis/attribution/backward_links.h"
 #include "core/autograd.h"
@@ -32,52 +31,39 @@ std::vector<SpanId> recomputed_in(const OpTree& ops, SpanId node) {
           last};
 }
 
-/// Finds a forward op by what it was called with.
-class Originals {
- public:
-  explicit Originals(const OpTree& ops) : ops_(ops) {}
+/// One thread's ops, by what they were called with.
+using OpsByCall = std::map<std::pair<StringId, ArgumentsId>, std::vector<SpanId>>;
 
-  /// Recomputation stops with the node's own forward op, so both runs are counted back from there.
-  void match(const std::vector<SpanId>& repeats, SpanId anchor,
-             std::unordered_map<SpanId, SpanId>& originals) {
-    const ThreadId thread = ops_[anchor].thread;
-    if (indexed_threads_.insert(thread).second) {
-      for (const SpanId op : ops_.in_order(Span::Kind::op, thread)) calls_[key_of(op, thread)].push_back(op);
-    }
-    std::map<Key, std::ptrdiff_t> seen;
-    for (const SpanId repeat : std::views::reverse(repeats)) {
-      const Key key = key_of(repeat, thread);
-      const std::vector<SpanId>& same = calls_[key];
-      const auto end =
-          std::ranges::upper_bound(same, ops_[anchor].end, {}, [&](SpanId op) { return ops_[op].start; });
-      const std::ptrdiff_t back = ++seen[key];
-      if (back <= end - same.begin()) originals[repeat] = *(end - back);
-    }
+/// Recomputation stops with the node's own forward op, so both runs are counted back from there.
+void match_originals(const OpTree& ops, const std::vector<SpanId>& repeats, const Span& anchor,
+                     OpsByCall& calls, std::unordered_map<SpanId, SpanId>& originals) {
+  const auto key_of = [&](SpanId op) { return std::pair(ops[op].name, ops[op].arguments); };
+  if (calls.empty()) {
+    for (const SpanId op : ops.in_order(Span::Kind::op, anchor.thread)) calls[key_of(op)].push_back(op);
   }
-
- private:
-  using Key = std::tuple<ThreadId, StringId, ArgumentsId>;
-  Key key_of(SpanId op, ThreadId thread) const { return {thread, ops_[op].name, ops_[op].arguments}; }
-
-  const OpTree& ops_;
-  std::set<ThreadId> indexed_threads_;
-  std::map<Key, std::vector<SpanId>> calls_;
-};
+  std::map<OpsByCall::key_type, std::ptrdiff_t> seen;
+  for (const SpanId repeat : std::views::reverse(repeats)) {
+    const std::vector<SpanId>& same = calls[key_of(repeat)];
+    const auto end = std::ranges::upper_bound(same, anchor.end, {}, [&](SpanId op) { return ops[op].start; });
+    const std::ptrdiff_t back = ++seen[key_of(repeat)];
+    if (back <= end - same.begin()) originals[repeat] = *(end - back);
+  }
+}
 
 }  // namespace
 
 std::unordered_map<SpanId, SpanId> find_recomputed_ops(const Trace& trace, const OpTree& ops,
                                                        const BySpan<SpanId>& forward_ops) {
   std::unordered_map<SpanId, SpanId> recomputed;
-  Originals originals(ops);
+  std::map<ThreadId, OpsByCall> calls;
   for (const SpanId node : trace.spans.ids()) {
     if (ops[node].kind != Span::Kind::op || !ops.is_node(node) ||
         ops.name_of(node).starts_with(autograd_engine_prefix))
       continue;
     const std::vector<SpanId> repeats = recomputed_in(ops, node);
     for (const SpanId op : repeats) recomputed[op] = absent;
-    if (!repeats.empty() && forward_ops[node] != absent)
-      originals.match(repeats, forward_ops[node], recomputed);
+    if (const SpanId anchor = forward_ops[node]; !repeats.empty() && anchor != absent)
+      match_originals(ops, repeats, ops[anchor], calls[ops[anchor].thread], recomputed);
   }
   return recomputed;
 }

@@ -12,8 +12,6 @@
 namespace kprof {
 namespace {
 
-bool does_arithmetic(KernelRole role) { return role < KernelRole::epilogue; }
-
 class CostPass {
  public:
   CostPass(const CallTable& table, const OpTree& ops) : table_(table), trace_(table.trace), ops_(ops) {}
@@ -119,8 +117,8 @@ class CostPass {
 
     // A GEMM's backward op is one gradient, unless it is the node itself.
     const bool may_be_both = ops_.is_node(call.op) || family_of(call) == Family::conv;
-    const auto gradients =
-        std::ranges::count_if(call.launches, [&](LaunchId id) { return does_arithmetic(role_of(id)); });
+    const auto does_arithmetic = [&](LaunchId id) { return role_of(id) < KernelRole::epilogue; };
+    const auto gradients = std::ranges::count_if(call.launches, does_arithmetic);
     return estimator_.of_backward(estimate, family_of(call), may_be_both && gradients > 1 ? 2 : 1);
   }
 

@@ -40,8 +40,7 @@ void OpEstimator::add_neighbours(SpanId op, const OpSpec& spec) {
     question_.enclosing.push_back(signature_of(outermost = outer));
   }
   if (!needs_neighbours(spec)) return;
-  for (const SpanId inner : ops_.children(op, most_ops_inside))
-    question_.inside.push_back(signature_of(inner));
+  for (const SpanId id : ops_.children(op, most_ops_inside)) question_.inside.push_back(signature_of(id));
   question_.next = signature_of(next_taker(outermost));
 }
 
@@ -58,9 +57,7 @@ SpanId OpEstimator::next_taker(SpanId op) const {
 
 Estimate OpEstimator::answer(const OpSpec* spec) const {
   const Trace& trace = table_.trace;
-  const auto call_of = [&](Signature op) {
-    return trace.op_call({.name = op.name, .arguments = op.arguments});
-  };
+  const auto call_of = [&](Signature s) { return trace.op_call({.name = s.name, .arguments = s.arguments}); };
   Surroundings surroundings{.next = call_of(question_.next),
                             .kernel_dtype = question_.kernel_dtype,
                             .range = call_of(question_.range),

@@ -12,80 +12,65 @@ constexpr double most_cache_speedup = 10;
 constexpr double most_efficiency_of_estimate = 1.1;
 constexpr double most_efficiency_of_exact_cost = 2;
 
-class Rater {
- public:
-  Rater(const CallTable& table, const Call& call, const Device& device, const Peaks& peaks)
-      : table_(table), call_(call), cost_(*call.cost()), device_(device), peaks_(peaks) {}
+bool saves_flops(const CallTable& table, const Call& call) {
+  return std::ranges::any_of(call.launches, [&](LaunchId id) {
+    return table.launches[id].family == Family::conv && table.launches[id].traits.saves_flops;
+  });
+}
 
-  /// Adds to `proved` the launches whose rate shows that they use tensor cores.
-  CallRating rate(std::vector<LaunchId>& proved) const {
-    const auto carrier =
-        std::ranges::find_if(call_.launches, [&](LaunchId id) { return launch(id).work != Work(); });
-    if (carrier == call_.launches.end()) return {};
+/// Only FLOPs that were really done prove anything. A guessed type could be any type.
+bool needs_tensor_cores(const CallTable& table, const Call& call, double tflops, const Device& device,
+                        const Peaks& peaks) {
+  const Cost& cost = *call.cost();
+  if (cost.accuracy == Accuracy::upper_bound || saves_flops(table, call)) return false;
+  const Dtype dtype = cost.accuracy == Accuracy::exact ? cost.dtype : Dtype::unknown;
+  const auto uses_them = [&](LaunchId id) { return table.launches[id].tensor_core == TensorCoreUse::yes; };
+  return tflops > most_without_tensor_cores(dtype, device.architecture, peaks) &&
+         std::ranges::none_of(call.launches, uses_them);
+}
 
-    Execution execution{.dtype = cost_.dtype,
-                        .is_matrix_work = is_matrix_work(launch(*carrier).family),
-                        .tflops = static_cast<double>(cost_.work.flops.value()) / (1000 * duration_)};
-    const bool is_too_fast = execution.is_matrix_work && needs_tensor_cores(execution.tflops);
-    for (const LaunchId id : call_.launches) {
-      const Launch& each = launch(id);
-      const bool is_proved =
-          is_too_fast && each.tensor_core == TensorCoreUse::unknown && each.work.flops != 0;
-      if (is_proved) proved.push_back(id);
-      execution.on_tensor_cores |=
-          is_proved || (each.tensor_core == TensorCoreUse::yes && each.work != Work());
-    }
+Excess likely_cause(const CallTable& table, const Call& call, const Roofline& roofline,
+                    const Device& device) {
+  const Cost& cost = *call.cost();
+  const bool by_compute = roofline.compute_ns > static_cast<double>(call.duration);
+  if (by_compute && saves_flops(table, call)) return Excess::winograd_or_fft;
+  if (cost.accuracy == Accuracy::upper_bound) return Excess::estimate;
+  // Does the part that memory cannot have delivered in time fit the largest cache of its generation?
+  const double speedup = roofline.memory_ns / static_cast<double>(call.duration);
+  const double undelivered = static_cast<double>(cost.work.bytes.value()) * (1 - 1 / speedup);
+  if (!by_compute && speedup <= most_cache_speedup && undelivered <= largest_cache_bytes(device.architecture))
+    return Excess::cache;
+  return cost.accuracy == Accuracy::assumed ? Excess::estimate : Excess::peak;
+}
 
-    const std::optional<Roofline> roofline = roofline_of(cost_.work, execution, peaks_);
-    if (!roofline || roofline->limit_ns() <= duration_) return {roofline};
-    const Excess excess = likely_cause(*roofline);
-    const double efficiency = roofline->limit_ns() / duration_;
-    const bool is_disproved = (excess == Excess::estimate && efficiency > most_efficiency_of_estimate) ||
-                              (excess == Excess::peak && efficiency > most_efficiency_of_exact_cost);
-    return {is_disproved ? std::nullopt : roofline, excess, is_disproved};
+/// Adds to `proved` the launches whose rate shows that they use tensor cores.
+CallRating rate_call(const CallTable& table, const Call& call, const Device& device, const Peaks& peaks,
+                     std::vector<LaunchId>& proved) {
+  const auto has_work = [&](LaunchId id) { return table.launches[id].work != Work(); };
+  const auto carrier = std::ranges::find_if(call.launches, has_work);
+  if (carrier == call.launches.end()) return {};
+  const Cost& cost = *call.cost();
+  const auto duration = static_cast<double>(call.duration);
+  Execution execution{.dtype = cost.dtype,
+                      .is_matrix_work = is_matrix_work(table.launches[*carrier].family),
+                      .tflops = static_cast<double>(cost.work.flops.value()) / (1000 * duration)};
+  const bool is_too_fast =
+      execution.is_matrix_work && needs_tensor_cores(table, call, execution.tflops, device, peaks);
+  for (const LaunchId id : call.launches) {
+    const Launch& each = table.launches[id];
+    const bool is_proved = is_too_fast && each.tensor_core == TensorCoreUse::unknown && each.work.flops != 0;
+    if (is_proved) proved.push_back(id);
+    execution.on_tensor_cores |= is_proved || (each.tensor_core == TensorCoreUse::yes && has_work(id));
   }
+  const std::optional<Roofline> roofline = roofline_of(cost.work, execution, peaks);
+  if (!roofline || roofline->limit_ns() <= duration) return {roofline};
 
- private:
-  const Launch& launch(LaunchId id) const { return table_.launches[id]; }
-
-  bool saves_flops() const {
-    return std::ranges::any_of(call_.launches, [&](LaunchId id) {
-      return launch(id).family == Family::conv && launch(id).traits.saves_flops;
-    });
-  }
-
-  /// Only FLOPs that were really done prove anything. A guessed type could be any type.
-  bool needs_tensor_cores(double tflops) const {
-    if (cost_.accuracy == Accuracy::upper_bound || saves_flops()) return false;
-    const Dtype dtype = cost_.accuracy == Accuracy::exact ? cost_.dtype : Dtype::unknown;
-    return tflops > most_without_tensor_cores(dtype, device_.architecture, peaks_) &&
-           std::ranges::none_of(call_.launches,
-                                [&](LaunchId id) { return launch(id).tensor_core == TensorCoreUse::yes; });
-  }
-
-  /// Does the part that memory cannot have delivered in time fit the largest cache of its generation?
-  bool cache_could_explain(const Roofline& roofline) const {
-    const double speedup = roofline.memory_ns / duration_;
-    return speedup <= most_cache_speedup &&
-           static_cast<double>(cost_.work.bytes.value()) * (1 - 1 / speedup) <=
-               largest_cache_bytes(device_.architecture);
-  }
-
-  Excess likely_cause(const Roofline& roofline) const {
-    const bool by_compute = roofline.compute_ns > duration_;
-    if (by_compute && saves_flops()) return Excess::winograd_or_fft;
-    if (cost_.accuracy == Accuracy::upper_bound) return Excess::estimate;
-    if (!by_compute && cache_could_explain(roofline)) return Excess::cache;
-    return cost_.accuracy == Accuracy::assumed ? Excess::estimate : Excess::peak;
-  }
-
-  const CallTable& table_;
-  const Call& call_;
-  const Cost& cost_;
-  const Device& device_;
-  const Peaks& peaks_;
-  const double duration_ = static_cast<double>(call_.duration);
-};
+  const Excess excess = likely_cause(table, call, *roofline, device);
+  const double efficiency = roofline->limit_ns() / duration;
+  const bool is_disproved = (excess == Excess::estimate && efficiency > most_efficiency_of_estimate) ||
+                            (excess == Excess::peak && efficiency > most_efficiency_of_exact_cost);
+  return {is_disproved ? std::nullopt : roofline, excess, is_disproved};
+}
 
 }  // namespace
 
@@ -101,8 +86,8 @@ Ratings rate_calls(const CallTable& table, const PeakTable& peaks) {
     const DeviceId device = table.launches[call.launches.front()].device;
     if (device == absent || !ratings.peaks[device] || !call.has_rate() || call.cost()->leaves_device)
       continue;
-    ratings.calls[id] = Rater(table, call, table.trace.devices[device], ratings.peaks[device]->peaks)
-                            .rate(ratings.too_fast_without_tensor_cores);
+    ratings.calls[id] = rate_call(table, call, table.trace.devices[device], ratings.peaks[device]->peaks,
+                                  ratings.too_fast_without_tensor_cores);
   }
   return ratings;
 }

@@ -18,34 +18,14 @@ const ApiCall* record_of(const Trace& trace, LaunchId launch) {
   return trace.activities[launch].start ? trace.record_of(trace.activities[launch]) : nullptr;
 }
 
-/// When each launch was surely done. A sync is with one device, so it tells nothing in a process that has
-/// several.
-class Deadlines {
- public:
-  Deadlines(const Trace& trace, const CallsOfKind& device_syncs) : syncs_(device_syncs) {
-    for (const Activity& activity : trace.activities) devices_[activity.process].insert(activity.device);
-  }
-
-  Nanoseconds of(const Activity& activity, const ApiCall& record) const {
-    return devices_.at(activity.process).size() == 1 ? syncs_.next_return({record.thread, record.end})
-                                                     : max_time;
-  }
-
- private:
-  const CallsOfKind& syncs_;
-  std::map<std::int64_t, std::set<std::int64_t>> devices_;  // by process
-};
-
 /// One thread's launches into one stream begin in turn. An error that they share is the clock's, and no
 /// damage.
-void judge_starts(const Trace& trace, const Deadlines& deadlines, std::vector<LaunchId>& launches,
+void judge_starts(const Trace& trace, const ByLaunch<Nanoseconds>& deadlines, std::vector<LaunchId>& launches,
                   ByLaunch<bool>& is_impossible) {
   const auto start_of = [&](LaunchId i) { return *trace.activities[i].start; };
   const auto launched = [&](LaunchId i) { return record_of(trace, i)->start; };
   const auto delay_of = [&](LaunchId i) { return Total{start_of(i)} - launched(i); };
-  const auto overdue = [&](LaunchId i) {
-    return Total{start_of(i)} - deadlines.of(trace.activities[i], *record_of(trace, i));
-  };
+  const auto overdue = [&](LaunchId i) { return Total{start_of(i)} - deadlines[i]; };
   const auto long_delay = launches.end() - 1 - std::ssize(launches) / 10;
   std::ranges::nth_element(launches, long_delay, {}, delay_of);
   const Total earliest = 2 * std::min<Total>(delay_of(*long_delay), 0) - clock_drift;
@@ -91,7 +71,19 @@ bool overruns(const Trace& trace, LaunchId kernel, std::span<const LaunchId> lat
 
 }  // namespace
 
-ByLaunch<bool> impossible_starts(const Trace& trace, const CallsOfKind& device_syncs) {
+// A sync is with one device, so it tells nothing in a process that has several.
+ByLaunch<Nanoseconds> find_deadlines(const Trace& trace, const CallsOfKind& device_syncs) {
+  std::map<std::int64_t, std::set<std::int64_t>> devices;  // by process
+  for (const Activity& activity : trace.activities) devices[activity.process].insert(activity.device);
+  ByLaunch<Nanoseconds> deadlines(trace.activities.size(), max_time);
+  for (const LaunchId i : trace.activities.ids()) {
+    if (const ApiCall* call = record_of(trace, i); call && devices[trace.activities[i].process].size() == 1)
+      deadlines[i] = device_syncs.next_return({call->thread, call->end});
+  }
+  return deadlines;
+}
+
+ByLaunch<bool> impossible_starts(const Trace& trace, const ByLaunch<Nanoseconds>& deadlines) {
   std::map<std::tuple<ThreadId, std::int64_t, std::int64_t>, std::vector<LaunchId>> queues;
   for (const LaunchId i : trace.activities.ids()) {
     const Activity& activity = trace.activities[i];
@@ -99,17 +91,15 @@ ByLaunch<bool> impossible_starts(const Trace& trace, const CallsOfKind& device_s
       queues[{record->thread, activity.device, activity.stream}].push_back(i);
   }
   ByLaunch<bool> is_impossible(trace.activities.size());
-  const Deadlines deadlines(trace, device_syncs);
   for (auto& [queue, launches] : queues) judge_starts(trace, deadlines, launches, is_impossible);
   return is_impossible;
 }
 
-ByLaunch<bool> impossible_durations(const CallTable& table, const CallsOfKind& device_syncs,
+ByLaunch<bool> impossible_durations(const CallTable& table, const ByLaunch<Nanoseconds>& deadlines,
                                     const ByLaunch<bool>& is_misplaced) {
   const Trace& trace = table.trace;
   const bool has_nanoseconds =
       std::ranges::any_of(trace.activities, [](const Activity& a) { return a.duration % 1000 != 0; });
-  const Deadlines deadlines(trace, device_syncs);
   ByLaunch<bool> is_impossible(trace.activities.size());
   std::map<std::array<std::int64_t, 4>, std::vector<LaunchId>> streams;
   for (const LaunchId i : trace.activities.ids()) {
@@ -117,8 +107,7 @@ ByLaunch<bool> impossible_durations(const CallTable& table, const CallsOfKind& d
     const ApiCall* record = record_of(trace, i);
     is_impossible[i] = is_too_short(a, table.launches[i], has_nanoseconds);
     if (is_impossible[i] || is_misplaced[i]) continue;
-    is_impossible[i] =
-        record && a.duration >= 2 * clock_skew && is_out_of_bounds(a, *record, deadlines.of(a, *record));
+    is_impossible[i] = record && a.duration >= 2 * clock_skew && is_out_of_bounds(a, *record, deadlines[i]);
     // A graph's branches run side by side, and merged files may give several processes' streams one id.
     if (a.start && a.duration > 0 && a.kind == Activity::Kind::kernel && !a.in_graph && a.stream != absent)
       streams[{a.process, trace.process_of(record ? record->thread : absent), a.device, a.stream}].push_back(

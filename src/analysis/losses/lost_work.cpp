@@ -26,9 +26,10 @@ class LostWorkFinder {
       add_lost(place_of(*replay), replay->end);
     }
     for (const SpanId op : ops_past_the_cut(table_, ops_)) add_lost(place_of(ops_[op]), max_time);
+    const auto has_start = [](const Activity& a) { return a.start.has_value(); };  // PyProf's files have none
     if (table_.is_host_only()) {
       if (!missing.empty() || ran_on_a_gpu()) distrust_host_rows(missing.empty());
-    } else if (has_clock()) {
+    } else if (std::ranges::any_of(trace_.activities, has_start) || is_told(Anomaly::missing_time)) {
       add_garbled();
     }
     std::ranges::sort(losses_.lost, {}, [](const LostLaunch& lost) { return lost.place.time; });
@@ -63,8 +64,9 @@ class LostWorkFinder {
   }
 
   void add_garbled() {
-    const ByLaunch<bool> starts = impossible_starts(trace_, syncs_);
-    const ByLaunch<bool> durations = impossible_durations(table_, syncs_, starts);
+    const ByLaunch<Nanoseconds> deadlines = find_deadlines(trace_, syncs_);
+    const ByLaunch<bool> starts = impossible_starts(trace_, deadlines);
+    const ByLaunch<bool> durations = impossible_durations(table_, deadlines, starts);
     for (const LaunchId id : trace_.activities.ids()) {
       const Activity& activity = trace_.activities[id];
       if (activity.start && !starts[id] && !durations[id]) continue;
@@ -113,12 +115,6 @@ class LostWorkFinder {
       if (has_no_launches && call.cost() && call.cost()->work.flops > 0)
         add_lost(call.place, call.place.time);
     }
-  }
-
-  /// PyProf's files have durations only.
-  bool has_clock() const {
-    return std::ranges::any_of(trace_.activities, [](const Activity& a) { return a.start.has_value(); }) ||
-           is_told(Anomaly::missing_time);
   }
 
   const CallTable& table_;

@@ -39,12 +39,10 @@ std::map<GraphKey, Replays> replays_by_graph(const Trace& trace, const Steps& st
   Replays replays;
   std::map<ApiCallId, std::int64_t> ids;
   for (const Activity& kernel : trace.activities) {
-    const ApiCallId record = kernel.record;
-    if (kernel.kind != Activity::Kind::kernel || record == absent ||
-        !trace.api_calls[record].launches_graph())
-      continue;
-    ++replays[record][{kernel.name, kernel.geometry.grid}];
-    ids[record] = kernel.graph;
+    const ApiCall* record = trace.record_of(kernel);
+    if (kernel.kind != Activity::Kind::kernel || !record || !record->launches_graph()) continue;
+    ++replays[kernel.record][{kernel.name, kernel.geometry.grid}];
+    ids[kernel.record] = kernel.graph;
   }
   std::map<GraphKey, Replays> graphs;
   std::map<std::pair<std::int64_t, const Step*>, std::vector<ApiCallId>> without_id;
@@ -117,9 +115,7 @@ std::vector<const ApiCall*> launches_without_kernels(const Trace& trace) {
 
   // The driver's call inside the runtime's is the same launch, and so is a second one with its id.
   std::set<std::pair<std::int64_t, std::int64_t>> answered;
-  const auto id_of = [&](const ApiCall* call) {
-    return std::pair(trace.process_of(call->thread), call->correlation);
-  };
+  const auto id_of = [&](const ApiCall* c) { return std::pair(trace.process_of(c->thread), c->correlation); };
   for (const ApiCall& call : trace.api_calls) {
     if (is_answered(&call)) answered.insert(id_of(&call));
   }

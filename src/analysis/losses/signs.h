@@ -22,12 +22,15 @@ std::vector<SpanId> ops_past_the_cut(const CallTable& table, const OpTree& ops);
 
 // Times that cannot be true.
 
+/// When each launch was surely done, or `max_time`.
+ByLaunch<Nanoseconds> find_deadlines(const Trace& trace, const CallsOfKind& device_syncs);
+
 /// It begins long before its launch, or long after later work of its stream or a sync with the device.
-ByLaunch<bool> impossible_starts(const Trace& trace, const CallsOfKind& device_syncs);
+ByLaunch<bool> impossible_starts(const Trace& trace, const ByLaunch<Nanoseconds>& deadlines);
 
 /// It is too short for its work, or runs on through later kernels of its stream or a sync with the device.
 /// Those whose starts are impossible are not judged, and judge no others.
-ByLaunch<bool> impossible_durations(const CallTable& table, const CallsOfKind& device_syncs,
+ByLaunch<bool> impossible_durations(const CallTable& table, const ByLaunch<Nanoseconds>& deadlines,
                                     const ByLaunch<bool>& is_misplaced);
 
 }  // namespace kprof

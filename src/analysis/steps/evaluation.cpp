@@ -63,7 +63,8 @@ class EvaluationFinder {
         add_training(parted, step, usual_lead, runs_model_after_update(step) ? 0 : usual_tail);
         continue;
       }
-      if (is_named(step) || (infers(step) && !(trains_at_all && replays(step)))) {
+      const bool infers = !starting_in(inferences_, {step.start, step.end - 1}).empty();
+      if (is_named(step) || (infers && !(trains_at_all && replays(step)))) {
         step.phase = Phase::eval;
         if (!keeps_numbers && (trains_at_all || (is_named(step) && !is_all_named))) step.number = absent;
       }
@@ -122,9 +123,6 @@ class EvaluationFinder {
     return !earlier.empty() && earlier.back().end >= step.end;
   }
 
-  bool infers(const Step& step) const {
-    return !starting_in(inferences_, {step.start, step.end - 1}).empty();
-  }
   bool replays(const Step& step) const {
     return !starting_in(loop_.replays, {step.start, step.end - 1}).empty();
   }
@@ -167,9 +165,8 @@ class EvaluationFinder {
   /// loads a batch, turns gradients on or calls a model.
   Nanoseconds end_of(Inferences evaluation, Nanoseconds limit) const {
     const Inference& last = evaluation.back();
-    if (const auto named = starting_in(named_, {evaluation.front().start, last.start});
-        !named.empty() && named.back().holds(last.start))
-      return std::min(named.back().end, limit);
+    const auto named = starting_in(named_, {evaluation.front().start, last.start});
+    if (!named.empty() && named.back().holds(last.start)) return std::min(named.back().end, limit);
 
     const Span& op = ops_[last.span];
     const Nanoseconds returned = model_call_of(last).end < limit ? model_call_of(last).end : last.end;
@@ -188,9 +185,8 @@ class EvaluationFinder {
   /// How many of a step's inferences are evaluation, where `usual` of them are part of any step.
   std::size_t surplus(Inferences inferences, std::size_t usual) const {
     if (inferences.size() > 2 * usual) return inferences.size() - usual;
-    return !inferences.empty() && is_range(inferences.front())
-               ? starting_in(inferences_, inferences.front()).size()
-               : 0;
+    if (inferences.empty() || !is_range(inferences.front())) return 0;
+    return starting_in(inferences_, inferences.front()).size();
   }
 
   void add_training(std::vector<Step>& parted, Step step, std::size_t usual_lead,

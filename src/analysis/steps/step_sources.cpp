@@ -31,16 +31,12 @@ Total time_in(const std::vector<Interval>& intervals) {
 /// What comes before the first product of a forward pass takes less than this.
 constexpr Nanoseconds shortest_loading = 50'000'000;
 
-bool does_matrix_work(const CallTable& table, const OpTree& ops, const Call& call) {
-  return is_matrix_work(ops.family_of(call.op)) || std::ranges::any_of(call.launches, [&](LaunchId i) {
-           return is_matrix_work(table.launches[i].traits.family);
-         });
-}
-
 std::optional<Interval> loading_of(const CallTable& table, const OpTree& ops,
                                    std::span<const Call* const> calls) {
-  const auto first =
-      std::ranges::find_if(calls, [&](const Call* call) { return does_matrix_work(table, ops, *call); });
+  const auto multiplies = [&](LaunchId i) { return is_matrix_work(table.launches[i].traits.family); };
+  const auto first = std::ranges::find_if(calls, [&](const Call* call) {
+    return is_matrix_work(ops.family_of(call->op)) || std::ranges::any_of(call->launches, multiplies);
+  });
   if (first == calls.end()) return std::nullopt;
   Nanoseconds end = (*first)->place.time;
   for (const Span::Kind kind : {Span::Kind::op, Span::Kind::module}) {

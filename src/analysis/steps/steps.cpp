@@ -43,8 +43,7 @@ std::vector<SpanId> marking_ranges(const Trace& trace, std::string_view step_ran
       refuse_step_range(trace, step_range);
     return named;
   }
-  std::vector<SpanId> numbered =
-      ranges_named(trace, [](std::string_view name) { return step_number(name).has_value(); });
+  auto numbered = ranges_named(trace, [](std::string_view name) { return step_number(name).has_value(); });
   const auto is_the_profilers = [&](SpanId i) { return trace.name_of(i).starts_with(profiler_step_prefix); };
   if (std::ranges::any_of(numbered, is_the_profilers) || (trace.excerpt && trace.excerpt->has_profiler_steps))
     std::erase_if(numbered, std::not_fn(is_the_profilers));
@@ -102,8 +101,7 @@ Steps::Steps(const CallTable& table, const OpTree& ops, const TrainingLoops& loo
     most_lead_ = parted.most_lead;
 
     std::vector<Interval> compiling;
-    for (const SpanId range : compiler_ranges[process])
-      compiling.push_back({ops[range].start, ops[range].end});
+    for (const SpanId id : compiler_ranges[process]) compiling.push_back({ops[id].start, ops[id].end});
     join_overlaps(compiling);
     for (Step& step : steps) {
       step.compiles = !starting_in(compiling, step).empty();
@@ -116,8 +114,7 @@ Steps::Steps(const CallTable& table, const OpTree& ops, const TrainingLoops& loo
 
 const Step* Steps::at(Place place) const {
   if (place.thread == absent) return nullptr;
-  const std::span<const Step> earlier =
-      starting_in(steps_.at(trace_.process_of(place.thread)), {-max_time, place.time});
+  const auto earlier = starting_in(steps_.at(trace_.process_of(place.thread)), {-max_time, place.time});
   return !earlier.empty() && place.time <= earlier.back().end ? &earlier.back() : nullptr;
 }
 

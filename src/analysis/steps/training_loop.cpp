@@ -37,8 +37,7 @@ TrainingLoops::TrainingLoops(const Trace& trace, const OpTree& ops)
   }
   for (auto& [process, loop] : loops_) {
     loop.trains_elsewhere = trace.excerpt && (trace.excerpt->has_updates || trace.excerpt->has_backward);
-    for (std::vector<Interval>* list : {&loop.forward, &loop.backward, &loop.updates, &loop.replays})
-      join_overlaps(*list);
+    for (auto* list : {&loop.forward, &loop.backward, &loop.updates, &loop.replays}) join_overlaps(*list);
   }
 }
 

@@ -15,17 +15,6 @@ struct CollectiveRun : Interval {
   bool is_on_host = false;
 };
 
-std::vector<CollectiveRun> kernel_runs(const CallTable& table, const ByCall<CallStep>& places) {
-  std::vector<CollectiveRun> runs;
-  if (table.is_host_only()) return runs;
-  for (const LaunchId id : table.launches.ids()) {
-    const Activity& activity = table.trace.activities[id];
-    if (table.launches[id].family == Family::communication && activity.start)
-      runs.push_back({{*activity.start, end_of(activity)}, places[table.launches[id].call].window});
-  }
-  return runs;
-}
-
 /// Gloo's work is in the window of its process's last call before it.
 void add_gloo_runs(const CallTable& table, const ByCall<CallStep>& places, std::vector<CollectiveRun>& runs) {
   const Trace& trace = table.trace;
@@ -49,7 +38,12 @@ void add_gloo_runs(const CallTable& table, const ByCall<CallStep>& places, std::
 
 ByWindow<Window> with_collective_times(ByWindow<Window> windows, const CallTable& table,
                                        const ByCall<CallStep>& places) {
-  std::vector<CollectiveRun> collectives = kernel_runs(table, places);
+  std::vector<CollectiveRun> collectives;
+  for (const LaunchId id : table.launches.ids()) {
+    const Activity& activity = table.trace.activities[id];
+    if (table.launches[id].family == Family::communication && activity.start && !table.is_host_only())
+      collectives.push_back({{*activity.start, end_of(activity)}, places[table.launches[id].call].window});
+  }
   add_gloo_runs(table, places, collectives);
   std::ranges::stable_sort(collectives, {}, &CollectiveRun::start);
   for (const CollectiveRun& collective : collectives) ++windows[collective.window].collectives;

@@ -205,9 +205,7 @@ Culprit IdleExplainer::culprit_of_host_work(const Host& host, Interval time) con
 /// "aten::item" says more than "cudaStreamSynchronize".
 Culprit IdleExplainer::culprit_of_wait(const HostEvent& call) const {
   SpanId op = ops_.innermost(Span::Kind::op, place_of(call));
-  const auto is_aten = [&](SpanId span) {
-    return span != absent && ops_.name_of(span).starts_with("aten::");
-  };
+  const auto is_aten = [&](SpanId id) { return id != absent && ops_.name_of(id).starts_with("aten::"); };
   while (op != absent && is_aten(ops_.parent(op))) op = ops_.parent(op);
   if (op != absent) return culprit_at(place_of(call), ops_[op].name);
 

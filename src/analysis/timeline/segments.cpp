@@ -28,61 +28,42 @@ std::map<const Step*, Nanoseconds> main_starts(const CallTable& table, const Gpu
   return starts;
 }
 
-class Cutter {
- public:
-  Cutter(const CallTable& table, const Gpu& gpu) : table_(table), gpu_(gpu) {}
-
-  std::vector<Segment> run() && {
-    std::vector<Segment> works;
-    for (const auto& [step, work] : gpu_.work) {
-      if (step) works.push_back({work, step});
-    }
-    std::ranges::stable_sort(works, {},
-                             [](const Segment& work) { return std::pair(work.step->start, work.start); });
-
-    const std::map<const Step*, Nanoseconds> starts =
-        gpu_.work.contains(nullptr) ? main_starts(table_, gpu_) : std::map<const Step*, Nanoseconds>();
-    for (const Segment& work : works) {
-      if (starts.contains(work.step)) take_work_outside_steps(starts.at(work.step), work.start);
-      take_step(*work.step, work);
-    }
-    if (gpu_.work.contains(nullptr)) take_work_outside_steps(INT64_MAX, max_time);
-    return std::move(segments_);
-  }
-
- private:
-  void take_step(const Step& step, Interval work) {
-    const Step* previous = segments_.empty() ? nullptr : segments_.back().step;
-    const bool follows = previous && previous->number != absent && previous->number == step.number - 1;
-    const Nanoseconds start = follows ? reached_ : std::max(reached_, std::min(step.start, work.start));
-    reached_ = std::max({start, step.end, work.end});
-    segments_.push_back({{start, reached_}, &step});
-  }
-
-  void take_work_outside_steps(Nanoseconds before, Nanoseconds latest_start) {
-    Interval work{latest_start, -max_time};
-    for (; next_ < gpu_.runs.size(); ++next_) {
-      const Activity& activity = table_.trace.activities[gpu_.runs[next_].launch];
-      if (*activity.start >= before) break;
-      if (!gpu_.runs[next_].step)
-        work = {std::min(work.start, *activity.start), std::max(work.end, end_of(activity))};
-    }
-    if (work.end <= reached_) return;
-    segments_.push_back({{std::max(work.start, reached_), work.end}});
-    reached_ = work.end;
-  }
-
-  const CallTable& table_;
-  const Gpu& gpu_;
-  std::vector<Segment> segments_;
-  Nanoseconds reached_ = -max_time;
-  std::size_t next_ = 0;  // of the runs
-};
-
 }  // namespace
 
 std::vector<Segment> cut_into_segments(const CallTable& table, const Gpu& gpu) {
-  return Cutter(table, gpu).run();
+  std::vector<Segment> works;
+  for (const auto& [step, work] : gpu.work) {
+    if (step) works.push_back({work, step});
+  }
+  std::ranges::stable_sort(works, {}, [](const Segment& s) { return std::pair(s.step->start, s.start); });
+  const auto starts =
+      gpu.work.contains(nullptr) ? main_starts(table, gpu) : std::map<const Step*, Nanoseconds>();
+
+  std::vector<Segment> segments;
+  Nanoseconds reached = -max_time;
+  auto run = gpu.runs.begin();
+  const auto take_work_outside_steps = [&](Nanoseconds before, Nanoseconds latest_start) {
+    Interval work{latest_start, -max_time};
+    for (; run != gpu.runs.end(); ++run) {
+      const Activity& activity = table.trace.activities[run->launch];
+      if (*activity.start >= before) break;
+      if (!run->step) work = {std::min(work.start, *activity.start), std::max(work.end, end_of(activity))};
+    }
+    if (work.end <= reached) return;
+    segments.push_back({{std::max(work.start, reached), work.end}});
+    reached = work.end;
+  };
+  for (const Segment& work : works) {
+    const Step& step = *work.step;
+    if (starts.contains(&step)) take_work_outside_steps(starts.at(&step), work.start);
+    const Step* previous = segments.empty() ? nullptr : segments.back().step;
+    const bool follows = previous && previous->number != absent && previous->number == step.number - 1;
+    const Nanoseconds start = follows ? reached : std::max(reached, std::min(step.start, work.start));
+    reached = std::max({start, step.end, work.end});
+    segments.push_back({{start, reached}, &step});
+  }
+  if (gpu.work.contains(nullptr)) take_work_outside_steps(INT64_MAX, max_time);
+  return segments;
 }
 
 Use use_of(const CallTable& table, LaunchId launch) {

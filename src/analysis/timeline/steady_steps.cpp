@@ -38,13 +38,10 @@ SlowStep explain_slow_step(StepProfile slow, StepProfile usual) {
   const Window& own = slow.window;
   SlowStep result{.step = own.step, .length = own.length, .excess = own.length - usual.window.length};
   if (!slow.is_on_host) {
-    const auto excess_of = [&](std::size_t part) {
-      return own.time.parts[part] - usual.window.time.parts[part];
-    };
-    std::size_t part = 0;
-    for (std::size_t i = 1; i < use_names.size(); ++i) part = excess_of(i) > excess_of(part) ? i : part;
-    result.cause = static_cast<Use>(part);
-    result.excess = excess_of(part);
+    WallTime excess = own.time;
+    for (std::size_t i = 0; i < excess.parts.size(); ++i) excess.parts[i] -= usual.window.time.parts[i];
+    result.cause = static_cast<Use>(std::ranges::max_element(excess.parts) - excess.parts.begin());
+    result.excess = excess[*result.cause];
   }
 
   // The host waits in some range or other while the device is busy, so there a range tells nothing.
@@ -103,11 +100,9 @@ class StepJudge {
   void flag_fragments() {
     const DeviceStep& last = all_.back();
     const DeviceStep& first = all_.front();
-    const bool is_head =
-        std::ranges::mismatch(last.names, all_[all_.size() - 2].names).in1 == last.names.end();
-    const bool is_tail =
-        std::mismatch(first.names.rbegin(), first.names.rend(), all_[1].names.rbegin(), all_[1].names.rend())
-            .first == first.names.rend();
+    const auto is_prefix = [](auto&& a, auto&& b) { return std::ranges::mismatch(a, b).in1 == a.end(); };
+    const bool is_head = is_prefix(last.names, all_[all_.size() - 2].names);
+    const bool is_tail = is_prefix(std::views::reverse(first.names), std::views::reverse(all_[1].names));
     window(&last).is_cut_off = is_fragment(last, is_head);
     window(&first).is_cut_off = is_fragment(first, is_tail);
   }
@@ -138,9 +133,7 @@ class StepJudge {
       const Total usual = median(later);
       const Total first = std::ranges::min(lengths_of(std::span(steps).first(count)));
       const auto is_spike = [&](Total length) { return length > 2 * usual; };
-      const auto repeats_first = [&](Total length) {
-        return 2 * length < 3 * first && 2 * first < 3 * length;
-      };
+      const auto repeats_first = [&](Total time) { return 2 * time < 3 * first && 2 * first < 3 * time; };
       const std::ptrdiff_t alike =
           std::ranges::any_of(later, repeats_first) ? std::ssize(steps) - std::ssize(later) : 0;
       if (are_rare(std::ranges::count_if(later, is_spike) + alike, std::ssize(later) + alike))

@@ -55,11 +55,6 @@ class TimelineBuilder {
     return entry->second;
   }
 
-  Gpu& gpu_of(const Activity& activity) {
-    return gpus_.try_emplace({activity.process, activity.device}, activity.process, activity.device)
-        .first->second;
-  }
-
   void place_calls() {
     // Most calls are in the window of the one before, so it is kept at hand.
     std::tuple<const Gpu*, const Step*, bool> last;
@@ -71,7 +66,8 @@ class TimelineBuilder {
       const Nanoseconds time = table_.time_of(call);
       for (const LaunchId launch : call.launches) {
         const Activity& activity = trace_.activities[launch];
-        Gpu& gpu = gpu_of(activity);
+        const std::pair device(activity.process, activity.device);
+        Gpu& gpu = gpus_.try_emplace(device, activity.process, activity.device).first->second;
         if (const std::tuple now(&gpu, step, owned_.holds(time)); std::exchange(last, now) != now) {
           window = window_of(gpu, step, time);
           work = &gpu.work.try_emplace(step, max_time, -max_time).first->second;
