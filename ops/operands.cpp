@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/text.h"
 
 namespace kprof {
@@ -116,9 +117,7 @@ TensorList Operands::all_tensors() {
 std::optional<TensorList> Operands::tensor_list(std::string_view name) {
   const auto* recorded = std::get_if<TensorList>(calls_.front().find(name));
   if (!recorded) return std::nullopt;
-  TensorList tensors;
-  for (const Tensor& item : *recorded) tensors.push_back(typed(item, name));
-  return tensors;
+  return transformed(*recorded, [&](const Tensor& item) { return typed(item, name); });
 }
 
 const ArgumentValue* Operands::find_recorded(std::string_view name) const {

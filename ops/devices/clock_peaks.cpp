@@ -53,8 +53,7 @@ std::optional<Peaks> peaks_from_clock(std::string_view name, Architecture archit
   if (architecture.vendor != Vendor::nvidia || resources.multiprocessors <= 0 || resources.clock_hz <= 0 ||
       resources.memory_bytes_per_s <= 0)
     return std::nullopt;
-  std::optional<Peaks> peaks =
-      flops_per_clock(device_key(name), 10 * architecture.major + architecture.minor);
+  auto peaks = flops_per_clock(device_key(name), 10 * architecture.major + architecture.minor);
   if (!peaks) return std::nullopt;
   const double cycles =
       static_cast<double>(resources.multiprocessors) * static_cast<double>(resources.clock_hz);

@@ -24,13 +24,8 @@ Count pairs_up_to(std::int64_t queries, std::int64_t keys, Count offset) {
   return triangle(offset + queries) - triangle(offset) - triangle(offset + queries - keys);
 }
 
-/// The band is the pairs with `lowest` <= k - q <= `highest`.
-struct Band {
-  Count lowest;
-  Count highest;
-};
-
-Band band_of(std::int64_t queries, std::int64_t keys, const AttentionMask& mask) {
+/// The lowest and the highest k - q of the pairs that the mask keeps.
+std::pair<Count, Count> band_of(std::int64_t queries, std::int64_t keys, const AttentionMask& mask) {
   const Count diagonal = mask.corner == AttentionMask::Corner::bottom_right ? keys - queries : 0;
   const std::int64_t everything = std::max(queries, keys);
   return {diagonal - std::min(mask.behind.value_or(everything), everything),

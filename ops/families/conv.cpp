@@ -106,8 +106,7 @@ void guess_axes(Convolution& conv) {
 }
 
 Shape output_shape(Operands& op, const Convolution& conv) {
-  const IntegerList output_pad =
-      per_axis(op, "output_padding", 0, conv.spatial_rank()).value_or(IntegerList(3));
+  const auto output_pad = per_axis(op, "output_padding", 0, conv.spatial_rank()).value_or(IntegerList(3));
   Shape shape{conv.input.shape[0], conv.output_channels()};
   for (std::size_t i = 0; i < conv.axes.size(); ++i) {
     const std::int64_t input = conv.input.shape[i + 2];

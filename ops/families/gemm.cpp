@@ -73,7 +73,6 @@ Cost general_product(Operands& op) {
 }
 
 constexpr auto matmul = general_product<>;
-constexpr auto int_mm = general_product<Dtype::i32>;
 
 /// The products of a batch are summed into one matrix.
 Cost addbmm(Operands& op) {
@@ -133,9 +132,7 @@ Cost grouped_mm(Operands& op) {
   const Tensor a = op.tensor("mat1");
   const Tensor b = op.tensor("mat2");
   require(a.rank() >= 2 && a.rank() <= 3 && b.rank() >= 2 && b.rank() <= 3, "an operand is not 2-d or 3-d");
-  const auto matrix = [](const Tensor& tensor) {
-    return Tensor{{tensor.shape.end() - 2, tensor.shape.end()}};
-  };
+  const auto matrix = [](const Tensor& t) { return Tensor{{t.shape.end() - 2, t.shape.end()}}; };
   const bool is_ragged = a.rank() == 2 || b.rank() == 2;
   Product product = is_ragged ? product_of(matrix(a), matrix(b)) : product_of(a, b);
   product.gemm.a_transposed = is_transposed(a);
@@ -163,7 +160,7 @@ constexpr auto ops = std::to_array<OpSpec>({
     {"addbmm", "addbmm", addbmm, with_addend},
     {"addr", "addr", outer_product, with_addend},
     {"linear mkldnn_linear", "linear", linear, "input weight bias"},
-    {"_int_mm", "int_mm", int_mm, two_matrices},
+    {"_int_mm", "int_mm", general_product<Dtype::i32>, two_matrices},
     {"_weight_int8pack_mm", "linear", linear, "input weight scales"},
     {"_mixed_dtypes_linear", "linear"},
     {"_weight_int4pack_mm _weight_int4pack_mm_for_cpu", "linear", int4_linear, "input _ _ scales"},

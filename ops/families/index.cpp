@@ -142,8 +142,7 @@ Cost advanced_put(Operands& op) {
   const TensorList tensors = op.all_tensors();
   if (tensors.size() < 2) lack("the indices and values were not recorded");
   const Tensor& values = tensors.back();
-  std::optional<Selection> selection =
-      selection_of(op, target, std::span(tensors).subspan(1, tensors.size() - 2));
+  const auto selection = selection_of(op, target, std::span(tensors).subspan(1, tensors.size() - 2));
   if (!selection) op.assume("indices not recorded, taken to match the values");
   const auto [shape, index_bytes] = selection.value_or(Selection{values.shape});
   return put(op, target, element_count(shape), index_bytes + bytes_of(values), op.integer("accumulate") == 1);

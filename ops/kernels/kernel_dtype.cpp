@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/lists.h"
 #include "core/text.h"
 #include "ops/kernels/kernel_name.h"
 #include "ops/kernels/name_table.h"
@@ -59,10 +60,7 @@ std::optional<Dtype> look_up(std::span<const Spelling> spellings, std::string_vi
 
 /// A pattern that captures any one of `spellings`.
 std::string any_of(std::span<const Spelling> spellings) {
-  std::string pattern;
-  for (const Spelling& spelling : spellings)
-    pattern.append(pattern.empty() ? "(" : "|").append(spelling.texts);
-  return pattern + ")";
+  return fmt::format("({})", fmt::join(transformed(spellings, &Spelling::texts), "|"));
 }
 
 /// A word in the function's name. In `fp32_icudnn_int8x4` the output's type comes before the operation and

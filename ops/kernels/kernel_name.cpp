@@ -12,8 +12,7 @@ namespace {
 constexpr bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 constexpr bool is_word(char c) { return is_digit(c) || is_upper(c) || (c >= 'a' && c <= 'z') || c == '_'; }
 
-template <typename Predicate>
-std::string_view take_while(std::string_view& text, Predicate keep) {
+std::string_view take_while(std::string_view& text, auto keep) {
   const std::string_view taken(text.begin(), std::ranges::find_if_not(text, keep));
   text.remove_prefix(taken.size());
   return taken;

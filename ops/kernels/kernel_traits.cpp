@@ -135,9 +135,8 @@ bool saves_flops(const KernelName& name) {
 
 /// CUTLASS names a kernel by the elements that it loads at once, as in "..._align2".
 bool has_narrow_loads(std::string_view name) {
-  if (!contains(name, "tensorop")) return false;
   static const RE2 narrow(R"(_align[12](\D|$))", pattern_options());
-  return RE2::PartialMatch(name, narrow);
+  return contains(name, "tensorop") && RE2::PartialMatch(name, narrow);
 }
 
 using Words = std::initializer_list<std::string_view>;

@@ -28,12 +28,6 @@ struct Rule {
 
 constexpr Architecture newest(Vendor vendor) { return {vendor, std::numeric_limits<int>::max(), 0}; }
 
-std::string_view take_field(std::string_view& line) {
-  const std::string_view field(line.begin(), std::ranges::find_if(line, is_space));
-  line = trim_front(line.substr(field.size()));
-  return field;
-}
-
 TensorCoreUse parse_answer(std::string_view field) {
   for (const TensorCoreUse use : {TensorCoreUse::yes, TensorCoreUse::no, TensorCoreUse::unknown}) {
     if (equal_ignoring_case(field, name_of(use))) return use;
@@ -87,7 +81,8 @@ NamePart parse_part(std::string_view field) {
 void add_rule(NameTable<Rule>& rules, std::string_view line) {
   if (rules.size() == max_entries) throw Error("the file has more rules than the limit of {}", max_entries);
   const auto next_field = [&line] {
-    const std::string_view field = take_field(line);
+    const std::string_view field(line.begin(), std::ranges::find_if(line, is_space));
+    line = trim_front(line.substr(field.size()));
     if (line.empty()) throw Error("a rule has four fields, as in 'yes sm80+ function ^my_gemm'");
     return field;
   };

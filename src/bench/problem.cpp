@@ -8,12 +8,11 @@
 namespace kprof::bench {
 namespace {
 
-class Describer {
- public:
-  explicit Describer(const gen::Program& program) : program_(program) {}
+struct Describer {
+  const gen::Program& program;
 
   Matmul matmul() const {
-    const std::size_t rank = program_.tensors.back().shape.size();
+    const std::size_t rank = program.tensors.back().shape.size();
     Matmul problem{view("A", rank).value(), view("B", rank).value(), view("Y", rank).value(),
                    tensor("B")->is_constant(), epilogue(rank)};
     for (const auto& [side, flag] : {std::pair(&problem.a, "ta"), std::pair(&problem.b, "tb")}) {
@@ -46,9 +45,7 @@ class Describer {
       }
       return result;
     };
-    const auto pair = [&](std::string_view name) {
-      return Shape{numbers(name).front(), numbers(name).back()};
-    };
+    const auto pair = [&](const char* name) { return Shape{numbers(name).front(), numbers(name).back()}; };
     Epilogue after = epilogue(4);
     for (std::optional<View>* each : {&after.addend, &after.residual}) {
       if (*each) *each = permuted(**each, from_nhwc);
@@ -69,10 +66,9 @@ class Describer {
             tensor("Y") ? y : gradient};
   }
 
- private:
   std::string text(std::string_view name) const {
-    const auto found = program_.parameters.find(name);
-    return found == program_.parameters.end() ? "" : found->second;
+    const auto found = program.parameters.find(name);
+    return found == program.parameters.end() ? "" : found->second;
   }
 
   Shape numbers(std::string_view name) const {
@@ -81,8 +77,8 @@ class Describer {
   }
 
   const gen::Tensor* tensor(std::string_view name) const {
-    const auto found = std::ranges::find(program_.tensors, name, &gen::Tensor::name);
-    return found == program_.tensors.end() ? nullptr : &*found;
+    const auto found = std::ranges::find(program.tensors, name, &gen::Tensor::name);
+    return found == program.tensors.end() ? nullptr : &*found;
   }
 
   /// Axes of size 1 are put in front, up to `rank`. In a built-in op the inputs come before the one output.
@@ -90,7 +86,7 @@ class Describer {
     const gen::Tensor* found = tensor(name);
     if (!found) return std::nullopt;
     const auto inputs_before =
-        std::ranges::count(program_.tensors.data(), found, gen::Role::input, &gen::Tensor::role);
+        std::ranges::count(program.tensors.data(), found, gen::Role::input, &gen::Tensor::role);
     View result{static_cast<int>(inputs_before), found->type, found->shape, Shape(rank, 1)};
     result.shape.insert(result.shape.begin(), rank - found->shape.size(), 1);
     for (std::size_t i = rank - 1; i-- > 0;) result.strides[i] = result.strides[i + 1] * result.shape[i + 1];
@@ -103,8 +99,6 @@ class Describer {
             factor("beta") == 0 ? std::nullopt : view(tensor("C") ? "C" : "Bias", rank),
             text("act").empty() ? "none" : text("act"), view("Residual", rank)};
   }
-
-  const gen::Program& program_;
 };
 
 }  // namespace
@@ -115,7 +109,7 @@ bool Epilogue::has_bias(const View& y, std::size_t axis) const {
 }
 
 std::optional<Problem> problem_of(const gen::Program& built_in) {
-  const Describer describer(built_in);
+  const Describer describer{built_in};
   if (built_in.name == "matmul" || built_in.name == "addmm") return describer.matmul();
   if (built_in.name == "sliced_matmul") return describer.sliced_matmul();
   if (built_in.name.starts_with("conv2d")) return describer.convolution();

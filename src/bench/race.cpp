@@ -67,9 +67,8 @@ Baseline baseline_of(gen::Device& device, const Job& job) {
   if (!problem && effort.flops > 2 * effort.bytes) throw Unsupported("no vendor library has this op");
   if (!problem) return {copy_name, {{"", std::bind_front(bind_copy, std::ref(device), effort.bytes)}}};
   if (!device.facts().target.is_gpu()) return onednn_baseline(device, *problem);
-  const auto* matmul = std::get_if<Matmul>(&*problem);
-  return matmul ? cublaslt_baseline(device, *matmul)
-                : cudnn_baseline(device, std::get<Convolution>(*problem));
+  if (const auto* matmul = std::get_if<Matmul>(&*problem)) return cublaslt_baseline(device, *matmul);
+  return cudnn_baseline(device, std::get<Convolution>(*problem));
 }
 
 RaceResult race(gen::Device& device, Track& track, const Job& job, const gen::Kernel* kernel) {

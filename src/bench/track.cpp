@@ -11,6 +11,8 @@
 namespace kprof::bench {
 namespace {
 
+using gen::Data;
+
 constexpr double batch_ns = 4e6;
 constexpr std::int64_t interpreter_steps = 12'000'000;
 constexpr double most_sets = 128;
@@ -37,11 +39,6 @@ std::vector<std::function<double()>> stopwatches_of(gen::Device& device, const E
   return stopwatches;
 }
 
-/// Two kinds of inputs, and two sides' outputs.
-double bytes_for_checks(const gen::Program& program) {
-  return 3 * static_cast<double>(operand_bytes(program));
-}
-
 }  // namespace
 
 Estimate median_of(std::vector<double> samples) {
@@ -61,37 +58,38 @@ Estimate median_of(std::vector<double> samples) {
 
 void check_room(const gen::Program& program, const gen::DeviceFacts& device) {
   const bool is_gpu = device.target.is_gpu();
-  gen::check_memory(bytes_per_set(program) + (is_gpu ? 0 : bytes_for_checks(program)), device.free_bytes,
+  // Two kinds of inputs, and two sides' outputs.
+  const double for_checks = 3 * static_cast<double>(operand_bytes(program));
+  gen::check_memory(bytes_per_set(program) + (is_gpu ? 0 : for_checks), device.free_bytes,
                     is_gpu ? device.name : "this machine");
-  gen::check_memory(bytes_for_checks(program), gen::free_host_bytes(), "this machine");
+  gen::check_memory(for_checks, gen::free_host_bytes(), "this machine");
 }
 
 Track::Track(gen::Device& device, gen::Program program) : device_(device), program_(std::move(program)) {
   const gen::DeviceFacts facts = device.facts();
   check_room(program_, facts);
-  inputs_ = {make_inputs(program_, gen::Data::small_integers, 1),
-             make_inputs(program_, gen::Data::random, 2)};
-  if (expectation(gen::Data::small_integers, program_).is_vacuous() &&
-      expectation(gen::Data::random, program_).is_vacuous())
+  inputs_ = {make_inputs(program_, Data::small_integers, 1), make_inputs(program_, Data::random, 2)};
+  if (expectation(Data::small_integers, program_).is_vacuous() &&
+      expectation(Data::random, program_).is_vacuous())
     throw Error("the op cannot be checked on made-up data: a result is never a finite number");
   const double wanted =
       std::ceil(2 * static_cast<double>(facts.cache_bytes) / std::max(effort_of(program_).bytes, 1.0));
   const double room = static_cast<double>(facts.free_bytes) / 2 / std::max(bytes_per_set(program_), 1.0);
   const auto sets =
       static_cast<std::size_t>(std::clamp(std::min(std::max(wanted, 2.0), room), 1.0, most_sets));
-  while (sets_.size() < sets) sets_.emplace_back(device, program_).reset(inputs(gen::Data::random));
+  while (sets_.size() < sets) sets_.emplace_back(device, program_).reset(inputs(Data::random));
 }
 
 bool Track::works_in_place() const {
   return std::ranges::any_of(program_.tensors, [](const gen::Tensor& tensor) { return tensor.alias >= 0; });
 }
 
-const gen::Expectation& Track::expectation(gen::Data data, const gen::Program& meaning) {
+const gen::Expectation& Track::expectation(Data data, const gen::Program& meaning) {
   return expectations_.try_emplace({meaning.params, data}, meaning, inputs(data), interpreter_steps)
       .first->second;
 }
 
-Track::Check Track::check(const gen::Runner& runner, gen::Data data, const gen::Program& meaning) {
+Track::Check Track::check(const gen::Runner& runner, Data data, const gen::Program& meaning) {
   const gen::Expectation& expected = expectation(data, meaning);
   gen::Operands& operands = sets_.front();
   operands.reset(inputs(data));
@@ -101,7 +99,7 @@ Track::Check Track::check(const gen::Runner& runner, gen::Data data, const gen::
   result.comparison = expected.compare(result.outputs);
   if (std::string damage = operands.damage(inputs(data)); !damage.empty())
     result.comparison.mistake = std::move(damage);
-  operands.reset(inputs(gen::Data::random));
+  operands.reset(inputs(Data::random));
   return result;
 }
 
@@ -121,8 +119,7 @@ Pairing Track::pair(const Entrant& first, const Entrant& second, Duration durati
   // Results that feed back would drift towards infinity or 0.
   const std::size_t most_runs = works_in_place() ? 4 * sets_.size() : 1024;
   const double slower_ns = std::max({first.rough_ns, second.rough_ns, 1.0});
-  const std::size_t runs =
-      std::clamp<std::size_t>(static_cast<std::size_t>(batch_ns / slower_ns), 1, most_runs);
+  const auto runs = std::clamp<std::size_t>(static_cast<std::size_t>(batch_ns / slower_ns), 1, most_runs);
   const std::size_t batches = (sets_.size() + runs - 1) / runs;
   const std::array stopwatches{stopwatches_of(device_, first, batches, runs),
                                stopwatches_of(device_, second, batches, runs)};
@@ -137,7 +134,7 @@ Pairing Track::pair(const Entrant& first, const Entrant& second, Duration durati
       const std::size_t batch = next_batch_++ % batches;
       times[side].push_back(std::max(stopwatches[side][batch](), 1.0) / static_cast<double>(runs));
       for (std::size_t i = 0; works_in_place() && i < std::min(runs, sets_.size()); ++i)
-        sets_[(batch * runs + i) % sets_.size()].reset(inputs(gen::Data::random));
+        sets_[(batch * runs + i) % sets_.size()].reset(inputs(Data::random));
     }
     ratios.push_back(times[1].back() / times[0].back());
   }

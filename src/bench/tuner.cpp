@@ -22,9 +22,7 @@ constexpr double rounding_penalty = 0.02, change_penalty = 0.04, tried_change_pe
 bool is_like(int a, int b) { return std::abs(a - b) * 8 <= std::min(a, b); }
 
 bool are_alike(const gen::Schedule& a, const gen::Schedule& b) {
-  const auto agrees = [&](const gen::ScheduleField& field) {
-    return is_like(a.*field.member, b.*field.member);
-  };
+  const auto agrees = [&](const auto& field) { return is_like(a.*field.member, b.*field.member); };
   return std::ranges::all_of(gen::schedule_fields(), agrees);
 }
 

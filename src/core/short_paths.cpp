@@ -30,8 +30,7 @@ std::size_t least_length(std::string_view path) {
   return file.size() + (file.starts_with("__") ? 1 : 0);
 }
 
-template <typename IsFree>
-std::string shortest_ending(std::string_view path, IsFree is_free) {
+std::string shortest_ending(std::string_view path, const auto& is_free) {
   const std::vector<std::string_view> endings = endings_of(path);
   const std::size_t least = least_length(path);
   for (const std::string_view ending : endings) {

@@ -25,8 +25,7 @@ Character take_character(std::string_view& text) {
   utf8proc_int32_t code_point = -1;
   const auto length =
       utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code_point);
-  const Character character = length > 0 ? Character{text.substr(0, length), code_point}  //
-                                         : Character{text.substr(0, 1), -1};
+  const Character character{text.substr(0, length > 0 ? length : 1), length > 0 ? code_point : -1};
   text.remove_prefix(character.bytes.size());
   return character;
 }

@@ -21,14 +21,11 @@ std::size_t main_nest(const Lowered& lowered) {
 }
 
 void keep_nearest(Candidates& candidates, int Schedule::* tile, const Exprs& group, const Lowered& lowered) {
+  const auto& hints = lowered.tile_hints;
+  const Exprs hinted = filtered(group, [&](const Expr& axis) { return hints.contains(axis->id); });
+  if (hinted.empty()) return;
   double wanted = 1;
-  bool is_hinted = false;
-  for (const Expr& axis : group) {
-    const auto hint = lowered.tile_hints.find(axis->id);
-    is_hinted |= hint != lowered.tile_hints.end();
-    if (hint != lowered.tile_hints.end()) wanted *= static_cast<double>(hint->second);
-  }
-  if (!is_hinted) return;
+  for (const Expr& axis : hinted) wanted *= static_cast<double>(hints.at(axis->id));
   const auto distance = [&](const Candidate& candidate) {
     return std::abs(std::log(std::max(candidate.schedule.*tile, 1) / wanted));
   };

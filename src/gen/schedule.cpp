@@ -51,14 +51,13 @@ std::string to_text(const Schedule& schedule) {
 Candidates matching_schedules(Candidates candidates, std::string_view wanted) {
   for (const auto& [name, value] : parse_assignments(wanted)) {
     const auto* field = std::ranges::find(fields, name, &ScheduleField::name);
-    std::vector<std::string> valid;
     if (field == fields.end()) {
-      for (const ScheduleField& each : fields) valid.emplace_back(each.name);
-      throw UnknownName(name, valid, "a schedule has no {}; it has: {}", name, fmt::join(valid, ", "));
+      const auto names = transformed(fields, &ScheduleField::name);
+      throw UnknownName(name, names, "a schedule has no {}; it has: {}", name, fmt::join(names, ", "));
     }
     std::set<int> legal;
     for (const Candidate& candidate : candidates) legal.insert(candidate.schedule.*field->member);
-    for (const int each : legal) valid.push_back(value_text(*field, each));
+    const auto valid = transformed(legal, [&](int each) { return value_text(*field, each); });
     std::erase_if(candidates, [&, &value = value](const Candidate& candidate) {
       return value_text(*field, candidate.schedule.*field->member) != value;
     });

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/lists.h"
 #include "os/blocked_signals.h"
 #include "os/environment.h"
 #include "os/files.h"
@@ -79,9 +80,7 @@ bool is_program(const std::filesystem::path& path) {
 }  // namespace
 
 std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& string : strings) pointers.push_back(string.data());
+  auto pointers = transformed(strings, [](std::string& string) { return string.data(); });
   pointers.push_back(nullptr);
   return pointers;
 }

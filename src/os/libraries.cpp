@@ -9,14 +9,13 @@ std::optional<std::filesystem::path> loaded_library(std::string_view prefix) {
     std::string_view prefix;
     const char* found = nullptr;
   } search{prefix};
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, std::size_t /*size*/, void* context) {
-        Search& state = *static_cast<Search*>(context);
-        const std::string_view path = library->dlpi_name;
-        if (path.substr(path.rfind('/') + 1).starts_with(state.prefix)) state.found = library->dlpi_name;
-        return state.found ? 1 : 0;
-      },
-      &search);
+  const auto look_at = [](dl_phdr_info* library, std::size_t /*size*/, void* context) {
+    Search& state = *static_cast<Search*>(context);
+    const std::string_view path = library->dlpi_name;
+    if (path.substr(path.rfind('/') + 1).starts_with(state.prefix)) state.found = library->dlpi_name;
+    return state.found ? 1 : 0;
+  };
+  dl_iterate_phdr(look_at, &search);
   return search.found ? std::optional(search.found) : std::nullopt;
 }
 

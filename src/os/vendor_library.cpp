@@ -76,10 +76,8 @@ VendorLibrary::VendorLibrary(std::string name, std::initializer_list<const char*
 }
 
 VendorLibrary load_driver() {
-  return {"NVIDIA's driver",
-          {"libcuda.so.1"},
-          "KPROF_CUDA_DRIVER",
-          "Without a GPU, use --target cpu, or kprof eval --emulate."};
+  constexpr std::string_view remedy = "Without a GPU, use --target cpu, or kprof eval --emulate.";
+  return {"NVIDIA's driver", {"libcuda.so.1"}, "KPROF_CUDA_DRIVER", remedy};
 }
 
 int driver_major_version() try {
@@ -94,11 +92,9 @@ VendorLibrary load_cuda_library(std::string name, std::string_view stem, const c
   const bool needs_12 = driver_major_version() == 12;
   const std::string first = fmt::format("lib{}.so.{}", stem, needs_12 ? 12 : 13);
   const std::string second = fmt::format("lib{}.so.{}", stem, needs_12 ? 13 : 12);
-  return {std::move(name),
-          {first.c_str(), second.c_str()},
-          variable,
-          fmt::format("It comes with the CUDA toolkit, or with: pip install {}{}.", package,
-                      needs_12 ? "-cu12" : "")};
+  const std::string remedy = fmt::format("It comes with the CUDA toolkit, or with: pip install {}{}.",
+                                         package, needs_12 ? "-cu12" : "");
+  return {std::move(name), {first.c_str(), second.c_str()}, variable, remedy};
 }
 
 }  // namespace kprof

@@ -36,8 +36,7 @@ class Function {
 
   void open(std::string_view start, std::string_view more_parameters) {
     std::string parameters;
-    for (const Coordinate& coordinate : coordinates_)
-      parameters += fmt::format(", Index {}", coordinate.name);
+    for (const auto& [name, axes] : coordinates_) parameters += fmt::format(", Index {}", name);
     code_.line("\nstatic INLINE {}const Tensors& t{}{}) {{", start, parameters, more_parameters);
     for (const auto& [name, axes] : coordinates_) {
       for (std::size_t i = 0; i < axes.size(); ++i) {

@@ -63,9 +63,7 @@ Line line_of(SharedMemory& shared, Machine::Wide descriptor, bool is_transposed,
   const Word start = field(0);
   const Word leading = field(16);
   const Word stride = field(32);
-  const auto read = [&](Word address) {
-    return shared.read_by_wgmma(swizzle(address) - Machine::shared_base);
-  };
+  const auto read = [&](Word at) { return shared.read_by_wgmma(swizzle(at) - Machine::shared_base); };
 
   Line line;
   for (Word at = 0; at < depth_bytes && !is_transposed; at += chunk)

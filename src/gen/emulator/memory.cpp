@@ -8,9 +8,7 @@ namespace kprof::gen {
 
 void check_global(std::span<const Region> regions, const void* address, int bytes, bool writes) {
   const auto place = reinterpret_cast<std::intptr_t>(address);
-  const auto offset_in = [&](const Region& region) {
-    return place - reinterpret_cast<std::intptr_t>(region.start);
-  };
+  const auto offset_in = [&](const Region& r) { return place - reinterpret_cast<std::intptr_t>(r.start); };
   const auto distance = [&](const Region& region) {
     return std::max({std::int64_t{0}, -offset_in(region), offset_in(region) + bytes - region.bytes});
   };

@@ -66,9 +66,7 @@ Expr on_indices(Op op, const Expr& a, const Expr& b) {
     case Op::minimum:
     case Op::maximum: {
       if (gap.high <= 0 || gap.low >= 0) return (gap.high <= 0) == (op == Op::minimum) ? a : b;
-      const auto pick = [&](std::int64_t x, std::int64_t y) {
-        return (x < y) == (op == Op::minimum) ? x : y;
-      };
+      const auto pick = [&](auto x, auto y) { return (x < y) == (op == Op::minimum) ? x : y; };
       const Interval range{pick(a->range.low, b->range.low), pick(a->range.high, b->range.high)};
       return make({.op = op, .operands = {a, b}, .range = range});
     }

@@ -15,11 +15,8 @@ std::pair<Linear, Linear> take_multiples(const Linear& index, std::int64_t divis
   Linear quotient(floor_divide(index.constant, divisor));
   Linear rest(index.constant - quotient.constant * divisor);
   for (const auto& [atom, factor] : index.terms) {
-    if (factor % divisor == 0) {
-      quotient.terms.push_back({atom, factor / divisor});
-    } else {
-      rest.terms.push_back({atom, factor});
-    }
+    const bool is_multiple = factor % divisor == 0;
+    (is_multiple ? quotient : rest).terms.push_back({atom, is_multiple ? factor / divisor : factor});
   }
   return {quotient, rest};
 }
@@ -112,10 +109,9 @@ Expr index_constant(std::int64_t value) {
 
 std::optional<std::int64_t> stride_along(const Expr& index, const Expr& axis) {
   const Linear linear(index);
-  const auto hides_axis = [&](const Linear::Term& term) {
-    return term.atom->op != Op::axis && uses(term.atom, axis);
-  };
-  if (std::ranges::any_of(linear.terms, hides_axis)) return std::nullopt;
+  for (const auto& [atom, factor] : linear.terms) {
+    if (atom->op != Op::axis && uses(atom, axis)) return std::nullopt;
+  }
   return linear.factor_of(axis);
 }
 

@@ -46,9 +46,7 @@ std::string shape_text(Dims shape) { return fmt::format("[{}]", fmt::join(shape,
 std::string to_text(const Expr& e, const std::vector<std::string>& tensors, int context) {
   const auto [word, in_cpp, precedence] = spelling_of(e->op);
   const auto whole = [&](const Expr& operand) { return to_text(operand, tensors); };
-  const auto atom = [&](const Expr& term) {
-    return to_text(term, tensors, spelling_of(Op::negate).precedence);
-  };
+  const auto atom = [&](const Expr& x) { return to_text(x, tensors, spelling_of(Op::negate).precedence); };
   const auto part = [&](std::size_t i, int within = 0) { return to_text(e->operands[i], tensors, within); };
   switch (e->op) {
     case Op::constant:

@@ -10,16 +10,12 @@ namespace kprof::gen {
 namespace {
 
 Exprs reads_of(const Expr& value, int tensor) {
-  Exprs reads = find_all(value, Op::load);
-  std::erase_if(reads, [&](const Expr& read) { return read->id != tensor; });
-  return reads;
+  return filtered(find_all(value, Op::load), [&](const Expr& read) { return read->id == tensor; });
 }
 
 /// An epilogue is the only reader of a reduction, and reads each element at its own place.
 bool is_epilogue(const Tensor& reader, const Tensor& stage, int id) {
-  const auto is_own_place = [&](const Expr& read) {
-    return std::ranges::equal(read->operands, reader.axes, same);
-  };
+  const auto is_own_place = [&](const Expr& e) { return std::ranges::equal(e->operands, reader.axes, same); };
   return reader.shape == stage.shape && !has_op(reader.value, Op::reduce) &&
          std::ranges::all_of(reads_of(reader.value, id), is_own_place);
 }

@@ -23,9 +23,7 @@ std::string to_text(const Lowered& lowered) {
   const auto line = [&](std::string_view label, const std::string& content) {
     if (!content.empty()) text += fmt::format("  {:<8}{}\n", label, content);
   };
-  const auto range = [](const Expr& axis) {
-    return fmt::format("{} in {}", to_text(axis, {}), extent_of(axis));
-  };
+  const auto range = [](const Expr& e) { return fmt::format("{} in {}", to_text(e, {}), extent_of(e)); };
   const auto group = [&](std::string_view label, const Exprs& axes) {
     line(label, fmt::to_string(fmt::join(transformed(axes, range), ", ")));
   };

@@ -11,8 +11,8 @@
 namespace kprof::gen {
 namespace {
 
-Source built_in(std::string name) {
-  return {name, std::string(embedded_text(fmt::format("ops/{}.op", name))), true};
+Source built_in(std::string_view name) {
+  return {std::string(name), std::string(embedded_text(fmt::format("ops/{}.op", name))), true};
 }
 
 constexpr auto other_names = std::to_array<std::pair<std::string_view, std::string_view>>(
@@ -21,10 +21,9 @@ constexpr auto other_names = std::to_array<std::pair<std::string_view, std::stri
 }  // namespace
 
 std::span<const Source> built_in_ops() {
-  static const std::array ops{built_in("matmul"),  built_in("addmm"),           built_in("sliced_matmul"),
-                              built_in("conv2d"),  built_in("conv2d_grad"),     built_in("gather"),
-                              built_in("elemany"), built_in("nc1hwc0_to_nchw"), built_in("add"),
-                              built_in("mul")};
+  static const std::vector<Source> ops = transformed(
+      split("matmul addmm sliced_matmul conv2d conv2d_grad gather elemany nc1hwc0_to_nchw add mul", ' '),
+      built_in);
   return ops;
 }
 

@@ -6,10 +6,7 @@
 namespace kprof::gen {
 namespace {
 
-template <typename T>
-void write(T value, std::byte* bytes) {
-  std::memcpy(bytes, &value, sizeof value);
-}
+void write(auto value, std::byte* bytes) { std::memcpy(bytes, &value, sizeof value); }
 
 constexpr std::uint32_t f16_sign = 0x8000;
 constexpr std::uint32_t f16_infinity = 0x7C00;

@@ -9,8 +9,7 @@ namespace {
 
 Exprs find_in(const Program& program, Op op) {
   Exprs found;
-  for (const Tensor& tensor : program.tensors)
-    std::ranges::move(find_all(tensor.value, op), std::back_inserter(found));
+  for (const Tensor& tensor : program.tensors) append(found, find_all(tensor.value, op));
   return found;
 }
 
@@ -49,12 +48,10 @@ Interval range_given(const Expr& index, std::int64_t value) {
 
 /// Those whose index comes from the tensor.
 Exprs guards_of(const Program& program, int tensor) {
-  Exprs guards = find_in(program, Op::checked);
-  std::erase_if(guards, [&](const Expr& guard) {
+  return filtered(find_in(program, Op::checked), [&](const Expr& guard) {
     const Exprs reads = find_all(guard, Op::load);
-    return reads.empty() || reads[0]->id != tensor || is_float(reads[0]->type);
+    return !reads.empty() && reads[0]->id == tensor && !is_float(reads[0]->type);
   });
-  return guards;
 }
 
 bool passes(const Exprs& guards, std::int64_t value) {

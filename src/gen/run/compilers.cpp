@@ -33,8 +33,7 @@ struct Nvrtc {
     return library.require<int(Arguments...)>(("nvrtc" + name).c_str())(arguments...);
   }
 
-  template <typename... Arguments>
-  void check(const std::string& name, Arguments... arguments) const {
+  void check(const std::string& name, auto... arguments) const {
     if (const int status = call(name, arguments...); status != 0)
       throw Error("nvrtc{} failed: {}", name, describe(status));
   }

@@ -64,8 +64,7 @@ Value Evaluator::evaluate_if(const Expr& condition, bool holds, const Syntax& sy
 Exprs Evaluator::evaluate_list(std::span<const Syntax> items) {
   Exprs list;
   for (const Syntax& item : items) {
-    const Exprs part = located(item.at, [&] { return as_list(evaluate(item)); });
-    list.insert(list.end(), part.begin(), part.end());
+    append(list, located(item.at, [&] { return as_list(evaluate(item)); }));
     if (list.size() > max_items)
       throw SourceError(item.at, fmt::format("a list has over {} items", max_items));
   }

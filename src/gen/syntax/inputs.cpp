@@ -19,9 +19,8 @@ bool is_float(Dtype dtype) { return dtype == Dtype::f64 || is_float(type_of(dtyp
 
 /// Null unless `syntax` is the name of a parameter without a value.
 Evaluator::Global* open_parameter(Evaluator& evaluator, const Syntax& syntax) {
-  const auto found =
-      syntax.kind == Kind::name ? evaluator.globals.find(syntax.word) : evaluator.globals.end();
-  if (found == evaluator.globals.end() || found->second.value) return nullptr;
+  const auto found = evaluator.globals.find(syntax.word);
+  if (syntax.kind != Kind::name || found == evaluator.globals.end() || found->second.value) return nullptr;
   return found->second.statement->keyword == "param" ? &found->second : nullptr;
 }
 

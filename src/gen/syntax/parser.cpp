@@ -11,8 +11,7 @@ using Words = std::initializer_list<std::string_view>;
 
 constexpr int max_nesting = 200;
 
-template <typename... Parts>
-Syntax node(Kind kind, const Token& token, Parts... parts) {
+Syntax node(Kind kind, const Token& token, auto... parts) {
   Syntax syntax{kind, token.spelling, token.at};
   (syntax.parts.push_back(std::move(parts)), ...);
   return syntax;
