@@ -39,7 +39,7 @@ std::unique_ptr<LongRecording> LongRecording::open(const std::filesystem::path& 
   constexpr std::uintmax_t least_row_bytes = 16;
   std::error_code missing;
   if (path == "-" || !is_regular_file(path, missing) ||
-      file_size(path) / least_row_bytes <= std::uintmax_t(most_rows))
+      file_size(path) / least_row_bytes <= static_cast<std::uintmax_t>(most_rows))
     return nullptr;
   std::string head(100, '\0');
   InputFile(path).read(head);
@@ -51,9 +51,10 @@ std::unique_ptr<LongRecording> LongRecording::open(const std::filesystem::path& 
   for (const char* table : {"raw_ranges", "raw_calls", "raw_launches"}) {
     if (file.select(fmt::format("SELECT rowid FROM {} LIMIT ? OFFSET ?", table), 1, most_rows).empty())
       continue;
-    recording->row_count_ = std::max(
-        recording->row_count_,
-        std::min<std::int64_t>(file.last_row(table), std::int64_t(file_size(path) / least_row_bytes)));
+    recording->row_count_ =
+        std::max(recording->row_count_,
+                 std::min<std::int64_t>(file.last_row(table),
+                                        static_cast<std::int64_t>(file_size(path) / least_row_bytes)));
   }
   if (recording->row_count_ == 0 || !is_in_order_of_time(file)) return nullptr;
   file.diagnostics.merge(outcome_of(file));

@@ -76,6 +76,6 @@ struct ById : List {
 }  // namespace kprof
 
 template <typename Item>
-struct std::hash<kprof::Id<Item>> {
+struct std::hash<kprof::Id<Item>> {  // NOLINT(bugprone-std-namespace-modification): for a type of ours
   std::size_t operator()(kprof::Id<Item> id) const { return static_cast<std::size_t>(id); }
 };

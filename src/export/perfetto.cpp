@@ -62,6 +62,7 @@ class TimelineWriter {
       first = std::min(first, ref.call().place.time);
       last = std::max(last, ref.call().place.time);
     }
+    if (timeline_.written_until > -max_time) first = std::min(first, timeline_.written_until);
     write_spans({first, last});
     write_api_calls({first, last});
     if (trace_.excerpt) timeline_.written_until = last + 1;
