@@ -33,7 +33,8 @@ void KeptRows::keep_row(const Table& batch, std::size_t row) {
 std::pair<KeptRows::Kind, std::uint64_t> KeptRows::pack(Cell cell) {
   if (is_empty(cell)) return {Kind::other, 0};
   if (const auto* real = std::get_if<double>(&cell)) return {Kind::real, std::bit_cast<std::uint64_t>(*real)};
-  if (const auto* integer = std::get_if<Total>(&cell); integer && *integer >= 0 && *integer <= UINT64_MAX)
+  if (const auto* integer = std::get_if<Total>(&cell);
+      integer && *integer >= 0 && *integer <= Total{UINT64_MAX})
     return {Kind::integer, static_cast<std::uint64_t>(*integer)};
   if (const auto known = places_.find(cell); known != places_.end()) return {Kind::other, known->second};
 

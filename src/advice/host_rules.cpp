@@ -27,8 +27,11 @@ struct Stalls {
   KPROF_FIELDS(claim, time_by_culprit, time_by_change, longest)
 };
 
-void add_stall(Ledger& ledger, Stalls& stalls, const Stall& stall, std::string_view change) {
-  ledger.claim_stall(stalls.claim, stall);
+void add_stall(Stalls& stalls, const Stall& stall, std::string_view change) {
+  // No two rules want the same stall, so the ledger need not know of it.
+  stalls.claim.idle += stall.duration;
+  if (!stall.module.empty()) stalls.claim.modules[stall.module] += stall.duration;
+  if (!stall.source.empty()) stalls.claim.sources[stall.source] += stall.duration;
   const std::string& name = stall.culprit.empty() ? stall.source : stall.culprit;
   if (!name.empty()) stalls.time_by_culprit[name] += stall.duration;
   stalls.time_by_change[change] += stall.duration;
@@ -80,9 +83,8 @@ std::string_view remedy_for_sync(const Stall& stall) {
          "every few steps";
 }
 
-void gather_syncs(const Workload& work, Ledger& ledger, Stalls& stalls) {
-  for (const Stall* stall : work.stalls(Use::sync))
-    add_stall(ledger, stalls, *stall, remedy_for_sync(*stall));
+void gather_syncs(const Workload& work, Ledger& /*ledger*/, Stalls& stalls) {
+  for (const Stall* stall : work.stalls(Use::sync)) add_stall(stalls, *stall, remedy_for_sync(*stall));
 }
 
 void tell_syncs(const Stalls& stalls, Adviser& adviser) {
@@ -192,8 +194,8 @@ std::string_view how_to_load_sooner(const Setup& setup, const Stalls& stalls) {
          "training";
 }
 
-void gather_loading(const Workload& work, Ledger& ledger, Stalls& stalls) {
-  for (const Stall* stall : work.stalls(Use::data)) add_stall(ledger, stalls, *stall, "");
+void gather_loading(const Workload& work, Ledger& /*ledger*/, Stalls& stalls) {
+  for (const Stall* stall : work.stalls(Use::data)) add_stall(stalls, *stall, "");
 }
 
 void tell_loading(const Stalls& stalls, Adviser& adviser) {
@@ -229,10 +231,10 @@ std::string_view remedy_for_host_work(const Stall& stall) {
 /// By whether the culprit is the user's own code.
 using HostWork = std::map<bool, Stalls>;
 
-void gather_host_work(const Workload& work, Ledger& ledger, HostWork& by_ownership) {
+void gather_host_work(const Workload& work, Ledger& /*ledger*/, HostWork& by_ownership) {
   for (const Stall* stall : work.stalls(Use::host)) {
     const std::string_view change = remedy_for_host_work(*stall);
-    add_stall(ledger, by_ownership[change.empty()], *stall, change);
+    add_stall(by_ownership[change.empty()], *stall, change);
   }
 }
 

@@ -72,12 +72,6 @@ void Ledger::claim_wait(Claim& claim, LaunchId launch) {
   claim.idle += waiting.launch_wait;
 }
 
-void Ledger::claim_stall(Claim& claim, const Stall& stall) {
-  if (!stall.module.empty()) claim.modules[stall.module] += stall.duration;
-  if (!stall.source.empty()) claim.sources[stall.source] += stall.duration;
-  claim.idle += stall.duration;
-}
-
 void Ledger::close(Claim& claim, const std::string& id) {
   const StringPool& strings = analysis_.trace.strings;
   Entry& entry = entries_[&claim];

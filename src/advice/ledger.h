@@ -55,7 +55,6 @@ class Ledger {
   void claim_launch(Claim& claim, LaunchId launch);
   void claim_call(Claim& claim, const Call& call, double floor_ns = 0);
   void claim_wait(Claim& claim, LaunchId launch);
-  void claim_stall(Claim& claim, const Stall& stall);
 
   /// Completes a claim, once its rule has gathered all.
   void close(Claim& claim, const std::string& id);

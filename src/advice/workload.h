@@ -24,7 +24,7 @@ enum class Wrapper : std::uint8_t { none, ddp, fsdp1, fsdp2 };
 Wrapper fsdp_hook_in(std::string_view range);
 
 /// The call that stands for others in a finding's words. It outlasts its Analysis.
-struct Example {
+struct Example {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by meaning
   /// Of two examples, the one with the greater rank stays.
   std::tuple<double, std::int64_t, Nanoseconds> rank;
   std::string label;

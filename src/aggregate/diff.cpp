@@ -86,10 +86,9 @@ std::map<WorkName, Pair> pair_up(const std::array<const Digest*, 2>& runs, DiffV
 
 Shift greatest_shift(const WindowSums& before, const WindowSums& after) {
   const int sign = after.length / after.count > before.length / before.count ? 1 : -1;
-  std::vector<Shift> shifts;
+  std::array<Shift, use_names.size()> shifts;
   for (std::size_t i = 0; i < use_names.size(); ++i)
-    shifts.push_back(
-        {static_cast<Use>(i), before.time.parts[i] / before.count, after.time.parts[i] / after.count});
+    shifts[i] = {static_cast<Use>(i), before.time.parts[i] / before.count, after.time.parts[i] / after.count};
   return std::ranges::max(shifts, {},
                           [&](const Shift& shift) { return sign * (shift.after - shift.before); });
 }

@@ -81,7 +81,7 @@ class StepJudge {
   /// Takes out the steps that are unfit, and returns them, unless that would leave none.
   static StepList keep_unless_all(StepList& steps, const std::function<bool(const DeviceStep*)>& is_unfit) {
     if (std::ranges::all_of(steps, is_unfit)) return {};
-    StepList unfit = filtered(steps, is_unfit);
+    StepList unfit = filtered(steps, std::cref(is_unfit));
     std::erase_if(steps, is_unfit);
     return unfit;
   }
