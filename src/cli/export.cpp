@@ -23,6 +23,8 @@ struct Options : ReadOptions {
 };
 
 struct Job {
+  Job(const Options& given, bool filters_were_given) : options(given), has_filters(filters_were_given) {}
+
   const Options& options;
   bool has_filters;
   Loader loader{options.knowledge.read(), options.limits};
@@ -96,7 +98,7 @@ void add_export_command(CLI::App& app) {
   options->add_to(*command);
   command->callback([options, command] {
     const ExportFormat& format = format_for(*options);
-    Job job{*options, was_given_any_in(*command, filters_group)};
+    Job job(*options, was_given_any_in(*command, filters_group));
     format.write(job);
   });
 }

@@ -81,8 +81,8 @@ class Traces(LimitTest):
         content = gzip.compress(b"[") + gzip.compress(events) * 1024
         told = "t: there is not enough memory to read it; "
         self.write("t", content)
-        self.assert_told(told + "record fewer steps", "report", "t")
-        self.assert_told(told + "record fewer steps", "export", "t", "-o", "t.sqlite")
+        self.assert_told(told + "trace fewer steps", "report", "t")
+        self.assert_told(told + "trace fewer steps", "export", "t", "-o", "t.sqlite")
         small = self.write("small", kineto(["k"]))
         self.assert_told(told + "read fewer files at once with --jobs 1", "report", small, "t")
 
