@@ -85,13 +85,7 @@ bool is_tar_archive(std::string_view head) {
 }
 
 /// SQLite opens the file itself, so it must be there as it is.
-bool is_plain_sqlite_file(const fs::path& path) {
-  std::error_code ignored;
-  if (path == "-" || !fs::is_regular_file(path, ignored)) return false;
-  std::string head(sqlite_magic.size(), ' ');
-  InputFile(path).read(head);
-  return head == sqlite_magic;
-}
+bool is_plain_sqlite_file(const fs::path& path) { return head_of(path).starts_with(sqlite_magic); }
 
 bool holds_work(const Trace& trace) {
   const auto is_op = [](const Span& span) { return span.kind == Span::Kind::op; };

@@ -1,5 +1,6 @@
 #include "parsers/readers.h"
 
+#include "core/json_scan.h"
 #include "core/text.h"
 #include "parsers/kineto/reader.h"
 #include "parsers/pyprof_dict.h"
@@ -18,19 +19,13 @@ std::vector<Trace> alone(Trace trace) {
   return traces;
 }
 
-/// Logs, which often lie beside traces, begin with a bracket too: "[rank0]".
-bool starts_json(std::string_view text) {
-  if (!consume_prefix(text, "[")) return text.starts_with('{') && !text.starts_with("{'");
-  return contains("{[]", trim_front(text).substr(0, 1));
-}
-
 // clang-format off
 constexpr auto readers = std::to_array<Reader>({
     {"its own recordings", [](File f) { return is_recording(f.input.head()); },
      [](TraceFile& f) { return alone(read_recording(f.path, f.progress)); }},
     {"its exported databases", [](File f) { return f.database && holds_stored_trace(*f.database); },
      [](TraceFile& f) { return read_stored_traces(*f.database, f.progress); }},
-    {"PyTorch profiler JSON", [](File f) { return starts_json(f.text()); },
+    {"PyTorch profiler JSON", [](File f) { return starts_like_json(f.text()) && !f.text().starts_with("{'"); },
      [](TraceFile& f) { return read_kineto(f.input, {.threads = f.threads}); }},
     {"Nsight Systems SQLite", [](File f) { return f.database && is_nsys_export(*f.database); },
      [](TraceFile& f) { return alone(read_nsys(*f.database, f.progress)); }},

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "core/lists.h"
 #include "core/text.h"
 #include "parsers/record_kinds.h"
 
@@ -17,9 +18,7 @@ Timing Timing::between(std::optional<Nanoseconds> start, std::optional<Nanosecon
 }
 
 ThreadId TraceBuilder::thread(Thread thread) {
-  const auto [entry, is_new] = threads_.try_emplace(thread, ThreadId(threads_.size()));
-  if (is_new) trace_.threads.push_back(thread);
-  return entry->second;
+  return cached(threads_, thread, [&] { return trace_.threads.add(thread); });
 }
 
 StringId TraceBuilder::name(std::string_view text) {
@@ -39,9 +38,7 @@ StringId TraceBuilder::kernel_name(std::string_view possibly_mangled) {
   if (possibly_mangled.empty()) note(Anomaly::missing_name);
   const StringId id = name(possibly_mangled);
   if (!possibly_mangled.starts_with("_Z")) return id;
-  const auto [entry, is_new] = demangled_.try_emplace(id);
-  if (is_new) entry->second = name(demangle(trace_.strings[id]));
-  return entry->second;
+  return cached(demangled_, id, [&] { return name(demangle(trace_.strings[id])); });
 }
 
 ArgumentsId TraceBuilder::store(std::optional<Arguments> arguments, std::string_view text) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/lists.h"
 #include "parsers/kineto/rank_sorter.h"
 
 namespace kprof {
@@ -39,10 +40,7 @@ class PartWriter {
  private:
   template <typename Key, typename List>
   static Key copy(Key item, const List& from, List& to, std::unordered_map<Key, Key>& copies) {
-    if (item == absent) return absent;
-    const auto [entry, is_new] = copies.try_emplace(item);
-    if (is_new) entry->second = to.add(from[item]);
-    return entry->second;
+    return item == absent ? item : cached(copies, item, [&] { return to.add(from[item]); });
   }
 
   StringId name(StringId id) { return part_.strings.intern(whole_.strings[id]); }

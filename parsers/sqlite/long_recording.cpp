@@ -37,13 +37,8 @@ std::vector<RowRange> joined(std::vector<RowRange> ranges, std::int64_t before) 
 std::unique_ptr<LongRecording> LongRecording::open(const std::filesystem::path& path, std::int64_t most_rows,
                                                    const ReadProgress& progress) {
   constexpr std::uintmax_t least_row_bytes = 16;
-  std::error_code missing;
-  if (path == "-" || !is_regular_file(path, missing) ||
-      file_size(path) / least_row_bytes <= static_cast<std::uintmax_t>(most_rows))
+  if (!is_recording(head_of(path)) || std::cmp_less_equal(file_size(path) / least_row_bytes, most_rows))
     return nullptr;
-  std::string head(100, '\0');
-  InputFile(path).read(head);
-  if (!is_recording(head)) return nullptr;
 
   auto recording = std::make_unique<LongRecording>(path, progress);
   RecordingSnapshot& file = recording->file_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/text.h"
 #include "parsers/sqlite/cupti_tables.h"
 #include "trace/recording_schema.h"
@@ -85,9 +86,7 @@ void RecordingRows::read_devices() {
 
 std::string_view RecordingRows::text(std::int64_t id) {
   if (id == absent) return {};
-  const auto [entry, is_new] = texts_.try_emplace(id);
-  if (is_new) entry->second = file_.text(id);
-  return entry->second;
+  return cached(texts_, id, [&] { return file_.text(id); });
 }
 
 ThreadId RecordingRows::thread(std::int64_t id) {
@@ -161,9 +160,7 @@ MarkedSpans RecordingRows::spans_for(const Label& label) {
 
 void RecordingRows::add_range(const Statement& row, Timing timing) {
   const Label label{natural(row, 5), natural(row, 6), natural(row, 7), natural(row, 8), natural(row, 9)};
-  const auto [entry, is_new] = labels_.try_emplace(label);
-  if (is_new) entry->second = spans_for(label);
-  MarkedSpans spans = entry->second;
+  MarkedSpans spans = cached(labels_, label, [&] { return spans_for(label); });
   if (spans.span.name == StringId::empty) return;
   if (!is_kind(label.front(), RangeKind::range)) spans.set_numbers(natural(row, 3), natural(row, 4));
   if (timing.start && !timing.duration)

@@ -54,8 +54,7 @@ std::string stored_text(const Arguments& arguments) {
     Json& item = items.emplace_back(std::visit(Encoder(), value));
     if (!keyword.empty()) item["keyword"] = keyword;
   }
-  return Json{{"items", items}, {"omits_defaults", arguments.omits_defaults}}.dump(
-      -1, ' ', false, Json::error_handler_t::replace);
+  return json_text(Json{{"items", items}, {"omits_defaults", arguments.omits_defaults}});
 }
 
 std::optional<Arguments> parse_stored_arguments(std::string_view text) try {

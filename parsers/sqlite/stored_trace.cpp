@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "core/text.h"
 #include "parsers/sqlite/cupti_tables.h"
 #include "parsers/sqlite/stored_arguments.h"
@@ -303,9 +304,7 @@ StoredTraceWriter::StoredTraceWriter(Database& database, const Trace& trace, std
 /// Each excerpt numbers its names, arguments and threads anew, so they are stored by their values.
 StoredTraceWriter::Ids StoredTraceWriter::store_shared_parts(const Trace& trace) {
   const auto stored = [](auto& known, const auto& value, auto& table) {
-    const auto [entry, is_new] = known.try_emplace(value);
-    if (is_new) entry->second = table.add(value);
-    return entry->second;
+    return cached(known, value, [&] { return table.add(value); });
   };
   Ids ids;
   TableWriter<std::string> strings(database_, prefix_ + "strings");

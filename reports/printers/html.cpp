@@ -103,8 +103,7 @@ void print_page(const Page& page, std::ostream& out) {
 <noscript>This report needs JavaScript. It loads nothing from elsewhere.</noscript>
 <script type="application/json" id="content">)";
   // Only "<" can end the element early, and in JSON it stands only inside strings.
-  for (const char c : json_of(page).dump(-1, ' ', false, Json::error_handler_t::replace))
-    c == '<' ? out << "\\u003c" : out << c;
+  for (const char c : json_text(json_of(page))) c == '<' ? out << "\\u003c" : out << c;
   out << "</script>\n<script>\n" << chart_script << page_script << "</script>\n</html>\n";
 }
 

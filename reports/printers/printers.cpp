@@ -1,5 +1,7 @@
 #include "reports/printers/printers.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 

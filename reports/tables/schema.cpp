@@ -1,6 +1,7 @@
 #include "reports/tables/schema.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 

@@ -109,7 +109,8 @@ std::vector<LaunchRef> Filter::select(const Source& source, bool with_margins) c
            (ranges.empty() || is_range[call.context.range]) && admits(steps, call.step);
   };
   const auto launch_passes = [&](const LaunchRef& ref) {
-    return (kernels.empty() || is_kernel[ref.activity().name]) && admits(devices, ref.activity().device) &&
+    return (kernels.empty() || is_kernel[ref.activity().name]) &&
+           (devices.empty() || admits(devices, ref.activity().device)) &&
            (families.empty() || std::ranges::count(families, ref.launch().family) > 0);
   };
 

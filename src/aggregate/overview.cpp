@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/lists.h"
+
 namespace kprof {
 
 constexpr const char* host_model = "CPU";
@@ -20,8 +22,7 @@ void Overview::add(const Selection& selection) {
     coverage.add(ref);
     ++counts[activity.kind];
     if (ref.launch().tensor_core == TensorCoreUse::unknown) unknown_tensor_core_duration += activity.duration;
-    const auto [device, is_new] = devices.uncounted.try_emplace({activity.process, activity.device});
-    if (is_new) device->second = add_device(ref);
+    cached(devices.uncounted, {activity.process, activity.device}, [&] { return add_device(ref); });
   }
 }
 

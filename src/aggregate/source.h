@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "analysis/analysis.h"
+#include "core/lists.h"
 #include "ops/params.h"
 
 namespace kprof {
@@ -40,9 +41,7 @@ struct Source {
 
   /// Made when it is first asked for.
   const CostText& text_of(const Cost& cost) const {
-    const auto [entry, is_new] = cost_texts.try_emplace(&cost);
-    if (is_new) entry->second = {params_text(cost), output_text(cost)};
-    return entry->second;
+    return cached(cost_texts, &cost, [&] { return CostText{params_text(cost), output_text(cost)}; });
   }
 };
 

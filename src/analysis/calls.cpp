@@ -1,5 +1,7 @@
 #include "analysis/calls.h"
 
+#include <numeric>
+
 namespace kprof {
 
 CallTable::CallTable(const Trace& of_trace, ByCall<Call> all_calls, ByLaunch<Launch> all_launches)
@@ -7,17 +9,17 @@ CallTable::CallTable(const Trace& of_trace, ByCall<Call> all_calls, ByLaunch<Lau
       calls(std::move(all_calls)),
       launches(std::move(all_launches)),
       launches_by_call_(launches.size()) {
-  ByCall<std::uint32_t> next_slot(calls.size());  // first each call's count, then where its next launch goes
-  for (const Launch& launch : launches) ++next_slot[launch.call];
-  std::uint32_t slot = 0;
-  for (const CallId id : calls.ids()) {
-    calls[id].launches = std::span(launches_by_call_).subspan(slot, next_slot[id]);
-    calls[id].duration = 0;
-    slot += std::exchange(next_slot[id], slot);
-  }
+  ByCall<std::uint32_t> starts(calls.size());  // first each call's count, then its place in the list
+  for (const Launch& launch : launches) ++starts[launch.call];
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+  ByCall<std::uint32_t> counts(calls.size());
   for (const LaunchId id : launches.ids()) {
-    launches_by_call_[next_slot[launches[id].call]++] = id;
-    calls[launches[id].call].duration += trace.activities[id].duration;
+    const CallId of_call = launches[id].call;
+    Call& call = calls[of_call];
+    const std::span own = std::span(launches_by_call_).subspan(starts[of_call], ++counts[of_call]);
+    own.back() = id;
+    call.launches = own;
+    call.duration = (own.size() == 1 ? 0 : call.duration) + trace.activities[id].duration;
   }
 }
 

@@ -14,7 +14,10 @@ class OpTree : public SpanIndex {
   std::string_view name_of(SpanId span) const { return trace_.name_of(span); }
   /// Null for an unknown op, and for `absent`.
   const OpSpec* spec_of(SpanId op) const { return op == absent ? nullptr : specs_[(*this)[op].name]; }
-  Family family_of(SpanId op) const { return spec_of(op) ? spec_of(op)->family : Family::other; }
+  Family family_of(SpanId op) const {
+    const OpSpec* spec = spec_of(op);
+    return spec ? spec->family : Family::other;
+  }
   /// An autograd node, or the engine's span around one.
   bool is_node(SpanId op) const { return is_node_[(*this)[op].name]; }
 

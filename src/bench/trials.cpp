@@ -96,7 +96,7 @@ Trials::Trials(Job job, gen::Target target, gen::Candidates candidates)
       candidates_(std::move(candidates)),
       worker_([this](const std::string& question) {
         if (!stage_) stage_ = std::make_shared<Stage>(*this);
-        return stage_->answer(json::parse(question)).dump(-1, ' ', false, json::error_handler_t::replace);
+        return json_text(stage_->answer(json::parse(question)));
       }) {}
 
 gen::Kernel Trials::kernel(std::size_t candidate) const {

@@ -1,12 +1,12 @@
 #include "bench/tuning_table.h"
 
+#include <fmt/ranges.h>
 #include <sys/file.h>
-
-#include <fstream>
 
 #include "core/file.h"
 #include "core/json.h"
 #include "core/json_scan.h"
+#include "core/lists.h"
 #include "os/code_cache.h"
 #include "os/environment.h"
 #include "os/files.h"
@@ -134,18 +134,12 @@ void TuningTable::store(const TuningKey& key, const Tuned& tuned) try {
   std::erase_if(entries, [&](const auto& entry) { return entry.first == key; });
   entries.emplace_back(key, tuned);
 
-  const fs::path draft = fmt::format("{}.{}", path_.string(), getpid());
-  std::ofstream file(draft);
-  file << fmt::format(R"({{"{}": {}, "entries": [)", version_key, format_version);
-  for (const auto& entry : entries) {
-    file << (&entry == entries.data() ? "\n  " : ",\n  ")
-         << json_of(entry.first, entry.second).dump(-1, ' ', false, Json::error_handler_t::replace);
-  }
-  file << "\n]}\n";
-  file.close();
-  if (!file.fail() && std::rename(draft.c_str(), path_.c_str()) == 0) return;
-  give_up("it cannot be written: " + last_system_error());
-  fs::remove(draft, ignored);
+  const auto lines =
+      transformed(entries, [](const auto& e) { return json_text(json_of(e.first, e.second)); });
+  DraftFile draft(path_);
+  write_all(draft.descriptor(), fmt::format("{{\"{}\": {}, \"entries\": [\n  {}\n]}}\n", version_key,
+                                            format_version, fmt::join(lines, ",\n  ")));
+  draft.replace_target();
 } catch (const FileError& error) {
   give_up(error.what());
 }

@@ -54,12 +54,6 @@ void refuse_to_overwrite(const record::Settings& settings) {
   }
 }
 
-bool holds_recording(const fs::path& path) {
-  std::string head(100, '\0');
-  InputFile(path).read(head);
-  return is_recording(head);
-}
-
 /// --force is for recordings, and not for the script or the data that the command is about to read.
 void refuse_to_overwrite_an_input(const fs::path& output, const Command& command) {
   std::vector<fs::path> inputs{"/dev/stdin", find_program(command.front()).value_or("")};
@@ -67,8 +61,7 @@ void refuse_to_overwrite_an_input(const fs::path& output, const Command& command
     inputs.insert(inputs.end(), {word, word.substr(word.find('=') + 1)});
   std::error_code missing;
   for (const fs::path& input : inputs) {
-    if (fs::equivalent(output, input, missing) && fs::is_regular_file(output) && !fs::is_empty(output) &&
-        !holds_recording(output))
+    if (fs::equivalent(output, input, missing) && !head_of(output).empty() && !is_recording(head_of(output)))
       throw UsageError("-o {} would overwrite an input of the command", output.string());
   }
 }

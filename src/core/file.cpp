@@ -53,15 +53,28 @@ std::size_t InputFile::read(std::span<char> buffer) {
   }
 }
 
+bool InputFile::read_beyond(std::string& content, std::size_t size) {
+  for (std::array<char, 64 << 10> buffer{}; content.size() <= size;) {
+    const std::size_t count = read(buffer);
+    if (count == 0) return false;
+    content.append(buffer.data(), count);
+  }
+  return true;
+}
+
+std::string head_of(const std::filesystem::path& path) {
+  std::error_code missing;
+  if (path == "-" || !is_regular_file(path, missing)) return {};
+  std::string head(4096, '\0');
+  head.resize(InputFile(path).read(head));
+  return head;
+}
+
 std::string read_text_file(const std::filesystem::path& path) try {
   constexpr std::size_t max_mib = 16;
-  InputFile file(path);
   std::string text;
-  std::array<char, 4096> buffer{};
-  while (const std::size_t count = file.read(buffer)) {
-    text.append(buffer.data(), count);
-    if (text.size() > max_mib << 20) throw FileError("it is larger than the limit of {} MiB", max_mib);
-  }
+  if (InputFile(path).read_beyond(text, max_mib << 20))
+    throw FileError("it is larger than the limit of {} MiB", max_mib);
   if (const char* encoding = declared_encoding(text)) text = Utf8Converter(encoding).convert(text);
   if (text.find('\0') < 2) throw FileError("this is not UTF-8 text; save the file as UTF-8");
   return without_invisibles(text);

@@ -22,6 +22,9 @@ class InputFile {
   /// Fills as much of `buffer` as is at hand. Returns 0 only at the end.
   std::size_t read(std::span<char> buffer);
 
+  /// Reads on until `content` is longer than `size`, and says whether it is.
+  bool read_beyond(std::string& content, std::size_t size);
+
   std::uint64_t position() const { return position_; }
   /// Nothing for a pipe.
   std::optional<std::uint64_t> size() const { return size_; }
@@ -31,6 +34,9 @@ class InputFile {
   std::uint64_t position_ = 0;
   std::optional<std::uint64_t> size_;
 };
+
+/// The first 4 KiB of a regular file. Empty for anything else, so a pipe loses nothing. Throws FileError.
+std::string head_of(const std::filesystem::path& path);
 
 /// The whole of a small file that a user wrote, as plain UTF-8. Throws FileError, with the file's name.
 std::string read_text_file(const std::filesystem::path& path);

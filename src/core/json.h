@@ -11,6 +11,11 @@
 
 namespace kprof {
 
+/// On one line. Bytes that are not UTF-8 become U+FFFD.
+std::string json_text(const auto& value) {
+  return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
 struct JsonIntegerError : nlohmann::json::exception {
   JsonIntegerError() : nlohmann::json::exception(0, "expected an integer within range") {}
 };

@@ -110,6 +110,12 @@ void check_json_nesting(std::string_view text) {
   scan_json_value(text);
 }
 
+bool starts_like_json(std::string_view text) {
+  consume_prefix(text, utf8_byte_order_mark);
+  text = trim_front(text);
+  return consume_prefix(text, "[") ? contains("{[]", trim_front(text).substr(0, 1)) : text.starts_with('{');
+}
+
 std::string_view leading_key(std::string_view text) {
   constexpr std::size_t longest_key = 256;
   text = trim_front(text);

@@ -34,6 +34,9 @@ bool is_json_within_limits(std::string_view text);
 /// Throws FileError past the limit of nesting.
 void check_json_nesting(std::string_view text);
 
+/// Does a file begin with an object or an array? Logs begin with a bracket too: "[rank0]".
+bool starts_like_json(std::string_view text);
+
 /// The key at the front of `text` if that begins like `"key":`, after any white space. Otherwise empty.
 std::string_view leading_key(std::string_view text);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <functional>
@@ -27,6 +27,13 @@ std::vector<Item> filtered(const std::vector<Item>& items, auto passes) {
 }
 
 void append(auto& items, const auto& more) { items.insert(items.end(), more.begin(), more.end()); }
+
+/// The map's value for a key. `make` gives it the first time.
+template <typename Map>
+Map::mapped_type& cached(Map& map, const typename Map::key_type& key, auto make) {
+  const auto known = map.find(key);
+  return (known != map.end() ? known : map.emplace(key, make()).first)->second;
+}
 
 /// The first entry with the greatest value, of a map that has one.
 const auto& greatest(const auto& map) {

@@ -18,12 +18,16 @@ class PerName {
 
   Value operator[](StringId name) const {
     const auto index = static_cast<std::size_t>(name);
-    if (index >= values_.size()) values_.resize(strings_.size());
-    if (!values_[index]) values_[index] = compute_(strings_[name]);
-    return *values_[index];
+    return index < values_.size() && values_[index] ? *values_[index] : compute(name);
   }
 
  private:
+  // Apart, so that the usual case is small enough to be inlined.
+  [[gnu::noinline]] Value compute(StringId name) const {
+    values_.resize(strings_.size());
+    return values_[static_cast<std::size_t>(name)].emplace(compute_(strings_[name]));
+  }
+
   const StringPool& strings_;
   std::function<Value(std::string_view)> compute_;
   mutable std::vector<std::optional<Value>> values_;

@@ -21,9 +21,7 @@ constexpr std::string_view launch_columns =
     "kernel,op,params,direction,module,source,step,phase,flops,bytes,tflops,gbytes_per_s,efficiency,bound,"
     "tensor_core,accuracy,reason,grid,block,occupancy";
 
-std::string json_text(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
+std::string json_string(std::string_view text) { return json_text(nlohmann::json(text)); }
 
 /// Through a double, the nanoseconds would be lost.
 std::string microseconds(Total ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
@@ -99,7 +97,7 @@ class TimelineWriter {
         timeline_.processes.try_emplace(timeline_.prefix + name, timeline_.processes.size() + 1);
     if (is_new)
       event(R"("ph":"M","name":"process_name","pid":{},"args":{{"name":{}}})", entry->second,
-            json_text(entry->first));
+            json_string(entry->first));
     return entry->second;
   }
 
@@ -116,7 +114,7 @@ class TimelineWriter {
     if (track == tracks.end()) {
       track = tracks.insert(track, {first_track_id + timeline_.track_count++});
       event(R"("ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":{}}})", pid, track->id,
-            json_text(name));
+            json_string(name));
     }
     track->open_ends.push_back(end);
     return {pid, track->id};
@@ -126,7 +124,7 @@ class TimelineWriter {
     const Thread& thread = trace_.threads[record.thread];
     const Slot at = slot(fmt::format("Process {}", thread.process),
                          fmt::format("Thread {} {}s", thread.id, kind), record.start, record.end, true);
-    event(R"("ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{},"dur":{})", kind, json_text(name),
+    event(R"("ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{},"dur":{})", kind, json_string(name),
           at.process, at.track, time(record.start), microseconds(record.end - record.start));
     return at;
   }
@@ -170,7 +168,7 @@ class TimelineWriter {
       if (is_empty(cell)) continue;
       arguments.push_back(
           fmt::format("\"{}\":{}", column->heading.name,
-                      column->heading.unit == Unit::text ? json_text(plain_text(cell)) : plain_text(cell)));
+                      column->heading.unit == Unit::text ? json_string(plain_text(cell)) : plain_text(cell)));
     }
     const Slot at =
         slot(gpu_name(activity.process, activity.device), fmt::format("Stream {}", activity.stream),
@@ -199,7 +197,7 @@ class TimelineWriter {
   const Nanoseconds origin_ = timeline_.origin;
   const ReportColumns columns_ = columns_named(launch_columns);
   const PerName<std::string> short_names_{
-      trace_.strings, [](std::string_view name) { return json_text(short_kernel_name(name)); }};
+      trace_.strings, [](std::string_view name) { return json_string(short_kernel_name(name)); }};
 
   std::unordered_map<ApiCallId, Slot> call_slots_;
 };

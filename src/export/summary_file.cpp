@@ -123,26 +123,16 @@ Needs summary_file_needs() {
 }
 
 void write_summary_file(const Digest& digest, std::ostream& out) {
-  out << magic << format_version << '\n'
-      << compressed(json_of(digest).dump(-1, ' ', false, Json::error_handler_t::replace));
+  out << magic << format_version << '\n' << compressed(json_text(json_of(digest)));
 }
 
-bool is_summary_file(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (path == "-" || !std::filesystem::is_regular_file(path, ignored)) return false;
-  std::string head(magic.size(), ' ');
-  InputFile(path).read(head);
-  return head == magic;
-}
+bool is_summary_file(const std::filesystem::path& path) { return head_of(path).starts_with(magic); }
 
 Digest read_summary_file(const std::filesystem::path& path) try {
   InputFile file(path);
   if (file.size() > max_json_bytes) throw FileError("it is a summary larger than the limit of 1 GiB");
-  std::string content(file.size().value_or(0), '\0');
-  for (std::span<char> rest = content; !rest.empty();) {
-    const std::size_t count = file.read(rest);
-    rest = rest.subspan(count == 0 ? rest.size() : count);
-  }
+  std::string content;
+  file.read_beyond(content, max_json_bytes);
   const std::string_view line = std::string_view(content).substr(0, content.find('\n'));
   const auto version = parse_number<std::uint64_t>(line.substr(std::min(magic.size(), line.size())));
   if (!version) throw FileError("it is a summary that is damaged");

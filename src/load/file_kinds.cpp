@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/file.h"
+#include "core/json_scan.h"
 #include "core/text.h"
 #include "export/summary_file.h"
 #include "parsers/sqlite/stored_trace.h"
@@ -59,14 +60,6 @@ bool is_binary(Text head) {
          head.starts_with("\x1F") || head.starts_with("\x28\xB5") || head.starts_with("BZh");
 }
 
-/// Logs begin with a bracket too: "[rank0]". PyProf's .dict passes for JSON.
-bool is_json(Text head) {
-  consume_prefix(head, utf8_byte_order_mark);
-  head = trim_front(head);
-  if (!consume_prefix(head, "[")) return head.starts_with('{');
-  return contains("{[]", trim_front(head).substr(0, 1));
-}
-
 /// The CSV of Nsight Compute, nvprof and rocprof, and the first line of Nsight's own reports.
 bool is_profilers_text(const fs::path& path, Text head) {
   constexpr std::array extensions{".nsys-rep", ".qdrep", ".qdstrm", ".ncu-rep"};
@@ -79,15 +72,12 @@ bool is_profilers_text(const fs::path& path, Text head) {
 }  // namespace
 
 FileKind kind_of_file(const fs::path& path) try {
-  std::error_code missing;
-  if (path == "-" || !fs::is_regular_file(path, missing)) return FileKind::other;
-  std::string head(4096, '\0');
-  head.resize(InputFile(path).read(head));
+  const std::string head = head_of(path);
   if (head.empty()) return FileKind::other;
   if (is_summary_file(path)) return FileKind::summary;
   if (is_export(head)) return FileKind::database;
   if (head.starts_with("\x93NUMPY") || is_cubin(head) || is_own_json(head)) return FileKind::result;
-  if (is_binary(head) || is_json(head)) return FileKind::trace;
+  if (is_binary(head) || starts_like_json(head)) return FileKind::trace;
   if (contains(head, "<title>kprof</title>") || begins_prose(head)) return FileKind::result;
   if (is_profilers_text(path, head)) return FileKind::trace;
   return begins_rows(first_line(head)) ? FileKind::result : FileKind::other;

@@ -47,15 +47,12 @@ void read_sources(const Input& file, const Reading& reading, const SourceSink& s
 // From the memory that public traces take, with a margin. Compression shrinks them about 20 times.
 std::uint64_t memory_to_read(const fs::path& file) try {
   constexpr std::uint64_t base = 16 << 20;
-  if (!fs::is_regular_file(file)) return base;
   constexpr std::uint64_t most_for_recording = 300 << 20;
-  std::array<char, 100> head{};
-  InputFile(file).read(head);
-  const std::string_view magic(head.data(), 2);
-  const std::uint64_t size = fs::file_size(file);
-  if (is_recording({head.data(), head.size()})) return std::min(base + 16 * size, most_for_recording);
-  if (magic == "\x1f\x8b" || magic == "\x28\xb5") return base + 20 * size;
-  return base + (magic == "SQ" ? 3 * size : size);
+  const std::string head = head_of(file);
+  const std::uint64_t size = head.empty() ? 0 : fs::file_size(file);
+  if (is_recording(head)) return std::min(base + 16 * size, most_for_recording);
+  if (head.starts_with("\x1f\x8b") || head.starts_with("\x28\xb5")) return base + 20 * size;
+  return base + (head.starts_with("SQ") ? 3 * size : size);
 } catch (const std::runtime_error&) {
   return 0;  // reading it will tell why
 }

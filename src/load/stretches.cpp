@@ -256,8 +256,7 @@ std::int64_t stretch_rows(std::uint64_t memory_bytes) {
 void read_stretches(LongRecording& recording, const Input& file, const Reading& reading,
                     const SourceSink& sink) {
   // Each stretch needs the memory that the one before it freed. Handing that back to the system in between
-  // takes
-  // a seventh of all the time.
+  // takes a seventh of all the time.
   constexpr int most_kept_bytes = 256 << 20;
   constexpr int most_heap_block_bytes = 32 << 20;
   mallopt(M_TRIM_THRESHOLD, most_kept_bytes);        // NOLINT(concurrency-mt-unsafe): it locks

@@ -23,10 +23,17 @@ std::span<const Item> starting_in(const std::vector<Item>& items, Interval bound
   return {first, std::ranges::upper_bound(first, items.end(), bounds.end, {}, &Item::start)};
 }
 
+/// The last of those intervals to start by a time. Null if none does.
+template <typename Item>
+const Item* last_begun(const std::vector<Item>& items, Nanoseconds time) {
+  const auto later = std::ranges::upper_bound(items, time, {}, &Item::start);
+  return later == items.begin() ? nullptr : &later[-1];
+}
+
 /// For intervals in order that do not overlap.
 inline bool any_holds(const std::vector<Interval>& intervals, Nanoseconds time) {
-  const std::span<const Interval> earlier = starting_in(intervals, {-max_time, time});
-  return !earlier.empty() && earlier.back().holds(time);
+  const Interval* last = last_begun(intervals, time);
+  return last && last->holds(time);
 }
 
 /// Puts intervals in order, and joins those that overlap.

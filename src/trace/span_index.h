@@ -22,7 +22,7 @@ Place place_of(const Record& record) {
 }
 
 /// How a trace's spans nest. Each kind of span nests on its own on each thread: a user's range may well
-/// overlap an op in part.
+/// overlap an op in part. It is for one thread of kprof at a time.
 class SpanIndex {
  public:
   /// The spans must keep their storage and their times while this lives.
@@ -47,12 +47,23 @@ class SpanIndex {
   std::vector<SpanId> children(SpanId op, std::size_t most = SIZE_MAX) const;
 
  private:
+  /// The spans of one kind on one thread.
+  struct Track {
+    std::vector<SpanId> ids;
+    mutable std::size_t last_count = 0;
+  };
+
+  const Track& track_of(Span::Kind kind, ThreadId thread) const {
+    return tracks_[thread][static_cast<std::size_t>(kind)];
+  }
   void nest(std::vector<SpanId>& track);
+  std::size_t count_begun(const Track& track, Nanoseconds time) const;
+  std::span<const SpanId> from(Span::Kind kind, Place place) const;
 
   static constexpr std::size_t kind_count = 4;
 
   std::span<const Span> spans_;
-  ById<ThreadId, std::array<std::vector<SpanId>, kind_count>> tracks_;  // by kind
+  ById<ThreadId, std::array<Track, kind_count>> tracks_;  // by kind
   BySpan<SpanId> parents_;
 };
 

@@ -5,6 +5,7 @@
 #include "analysis/costs/op_estimator.h"
 #include "analysis/id_index.h"
 #include "analysis/passes.h"
+#include "core/lists.h"
 
 // A kernel runs long after the op that asked for it has returned. The launch record ties the two: it has the
 // kernel's correlation id, and lies inside the op on the host.
@@ -65,10 +66,8 @@ class Attributor {
   }
 
   bool states_its_cost(const Activity& kernel) {
-    if (kernel.arguments == absent) return false;
-    const auto [entry, is_new] = stated_costs_.try_emplace(kernel.arguments);
-    if (is_new) entry->second = std::holds_alternative<Cost>(estimate_stated_by(kernel, trace_));
-    return entry->second;
+    const auto is_cost = [&] { return std::holds_alternative<Cost>(estimate_stated_by(kernel, trace_)); };
+    return kernel.arguments != absent && cached(stated_costs_, kernel.arguments, is_cost);
   }
 
   CallId direct_call(const Activity& activity) {
@@ -90,9 +89,8 @@ class Attributor {
       return new_call(replay ? op_around(*replay, activity) : absent, Attribution::graph, place,
                       states_its_cost(activity) ? CostSource::kernel : CostSource::unknown_replay);
     }
-    const auto [entry, is_new] = replayed_calls_.try_emplace({captured, activity.correlation});
-    if (is_new) entry->second = new_call(captured, Attribution::graph, place);
-    return entry->second;
+    return cached(replayed_calls_, {captured, activity.correlation},
+                  [&] { return new_call(captured, Attribution::graph, place); });
   }
 
   CallId call_on_host(const Activity& row) {

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "core/autograd.h"
+#include "core/lists.h"
 #include "core/text.h"
 
 // A node has the sequence number of the op that made it, but numbers count per thread, are shared with the
@@ -113,9 +114,8 @@ class Linker {
     const auto theirs = ops_[op].forward_thread;
     if (theirs != absent && ops_[node].forward_thread != absent && theirs != ops_[node].forward_thread)
       return false;
-    const auto [entry, is_new] = agreements_.try_emplace({ops_[node].name, ops_[op].name});
-    if (is_new) entry->second = names_agree(ops_.name_of(node), ops_.name_of(op));
-    return entry->second;
+    return cached(agreements_, {ops_[node].name, ops_[op].name},
+                  [&] { return names_agree(ops_.name_of(node), ops_.name_of(op)); });
   }
 
   /// Threads that run the same model tie. PyTorch numbers threads in the order of their first ops.

@@ -2,6 +2,7 @@
 
 #include "analysis/attribution/gloo.h"
 #include "analysis/passes.h"
+#include "core/lists.h"
 
 namespace kprof {
 namespace {
@@ -23,8 +24,9 @@ DeviceId find_device(const Trace& trace, const Activity& activity) {
   return all_alike ? DeviceId(0) : undescribed;
 }
 
-KernelFacts facts_of(const Activity& activity, std::string_view name, DeviceId device, const Trace& trace,
-                     const TensorCoreRules& rules) {
+KernelFacts facts_of(const Activity& activity, const Trace& trace, const TensorCoreRules& rules) {
+  const std::string_view name = trace.strings[activity.name];
+  const DeviceId device = find_device(trace, activity);
   if (activity.kind == Activity::Kind::graph) return {device, {}, TensorCoreUse::unknown};
   if (activity.kind != Activity::Kind::kernel) return {device, {Family::copy, KernelRole::helper}};
   if (activity.has_matrix_instructions) {
@@ -49,10 +51,8 @@ ByLaunch<KernelFacts> describe_kernels(const Trace& trace, const OpTree& ops, co
         facts[id].traits.family = Family::communication;
       continue;
     }
-    const auto [entry, is_new] =
-        known.try_emplace({a.name, a.process, a.device, a.kind, a.has_matrix_instructions});
-    if (is_new) entry->second = facts_of(a, trace.strings[a.name], find_device(trace, a), trace, rules);
-    facts[id] = entry->second;
+    facts[id] = cached(known, {a.name, a.process, a.device, a.kind, a.has_matrix_instructions},
+                       [&] { return facts_of(a, trace, rules); });
   }
   return facts;
 }

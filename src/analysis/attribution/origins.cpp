@@ -39,30 +39,36 @@ class ContextFinder {
     return {Direction::backward, forward_ops_[node]};
   }
 
-  /// What the spans around a place tell.
+  /// What the spans around a place tell, but for the direction.
   Context at(Place place) const {
-    Context context{.direction = Direction::forward,
-                    .module = ops_.name_around(Span::Kind::module, place),
-                    .source = ops_.name_around(Span::Kind::frame, place)};
-    for (SpanId range = ops_.innermost(Span::Kind::range, place); range != absent;
-         range = ops_.parent(range)) {
-      const StringId name = ops_[range].name;
-      if (is_optimizer_[name] && runs_closure(range, place)) continue;
-      if (is_optimizer_[name]) context.direction = Direction::none;
-      if (context.range == StringId::empty && !steps_.is_step(range)) context.range = name;
-    }
-    if (context.module == StringId::empty && prepares_update(place)) context.direction = Direction::none;
+    SpanId range = ops_.innermost(Span::Kind::range, place);
+    while (range != absent && (steps_.is_step(range) || runs_closure(range, place)))
+      range = ops_.parent(range);
+    return {.module = ops_.name_around(Span::Kind::module, place),
+            .source = ops_.name_around(Span::Kind::frame, place),
+            .range = range == absent ? StringId::empty : ops_[range].name};
+  }
+
+  Context of(Place place, Origin origin) {
+    Context context = with_inherited(place, origin, most_links);
+    const bool is_neither = origin.direction == Direction::forward && updates_weights(place, context.module);
+    context.direction = is_neither ? Direction::none : origin.direction;
     return context;
   }
 
+ private:
+  static constexpr int most_links = 4;
+
   /// A backward op belongs where its forward op does. That can be a recomputed op, or with double backward a
   /// backward one, but such chains are short.
-  Context of(Place place, Origin origin, int links_left = 4) const {
+  Context with_inherited(Place place, Origin origin, int links_left) {
     Context context = at(place);
-    if (origin.direction != Direction::forward) context.direction = origin.direction;
     if (origin.op == absent || links_left == 0) return context;
-    const Context inherited = of(place_of(ops_[origin.op]), origin_of(origin.op), links_left - 1);
 
+    // The ops of one node come together.
+    if (const std::pair key(origin.op, links_left); inherited_.first != key)
+      inherited_ = {key, with_inherited(place_of(ops_[origin.op]), origin_of(origin.op), links_left - 1)};
+    const Context& inherited = inherited_.second;
     const bool has_own_module =
         origin.direction == Direction::recompute && ops_.innermost(Span::Kind::module, place) != absent;
     if (!has_own_module && inherited.module != StringId::empty) context.module = inherited.module;
@@ -71,7 +77,13 @@ class ContextFinder {
     return context;
   }
 
- private:
+  bool updates_weights(Place place, StringId module) const {
+    for (SpanId id = ops_.innermost(Span::Kind::range, place); id != absent; id = ops_.parent(id)) {
+      if (is_optimizer_[ops_[id].name] && !runs_closure(id, place)) return true;
+    }
+    return module == StringId::empty && prepares_update(place);
+  }
+
   const TrainingLoop& loop_of(Place place) const {
     return loops_.by_process().at(trace_.process_of(place.thread));
   }
@@ -80,14 +92,15 @@ class ContextFinder {
   /// own work. One that calls the closure again, as L-BFGS does, works between a backward pass and the next
   /// forward op.
   bool runs_closure(SpanId range, Place place) const {
-    if (!is_optimizer_step(ops_.name_of(range))) return false;
+    if (!is_optimizer_[ops_[range].name] || !is_optimizer_step(ops_.name_of(range))) return false;
     const SpanId module = ops_.innermost(Span::Kind::module, place);
     if (module != absent && ops_[module].start >= ops_[range].start) return true;
     const TrainingLoop& loop = loop_of(place);
-    const std::span<const Interval> passed = starting_in(loop.backward, {ops_[range].start, place.time});
-    if (!passed.empty() && passed.back().holds(place.time)) return true;
-    if (starting_in(loop.backward, {place.time, ops_[range].end}).empty()) return false;
-    return passed.empty() || !starting_in(loop.forward, {passed.back().end, place.time}).empty();
+    const Interval* last = last_begun(loop.backward, ops_[range].end);
+    if (!last || last->start < ops_[range].start) return false;
+    const Interval* passed = last_begun(loop.backward, place.time);
+    if (!passed || passed->start < ops_[range].start || passed->holds(place.time)) return true;
+    return passed < last && !starting_in(loop.forward, {passed->end, place.time}).empty();
   }
 
   /// Clipping and unscaling run between the last autograd node and the optimizer. A differentiated op in
@@ -95,11 +108,11 @@ class ContextFinder {
   bool prepares_update(Place place) const {
     if (place.thread == absent) return false;
     const TrainingLoop& loop = loop_of(place);
-    const std::span<const Interval> passed = starting_in(loop.backward, {-max_time, place.time});
-    if (passed.empty() || passed.back().end >= place.time) return false;
-    const std::span<const Interval> updates = starting_in(loop.updates, {passed.back().end, max_time});
+    const Interval* passed = last_begun(loop.backward, place.time);
+    if (!passed || passed->end >= place.time) return false;
+    const std::span<const Interval> updates = starting_in(loop.updates, {passed->end, max_time});
     if (updates.empty() || updates.front().start < place.time) return false;
-    const Interval between{passed.back().end, updates.front().start};
+    const Interval between{passed->end, updates.front().start};
     return starting_in(loop.forward, between).empty() && starting_in(loop.backward, between).empty();
   }
 
@@ -109,7 +122,8 @@ class ContextFinder {
   const Steps& steps_;
   const BySpan<SpanId>& forward_ops_ = loops_.forward_ops();
   const std::unordered_map<SpanId, SpanId> recomputed_ = find_recomputed_ops(trace_, ops_, forward_ops_);
-  std::set<ThreadId> backward_threads_;  // those that run nothing else
+  std::pair<std::pair<SpanId, int>, Context> inherited_;  // the latest, by op and links
+  std::set<ThreadId> backward_threads_;                   // those that run nothing else
 
   const PerName<bool> is_optimizer_{trace_.strings,
                                     [](std::string_view name) { return name.starts_with("Optimizer."); }};
@@ -119,7 +133,7 @@ class ContextFinder {
 
 ByCall<CallOrigin> find_origins(const CallTable& table, const OpTree& ops, const TrainingLoops& loops,
                                 const Steps& steps) {
-  const ContextFinder finder(table.trace, ops, loops, steps);
+  ContextFinder finder(table.trace, ops, loops, steps);
   const PerName<std::string_view> classes(
       table.trace.strings, [](std::string_view name) { return op_class_of(name, find_op(name)); });
   ByCall<CallOrigin> origins(table.calls.size());
@@ -128,7 +142,6 @@ ByCall<CallOrigin> find_origins(const CallTable& table, const OpTree& ops, const
     CallOrigin& result = origins[id];
     if (call.op == absent) {
       result.context = finder.at(call.place);
-      result.context.direction = Direction::none;
       continue;
     }
     // A replayed op belongs where it was captured.

@@ -6,6 +6,7 @@
 #include "analysis/costs/op_estimator.h"
 #include "analysis/passes.h"
 #include "core/autograd.h"
+#include "core/lists.h"
 #include "ops/kernels/sparse_kernels.h"
 #include "ops/transfers.h"
 
@@ -97,9 +98,8 @@ class CostPass {
       if (activity.kind == Activity::Kind::memcpy && direction <= CopyDirection::within_device)
         direction = activity.copy.direction;
     }
-    const Estimate*& known = transfer_estimates_[{size, total.bytes, direction}];
-    if (!known) known = costs_.keep(transfer_cost(size, total, direction));
-    return known;
+    return cached(transfer_estimates_, {size, total.bytes, direction},
+                  [&] { return costs_.keep(transfer_cost(size, total, direction)); });
   } catch (const std::overflow_error&) {
     return costs_.keep(NoCost{WhyNoCost::unexpected_arguments, "its bytes do not fit in 64 bits"});
   }

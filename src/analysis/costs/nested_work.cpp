@@ -10,21 +10,16 @@ bool is_same_work(const OpSpec& outer, const OpSpec& inner) {
   return outer.family == inner.family && (inner.op_class != "fill" || outer.op_class == "fill");
 }
 
-/// The spans that do no work in their own time. The backward of a user's autograd.Function may do any, as its
+/// Does its op do no work in its own time? The backward of a user's autograd.Function may do any, as its
 /// forward may.
-BySpan<bool> find_wrappers(const CallTable& table, const OpTree& ops) {
+bool only_wraps(const Call& call, const OpTree& ops) {
   const auto is_composite = [&](SpanId op) {
     return ops.spec_of(op) && ops.spec_of(op)->kind == OpSpec::Kind::composite;
   };
-  BySpan<bool> wrappers(table.trace.spans.size());
-  for (const Call& call : table.calls) {
-    if (call.op == absent) continue;
-    std::string_view name = ops.name_of(call.op);
-    const bool is_custom_backward = call.forward_op != absent && !is_composite(call.forward_op) &&
-                                    consume_suffix(name, "Backward") && name == ops.name_of(call.forward_op);
-    wrappers[call.op] = is_composite(call.op) && !is_custom_backward;
-  }
-  return wrappers;
+  if (!is_composite(call.op)) return false;
+  std::string_view name = ops.name_of(call.op);
+  return call.forward_op == absent || is_composite(call.forward_op) || !consume_suffix(name, "Backward") ||
+         name != ops.name_of(call.forward_op);
 }
 
 }  // namespace
@@ -32,25 +27,29 @@ BySpan<bool> find_wrappers(const CallTable& table, const OpTree& ops) {
 std::vector<Discount> calls_that_delegate(const CallTable& table, const OpTree& ops,
                                           const ByCall<CallCost>& costs) {
   const bool on_host = table.is_host_only();
-  const BySpan<bool> is_wrapper =
-      on_host ? find_wrappers(table, ops) : BySpan<bool>(table.trace.spans.size());
-  BySpan<bool> delegates(table.trace.spans.size());
+  struct Role {
+    bool wraps = false;
+    bool delegates = false;
+  };
+  BySpan<Role> roles(table.trace.spans.size());
+  ByCall<SpanId> op_of_call(table.calls.size());  // far less to read again than the calls
+
+  // On the host, an op's call comes before those of the ops inside it.
   for (const CallId id : table.calls.ids()) {
-    const SpanId own = table.calls[id].op;
+    const SpanId own = op_of_call[id] = table.calls[id].op;
     const OpSpec* inner = ops.spec_of(own);
-    if (!inner || !std::holds_alternative<Cost>(*costs[id].estimate) || is_wrapper[own] ||
-        !(on_host || is_matrix_work(inner->family)))
-      continue;
-    for (SpanId op = ops.parent(own); op != absent; op = ops.parent(op)) {
-      if (is_wrapper[op] || (ops.spec_of(op) && is_same_work(*ops.spec_of(op), *inner))) delegates[op] = true;
-    }
+    if (!inner || !(on_host || is_matrix_work(inner->family))) continue;
+    roles[own].wraps = on_host && only_wraps(table.calls[id], ops);
+    if (roles[own].wraps || !std::holds_alternative<Cost>(*costs[id].estimate)) continue;
+    for (SpanId op = ops.parent(own); op != absent; op = ops.parent(op))
+      roles[op].delegates |= roles[op].wraps || (ops.spec_of(op) && is_same_work(*ops.spec_of(op), *inner));
   }
 
   std::vector<Discount> discounts;
-  for (const CallId id : table.calls.ids()) {
-    const SpanId op = table.calls[id].op;
-    if (op != absent && (delegates[op] || is_wrapper[op]))
-      discounts.push_back({id, delegates[op] ? "counted on the ops inside it" : ""});
+  for (const CallId id : op_of_call.ids()) {
+    const Role role = op_of_call[id] == absent ? Role() : roles[op_of_call[id]];
+    if (role.delegates || role.wraps)
+      discounts.push_back({id, role.delegates ? "counted on the ops inside it" : ""});
   }
   return discounts;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/lists.h"
 #include "ops/op_traits.h"
 
 namespace kprof {
@@ -82,24 +83,20 @@ const Estimate* OpEstimator::of_op(SpanId op, LaunchId launch) {
     question_.kernel = table_.trace.activities[launch].name;
     question_.range = signature_of(ops_.innermost(Span::Kind::range, table_.call_of(launch).place));
   }
-  const Estimate*& known = answers_[question_];
-  if (!known) known = &estimates_.emplace_back(answer(spec));
-  return known;
+  return cached(answers_, question_, [&] { return &estimates_.emplace_back(answer(spec)); });
 }
 
 const Estimate* OpEstimator::of_kernel(LaunchId kernel) {
   const Activity& activity = table_.trace.activities[kernel];
-  const Estimate*& known = kernel_answers_[activity.arguments];
-  if (!known) known = &estimates_.emplace_back(estimate_stated_by(activity, table_.trace));
-  return known;
+  return cached(kernel_answers_, activity.arguments,
+                [&] { return &estimates_.emplace_back(estimate_stated_by(activity, table_.trace)); });
 }
 
 const Estimate* OpEstimator::of_backward(const Estimate* forward, Family family, int gradients) {
   const auto* cost = std::get_if<Cost>(forward);
   if (!cost) return forward;
-  const Estimate*& known = backward_answers_[{forward, gradients}];
-  if (!known) known = &estimates_.emplace_back(estimate_backward(*cost, family, gradients));
-  return known;
+  return cached(backward_answers_, {forward, gradients},
+                [&] { return &estimates_.emplace_back(estimate_backward(*cost, family, gradients)); });
 }
 
 }  // namespace kprof

@@ -95,8 +95,8 @@ class LostWorkFinder {
     Total flops = 0;
     Total impossible_flops = 0;
     for (const Call& call : table_.calls) {
-      if (call.op != absent && is_matrix_work(table_.launches[call.launches.front()].family) &&
-          needs_gpu[ops_[call.op].name])
+      if (call.op != absent && needs_gpu[ops_[call.op].name] &&
+          is_matrix_work(table_.launches[call.launches.front()].family))
         return true;
       const Total own = call.cost() ? call.cost()->work.flops.value() : 0;
       flops += own;

@@ -98,8 +98,8 @@ class EvaluationFinder {
   }
 
   bool overlaps_training(Interval time) const {
-    const std::span<const Interval> earlier = starting_in(training_, {-max_time, time.end - 1});
-    return !earlier.empty() && earlier.back().end > time.start;
+    const Interval* last = last_begun(training_, time.end - 1);
+    return last && last->end > time.start;
   }
 
   /// An op that ran with gradients on may only have lost its backward pass to the end of the trace. It has
@@ -119,8 +119,8 @@ class EvaluationFinder {
   bool trains(const Step& step) const { return !training_parts(step).empty(); }
 
   bool is_named(const Step& step) const {
-    const std::span<const Interval> earlier = starting_in(named_, {-max_time, step.start});
-    return !earlier.empty() && earlier.back().end >= step.end;
+    const Interval* last = last_begun(named_, step.start);
+    return last && last->end >= step.end;
   }
 
   bool replays(const Step& step) const {

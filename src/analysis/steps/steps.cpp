@@ -114,8 +114,8 @@ Steps::Steps(const CallTable& table, const OpTree& ops, const TrainingLoops& loo
 
 const Step* Steps::at(Place place) const {
   if (place.thread == absent) return nullptr;
-  const auto earlier = starting_in(steps_.at(trace_.process_of(place.thread)), {-max_time, place.time});
-  return !earlier.empty() && place.time <= earlier.back().end ? &earlier.back() : nullptr;
+  const Step* step = last_begun(steps_.at(trace_.process_of(place.thread)), place.time);
+  return step && place.time <= step->end ? step : nullptr;
 }
 
 }  // namespace kprof

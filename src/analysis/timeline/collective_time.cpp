@@ -41,7 +41,7 @@ ByWindow<Window> with_collective_times(ByWindow<Window> windows, const CallTable
   std::vector<CollectiveRun> collectives;
   for (const LaunchId id : table.launches.ids()) {
     const Activity& activity = table.trace.activities[id];
-    if (table.launches[id].family == Family::communication && activity.start && !table.is_host_only())
+    if (!table.is_host_only() && table.launches[id].family == Family::communication && activity.start)
       collectives.push_back({{*activity.start, end_of(activity)}, places[table.launches[id].call].window});
   }
   add_gloo_runs(table, places, collectives);

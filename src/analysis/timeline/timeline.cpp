@@ -5,6 +5,7 @@
 #include "analysis/timeline/collective_time.h"
 #include "analysis/timeline/idle_causes.h"
 #include "analysis/timeline/segments.h"
+#include "core/lists.h"
 
 namespace kprof {
 namespace {
@@ -49,10 +50,8 @@ class TimelineBuilder {
     Window window{gpu.process, gpu.device};
     window.is_margin = !owned_.holds(is_shared(step) ? time : step->start);
     if (step && !window.is_margin) std::tie(window.step, window.phase) = std::pair(step->number, step->phase);
-    const auto [entry, is_new] =
-        windows_.try_emplace({&gpu, window.step == absent ? nullptr : step, window.phase, window.is_margin});
-    if (is_new) entry->second = timeline_.windows.add(std::move(window));
-    return entry->second;
+    return cached(windows_, {&gpu, window.step == absent ? nullptr : step, window.phase, window.is_margin},
+                  [&] { return timeline_.windows.add(window); });
   }
 
   void place_calls() {

@@ -133,17 +133,6 @@ void check_size(const Header& header, std::size_t data_bytes) {
     throw FileError("its header calls for {} bytes of data, and it has {}", header.data_bytes, data_bytes);
 }
 
-/// Reads until `content` is longer than `size`, and says whether it is.
-bool read_beyond(InputFile& file, std::string& content, std::size_t size) {
-  std::vector<char> buffer(1 << 20);
-  while (content.size() <= size) {
-    const std::size_t count = file.read(buffer);
-    if (count == 0) return false;
-    content.append(buffer.data(), count);
-  }
-  return true;
-}
-
 }  // namespace
 
 Array NpyFile::as(Type type) && {
@@ -181,14 +170,14 @@ NpyFile parse_npy(std::string_view content) {
 NpyFile read_npy(const std::filesystem::path& path) try {
   InputFile file(path);
   std::string content;
-  const bool is_whole = !read_beyond(file, content, 2 * max_header_kib << 10);
+  const bool is_whole = !file.read_beyond(content, 2 * max_header_kib << 10);
   if (is_whole) return parse_npy(content);
   std::string_view data = content;
   const Header header = parse_header(take_header(data));
   const std::size_t start = content.size() - data.size();
   if (file.size()) check_size(header, *file.size() - start);
   content.reserve(file.size().value_or(0));
-  if (read_beyond(file, content, start + header.data_bytes))
+  if (file.read_beyond(content, start + header.data_bytes))
     throw FileError("its header calls for {} bytes of data, and it has more", header.data_bytes);
   return parse_npy(content);
 } catch (const FileError& error) {
