@@ -67,8 +67,7 @@ class TraceBuilder {
   std::unordered_map<StringId, StringId> replacements_;  // for names that are not UTF-8
   std::unordered_map<StringId, StringId> demangled_;
   StringPool argument_texts_;
-  std::vector<ArgumentsId> argument_lists_{
-      absent};  // by id in `argument_texts_`, whose first is the empty text
+  std::vector<ArgumentsId> argument_lists_{absent};  // by id in `argument_texts_`, where 0 is empty
 };
 
 /// `name` demangled if it is a mangled C++ name, and otherwise unchanged.

@@ -24,8 +24,7 @@ struct Bookmark {
   Nanoseconds time = -max_time;
   Rows ranges;
   Rows calls;
-  Nanoseconds counted_until =
-      -max_time;  ///< A row from before this that turns up only now is too late to count.
+  Nanoseconds counted_until = -max_time;  ///< An earlier row that turns up only now is too late to count.
 };
 
 /// Reads a recording that is too long to hold, one excerpt at a time. An excerpt has all that the host did in

@@ -35,13 +35,13 @@ void describe(auto& field, Thread& thread) { field("process", thread.process)("t
 
 void describe(auto& field, Device& device) {
   field("device", device.id)("process", device.process)("name", device.name);
-  field("vendor", device.architecture.vendor)("major", device.architecture.major)("minor",
-                                                                                  device.architecture.minor);
+  auto& [vendor, major, minor] = device.architecture;
+  field("vendor", vendor)("major", major)("minor", minor);
   DeviceResources& r = device.resources;
-  field("multiprocessors", r.multiprocessors)("clock_hz", r.clock_hz)("memory_bytes_per_s",
-                                                                      r.memory_bytes_per_s);
-  field("memory_bytes", r.memory_bytes)("warp_size", r.warp_size)("max_threads", r.max_threads);
-  field("max_blocks", r.max_blocks)("registers", r.registers)("shared_bytes", r.shared_bytes);
+  field("multiprocessors", r.multiprocessors)("clock_hz", r.clock_hz);
+  field("memory_bytes_per_s", r.memory_bytes_per_s)("memory_bytes", r.memory_bytes);
+  field("warp_size", r.warp_size)("max_threads", r.max_threads)("max_blocks", r.max_blocks);
+  field("registers", r.registers)("shared_bytes", r.shared_bytes);
 }
 
 void describe(auto& field, Span& span) {
@@ -68,8 +68,8 @@ void describe(auto& field, Activity& a) {
 }
 
 void describe(auto& field, MemorySample& sample) {
-  field("time_ns", sample.time)("device", sample.device)("allocated", sample.allocated)("reserved",
-                                                                                        sample.reserved);
+  field("time_ns", sample.time)("device", sample.device);
+  field("allocated", sample.allocated)("reserved", sample.reserved);
 }
 
 struct Header {
@@ -355,10 +355,6 @@ void StoredTraceWriter::add(const Trace& trace, Interval time) {
   TableWriter<Tally> warnings(database_, prefix_ + "warnings");
   for (const auto& [anomaly, tally] : trace.diagnostics.tallies())
     warnings.add({std::string(counter_of(anomaly)), tally.count, tally.first_detail});
-}
-
-bool holds_stored_trace(const Database& database) {
-  return database.pragma("application_id") == application_id;
 }
 
 bool is_export(std::string_view head) { return application_id_in(head) == application_id; }

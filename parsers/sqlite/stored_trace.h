@@ -41,8 +41,7 @@ class StoredTraceWriter {
   std::unordered_map<std::int64_t, ApiCallId> captured_calls_;  // by correlation
 };
 
-bool holds_stored_trace(const Database& database);
-/// The same, of the file that starts with `head`.
+/// Of the file that starts with `head`.
 bool is_export(std::string_view head);
 
 /// Throws FileError for a later version of the format.

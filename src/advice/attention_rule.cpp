@@ -97,8 +97,7 @@ struct Passes {
   std::optional<Example> scores;  ///< The GEMM that writes the largest.
   Total gemm_time = 0;
   FlopRate gemm_rate;
-  std::map<std::tuple<double, double, std::int64_t>, Total>
-      rated_gemms;  ///< By compute_ns, memory_ns and bytes.
+  std::map<std::tuple<double, double, std::int64_t>, Total> rated_gemms;  ///< By roofline and bytes.
   KPROF_FIELDS(claim, count, scores, gemm_time, gemm_rate, rated_gemms)
 
   void add_gemm(const Call& call) {

@@ -30,8 +30,7 @@ enum class Basis : std::uint8_t { steady_windows, any_steps };
 struct Filter {
   std::vector<std::string> ops;      ///< The op, its class or its caller, with or without the namespace.
   std::vector<std::string> kernels;  ///< Any part of the name.
-  std::vector<std::string>
-      modules;  ///< Any run of whole parts of the path, so a module includes its children.
+  std::vector<std::string> modules;  ///< Any run of whole parts of the path, so children pass too.
   std::vector<std::string> ranges;
   std::vector<std::string> within;  ///< Ranges that were open on any thread of the process at the launch.
   std::vector<Family> families;

@@ -22,8 +22,7 @@ struct Attribute {
 
 /// How launches are cut into groups.
 struct GroupBy {
-  std::vector<Attribute>
-      attributes;  ///< The keys, and then those that a group has if all its launches agree.
+  std::vector<Attribute> attributes;  ///< The keys, then those that a group has if its launches agree.
   std::size_t key_count = 0;
   bool is_per_step = false;  ///< Only of the launches that per-step figures rest on.
 };

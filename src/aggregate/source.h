@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <ranges>
-#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <bitset>
-#include <memory>
 #include <string_view>
 #include <utility>
 
@@ -72,8 +71,7 @@ struct Sums {
   static constexpr std::size_t count = sum_terms::all.size();
 
   std::array<Total, count> values{};
-  std::bitset<count>
-      is_partial;  ///< Part of it is in a summary that was written before there was such a sum.
+  std::bitset<count> is_partial;  ///< One of the summaries is older than this sum.
 
   void add(const LaunchRef& ref) { add(ref, std::make_index_sequence<count>()); }
   void merge(const Sums& other) {

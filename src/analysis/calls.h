@@ -53,8 +53,7 @@ constexpr std::string_view name_of(Excess value) {
 enum class CostSource : std::uint8_t {
   op,              ///< Its op's arguments.
   kernel,          ///< Its kernel's, as a collective may have them.
-  unknown_replay,  ///< Nowhere: a graph replayed it, and the op around the replay is not the one that it is
-                   ///< of.
+  unknown_replay,  ///< Nowhere: a graph replayed it, and its capture is not in the trace.
   only_queued,     ///< Nowhere: it queues a collective whose time is not in the trace.
 };
 

@@ -100,8 +100,7 @@ struct DeviceStep {
   bool compiles = false;
   bool updates = false;
   std::size_t launches = 0;
-  std::vector<std::size_t>
-      names;  ///< Hashes of those launches' names, for the first and last two steps only.
+  std::vector<std::size_t> names;  ///< Hashes of their names, for the first and last two steps only.
 };
 
 /// Why a step is slow.

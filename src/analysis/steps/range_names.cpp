@@ -25,8 +25,7 @@ bool loads_data(std::string_view range) {
 bool evaluates(std::string_view range) {
   constexpr std::array names{"eval", "evaluate", "evaluation", "val", "validate", "validation"};
   constexpr std::array companions{"batch", "epoch", "iter", "iteration", "loop", "model", "run", "step"};
-  std::string words =
-      to_lower(range.substr(range.rfind('.') + 1));  // "[Strategy]DDPStrategy.validation_step"
+  std::string words = to_lower(range.substr(range.rfind('.') + 1));  // "DDPStrategy.validation_step"
   std::ranges::replace_if(words, is_no_letter, ' ');
   std::vector<std::string_view> rest = split(words, ' ');
   std::erase_if(rest, [&](std::string_view word) { return std::ranges::count(companions, word) > 0; });

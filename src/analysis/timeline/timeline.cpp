@@ -209,8 +209,8 @@ class TimelineBuilder {
   /// The allocator works on the host, so a sample belongs to the step that the host was in.
   void find_peak_memory() {
     if (trace_.memory.empty()) return;
-    std::map<std::int64_t, std::map<Nanoseconds, std::pair<const Gpu*, const Step*>>>
-        steps;  // by device and end
+    using StepsByEnd = std::map<Nanoseconds, std::pair<const Gpu*, const Step*>>;
+    std::map<std::int64_t, StepsByEnd> steps;  // by device
     std::map<std::int64_t, const Gpu*> outside_steps;
     for (const auto& [key, gpu] : gpus_) {
       for (const auto& [step, work] : gpu.work) {
