@@ -50,7 +50,11 @@ class Attributor {
   }
 
   CallId new_call(SpanId op, Attribution attribution, Place place, CostSource source = CostSource::op) {
-    return calls_.add({CallSite{op, attribution, source, place}});
+    // Filled in place, since copying a whole new call was the greater part of this pass.
+    Call& call = calls_.emplace_back();
+    std::tie(call.op, call.attribution, call.cost_source, call.place) =
+        std::tie(op, attribution, source, place);
+    return calls_.id_of(call);
   }
 
   /// All that one op launches itself is one call.

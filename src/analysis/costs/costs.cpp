@@ -81,9 +81,11 @@ class CostPass {
 
   /// Copies and memsets state their own size, which is better than any model.
   bool only_transfers(const Call& call) const {
-    return !is_matrix_work(family_of(call)) && std::ranges::all_of(call.launches, [&](LaunchId id) {
+    const auto states_size = [&](LaunchId id) {
       return trace_.activities[id].is_transfer() && trace_.activities[id].bytes != absent;
-    });
+    };
+    return !table_.is_host_only() && !is_matrix_work(family_of(call)) &&
+           std::ranges::all_of(call.launches, states_size);
   }
 
   const Estimate* estimate_transfers(const Call& call) try {
