@@ -72,15 +72,15 @@ void Digest::finish(const TraceEnd& end) {
   });
 }
 
-void Digest::merge(const Digest& other) {
+void Digest::merge(Digest other) {
   duration += other.duration;
   // A stored digest was made without the filter. Its rank is all that can still be filtered by.
   if (!std::ranges::all_of(other.files, [&](const File& file) { return filter_.allows_rank(file.rank); }))
     return;
 
-  files.insert(files.end(), other.files.begin(), other.files.end());
+  std::ranges::move(other.files, std::back_inserter(files));
   if (other.unfinished_) add_piece(*other.unfinished_);
-  for (auto& [name, grouping] : groupings) grouping.merge(other.groupings.at(name));
+  for (auto& [name, grouping] : groupings) grouping.merge(std::move(other.groupings.at(name)));
   for_each_field(*this, [&](auto& part, auto index) {
     if (is_needed(part)) merge_into(part, std::get<index()>(other.fields()));
   });

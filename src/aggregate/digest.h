@@ -94,7 +94,7 @@ class Digest : public DigestParts {
   void add(const Source& piece, Verdicts verdicts);
   void finish(const TraceEnd& end);
   /// `other` holds at least what this one needs.
-  void merge(const Digest& other);
+  void merge(Digest other);
 
   /// Over the windows of all the files.
   WindowSums windows() const;

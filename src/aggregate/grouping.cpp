@@ -75,10 +75,12 @@ void Grouping::merge(std::span<const Cell> cells, const RunningTotals& totals) {
   group.totals.merge(totals);
 }
 
-void Grouping::merge(const Grouping& other) {
+void Grouping::merge(Grouping other) {
   is_partial |= other.is_partial;
   std::vector<Cell> cells(by_.attributes.size());
-  for (const Group& group : other.groups_) {
+  // There can be a group for each step, so the other's are freed as they are taken in.
+  for (other.groups_by_key_.clear(); !other.groups_.empty(); other.groups_.pop_front()) {
+    const Group& group = other.groups_.front();
     for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = other.cell(group, by_.attributes[i].name);
     merge(cells, group.totals);
   }

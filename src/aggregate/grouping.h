@@ -41,7 +41,7 @@ class Grouping {
 
   void add(const Selection& selection);
   /// The other has the same keys, and at least these attributes.
-  void merge(const Grouping& other);
+  void merge(Grouping other);
   void merge(std::span<const Cell> cells, const RunningTotals& totals);
   void finish(std::span<const Window> final_windows);
 

@@ -115,7 +115,7 @@ void write_database(const SourceFeed& feed, std::ostream& out) {
   const Needs needs = with_all_views({});
   Digest digest(needs);
   feed({std::bind_front(&Draft::add, &draft), std::bind_front(&Draft::add_traces, &draft), needs,
-        std::bind_front(&Digest::merge, &digest)});
+        [&](Digest& part) { digest.merge(std::move(part)); }});
   in_draft([&] {
     for (const View& view : all_views()) {
       if (view.is_grouped())

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <memory>
 #include <new>
+#include <numeric>
 
 #include "core/file.h"
 #include "core/json_scan.h"
+#include "core/lists.h"
 #include "export/digest_json.h"
 #include "export/summary_upgrade.h"
 #include "parsers/record_limits.h"
@@ -39,17 +41,13 @@ Cell cell_of(const Json& json) {
   return json.is_null() ? Cell() : std::string_view(json.get_ref<const std::string&>());
 }
 
-Json json_of(const Grouping& grouping) {
-  Json groups = Json::array();
-  for (const Grouping::Group& group : grouping.groups()) {
-    Json cells = Json::object();
-    for (std::size_t i = 0; i < group.cells.size(); ++i) {
-      if (!is_empty(group.cells[i]))
-        cells[std::string(grouping.attributes()[i].name)] = json_of(group.cells[i]);
-    }
-    groups.push_back({{"cells", std::move(cells)}, {"totals", group.totals}});
+Json json_of(const Grouping& grouping, const Grouping::Group& group) {
+  Json cells = Json::object();
+  for (std::size_t i = 0; i < group.cells.size(); ++i) {
+    if (!is_empty(group.cells[i]))
+      cells[std::string(grouping.attributes()[i].name)] = json_of(group.cells[i]);
   }
-  return groups;
+  return {{"cells", std::move(cells)}, {"totals", group.totals}};
 }
 
 void read_groups(const Json& groups, Grouping& grouping) {
@@ -64,14 +62,24 @@ void read_groups(const Json& groups, Grouping& grouping) {
   }
 }
 
-Json json_of(const Digest& digest) {
-  Json json = static_cast<const DigestParts&>(digest);
-  json["files"] = digest.files;
-  json["duration"] = digest.duration;
+/// In pieces, with one for each group, since a tree of JSON takes many times the memory of its text.
+std::vector<std::string> text_of(const Digest& digest) {
+  Json rest = static_cast<const DigestParts&>(digest);
+  rest["files"] = digest.files;
+  rest["duration"] = digest.duration;
+  std::vector text{json_text(std::exchange(rest, {}))};
+  text.back().back() = ',';
+  text.emplace_back(R"("groupings":{)");
+  const auto comma = [&] { return text.back().ends_with('{') || text.back().ends_with('[') ? "" : ","; };
   for (const auto& [name, grouping] : digest.groupings) {
-    if (!grouping.is_partial) json["groupings"][std::string(name)] = json_of(grouping);
+    if (grouping.is_partial) continue;
+    text.push_back(fmt::format(R"({}"{}":[)", comma(), name));
+    for (const Grouping::Group& group : grouping.groups())
+      text.push_back(comma() + json_text(json_of(grouping, group)));
+    text.emplace_back("]");
   }
-  return json;
+  text.emplace_back("}}");
+  return text;
 }
 
 Digest digest_of(const Json& json) {
@@ -86,16 +94,23 @@ Digest digest_of(const Json& json) {
   return digest;
 }
 
-std::string compressed(std::string_view text) {
+void write_compressed(const std::vector<std::string>& text, std::ostream& out) {
   const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
   if (!context) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
-  std::string frame(ZSTD_compressBound(text.size()), '\0');
-  const std::size_t size =
-      ZSTD_compress2(context.get(), frame.data(), frame.size(), text.data(), text.size());
-  if (ZSTD_isError(size) != 0) throw std::bad_alloc();  // there is room for any result
-  frame.resize(size);
-  return frame;
+  const std::vector<std::size_t> sizes = transformed(text, &std::string::size);
+  ZSTD_CCtx_setPledgedSrcSize(context.get(), std::reduce(sizes.begin(), sizes.end()));
+  std::string buffer(ZSTD_CStreamOutSize(), '\0');
+  for (const std::string& piece : text) {
+    const ZSTD_EndDirective next = &piece == &text.back() ? ZSTD_e_end : ZSTD_e_continue;
+    ZSTD_inBuffer unread{piece.data(), piece.size(), 0};
+    for (std::size_t unwritten = 0; unread.pos < unread.size || (next == ZSTD_e_end && unwritten > 0);) {
+      ZSTD_outBuffer packed{buffer.data(), buffer.size(), 0};
+      unwritten = ZSTD_compressStream2(context.get(), &packed, &unread, next);
+      if (ZSTD_isError(unwritten) != 0) throw std::bad_alloc();  // nothing else can go wrong
+      out << std::string_view(buffer).substr(0, packed.pos);
+    }
+  }
 }
 
 std::string decompressed(std::string_view frame) {
@@ -123,7 +138,7 @@ Needs summary_file_needs() {
 }
 
 void write_summary_file(const Digest& digest, std::ostream& out) {
-  out << magic << format_version << '\n' << compressed(json_text(json_of(digest)));
+  write_compressed(text_of(digest), out << magic << format_version << '\n');
 }
 
 bool is_summary_file(const std::filesystem::path& path) { return head_of(path).starts_with(magic); }

@@ -201,7 +201,7 @@ Digest Loader::digest(const std::vector<Input>& files, const Needs& needs) {
     turn.await();
     for (Digest& part : parts) {
       for (Digest::File& file : part.files) batch.admit(turn.file, file);
-      whole.merge(part);
+      whole.merge(std::move(part));
     }
   };
   read_one_run(*this, files, needs.filter, read, [&] { whole = Digest(needs); });

@@ -153,7 +153,7 @@ class StretchReader {
   void add_to(Digest& digest, const Source& source, Verdicts verdicts) const {
     Digest part(needs_);
     part.add(source, verdicts);
-    digest.merge(part);
+    digest.merge(std::move(part));
   }
 
   Source read_again(std::size_t stretch) {
@@ -183,12 +183,6 @@ class StretchReader {
     return {windows_.windows()[step.window]};
   }
 
-  Digest merged() const {
-    Digest whole(needs_);
-    for (const Batch& batch : batches_) whole.merge(batch.digest);
-    return whole;
-  }
-
   Digest settle() {
     const JudgedSteps judged = judge_steps(windows_.windows(), windows_.steps(), facts_,
                                            std::bind_front(&StretchReader::profile, this));
@@ -204,17 +198,19 @@ class StretchReader {
         redo(batch, judged.windows, {basis});
     }
 
-    Digest whole = merged();
     for (int round = 0; round < most_rounds; ++round) {
-      const advice::Choices choices = whole.findings.survey.choices();
-      if (whole.findings.survey.agrees_with(choices)) break;
+      advice::Survey survey;
+      for (const Batch& batch : batches_) survey.merge(batch.digest.findings.survey);
+      const advice::Choices choices = survey.choices();
+      if (survey.agrees_with(choices)) break;
       for (Batch& batch : batches_) {
         if (!batch.digest.findings.survey.agrees_with(choices))
           redo(batch, judged.windows, {basis, &choices});
       }
-      whole = merged();
     }
 
+    Digest whole(needs_);
+    for (Batch& batch : batches_) whole.merge(std::move(batch.digest));
     if (const std::int64_t lost = recording_.index().launch_count - launch_count_; lost > 0 && !is_skipping_)
       found_.note(Anomaly::dropped_records, "out of order", lost);
     diagnostics_.merge(found_);

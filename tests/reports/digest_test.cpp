@@ -33,7 +33,7 @@ TEST(Digest, CountsWindowsAndDevicesOnceOverThePiecesOfATrace) {
   for (int i = 0; i < 2; ++i) {
     Digest piece(needs);
     piece.add(source, {});
-    digest.merge(piece);
+    digest.merge(std::move(piece));
   }
   std::vector<Window> windows = source.analysis.windows;
   for (Window& window : windows) window.length = 5000;

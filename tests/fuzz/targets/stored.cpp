@@ -30,11 +30,10 @@ void use_summary(std::string_view json, const std::filesystem::path& file) {
   std::string frame(ZSTD_compressBound(json.size()), '\0');
   frame.resize(ZSTD_compress(frame.data(), frame.size(), json.data(), json.size(), 1));
   std::ofstream(file) << "kprof summary " << (contains(json, "duration_by_kernel") ? 1 : 2) << '\n' << frame;
-  const Digest part = read_summary_file(file);
   static const Needs needs = summary_file_needs();
   Digest digest(needs);
-  digest.merge(part);
-  digest.merge(part);
+  digest.merge(read_summary_file(file));
+  digest.merge(read_summary_file(file));
   print_reports(digest);
 }
 
