@@ -120,7 +120,7 @@ void ReadOptions::add_to(CLI::App& command) {
       ->check(whole_number())
       ->check(CLI::Range(0U, most_jobs).description(""));
   add_option(command, "--memory-limit SIZE", limits.memory_bytes,
-             "For the files that are read at once (default: 4GiB); under 200MiB, long recordings are read in "
+             "For the files that are read at once (default: 4GiB); under 195MiB, long recordings are read in "
              "shorter stretches too")
       ->group("Many files")
       ->transform(CLI::AsSizeValue(true).description(""));

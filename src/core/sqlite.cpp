@@ -188,6 +188,7 @@ std::vector<std::string> Database::columns_of(std::string_view table) const {
 }
 
 std::int64_t application_id_in(std::string_view head) {
+  if (!head.starts_with(std::string_view("SQLite format 3\0", 16))) return 0;
   constexpr std::size_t id_offset = 68;
   std::int64_t id = 0;
   for (const char byte : head.substr(std::min(id_offset, head.size()), 4))

@@ -30,6 +30,13 @@ def global_id(process, thread=0):
     return 1 << 48 | process << 24 | thread
 
 
+class Recognition(CommandTest):
+    def test_text_with_the_id_of_a_database_in_its_place_is_no_database(self):
+        for mark in (b"KPRF", b"KPXE"):
+            content = b'{"note": "'.ljust(68) + mark + b'",' + kineto(["a"])[1:]
+            self.assertEqual(self.rows(self.write("trace.json", content), "kernel,flops"), ["a|2000"])
+
+
 class Compression(CommandTest):
     def test_is_recognised_by_content(self):
         text = kineto(["a", "b"])
