@@ -229,10 +229,15 @@ class Inference {
   CallTable without_emptied_calls() {
     ByCall<bool> is_used(table_.calls.size());
     for (const Launch& launch : table_.launches) is_used[launch.call] = true;
-    ByCall<CallId> new_ids;
-    ByCall<Call> calls;
-    for (const CallId id : table_.calls.ids())
-      new_ids.push_back(is_used[id] ? calls.add(table_.calls[id]) : absent);
+    ByCall<Call> calls = std::move(table_.calls);
+    ByCall<CallId> new_ids(calls.size());
+    int count = 0;
+    for (const CallId id : calls.ids()) {
+      if (!is_used[id]) continue;
+      new_ids[id] = CallId(count++);
+      calls[new_ids[id]] = calls[id];
+    }
+    calls.resize(count);
     for (Launch& launch : table_.launches) launch.call = new_ids[launch.call];
     return {table_.trace, std::move(calls), std::move(table_.launches)};
   }

@@ -75,6 +75,7 @@ std::vector<BusyPiece> busy_pieces(const CallTable& table, const Gpu& gpu) {
   std::vector<BusyPiece> taken;
   for (const Use use : {Use::compute, Use::communication, Use::copy}) {
     std::vector<BusyPiece> merged;
+    merged.reserve(taken.size() + gpu.runs.size());
     auto next_taken = taken.begin();
     Nanoseconds reached = -max_time;  // all before this has an owner, or never will
     for (const auto& [launch, step] : gpu.runs) {
