@@ -23,6 +23,7 @@ struct Options : ReadOptions {
 };
 
 struct Job {
+  // As an aggregate, it crashes under GCC 12 when `output` throws.
   Job(const Options& given, bool filters_were_given) : options(given), has_filters(filters_were_given) {}
 
   const Options& options;

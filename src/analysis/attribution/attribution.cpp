@@ -50,10 +50,8 @@ class Attributor {
   }
 
   CallId new_call(SpanId op, Attribution attribution, Place place, CostSource source = CostSource::op) {
-    // Filled in place, since copying a whole new call was the greater part of this pass.
-    Call& call = calls_.emplace_back();
-    std::tie(call.op, call.attribution, call.cost_source, call.place) =
-        std::tie(op, attribution, source, place);
+    Call& call = calls_.emplace_back();  // filled in place, since a call is slow to copy
+    static_cast<CallSite&>(call) = {op, attribution, source, place};
     return calls_.id_of(call);
   }
 
