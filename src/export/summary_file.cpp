@@ -99,7 +99,11 @@ void write_compressed(const std::vector<std::string>& text, std::ostream& out) {
   if (!context) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   const std::vector<std::size_t> sizes = transformed(text, &std::string::size);
-  ZSTD_CCtx_setPledgedSrcSize(context.get(), std::reduce(sizes.begin(), sizes.end()));
+  const std::size_t size = std::reduce(sizes.begin(), sizes.end());
+  if (size > max_json_bytes)
+    throw FileError(
+        "the summary would unpack to more than the limit of 1 GiB; choose fewer steps with --step");
+  ZSTD_CCtx_setPledgedSrcSize(context.get(), size);
   std::string buffer(ZSTD_CStreamOutSize(), '\0');
   for (const std::string& piece : text) {
     const ZSTD_EndDirective next = &piece == &text.back() ? ZSTD_e_end : ZSTD_e_continue;
