@@ -20,8 +20,9 @@ target_compile_definitions(kprof PRIVATE KPROF_LIBRARIES_FROM_PROGRAMS="${librar
 
 install(TARGETS kprof DESTINATION ${programs})
 install(TARGETS kprof_preload DESTINATION ${libraries})
-install(TARGETS kprof-writer DESTINATION ${helpers})
-install(FILES src/record/torch/shim.cpp src/record/torch/shim_host.h DESTINATION ${helpers})
+install(TARGETS kprof-writer kprof_allocator_tap DESTINATION ${helpers})
+install(FILES src/record/torch/shim.cpp src/record/torch/shim_host.h src/record/torch/op_encoder.h
+              src/record/torch/op_encoding.h DESTINATION ${helpers})
 install(DIRECTORY src/record/python DESTINATION ${helpers} PATTERN __pycache__ EXCLUDE)
 install(FILES src/record/marker/kprof_marker.h DESTINATION ${headers})
 

@@ -25,6 +25,9 @@ ApiCall::Kind kind_of_call(std::string_view function) {
       {"Free", free},
       {"Malloc", allocation},
       {"HostAlloc", allocation},
+      {"MemAlloc", allocation},
+      {"MemCreate", allocation},
+      {"MemMap", allocation},
   });
   for (const auto& [word, kind] : words) {
     if (contains(function, word)) return kind;

@@ -86,6 +86,11 @@ std::optional<Arguments> decode_kprof_arguments(std::string_view json) {
   return arguments;
 }
 
+std::optional<std::int64_t> group_size_in(std::string_view collective) {
+  if (collective.empty() || !is_json_within_limits(collective)) return std::nullopt;
+  return integer_of(field(Json::parse(collective, nullptr, false), "group_size"));
+}
+
 /// Removes a trailing `, key = value` from `text`, and returns the value.
 std::optional<std::string_view> take_last_field(std::string_view& text, std::string_view separator) {
   const std::size_t position = text.rfind(separator);
@@ -171,7 +176,12 @@ Marker parse_marker(std::string_view text) {
 }
 
 std::optional<Arguments> decode_arguments(const Marker& marker) {
-  if (marker.form == Marker::Form::kprof) return decode_kprof_arguments(marker.argument_text);
+  if (marker.form == Marker::Form::kprof) {
+    std::optional<Arguments> arguments = decode_kprof_arguments(marker.argument_text);
+    if (const auto size = group_size_in(marker.collective); size > 0 && arguments)
+      arguments->items.push_back({*size, "group_size"});
+    return arguments;
+  }
   const std::optional<Literal> literal = parse_python_literal(marker.argument_text);
   if (!literal) return std::nullopt;
   return marker.form == Marker::Form::pyprof ? decode_pyprof(*literal) : decode_sizes(*literal);

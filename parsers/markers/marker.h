@@ -26,6 +26,7 @@ struct Marker {
   std::int64_t forward_thread = absent;
   std::string_view source;         ///< "file:line", or empty.
   std::string_view argument_text;  ///< For `decode_arguments`. Often empty.
+  std::string_view collective;     ///< What a recording adds about a collective, as JSON.
 };
 
 /// The marker's views last as long as `text`, and until this thread's next call.

@@ -46,7 +46,11 @@ MarkedSpans MarkerImporter::spans_for(Marker marker) {
   if (marker.name.empty()) return {};
   MarkedSpans spans{{.kind = kind_of(marker)}};
   spans.span.name = builder_.name(marker.name);
-  spans.span.arguments = builder_.arguments(marker.argument_text, [&] { return decode_arguments(marker); });
+  const auto decode = [&] { return decode_arguments(marker); };
+  spans.span.arguments =
+      marker.collective.empty() || marker.argument_text.empty()
+          ? builder_.arguments(marker.argument_text, decode)
+          : builder_.arguments(std::string(marker.argument_text).append(marker.collective), decode);
   spans.set_numbers(marker.sequence, marker.forward_thread);
   spans.frame = builder_.name(marker.source);
   return spans;

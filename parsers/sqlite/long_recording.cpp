@@ -36,7 +36,7 @@ std::vector<RowRange> joined(std::vector<RowRange> ranges, std::int64_t before) 
 
 std::unique_ptr<LongRecording> LongRecording::open(const std::filesystem::path& path, std::int64_t most_rows,
                                                    const ReadProgress& progress) {
-  constexpr std::uintmax_t least_row_bytes = 16;
+  constexpr std::uintmax_t least_row_bytes = 8;
   if (!is_recording(head_of(path)) || std::cmp_less_equal(file_size(path) / least_row_bytes, most_rows))
     return nullptr;
 
@@ -138,7 +138,7 @@ std::vector<RowRange> LongRecording::captures_for(const Bookmark& from) {
   std::vector<RowRange> captures;
   if (index_.captured_calls.empty()) return captures;
   const Interval calls{from.calls.first,
-                       end_ == max_time ? INT64_MAX : first_row_after(calls_, end_) + most_disorder};
+                       end_ == max_time ? INT64_MAX : first_row_after(calls_.name, end_) + most_disorder};
   for (const RecordingIndex::LaunchBlock& block : index_.launch_blocks) {
     const auto is_its_own = [&](std::int64_t call) { return block.correlations.holds(call); };
     if (!overlap(block.correlations, calls) && std::ranges::none_of(from.calls.open, is_its_own)) continue;
@@ -204,6 +204,17 @@ void LongRecording::read_launches(const Bookmark& from, RecordingRows& rows) {
   last_counted_correlation_ = calls_.last_counted;
 }
 
+void LongRecording::read_allocations(const Bookmark& from, RecordingRows& rows) {
+  const std::string table = "raw_allocations";
+  if (!file_.has(table) || file_.last_row(table) == 0) return;
+  const RowRange near{std::max<std::int64_t>(first_row_after(table, from.time) - most_disorder, 0),
+                      first_row_after(table, end_) + most_disorder};
+  file_.scan(table, RecordingRows::allocation_columns, near, [&](const Statement& row, std::int64_t /*id*/) {
+    if (row.integer(0) >= from.time && row.integer(0) < end_) rows.add_allocation(row);
+    return true;
+  });
+}
+
 Trace LongRecording::read(const Bookmark& from, std::int64_t rows) {
   end_ = end_of_excerpt(from, rows);
   RecordingRows reader(file_);
@@ -216,6 +227,7 @@ Trace LongRecording::read(const Bookmark& from, std::int64_t rows) {
                    reader.add_call(row, timing, id, index_.captured_calls.contains(id));
                  });
   read_launches(from, reader);
+  read_allocations(from, reader);
   read_host_rows(
       ranges_, from, from.ranges, ranges_around(captures), trace,
       [&](const Statement& row, Timing timing, std::int64_t /*id*/) { reader.add_range(row, timing); });
@@ -259,10 +271,9 @@ Bookmark LongRecording::bookmark_at(Nanoseconds time) const {
 }
 
 /// By bisection.
-std::int64_t LongRecording::first_row_after(const HostTable& table, Nanoseconds time) {
-  const std::string sql =
-      fmt::format("SELECT start FROM {} WHERE rowid >= ? ORDER BY rowid LIMIT ?", table.name);
-  RowRange rows{0, std::min(file_.last_row(table.name), max_time) + 1};
+std::int64_t LongRecording::first_row_after(const std::string& table, Nanoseconds time) {
+  const std::string sql = fmt::format("SELECT start FROM {} WHERE rowid >= ? ORDER BY rowid LIMIT ?", table);
+  RowRange rows{0, std::min(file_.last_row(table), max_time) + 1};
   while (rows.first < rows.last) {
     const std::int64_t middle = rows.first + (rows.last - rows.first) / 2;
     const std::vector<Nanoseconds> starts = file_.select(sql, middle, rows_in_a_probe);
@@ -274,7 +285,7 @@ std::int64_t LongRecording::first_row_after(const HostTable& table, Nanoseconds 
 
 Bookmark LongRecording::seek(Nanoseconds time) {
   const auto first_row = [&](const HostTable& table) {
-    return std::max<std::int64_t>(first_row_after(table, time) - most_disorder, 0);
+    return std::max<std::int64_t>(first_row_after(table.name, time) - most_disorder, 0);
   };
   const std::int64_t range = first_row(ranges_);
   return {time, {range, ancestors_of({range, range + 2 * most_disorder})}, {first_row(calls_)}};

@@ -73,11 +73,12 @@ class LongRecording {
   Nanoseconds end_of_excerpt(const Bookmark& from, std::int64_t rows);
   void read_host_rows(HostTable& table, const Bookmark& from, const Bookmark::Rows& rows,
                       std::vector<RowRange> earlier, Trace& trace, const AddRow& add);
-  std::int64_t first_row_after(const HostTable& table, Nanoseconds time);
+  std::int64_t first_row_after(const std::string& table, Nanoseconds time);
   std::vector<RowRange> captures_for(const Bookmark& from);
   std::vector<RowRange> ranges_around(const std::vector<RowRange>& calls);
   bool has_call(std::int64_t correlation);
   void read_launches(const Bookmark& from, RecordingRows& rows);
+  void read_allocations(const Bookmark& from, RecordingRows& rows);
   std::vector<std::int64_t> ancestors_of(RowRange ranges);
   void take_notes(Trace& trace, bool counts);
 

@@ -25,6 +25,9 @@ Trace read_recording(const std::filesystem::path& path, const ReadProgress& prog
   file.scan("raw_ranges", RecordingRows::range_columns,
             [&](const Statement& row) { rows.add_range(row, timing_in(row)); });
   rows.close_ranges();
+  if (file.has("raw_allocations"))
+    file.scan("raw_allocations", RecordingRows::allocation_columns,
+              [&](const Statement& row) { rows.add_allocation(row); });
 
   const auto marks_step = [&](const Span& span) {
     return span.kind == Span::Kind::range && step_number(trace.strings[span.name]);

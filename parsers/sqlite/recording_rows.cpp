@@ -30,20 +30,27 @@ Diagnostics outcome_of(RecordingSnapshot& file) {
   if (arguments == recording::torch_arguments::shapes) outcome.note(Anomaly::shapes_only);
   if (arguments == recording::torch_arguments::none) outcome.note(Anomaly::ops_not_traced);
 
+  namespace stop = recording::stop_reason;
   const std::string_view reason = file.property(property::stop_reason);
-  if (reason == recording::stop_reason::size_cap) outcome.note(Anomaly::size_cap);
-  if (reason == recording::stop_reason::takeover) {
+  if (reason == stop::size_cap) {
+    outcome.note(Anomaly::size_cap);
+  } else if (reason == stop::takeover) {
     outcome.note(Anomaly::takeover);
-  } else if (file.property(property::status) != recording::status::complete) {
-    outcome.note(Anomaly::incomplete, reason.empty()
-                                          ? "it is still being written, or its writer was stopped"
+  } else if (reason != stop::exit && reason != stop::window &&
+             file.property(property::status) != recording::status::complete) {
+    outcome.note(Anomaly::incomplete, reason.empty() ? "it is still being written, or its writer was stopped"
+                                      : reason == stop::cupti_failed
+                                          ? "CUPTI failed"
                                           : "the process was killed, or skipped its exit handlers");
   }
 
-  constexpr std::array anomalies{std::pair{recording::problem::dropped_records, Anomaly::dropped_records},
-                                 std::pair{recording::problem::missing_kernels, Anomaly::missing_kernels},
-                                 std::pair{recording::problem::gpu_not_traced, Anomaly::gpu_not_traced},
-                                 std::pair{recording::problem::cupti_error, Anomaly::cupti_error}};
+  // Launches without times are counted as they are read.
+  constexpr std::array anomalies{
+      std::pair{recording::problem::dropped_records, Anomaly::dropped_records},
+      std::pair{recording::problem::missing_kernels, Anomaly::missing_kernels},
+      std::pair{recording::problem::gpu_not_traced, Anomaly::gpu_not_traced},
+      std::pair{recording::problem::cupti_error, Anomaly::cupti_error},
+      std::pair{recording::problem::memory_not_traced, Anomaly::memory_not_traced}};
   file.scan("raw_problems", "name, count, detail", [&](const Statement& row) {
     const std::int64_t count = std::clamp<std::int64_t>(natural(row, 1), 1, INT32_MAX);
     for (const auto& [name, anomaly] : anomalies) {
@@ -142,14 +149,15 @@ std::size_t RecordingRows::LabelHash::operator()(const Label& label) const {
 }
 
 MarkedSpans RecordingRows::spans_for(const Label& label) {
-  const auto [kind, name, arguments, source, domain] = label;
+  const auto [kind, name, arguments, source, domain, collective] = label;
   if (is_kind(kind, RangeKind::mark) || is_vendor_library(text(domain))) return {};
   if (!is_kind(kind, RangeKind::range)) {
     return markers_.spans_for(
         {.form = is_kind(kind, RangeKind::module) ? Marker::Form::module : Marker::Form::kprof,
          .name = std::string(text(name)),
          .source = text(source),
-         .argument_text = text(arguments)});
+         .argument_text = text(arguments),
+         .collective = text(collective)});
   }
   Marker marker = parse_marker(text(name));
   // A program that uses emit_nvtx describes each op a second time, and less well.
@@ -159,13 +167,20 @@ MarkedSpans RecordingRows::spans_for(const Label& label) {
 }
 
 void RecordingRows::add_range(const Statement& row, Timing timing) {
-  const Label label{natural(row, 5), natural(row, 6), natural(row, 7), natural(row, 8), natural(row, 9)};
+  const Label label{natural(row, 5), natural(row, 6), natural(row, 7),
+                    natural(row, 8), natural(row, 9), natural(row, 10)};
   MarkedSpans spans = cached(labels_, label, [&] { return spans_for(label); });
   if (spans.span.name == StringId::empty) return;
   if (!is_kind(label.front(), RangeKind::range)) spans.set_numbers(natural(row, 3), natural(row, 4));
   if (timing.start && !timing.duration)
     return markers_.add_open(spans, thread(natural(row, 2)), *timing.start);
   markers_.add(spans, thread(natural(row, 2)), timing);
+}
+
+void RecordingRows::add_allocation(const Statement& row) {
+  const std::optional<Nanoseconds> time = row.integer(0);
+  if (is_possible(time) && natural(row, 1) != absent && natural(row, 2) != absent)
+    trace().memory.push_back({*time, natural(row, 1), natural(row, 2), natural(row, 3)});
 }
 
 void RecordingRows::add_step(std::int64_t number, Timing timing) {

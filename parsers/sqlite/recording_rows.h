@@ -11,13 +11,14 @@ namespace kprof {
 /// Turns rows of a recording into a Trace. Calls must come first, and in order.
 class RecordingRows {
  public:
-  // Each list begins with the start and the duration.
+  // Each list begins with the start, and the duration if there is one.
   static constexpr std::string_view call_columns = "start, duration, name, thread";
   static constexpr std::string_view launch_columns =
       "start, duration, correlation, capture, kind, name, device, stream, graph, graph_node, bytes, grid_x, "
       "grid_y, grid_z, block_x, block_y, block_z, registers, shared_bytes, matrix_instruction";
   static constexpr std::string_view range_columns =
-      "start, duration, thread, sequence, forward_thread, kind, name, arguments, source, domain";
+      "start, duration, thread, sequence, forward_thread, kind, name, arguments, source, domain, collective";
+  static constexpr std::string_view allocation_columns = "start, device, allocated, reserved";
 
   /// Reads what holds for the whole file.
   explicit RecordingRows(RecordingSnapshot& file);
@@ -26,6 +27,7 @@ class RecordingRows {
   void add_call(const Statement& row, Timing timing, std::int64_t correlation, bool is_captured = false);
   void add_launch(const Statement& row, Timing timing);
   void add_range(const Statement& row, Timing timing);
+  void add_allocation(const Statement& row);
   /// Steps that the recorder found by itself end in the middle of the program's own ranges, so they get a
   /// thread of their own.
   void add_step(std::int64_t number, Timing timing);
@@ -35,7 +37,7 @@ class RecordingRows {
 
  private:
   /// The columns of a range from `kind` on. Ranges repeat a few thousand of these millions of times.
-  using Label = std::array<std::int64_t, 5>;
+  using Label = std::array<std::int64_t, 6>;
   struct LabelHash {
     std::size_t operator()(const Label& label) const;
   };

@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t batch_rows = 16384;
 constexpr std::array tables{"raw_strings", "raw_properties", "raw_problems", "raw_devices",
-                            "raw_steps",   "raw_ranges",     "raw_calls",    "raw_launches"};
+                            "raw_steps",   "raw_calls",      "raw_launches"};
 
 /// A crash in mid-commit leaves a journal that must be played back, which is done to a copy.
 Database open_recovered_copy(const fs::path& path) {
@@ -47,28 +47,37 @@ Database open(const fs::path& path) try {
 
 RecordingSnapshot::RecordingSnapshot(const fs::path& path, ReadProgress progress)
     : progress_(std::move(progress)), database_(open(path)) {
-  if (const std::int64_t version = database_.pragma("user_version"); version != recording::format_version) {
-    throw FileError("it is a recording in format version {}, and this kprof reads version {}", version,
+  const std::int64_t version = database_.pragma("user_version");
+  if (version < 1 || version > recording::format_version) {
+    throw FileError("it is a recording in format version {}, and this kprof reads versions 1 to {}", version,
                     recording::format_version);
   }
   database_.execute("BEGIN");
-  note_extent();
+  for (const char* table : tables) last_rows_[table] = find_last_row(table);
+  last_rows_["raw_ranges"] = find_last_row(version == 1 ? "raw_ranges" : "raw_packed_ranges");
+  if (version > 1) {
+    for (const char* table : {"raw_sites", "raw_blocks", "raw_allocations"})
+      last_rows_[table] = find_last_row(table);
+  }
   scan("raw_properties", "name, value",
        [&](const Statement& row) { properties_.emplace(row.bytes(0), row.bytes(1)); });
   database_.execute("ROLLBACK");
+
+  // A temporary view hides the file's own, so that the ranges of every version read alike.
+  constexpr std::string_view ranges_of_version_1 =
+      "raw_ranges AS SELECT rowid AS rowid, *, NULL AS collective FROM main.raw_ranges";
+  database_.execute(fmt::format("PRAGMA temp_store = MEMORY; CREATE TEMP VIEW {}",
+                                version == 1 ? ranges_of_version_1 : recording::unpacked_ranges()));
 }
 
-void RecordingSnapshot::note_extent() {
-  for (const char* table : tables) {
-    if (!database_.has_table(table))
-      throw FileError("it is a damaged recording, without its table {}", table);
-    try {
-      Statement last = database_.prepare(fmt::format("SELECT max(rowid) FROM {}", table));
-      last.step();
-      last_rows_[table] = last.integer(0).value_or(0);
-    } catch (const CorruptDatabase&) {
-      last_rows_[table] = INT64_MAX;  // the scan will get as far as it can
-    }
+std::int64_t RecordingSnapshot::find_last_row(std::string_view table) {
+  if (!database_.has_table(table)) throw FileError("it is a damaged recording, without its table {}", table);
+  try {
+    Statement last = database_.prepare(fmt::format("SELECT max(rowid) FROM {}", table));
+    last.step();
+    return last.integer(0).value_or(0);
+  } catch (const CorruptDatabase&) {
+    return INT64_MAX;  // the scan will get as far as it can
   }
 }
 

@@ -32,6 +32,7 @@ class RecordingSnapshot {
 
   /// Empty if it is not set.
   std::string_view property(std::string_view name) const;
+  bool has(const std::string& table) const { return last_rows_.contains(table); }
   std::int64_t last_row(const std::string& table) const { return last_rows_.at(table); }
 
   /// Visits rows in order, and tells whether they could all be read.
@@ -46,7 +47,7 @@ class RecordingSnapshot {
   Diagnostics diagnostics;  ///< It notes each damaged table here, once.
 
  private:
-  void note_extent();
+  std::int64_t find_last_row(std::string_view table);
   Statement& prepared(const std::string& sql);
 
   ReadProgress progress_;

@@ -10,11 +10,13 @@ has_cuda_toolkit() {
 
 # Installs what is missing, and names it in the environment for CMake.
 prepare_recorder_tests() {
-  local tools cuda
+  local tools others cuda
   tools=$(python_environment scripts/lib/recorder-requirements.txt)
   KPROF_TEST_WHEELS=$(echo "$tools"/lib/python*/site-packages/nvidia)
   KPROF_TEST_TORCH=$(conda_environment torch "${torch_packages[@]}")
-  export KPROF_TEST_WHEELS KPROF_TEST_TORCH
+  others=$(python_environment scripts/lib/other-cupti-requirements.txt)
+  KPROF_TEST_OTHER_WHEELS=$(echo "$others"/lib/python*/site-packages/nvidia)
+  export KPROF_TEST_WHEELS KPROF_TEST_OTHER_WHEELS KPROF_TEST_TORCH
   if ! has_cuda_toolkit; then
     cuda=$(python_environment scripts/lib/cuda-requirements.txt)
     CUDA_HOME=$(echo "$cuda"/lib/python*/site-packages/nvidia/cu13)

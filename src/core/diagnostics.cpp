@@ -47,6 +47,7 @@ Description describe(Anomaly anomaly) {
     case partial_replay:
       return {"partial_replay", "graph replay", "without some kernels that other replays have"};
     case cupti_error: return {"cupti_error", "error", "from CUPTI, which may have cost records"};
+    case memory_not_traced: return {"memory_not_traced", "", "allocations were asked for, but not recorded"};
     case ops_not_traced: return {"ops_not_traced", "", "PyTorch's ops were not recorded; see `kprof doctor`"};
     case shapes_only:
       return {"shapes_only", "", "ops were recorded without types, strides or scalars; see `kprof doctor`"};

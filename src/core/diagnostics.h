@@ -34,6 +34,7 @@ enum class Anomaly : std::uint8_t {
   missing_kernels,
   partial_replay,
   cupti_error,
+  memory_not_traced,
   ops_not_traced,
   shapes_only,
   repeated_rank,

@@ -23,6 +23,11 @@ std::optional<MarkerFields> fields_of(json::document marker) {
     if (key == "sequence") fields.sequence = value.get_int64().value();
     if (key == "forward_thread") fields.forward_thread = value.get_int64().value();
     if (key == "args") fields.arguments = trim_back(value.get_array().value().raw_json().value());
+    // Version 1 let markers have any other key, so these two count only with a value of their own type.
+    if (key == "parameters" && value.type() == json::json_type::array)
+      fields.parameters = trim_back(value.get_array().value().raw_json().value());
+    if (key == "grad_enabled" && value.type() == json::json_type::boolean)
+      fields.grad_enabled = value.get_bool().value();
   }
   if (fields.op.empty() == fields.module.empty()) return std::nullopt;
   return fields;

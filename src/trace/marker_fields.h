@@ -16,7 +16,9 @@ struct MarkerFields {
   std::string_view op;
   std::string_view module;
   std::string_view source;
-  std::string_view arguments;  ///< A JSON array, not yet checked.
+  std::string_view arguments;   ///< A JSON array, not yet checked.
+  std::string_view parameters;  ///< The same.
+  std::optional<bool> grad_enabled;
   std::optional<std::int64_t> sequence;
   std::optional<std::int64_t> forward_thread;
 };

@@ -8,4 +8,9 @@ std::string_view schema() {
       ;
 }
 
+std::string_view unpacked_ranges() {
+  const std::string_view rest = schema().substr(schema().find("raw_ranges AS"));
+  return rest.substr(0, rest.find(';'));
+}
+
 }  // namespace kprof::recording

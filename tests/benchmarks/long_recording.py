@@ -1,16 +1,13 @@
 #!/usr/bin/env python3
 """The CPU time and memory of reports on a long recording, and on one that is ten times as long.
 
-Run it with a Python that has PyTorch. It records a small transformer's training on the CPU, and makes the
-longer file by repeating that. With --gpu it makes up a GPU job instead.
+Run it with a Python that has PyTorch. It records a small transformer's training on the CPU. With --gpu
+it makes up a GPU job instead.
 """
 
 import argparse
-import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 from report_speed import measure
@@ -50,33 +47,6 @@ def record(kprof: Path, path: Path, steps: int, on_gpu: bool) -> None:
         subprocess.run(command, cwd=TESTS / "record/programs", check=True)
 
 
-def repeat(original: Path, path: Path, times: int) -> None:
-    """Appends copies of all but the first step, each moved on in time."""
-    shutil.copy(original, path)
-    with closing(sqlite3.connect(path)) as database, database:
-
-        def number(query: str) -> int:
-            return int(database.execute(f"SELECT coalesce(({query}), 0)").fetchone()[0])
-
-        first = number("SELECT start FROM raw_steps WHERE number = 1")
-        end = number("SELECT max(start + duration) FROM raw_steps")
-        ranges = number("SELECT max(id) FROM raw_ranges")
-        calls = number("SELECT max(correlation) FROM raw_calls")
-        launches = number("SELECT max(id) FROM raw_launches")
-        steps = number("SELECT max(number) FROM raw_steps")
-        shifts = {"start": end - first, "number": steps, "correlation": calls, "capture": calls}
-        shifts |= dict.fromkeys(("parent", "range", "op", "sequence"), ranges)
-        for table, ids in (("steps", 0), ("ranges", ranges), ("calls", 0), ("launches", launches)):
-            names = [row[1] for row in database.execute(f"PRAGMA table_info(raw_{table})")]
-            last = number(f"SELECT max(rowid) FROM raw_{table}")
-            for copy in range(1, times):
-                values = ", ".join(f"{name} + {copy * (shifts | {'id': ids}).get(name, 0)}" for name in names)
-                rows = f"rowid <= {last} AND start >= {first}" + (
-                    "" if table == "launches" else f" AND start < {end}"
-                )
-                database.execute(f"INSERT INTO raw_{table} SELECT {values} FROM raw_{table} WHERE {rows}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the recordings, which are kept and used again")
@@ -90,7 +60,7 @@ def main() -> None:
     if not short.exists():
         record(kprof, short, options.steps, options.gpu)
     if not long.exists():
-        repeat(short, long, 10)
+        record(kprof, long, 10 * options.steps, options.gpu)
 
     step = ["--step", str(options.steps - 100)]
     for path in (short, long):

@@ -7,9 +7,17 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 SCHEMA = Path(__file__).resolve().parents[2] / "src/trace/recording_schema.sql"
+VERSION_1 = Path(__file__).resolve().parents[1] / "record/data/format_1.sqlite"
 RANGE, OP, MODULE = 0, 1, 2
 MAIN, AUTOGRAD = 100, 101
 COMPUTE, COMMUNICATION = 7, 9
+
+
+def schema_of(version):
+    if version > 1:
+        return SCHEMA.read_text()
+    with closing(sqlite3.connect(f"file:{VERSION_1}?mode=ro", uri=True)) as database:
+        return ";".join(sql for (sql,) in database.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL"))
 
 
 def tensors(*shapes, dtype="f16"):
@@ -30,7 +38,7 @@ class Run:
         self.ranges, self.calls, self.launches, self.steps = [], [], [], []
         self.sequence = 0
         self.graph = None  # its nodes, while it is captured
-        self.problems = []
+        self.problems, self.allocations = [], []
         self.status = "complete"
 
     def text(self, text):
@@ -162,7 +170,21 @@ class Run:
         for node, (kernel, duration, stream, capture) in enumerate(nodes):
             self.enqueue(kernel, duration, stream, correlation, (5, node + 1, capture))
 
-    def write(self, path):
+    def packed_ranges(self):
+        """The tables of format 2. Starts need no blocks to be right, only to be small."""
+        sites, rows, origin = {}, [], self.ranges[0][5] if self.ranges else 0
+        for number, parent, kind, name, thread, start, duration, arguments, sequence, *rest in self.ranges:
+            page = None if sequence is None else sequence & ~255
+            site = (kind, name, thread, arguments, *rest, None, None, None, parent and number - parent, None, page)
+            offset = start - origin if sequence is None else (start - origin) * 256 + sequence % 256
+            rows.append((sites.setdefault(site, len(sites) + 1), offset, -1 << 40 if duration is None else duration))
+        return {
+            "sites": [(number, *site) for site, number in sites.items()],
+            "blocks": [(block, origin, 0) for block in range(len(rows) // 256 + 1)],
+            "packed_ranges": rows,
+        }
+
+    def write(self, path, version=2):
         launches = list(self.launches)
         for first in range(0, len(launches), 256):  # CUPTI hands its buffers over in no order
             buffer = launches[first : first + 256]
@@ -176,13 +198,13 @@ class Run:
                 (0, "NVIDIA H100 80GB HBM3", 9, 0, 132, None, None, None, 32, 2048, 32, 65536, 233472)
             ],
             "steps": self.steps,
-            "ranges": self.ranges,
+            **({"ranges": self.ranges} if version == 1 else {**self.packed_ranges(), "allocations": self.allocations}),
             "calls": self.calls,
             "launches": [(number + 1, *row) for number, row in enumerate(launches)],
         }
         with closing(sqlite3.connect(path)) as database, database:
-            database.executescript(f"PRAGMA application_id = {0x4B505246}; PRAGMA user_version = 1;")
-            database.executescript(SCHEMA.read_text())
+            database.executescript(f"PRAGMA application_id = {0x4B505246}; PRAGMA user_version = {version};")
+            database.executescript(schema_of(version))
             for name, rows in tables.items():
                 if rows:
                     database.executemany(

@@ -83,6 +83,18 @@ class LongRecordings(CommandTest):
     def test_inference(self):
         self.assert_all_same(inference(150, models=("Encoder", "Decoder")))
 
+    def test_format_1_gives_what_format_2_gives(self):
+        run = training(100, graph=True)
+        old, new = (run.write(self.folder / f"{version}.sqlite", version) for version in (1, 2))
+        columns = "start_ns,duration_ns,op,params,module,range,source,direction,step"
+        self.assertEqual(self.rows(old, columns, *IN_STRETCHES), self.rows(new, columns))
+
+    def test_the_peaks_of_memory(self):
+        run = training(100)
+        run.allocations = [(call[3], 100, 0, 0, 1, n % 977, 1024, None, None) for n, call in enumerate(run.calls)]
+        path = self.assert_all_same(run, [("--by", "step", "--format", "json")])
+        self.assertIn("976", self.rows(path, "peak_allocated_bytes", by="step"))
+
     def test_no_steps(self):
         self.assert_all_same(bare_launches(1500))
 

@@ -157,6 +157,11 @@ TEST_F(DamagedDatabase, OfARecording) {
   damage_in_every_way("raw_launches");
 }
 
+TEST_F(DamagedDatabase, OfARecordingWithPackedRanges) {
+  std::ofstream(whole) << std::ifstream(tests_folder / "record/data/format_2.sqlite").rdbuf();
+  damage_in_every_way("raw_launches");
+}
+
 TEST_F(DamagedDatabase, OfAnExport) {
   Trace trace = std::move(read_traces(tests_folder / "fuzz/cases/trace/read_every_category").at(0));
   trace.geometries.push_back(trace.activities.front().geometry);

@@ -5,6 +5,7 @@ if(NOT TARGET record_cuda_programs)
 endif()
 
 kprof_python_test(test_gpu_check.py)
-kprof_python_test(test_gpu_stages_on_cpu.py)
-set_property(TEST test_gpu_stages_on_cpu APPEND PROPERTY ENVIRONMENT
-             KPROF_TEST_TORCH=${KPROF_TEST_TORCH} KPROF_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/record/cache)
+kprof_python_test(test_gpu_stages.py)
+set_property(TEST test_gpu_stages APPEND PROPERTY ENVIRONMENT
+             KPROF_TEST_TORCH=${KPROF_TEST_TORCH} KPROF_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/record/cache
+             KPROF_TEST_HELPERS=${PROJECT_BINARY_DIR}/tests/record KPROF_TEST_CUPTI=${KPROF_CUPTI_LIBRARY})

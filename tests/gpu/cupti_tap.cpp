@@ -1,8 +1,8 @@
 // An injection library that writes down what CUPTI says, for fake_cuda.replay_stream to play back without a
 // GPU. It writes to $CUPTI_TAP_OUTPUT, one line of tab-separated fields for each event:
 //
-//   call    FUNCTION  enter|exit  CORRELATION  RESULT
-//   node    ID  ORIGINAL          (ORIGINAL is 0 for a node that is created)
+//   call    FUNCTION  enter|exit  CORRELATION  RESULT  EVENT  STREAM  GRAPH   (handles, or 0)
+//   node    CALLBACK  ID  OTHER  TYPE   (OTHER is a clone's original, an edge's far end, or 0)
 //   module  BYTES  KERNELS  HEX   (HEX is empty once a few megabytes of modules have been written)
 //   record  HEX  NAME
 //
@@ -16,7 +16,7 @@
 #include <span>
 
 #include "record/common/settings.h"
-#include "record/cupti/api_role.h"
+#include "record/cupti/call_parameters.h"
 #include "record/cupti/cubin_scan.h"
 #include "record/cupti/cupti_api.h"
 
@@ -44,10 +44,13 @@ void on_resource(CUpti_CallbackId id, const void* descriptor) {
   }
   const auto& graph = *static_cast<const CUpti_GraphData*>(descriptor);
   std::uint64_t node = 0;
-  std::uint64_t original = 0;
+  std::uint64_t other = 0;
   cupti->get_graph_node_id(graph.node, &node);
-  if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) cupti->get_graph_node_id(graph.originalNode, &original);
-  fmt::print(stream, "node\t{}\t{}\n", node, original);
+  if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) cupti->get_graph_node_id(graph.originalNode, &other);
+  if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED ||
+      id == CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_DESTROY_STARTING)
+    cupti->get_graph_node_id(graph.dependency, &other);
+  fmt::print(stream, "node\t{}\t{}\t{}\t{}\n", id, node, other, static_cast<int>(graph.nodeType));
 }
 
 void on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
@@ -59,8 +62,11 @@ void on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId i
   const bool is_exit = call.callbackSite == CUPTI_API_EXIT;
   const char* name = "";
   cupti->get_callback_name(domain, id, &name);
-  fmt::print(stream, "call\t{}\t{}\t{}\t{}\n", name, is_exit ? "exit" : "enter", call.correlationId,
-             is_exit && call.functionReturnValue ? *static_cast<const int*>(call.functionReturnValue) : 0);
+  const CallHandles handles = handles_of(role_of(name), call);
+  fmt::print(stream, "call\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n", name, is_exit ? "exit" : "enter",
+             call.correlationId,
+             is_exit && call.functionReturnValue ? *static_cast<const int*>(call.functionReturnValue) : 0,
+             number_of(handles.event), number_of(handles.stream), number_of(handles.exec));
 }
 
 void write_record(const CUpti_Activity* record, const void* end) {
@@ -106,12 +112,12 @@ void start() {
         cupti->enable_callback(1, subscriber, domain, id);
     }
   }
-  for (const auto id : {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
-                        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED})
+  cupti->enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
+  for (const CUpti_CallbackId id : graph_callbacks)
     cupti->enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
-  for (const auto kind :
-       {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET})
+  for (const auto kind : {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                          CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
+                          CUPTI_ACTIVITY_KIND_OVERHEAD, CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API})
     cupti->enable_activity(kind);
   if (environment_value("CUPTI_TAP_NO_API_RECORDS") != "1") {
     cupti->enable_activity(CUPTI_ACTIVITY_KIND_RUNTIME);

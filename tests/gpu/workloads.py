@@ -1,8 +1,9 @@
 """workloads.py NAME: the programs that the stages record.
 
-Those that call nothing in torch.cuda also run with WORKLOAD_DEVICE=cpu, which is how they are tested.
+With WORKLOAD_GPU=stand-in they run on the CPU, against stand_in_gpu.py, and wait less.
 """
 
+import ctypes
 import faulthandler
 import json
 import multiprocessing
@@ -17,18 +18,28 @@ import torch
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "record/programs"))
 from models import Transformer, cnn, train_step
 
-DEVICE = os.environ.get("WORKLOAD_DEVICE", "cuda")
-BACKEND = torch.get_device_module(DEVICE)
-NCCL = "nccl" if DEVICE == "cuda" else "gloo"
-named_range = torch.cuda.nvtx.range if DEVICE == "cuda" else torch.profiler.record_function
+IS_STAND_IN = os.environ.get("WORKLOAD_GPU") == "stand-in"
+if IS_STAND_IN:
+    sys.path.append(str(Path(__file__).parent))  # which python -I leaves out
+    import stand_in_gpu as cuda
 
-# Long enough for the recorder, which looks twice a second, to turn tracing off until its window opens.
-SECONDS_AFTER_CAPTURE = 2
+    DEVICE, NCCL, compile_function = "cpu", "gloo", cuda.compile
+else:
+    cuda, DEVICE, NCCL, compile_function = torch.cuda, "cuda", "nccl", torch.compile
+named_range = cuda.nvtx.range
+
+# Longer than the recorder takes to turn tracing off, where it would, until its window opens.
+SECONDS_AFTER_CAPTURE = 1.5
+BUSY_SECONDS = 4 if IS_STAND_IN else 12
+
+
+def loaded_cuptis():
+    return sorted({line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if "/libcupti." in line})
 
 
 def trainer():
     torch.manual_seed(0)
-    model, batch = Transformer(width=256).to(DEVICE), torch.randint(50, (8, 128), device=DEVICE)
+    model, batch = Transformer(width=32 if IS_STAND_IN else 256).to(DEVICE), torch.randint(50, (8, 128), device=DEVICE)
     optimizer = torch.optim.AdamW(model.parameters())
 
     def step():
@@ -42,22 +53,19 @@ def train():
     step = trainer()
     for number in range(6):
         if number == 2:
-            torch.cuda.profiler.start()
+            cuda.profiler.start()
         loss = step()
         if number == 3:
-            torch.cuda.profiler.stop()
-    maps = Path("/proc/self/maps").read_text().splitlines()
-    print(
-        json.dumps({"loss": loss.item(), "cupti": sorted({m.split()[-1] for m in maps if "/libcupti." in m})})
-    )
+            cuda.profiler.stop()
+    print(json.dumps({"loss": loss.item(), "cupti": loaded_cuptis()}))
 
 
 def profiled():
     """The same steps as `train`, with 2 and 3 under torch.profiler."""
     step = trainer()
-    step(), step(), torch.cuda.synchronize()
+    step(), step(), cuda.synchronize()
     with torch.profiler.profile(record_shapes=True) as profiler:
-        step(), step(), torch.cuda.synchronize()
+        step(), step(), cuda.synchronize()
     profiler.export_chrome_trace("profiler.json.gz")
     step()
     print(json.dumps({"loss": step().item()}))
@@ -70,26 +78,72 @@ def libraries():
     cnn().to(DEVICE).half()(torch.randn(8, 3, 64, 64, device=DEVICE).half()).sum().backward()
     heads = a.view(4, 8, 512, 64)
     torch.nn.functional.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
-    torch.compile(lambda x: (x.relu() + 1).softmax(-1))(a).sum().item()
+    compile_function(lambda x: (x.relu() + 1).softmax(-1))(a).sum().item()
+
+
+def capture_on_two_streams():
+    """A product and a negation run side by side, between two ReLUs."""
+    a, b = torch.randn(256, 128, device=DEVICE), torch.randn(128, 64, device=DEVICE)
+    other, side = torch.randn(64, device=DEVICE), cuda.Stream()
+
+    def work():
+        first = a.relu()
+        side.wait_stream(cuda.current_stream())
+        with cuda.stream(side):
+            other.neg_()
+        product = first @ b
+        cuda.current_stream().wait_stream(side)
+        return product.relu()
+
+    work()
+    captured = cuda.CUDAGraph()
+    with cuda.graph(captured):
+        result = work()
+    captured.tensors = (a, b, other, result)
+    return captured
 
 
 def graph():
-    a, b = torch.randn(256, 128, device=DEVICE), torch.randn(128, 64, device=DEVICE)
-    (a @ b).relu()
-    captured = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(captured):
-        (a @ b).relu()
+    captured = capture_on_two_streams()
     time.sleep(SECONDS_AFTER_CAPTURE)
     for number in range(1, 4):
         with named_range(f"step {number}"):
             captured.replay()
-    torch.cuda.synchronize()
+    cuda.synchronize()
+
+
+def graph_of_rank(_):
+    graph()
+
+
+def spawned_graphs():
+    torch.multiprocessing.spawn(graph_of_rank, nprocs=2)
+
+
+def soak():
+    """Tens of millions of records from a graph, with little room for them on the GPU, and then step 1."""
+    x, captured = torch.ones(1, device=DEVICE), cuda.CUDAGraph()
+    x.neg_()
+    if not IS_STAND_IN:
+        pool_limit, buffers = 2, ctypes.c_size_t(8)  # CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT
+        size = ctypes.c_size_t(ctypes.sizeof(buffers))
+        ctypes.CDLL(loaded_cuptis()[0]).cuptiActivitySetAttribute(pool_limit, *map(ctypes.byref, (size, buffers)))
+    with cuda.graph(captured):
+        for _ in range(1000):
+            x.neg_()
+    for _ in range(3 if IS_STAND_IN else 30_000):
+        captured.replay()
+    cuda.synchronize()
+    for number in (1, 2):
+        with named_range(f"step {number}"):
+            captured.replay()
+    cuda.synchronize()
 
 
 def reduce_overhead():
     """Step 0 compiles and warms up, step 1 captures, and the rest replay."""
     a, b = torch.randn(256, 128, device=DEVICE), torch.randn(128, 64, device=DEVICE)
-    compiled = torch.compile(lambda a, b: (a @ b).relu(), mode="reduce-overhead")
+    compiled = compile_function(lambda a, b: (a @ b).relu(), mode="reduce-overhead")
     for number in range(7):
         if number == 3:
             time.sleep(SECONDS_AFTER_CAPTURE)
@@ -100,16 +154,36 @@ def reduce_overhead():
 
 def streams():
     """Each stream multiplies a shape of its own, and halfway waits for its neighbour."""
-    queues = [BACKEND.Stream() for _ in range(3)]
+    queues = [cuda.Stream() for _ in range(3)]
     operands = [torch.randn(size, size, device=DEVICE) for size in (256, 384, 512)]
-    BACKEND.synchronize()
+    cuda.synchronize()
     for number in range(10):
         for index, (queue, a) in enumerate(zip(queues, operands, strict=True)):
             if number == 5:
                 queue.wait_stream(queues[index - 1])
-            with BACKEND.stream(queue):
+            with cuda.stream(queue):
                 a @ a
-    BACKEND.synchronize()
+    done = cuda.Event()
+    done.record(queues[0])
+    done.synchronize(), queues[1].synchronize(), cuda.synchronize()
+
+
+def full_queue():
+    """Far more launches than the driver queues, behind products that take a while."""
+    a, x = torch.randn(8192, 8192, device=DEVICE), torch.ones(1, device=DEVICE)
+    for _ in range(20):
+        a @ a
+    for _ in range(200 if IS_STAND_IN else 20_000):
+        x.neg_()
+    cuda.synchronize()
+
+
+def allocations():
+    with named_range("step 1"):
+        megabyte = torch.empty(1 << 18, device=DEVICE)
+        megabyte.neg_()
+        del megabyte
+    cuda.synchronize()
 
 
 def unfinished():
@@ -120,32 +194,36 @@ def unfinished():
 
 
 def terminated():
-    step, deadline = trainer(), time.monotonic() + 8
+    step, deadline = trainer(), time.monotonic() + BUSY_SECONDS
     while time.monotonic() < deadline:
         step().item()
     print(time.time_ns(), flush=True)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def terminated_while_busy():
+def terminated_while_busy(size=4096):
     """Never waits for the GPU, so CUPTI always holds records that are incomplete."""
-    a, deadline = torch.randn(4096, 4096, device=DEVICE), time.monotonic() + 20
+    a, deadline = torch.randn(size, size, device=DEVICE), time.monotonic() + BUSY_SECONDS
     while time.monotonic() < deadline:
         a @ a
     print(time.time_ns(), flush=True)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
+def terminated_amid_long_kernels():
+    terminated_while_busy(8192)
+
+
 def late_step():
     """Step 1 is queued in a moment, long after CUDA started, and the GPU takes seconds over it."""
     a = torch.randn(8192, 8192, device=DEVICE)
     (a @ a).sum().item()
-    time.sleep(12)
+    time.sleep(BUSY_SECONDS)
     for number, products in enumerate([1, 100, 1]):
         with named_range(f"step {number}"):
             for _ in range(products):
                 a @ a
-    torch.cuda.synchronize()
+    cuda.synchronize()
 
 
 def loader():
@@ -157,16 +235,19 @@ def loader():
         (batch.to(DEVICE, non_blocking=True) @ weight).sum().item()
 
 
-def multiply(times):
+def multiply(rank):
+    store = torch.distributed.FileStore(f"store{os.getppid()}", 2)
+    torch.distributed.init_process_group("gloo", store=store, rank=rank, world_size=2)
     a = torch.randn(256, 256, device=DEVICE)
-    for _ in range(times):
+    for _ in range(10 * (rank + 1)):
         a @ a
-    BACKEND.synchronize()
+    cuda.synchronize()
 
 
 def forked_workers():
     """As an inference server does: the parent never starts CUDA, and its workers end in os._exit."""
-    workers = [multiprocessing.get_context("fork").Process(target=multiply, args=(n,)) for n in (10, 20)]
+    torch.ones(1)
+    workers = [multiprocessing.get_context("fork").Process(target=multiply, args=(n,)) for n in (0, 1)]
     for worker in workers:
         worker.start()
     for worker in workers:
@@ -177,8 +258,8 @@ def forked_workers():
 def join_ranks(backend):
     """For a process of torchrun's. Ranks share a GPU where there are too few."""
     signal.alarm(90)  # torchrun gives it a session of its own, which stopping the stage does not reach
-    rank, devices = int(os.environ["RANK"]), BACKEND.device_count()
-    BACKEND.set_device(rank % devices)
+    rank, devices = int(os.environ["RANK"]), cuda.device_count()
+    cuda.set_device(rank % devices)
     if devices < int(os.environ["WORLD_SIZE"]):
         os.environ["NCCL_HOSTID"] = f"host{rank}"  # NCCL refuses two ranks on one GPU of one host
     torch.distributed.init_process_group(backend)
@@ -194,7 +275,7 @@ def data_parallel():
 
 
 def reduce_three_times():
-    values = torch.ones(1024, device=DEVICE)
+    values = torch.ones(1024, device=DEVICE).relu()
     for _ in range(3):
         torch.distributed.all_reduce(values)
     assert values[0].item() == torch.distributed.get_world_size() ** 3
@@ -212,14 +293,22 @@ def collective():
 
 
 def tiny_launches():
-    x, count, times = torch.ones(1, device=DEVICE), 20000, []
+    x, count, times = torch.ones(1, device=DEVICE), 200 if IS_STAND_IN else 20000, []
     for _ in range(5):
         start = time.perf_counter()
         for _ in range(count):
-            x.add_(1)
+            x.neg_()
         x.item()
         times.append((time.perf_counter() - start) / count * 1e6)
     print(min(times))
+
+
+def tiny_launches_after_window():
+    for number in range(2):
+        with named_range(f"step {number}"):
+            torch.ones(1, device=DEVICE).neg_().item()
+    time.sleep(SECONDS_AFTER_CAPTURE)
+    tiny_launches()
 
 
 if __name__ == "__main__":

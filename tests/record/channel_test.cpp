@@ -8,6 +8,8 @@
 namespace kprof::record {
 namespace {
 
+using namespace std::string_view_literals;
+
 RC_GTEST_PROP(Channel, DeliversBytesInOrderAcrossTheWrap, (const std::vector<std::string>& messages)) {
   static Channel sender;
   static Channel receiver(sender.id());
@@ -16,12 +18,12 @@ RC_GTEST_PROP(Channel, DeliversBytesInOrderAcrossTheWrap, (const std::vector<std
   // Each case starts 100 bytes before the end of the ring.
   const std::size_t skipped =
       (lap.size() + Channel::capacity - position % Channel::capacity) % Channel::capacity;
-  RC_ASSERT(sender.try_write({std::string(skipped, '.')}, 0));
+  RC_ASSERT(sender.try_write(0, std::string(skipped, '.')));
   position += receiver.read().size();
 
   std::string sent;
   for (const std::string& message : messages) {
-    RC_ASSERT(sender.try_write({"<", message, ">"}, 0));
+    RC_ASSERT(sender.try_write(0, "<"sv, std::string_view(message), ">"sv));
     sent += "<" + message + ">";
   }
   position += sent.size();
@@ -30,10 +32,10 @@ RC_GTEST_PROP(Channel, DeliversBytesInOrderAcrossTheWrap, (const std::vector<std
 
 TEST(Channel, RefusesWhatWouldUseTheReserve) {
   Channel channel;
-  ASSERT_TRUE(channel.try_write({std::string(Channel::capacity - 10, '.')}, 10));
-  EXPECT_FALSE(channel.try_write({"1"}, 10));
-  EXPECT_FALSE(channel.try_write({"123456", "78901"}, 0));
-  EXPECT_TRUE(channel.try_write({"123456", "7890"}, 0));
+  ASSERT_TRUE(channel.try_write(10, std::string(Channel::capacity - 10, '.')));
+  EXPECT_FALSE(channel.try_write(10, "1"sv));
+  EXPECT_FALSE(channel.try_write(0, "123456"sv, "78901"sv));
+  EXPECT_TRUE(channel.try_write(0, "123456"sv, "7890"sv));
   EXPECT_THAT(channel.read(), testing::EndsWith(".1234567890"));
 }
 

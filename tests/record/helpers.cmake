@@ -3,9 +3,12 @@ enable_language(C)
 find_library(KPROF_CUPTI_LIBRARY NAMES libcupti.so.13 libcupti.so.12 HINTS ${kprof_cuda_roots}
              PATH_SUFFIXES lib64 lib extras/CUPTI/lib64 REQUIRED)
 
-add_library(fake_cupti SHARED fake/fake_cupti.cpp fake/fake_driver.cpp)
+add_library(fake_cupti_code OBJECT fake/fake_buffers.cpp fake/fake_cupti.cpp fake/fake_driver.cpp)
+target_include_directories(fake_cupti_code PRIVATE ${PROJECT_SOURCE_DIR})
+add_library(fake_cupti SHARED $<TARGET_OBJECTS:fake_cupti_code>)
 set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13)
-target_include_directories(fake_cupti PRIVATE ${PROJECT_SOURCE_DIR})
+add_library(fake_cupti_12 SHARED $<TARGET_OBJECTS:fake_cupti_code>)
+set_target_properties(fake_cupti_12 PROPERTIES OUTPUT_NAME cupti SUFFIX .so.12)
 
 add_library(rival_profiler MODULE fake/rival_profiler.cpp)
 target_link_libraries(rival_profiler PRIVATE fake_cupti)
@@ -17,6 +20,9 @@ add_executable(nvtx_client programs/nvtx_client.c)
 set_target_properties(nvtx_client PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_include_directories(nvtx_client PRIVATE ${record}/marker)
 
+add_executable(nccl_ranges programs/nccl_ranges.c)
+add_executable(fork_at_first_use programs/fork_at_first_use.cpp)
+
 add_executable(busy_threads programs/busy_threads.cpp)
 target_link_libraries(busy_threads PRIVATE fake_cupti)
 target_include_directories(busy_threads PRIVATE ${PROJECT_SOURCE_DIR})
@@ -24,7 +30,8 @@ if(NOT KPROF_SANITIZE)
   include(thread_sanitizer.cmake)
 endif()
 
-set(helpers busy_threads fake_cupti rival_profiler cupti_tap nvtx_client)
+set(helpers busy_threads cupti_tap fake_cupti fake_cupti_12 fake_cupti_code fork_at_first_use nccl_ranges nvtx_client
+            rival_profiler)
 if(KPROF_TEST_TORCH)
   add_library(nvtx_stubs MODULE fake/nvtx_stubs.cpp)
   target_compile_options(nvtx_stubs PRIVATE -idirafter ${KPROF_TEST_TORCH}/include)

@@ -18,14 +18,14 @@ from harness import ENVIRONMENT, KPROF, CommandTest  # noqa: E402
 
 ROOT = HERE.parents[1]
 LIBRARY = Path(KPROF).with_name("libkprof.so")
-HELPERS, CUPTI, TORCH, WHEELS = (
-    os.environ.get(f"KPROF_TEST_{name}", "") for name in ("HELPERS", "CUPTI", "TORCH", "WHEELS")
+HELPERS, CUPTI, TORCH, WHEELS, OTHER_WHEELS = (
+    os.environ.get(f"KPROF_TEST_{name}", "") for name in ("HELPERS", "CUPTI", "TORCH", "WHEELS", "OTHER_WHEELS")
 )
 TORCH_PYTHON = f"{TORCH}/bin/python"
 
 needs_cuda_headers = unittest.skipUnless(HELPERS, "built without the CUDA headers")
 needs_torch = unittest.skipUnless(TORCH, "scripts/test installs PyTorch")
-needs_wheels = unittest.skipUnless(WHEELS, "scripts/test installs nvdisasm and CUPTI 12")
+needs_wheels = unittest.skipUnless(WHEELS and OTHER_WHEELS, "scripts/test installs nvdisasm and other CUPTIs")
 
 # A test that is started in the background inherits an ignored SIGINT.
 INTERRUPTIBLE = "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
@@ -86,9 +86,9 @@ class RecorderTest(CommandTest):
         self.addCleanup(process.kill)
         return process
 
-    def finish(self, process, status=0):
+    def finish(self, process, status=0, timeout=240):
         """The writer shares standard error, so this waits for it too."""
-        stdout, stderr = process.communicate(timeout=240)
+        stdout, stderr = process.communicate(timeout=timeout)
         process.stdin = process.stdout = process.stderr = None
         self.assertEqual(process.returncode, status, stderr)
         return subprocess.CompletedProcess(process.args, status, stdout, stderr)
@@ -119,6 +119,13 @@ class RecorderTest(CommandTest):
 
     def properties(self, file="run.sqlite"):
         return dict(self.query("SELECT name, value FROM properties", file))
+
+    def assert_complete(self, file="run.sqlite"):
+        self.assertEqual((self.properties(file)["status"], self.query("SELECT * FROM problems", file)), ("complete", []))
+
+    def assert_lacks(self, problem, count):
+        self.assertEqual(self.query("SELECT name, count FROM problems"), [(problem, count)])
+        self.assertEqual(self.properties()["status"], "incomplete")
 
     def so_far(self, sql):
         """For a recording that may not have begun."""

@@ -5,12 +5,13 @@ import random
 import re
 import shutil
 import sqlite3
+import time
 import unittest
 from contextlib import closing
 
 from recording import FLOOD, HERE, KPROF, ROOT, RecorderTest, needs_cuda_headers, wait_until
 
-VERSION_1 = HERE / "data/format_1.sqlite"
+VERSION_1, VERSION_2 = (HERE / f"data/format_{version}.sqlite" for version in (1, 2))
 
 
 @needs_cuda_headers
@@ -109,10 +110,14 @@ class Format(RecorderTest):
     def copy(self):
         return shutil.copy(VERSION_1, self.folder / "run.sqlite")
 
-    def test_version_1_reads_as_it_always_has(self):
+    def test_each_version_reads_as_it_always_has(self):
+        for file in (VERSION_1, VERSION_2):
+            self.assert_gemms(file)
+
+    def assert_gemms(self, file):
         self.assertEqual(
             self.rows(
-                VERSION_1,
+                file,
                 "kernel,op,flops,step,module,source,attribution,tensor_core_evidence",
                 "--kernel",
                 "gemm",
@@ -122,6 +127,32 @@ class Format(RecorderTest):
                 "gemm|aten::mm|128|1|||graph|instructions",
             ],
         )
+
+    @needs_cuda_headers
+    def test_packed_ranges_come_back_as_they_were_also_from_a_vacuumed_copy(self):
+        dice = random.Random(1)
+        edges = [None, 0, 127, 128, 255, 256, 2**31, 2**63 - 1]
+        sequences = [dice.choice([*edges, 1000 + n, 1000 - n // 8]) for n in range(5000)]
+        self.record(f"""
+            init(), launch("from now on, some ops are left out")
+            with label("outer"):
+                for n, sequence in enumerate({sequences}):
+                    with op("my::left_out"):
+                        time.sleep(0.02 if n % 1000 == 0 else 0)
+                    number = {{}} if sequence is None else {{"sequence": sequence}}
+                    with label(json.dumps({{"kprof": 1, "module": "m", **number}})):
+                        pass
+        """)
+        with closing(sqlite3.connect(self.folder / "run.sqlite")) as database:
+            before = database.execute("SELECT * FROM ranges").fetchall()
+            database.execute("VACUUM")
+        self.assertEqual(self.query("SELECT * FROM ranges"), before)
+        inner = self.query("SELECT parent_id, sequence, start_ns, start_ns + duration_ns FROM ranges WHERE kind = 'module'")
+        self.assertEqual([row[:2] for row in inner], [(1, sequence) for sequence in sequences])
+        [(start, end)] = self.query("SELECT start_ns, start_ns + duration_ns FROM ranges WHERE name = 'outer'")
+        times = [start, *(time for row in inner for time in row[2:]), end]
+        self.assertEqual(times, sorted(times))
+        self.assertLess(abs(end - time.time_ns()), 100e9)
 
     def views(self, file):
         names = self.column("SELECT name FROM sqlite_master WHERE type = 'view'", file)
@@ -143,7 +174,7 @@ class Format(RecorderTest):
         queries = re.findall(r"```sql\n(.*?)```", section, re.DOTALL)
         self.assertTrue(queries)
         for sql in queries:
-            self.assertTrue(self.query(sql, VERSION_1), sql)
+            self.assertTrue(self.query(sql, VERSION_2), sql)
 
     def test_the_sample_recording_has_the_flops_of_the_profilers_trace_of_that_model(self):
         def flops(sample):
@@ -177,10 +208,10 @@ class Format(RecorderTest):
 
     def test_every_command_refuses_a_later_version_by_number_whatever_its_tables(self):
         with closing(sqlite3.connect(self.copy())) as database:
-            database.executescript("PRAGMA user_version = 2; DROP TABLE raw_ranges")
+            database.executescript("PRAGMA user_version = 3; DROP TABLE raw_ranges")
         for command in ("report", "diff run.sqlite", "export -o out.json", "bench --from"):
             self.assert_fails(
-                1, "format version 2, and this kprof reads version 1", *command.split(), "run.sqlite"
+                1, "format version 3, and this kprof reads versions 1 to 2", *command.split(), "run.sqlite"
             )
 
     def test_a_crash_in_mid_commit_is_read_as_of_the_last_commit_and_left_alone(self):
@@ -205,8 +236,9 @@ os._exit(0)
         self.assertEqual(digests(), before)
 
     def test_damage_gives_a_report_or_a_plain_error(self):
-        whole, dice = VERSION_1.read_bytes(), random.Random(1)
+        dice = random.Random(1)
         for case in range(60):
+            whole = (VERSION_1, VERSION_2)[case % 2].read_bytes()
             data = bytearray(whole[: dice.randrange(200, len(whole))] if case % 3 == 0 else whole)
             used = [position for position in range(100, len(data)) if data[position]]
             for position in dice.choices(used, k=case // 4):

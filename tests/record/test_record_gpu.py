@@ -1,9 +1,10 @@
 """The path from CUPTI to the report, against the fake in fake/. None of this runs on a GPU."""
 
 import json
+import signal
 import unittest
 
-from recording import CUPTI, HELPERS, WHEELS, RecorderTest, needs_cuda_headers, needs_no_driver, needs_wheels
+from recording import HELPERS, WHEELS, RecorderTest, needs_cuda_headers, needs_wheels, wait_until
 
 EVERY_KIND = """
     init()
@@ -125,40 +126,36 @@ class Launches(RecorderTest):
         )
         self.assertLess(abs(lag), 60e9)
 
+    def test_a_gpu_that_was_set_up_before_the_recorder_and_is_not_listed_has_peaks(self):
+        self.record("""
+            cupti.fake_device(0, 8)
+            cupti.fake_inject()
+            with op("aten::mm", [4096, 4096], [4096, 4096]):
+                launch("gemm_hmma", duration=1_000_000)
+        """)
+        self.assertEqual(self.query("SELECT clock_hz, memory_bytes_per_s FROM devices"), [(15 * 10**8, 2 * 10**12)])
+        [efficiency] = self.rows("run.sqlite", "efficiency")
+        self.assertAlmostEqual(float(efficiency), 2 * 4096**3 / 1e-3 / (100 * 1.5e9 * 2048), places=3)
+
+    def test_the_drivers_own_launches_and_its_ways_to_allocate_get_calls(self):
+        self.record("""
+            init()
+            with op("aten::mm"):
+                launch("first")
+                internal = work(next(correlations))
+                cupti.fake_internal_launch(internal), cupti.fake_kernel(internal, b"of the driver")
+                for function in ("cuMemHostAlloc", "cuMemCreate", "cuMemMap"):
+                    api(function)
+        """)
+        self.assertEqual(
+            self.column("SELECT name FROM api_calls"),
+            ["cudaLaunchKernel", "internal launch", "cuMemHostAlloc", "cuMemCreate", "cuMemMap"],
+        )
+        self.assertEqual(self.rows("run.sqlite", "kernel,op"), ["first|aten::mm", "of the driver|aten::mm"])
+
     def test_a_process_that_only_allocates_leaves_no_file(self):
         self.record("init(); api('cudaMalloc_v3020'); api('cudaDeviceSynchronize_v3020')")
         self.assertEqual(self.recordings(), [])
-
-
-@needs_cuda_headers
-class Graphs(RecorderTest):
-    TRAINING = """
-        init()
-        with label("step 0"), capturing() as graph:
-            with op("aten::mm", [8, 4], [4, 2]):
-                launch("gemm")
-            with op("aten::mm", [16, 4], [4, 2]):
-                memset(64)
-                launch("gemm")
-        first, second = instantiate(graph), instantiate(graph)
-        for step, instance in enumerate([first, second, first], 1):
-            with label(f"step {step}"):
-                replay(instance)
-    """
-
-    def kernels(self):
-        return self.rows("run.sqlite", "step,op,flops,attribution", "--kernel", "gemm")
-
-    def test_each_replayed_kernel_has_its_captured_op_and_the_step_of_its_replay(self):
-        self.record(self.TRAINING)
-        self.assertEqual(self.kernels(), [f"{s}|aten::mm|{f}|graph" for s in (1, 2, 3) for f in (128, 256)])
-        self.assertEqual(self.query("SELECT op, count(*) FROM launches GROUP BY op"), [("aten::mm", 9)])
-        self.assertEqual(self.query("SELECT * FROM problems"), [], "a captured launch is not a lost one")
-        self.assertEqual(len(set(self.rows("run.sqlite", "graph,graph_node"))), 6)
-
-    def test_a_capture_before_the_window_is_still_known(self):
-        self.record(self.TRAINING, "--steps", "2")
-        self.assertEqual(self.kernels(), ["2|aten::mm|128|graph", "2|aten::mm|256|graph"])
 
 
 @needs_cuda_headers
@@ -173,7 +170,7 @@ class Losses(RecorderTest):
             api("cudaLaunchKernel_v7000", result=9)
             cupti.fake_drop(12)
             cupti.fake_fault(b"out of device memory", False)
-        """)
+        """, warns="without times")
         report = json.loads(self.kprof("report", "run.sqlite", "--by", "launch", "--format", "json").stdout)
         counts = {warning["counter"]: warning["count"] for warning in report["warnings"]}
         expected = {
@@ -185,6 +182,58 @@ class Losses(RecorderTest):
         }
         self.assertEqual({name: counts.get(name) for name in expected}, expected)
         self.assertEqual(len(report["rows"]), 3)
+
+    def test_no_recording_that_lacks_something_is_complete(self):
+        losses = {
+            "cupti.fake_drop(1)": "dropped_records",
+            "cupti.fake_fault(b'no memory', False)": "cupti_error",
+            "api('cuLaunchKernel'); cupti.fake_kernel(work(next(correlations)), b'of no call')": "missing_kernels",
+        }
+        for loss, problem in losses.items():
+            self.record(f"init(); launch('kernel'); {loss}", "--force")
+            self.assert_lacks(problem, 1)
+            self.assertNotIn("killed", self.report_warnings())
+
+    def test_the_first_record_without_times_is_told_at_once(self):
+        process = self.start("init(); launch('a', start=0, end=0); launch('b', start=0, end=0); input()")
+        wait_until(lambda: self.so_far("SELECT count FROM problems WHERE count = 2"))
+        process.kill()
+        self.assertEqual(self.finish(process, -signal.SIGKILL).stderr.count("without times"), 1)
+        self.assert_lacks("untimed_launches", 2)
+
+    def test_buffers_that_come_after_the_last_flush_are_awaited(self):
+        code = "init(); cupti.fake_set_lateness(10**6); launch('kernel'); memset(8)"
+        self.record(code, env={"FAKE_CUPTI_DELAY_MS": "50"})
+        self.assertEqual(self.column("SELECT count(*) FROM launches"), [2])
+        self.assert_complete()
+        self.record(code.replace("launch('kernel');", ""), "--force", env={"FAKE_CUPTI_DELAY_MS": "60000"})
+        self.assert_lacks("cupti_error", 1)
+
+    def test_a_copy_is_awaited_like_a_kernel(self):
+        self.record("init(); copy_to_device(8, duration=400_000_000)")
+        self.assertEqual(self.column("SELECT duration_ns FROM launches"), [400_000_000])
+        self.assert_complete()
+
+    def test_a_cupti_that_never_answers_does_not_hold_up_the_exit(self):
+        run = self.record("init(); launch('kernel'); cupti.fake_get_stuck(); sys.exit(3)", status=3, warns="does not answer")
+        self.assertEqual(self.properties()["stop_reason"], "cupti_failed", run.stderr)
+
+    def test_a_kill_of_a_busy_gpu_loses_under_two_seconds_of_it(self):
+        """The host stays a few kernels ahead, so the latest buffer always has an incomplete record."""
+        code = """
+            init()
+            cupti.fake_set_lateness(0)
+            start = gpu_time()
+            for n in range(4 * 10**9 // {0}):
+                launch("kernel", duration={0})
+                sleep_until(start + (n - 3) * {0})
+            print(gpu_time(), flush=True)
+            os.kill(os.getpid(), signal.SIGKILL)
+        """
+        for duration in (3_000_000, 100_000_000):
+            killed_at = int(self.record(code.format(duration), "--force", status=-signal.SIGKILL).stdout)
+            [last] = self.column("SELECT coalesce(max(start_ns + duration_ns), 0) FROM launches")
+            self.assertLess(killed_at - last, 2e9)
 
     def test_a_fatal_error_ends_the_recording_and_cupti_is_left_alone(self):
         for options in (["--force"], ["--force", "--steps=0"]):
@@ -212,9 +261,10 @@ class Losses(RecorderTest):
             self.assertEqual(self.column("SELECT count FROM problems WHERE name = 'missing_kernels'"), [1])
             self.assertIn("incomplete", self.report_warnings())
 
-    def test_work_that_is_still_running_at_exit_is_forced_out(self):
-        self.record("init(); cupti.fake_set_lateness(10**6); launch('slow')")
-        self.assertEqual(self.column("SELECT name FROM launches"), ["slow"])
+    def test_work_that_is_still_running_at_exit_is_forced_out_without_times(self):
+        self.record("init(); launch('done'); launch('slow', duration=10**12)")
+        self.assertCountEqual(self.query("SELECT name, duration_ns FROM launches"), [("done", 5000), ("slow", None)])
+        self.assert_lacks("untimed_launches", 1)
 
     def test_destroying_a_context_flushes_first(self):
         for function in ("cudaDeviceReset_v3020", "cuDevicePrimaryCtxRelease_v2"):
@@ -226,10 +276,6 @@ class Losses(RecorderTest):
         self.record("init(); launch('kernel')", env={"FAKE_CUPTI_FLUSH_RESULT": "999"})
         [detail] = self.column("SELECT detail FROM problems WHERE name = 'cupti_error'")
         self.assertEqual(detail, "cuptiActivityFlushAll: CUPTI_ERROR_UNKNOWN (999)")
-
-    def test_cupti_11_is_refused(self):
-        self.record(EVERY_KIND, env={"FAKE_CUPTI_VERSION": "18"}, warns="from before CUDA 12")
-        self.assertEqual((self.range_names(), self.query("SELECT * FROM launches")), (["aten::mm"], []))
 
 
 @needs_cuda_headers
@@ -266,36 +312,13 @@ class OtherProfilers(RecorderTest):
         self.assertEqual(self.properties()["status"], "incomplete")
         self.assertIn("another profiler took over", self.report_warnings())
 
+    def test_our_records_are_collected_before_another_profiler_changes_the_clock(self):
+        self.record("init(); launch('ours'); rival.rival_set_clock(); rival.rival_start()", warns="has taken over")
+        self.assertEqual(self.column("SELECT duration_ns FROM launches"), [5000])
+
     def test_a_profiler_that_took_the_buffers_first_keeps_them(self):
         code = "rival.rival_start(); init(); launch('theirs'); print(rival.rival_kernels())"
         self.assertEqual(self.record(code, warns="already uses CUPTI").stdout, "1\n")
-
-
-@needs_cuda_headers
-@needs_no_driver
-class RealCuptiWithoutDriver(RecorderTest):
-    prelude = """
-import ctypes, os, sys
-def inject():
-    ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection()
-    print(*{line.split()[-1] for line in open("/proc/self/maps") if "libcupti" in line})
-    sys.exit(7)
-"""
-
-    def test_it_warns_once_and_the_program_goes_on(self):
-        run = self.record("inject()", status=7, env={"KPROF_CUPTI": CUPTI}, warns="driver, which is missing")
-        self.assertEqual(len(run.stdout.split()), 1)
-
-    @needs_wheels
-    def test_the_copy_in_the_process_is_the_only_one(self):
-        older = f"{WHEELS}/cuda_cupti/lib/libcupti.so.12"
-        run = self.record(
-            f"ctypes.CDLL({older!r}); inject()", status=7, env={"KPROF_CUPTI": CUPTI}, warns="driver"
-        )
-        self.assertRegex(run.stdout, r"^\S+/libcupti.so.12\n$")
-
-    def test_a_wrong_path_is_named(self):
-        self.record("inject()", status=7, env={"KPROF_CUPTI": "/no/libcupti.so"}, warns="/no/libcupti.so")
 
 
 if __name__ == "__main__":

@@ -73,6 +73,34 @@ class Nvtx(RecorderTest):
         self.assertIn(("ncclAllReduce", "NCCL"), self.query("SELECT name, domain FROM ranges"))
         self.assertEqual(self.rows("run.sqlite", "range"), ["mine"])
 
+    def test_the_real_nccls_payloads_give_bytes_and_peers(self):
+        self.record(f"""
+            nccl, float32 = ctypes.CDLL({self.vendor_library("libnccl")!r}), 7
+            nccl.ncclAllReduce(None, None, c_size_t(100), float32, 0, None, None)
+            nccl.ncclSend(None, c_size_t(5), float32, 3, None, None)
+            nccl.ncclBroadcast(None, None, c_size_t(6), float32, 1, None, None)
+        """)
+        self.assertEqual(
+            self.query("SELECT name, bytes, peer FROM collectives"),
+            [("ncclAllReduce", 400, None), ("ncclSend", 20, 3), ("ncclBroadcast", 24, 1)],
+        )
+
+    def test_the_range_of_a_new_communicator_ends_and_tells_its_group(self):
+        program = [f"{HELPERS}/nccl_ranges"]
+        if self.unrecorded(program).returncode == 77:
+            self.skipTest("this toolkit's NVTX has no payloads")
+        self.record(program)
+        self.assertEqual(
+            self.query("SELECT name, parent_id FROM ranges"),
+            [("ncclCommInitRankConfig", None), ("step 1", None), ("ncclSend", 2), ("cut short", 2), (None, 4)],
+        )
+        for options in (["--force"], ["--force", "--steps=1"]):
+            self.record(program, *options)
+            self.assertEqual(
+                [row[1:] for row in self.query("SELECT * FROM collectives")],
+                [("ncclSend", 5 << 30, "0xfedcba9876543210", 4, 3, 2)],
+            )
+
     def test_cublas_ranges_arrive(self):
         code = f"ctypes.CDLL({self.vendor_library('libcublas')!r}).cublasGemmEx(*[None] * 19)"
         self.record(code, env={"CUBLAS_NVTX_LEVEL": "2"})

@@ -10,7 +10,7 @@ import textwrap
 import unittest
 from pathlib import Path
 
-from recording import FLOOD, KPROF, LIBRARY, RecorderTest, needs_cuda_headers, wait_until, warnings_of
+from recording import FLOOD, HELPERS, KPROF, LIBRARY, RecorderTest, needs_cuda_headers, wait_until, warnings_of
 
 WORK = "with op('aten::mm'): pass\n"
 
@@ -20,9 +20,9 @@ class Library(RecorderTest):
         symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", LIBRARY], text=True).split()
         self.assertIn("InitializeInjection", symbols)
         foreign = {name for name in symbols if not name.startswith("kprof_")}
-        self.assertLessEqual(
-            foreign, {"InitializeInjection", "InitializeInjectionNvtx2", "cuptiActivityRegisterCallbacks"}
-        )
+        injection = {f"InitializeInjection{kind}" for kind in ("", "Nvtx2", "NvtxExtension")}
+        takeover = {"cuptiActivityRegisterCallbacks", "cuptiActivityRegisterTimestampCallback"}
+        self.assertLessEqual(foreign, injection | takeover)
 
     def test_it_needs_only_the_c_library(self):
         needed = re.findall(r"NEEDED\s+(\S+)", subprocess.check_output(["objdump", "-p", LIBRARY], text=True))
@@ -117,6 +117,32 @@ class Processes(RecorderTest):
         self.assertRegex(other, rf"^run\..*-{self.properties(other)['pid']}\.sqlite$")
         self.assertEqual(self.column("SELECT name FROM launches", other), ["child"])
 
+    def test_forked_workers_that_end_in_os_exit_leave_whole_files(self):
+        self.record(WORK + textwrap.dedent("""
+            import multiprocessing
+            def work(name):
+                init()
+                launch(name, duration=100_000_000)
+            workers = [multiprocessing.get_context("fork").Process(target=work, args=[name]) for name in "ab"]
+            [worker.start() for worker in workers], [worker.join() for worker in workers]
+            assert [worker.exitcode for worker in workers] == [0, 0]
+        """))
+        files = set(self.recordings()) - {"run.sqlite"}
+        self.assertCountEqual([self.column("SELECT name FROM launches", file) for file in files], [["a"], ["b"]])
+        for file in files:
+            self.assert_complete(file)
+
+    def test_a_fork_amid_another_threads_first_use_of_nvtx_does_not_hang_the_child(self):
+        for _ in range(5):
+            self.record([f"{HELPERS}/fork_at_first_use"], "--force")
+
+    def test_a_forked_child_that_outgrows_what_is_held_for_it_is_incomplete(self):
+        child = textwrap.indent(FLOOD + "with label('Optimizer.step#SGD.step'): pass\nsys.exit()\n", " ")
+        self.record(f"{WORK}if os.fork() == 0:\n{child}os.wait()")
+        [file] = set(self.recordings()) - {"run.sqlite"}
+        [dropped] = self.column("SELECT count FROM problems WHERE name = 'dropped_records'", file)
+        self.assertEqual((dropped + len(self.range_names(file)), self.properties(file)["status"]), (3001, "incomplete"))
+
     def test_processes_that_start_together_get_a_file_each_even_with_force(self):
         self.write("run.sqlite", "an earlier run")
         python, script = self.script("with label(sys.argv[1]): pass")
@@ -140,7 +166,8 @@ class Processes(RecorderTest):
         endings = {
             "sys.exit(4)": (4, "complete"),
             "raise ValueError": (1, "complete"),
-            "os._exit(5)": (5, "incomplete"),
+            "os._exit(5)": (5, "complete"),
+            "ctypes.CDLL(None)._exit(6)": (6, "incomplete"),
             "os.execv('/bin/true', ['true'])": (0, "incomplete"),
             "os.killpg(0, signal.SIGTERM)": (-signal.SIGTERM, "incomplete"),
             "os.killpg(0, signal.SIGINT); time.sleep(60)": (-signal.SIGINT, "incomplete"),
@@ -218,6 +245,7 @@ class Faults(RecorderTest):
         self.assertEqual(dropped + len(self.range_names()), 3001)
         self.assertEqual(self.column("SELECT count(*) FROM ranges WHERE parent_id IS NOT NULL"), [0])
         self.assertIn(f"{dropped} records dropped", self.report_warnings())
+        self.assertEqual(self.properties()["status"], "incomplete")
 
     def test_a_killed_writer_gives_one_warning(self):
         for work in (WORK, FLOOD):

@@ -182,7 +182,7 @@ class Leftovers(SurvivalTest):
         crash = """
 import os, sqlite3
 database = sqlite3.connect("out/run.sqlite", isolation_level=None)
-database.executescript("PRAGMA cache_size = 1; BEGIN; DELETE FROM raw_ranges;")
+database.executescript("PRAGMA cache_size = 1; BEGIN; DELETE FROM raw_packed_ranges;")
 database.executemany("INSERT INTO raw_strings (value) VALUES (?)", [["x" * 4000]] * 200)
 os._exit(0)
 """

@@ -1,15 +1,18 @@
 """Many threads at once. scripts/stress-recorder names a build under ThreadSanitizer in $THREADS_BUILD."""
 
 import os
+import shutil
 import signal
 import subprocess
 import unittest
 from contextlib import suppress
+from pathlib import Path
 
 from recording import HELPERS, LIBRARY, RecorderTest, needs_cuda_headers, wait_until
 
 SANITIZED = os.environ.get("THREADS_BUILD")
 THREADS = 32
+PATIENCE_SECONDS = 100
 
 
 @needs_cuda_headers
@@ -19,16 +22,29 @@ class Threads(RecorderTest):
         command = [f"{SANITIZED or HELPERS}/busy_threads", str(THREADS), *map(str, arguments)]
         return self.start(command, env={"LD_PRELOAD": library, **env})
 
+    def stacks(self):
+        """Of every thread of the program, its children and its writer, which are then killed."""
+        dumps = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (process / "cwd").resolve() == self.folder.resolve():
+                    gdb = ["gdb", "-p", process.name, "-batch", "-ex", "thread apply all backtrace"]
+                    dumps.append(subprocess.run(gdb, capture_output=True, text=True).stdout if shutil.which("gdb") else "install gdb to see the stacks")
+                    os.kill(int(process.name), signal.SIGKILL)
+        return "\n".join(dumps)
+
     def assert_sound(self, process):
-        run = self.finish(process)
+        try:
+            run = self.finish(process, timeout=PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.fail(f"it hangs:\n{self.stacks()}")
         self.assertEqual(run.stdout, "went on\n")
         self.assertRegex(run.stderr, r"\Akprof: recorded [1-9].*\n\Z")
         self.assertEqual(self.column("PRAGMA integrity_check"), ["ok"])
-        self.assertEqual(self.properties()["status"], "complete")
+        self.assertEqual((self.properties()["status"], self.query("SELECT * FROM problems")), ("complete", []))
 
     def test_each_kernel_has_the_op_of_its_own_thread(self):
         self.assert_sound(self.launch(300, 3000))
-        self.assertEqual(self.query("SELECT * FROM problems"), [])
         self.assertEqual(
             self.query("""
                 SELECT count(*), count(DISTINCT r.arguments)

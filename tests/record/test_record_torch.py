@@ -80,6 +80,30 @@ class Training(TorchTest):
         self.assertEqual(self.column("SELECT count(DISTINCT thread) FROM ranges"), [2])
         self.assertEqual(self.column("SELECT name FROM ranges WHERE kind = 'range'"), ['a "label"'])
 
+    def test_large_and_rare_tensors_keep_their_shapes(self):
+        self.record("""
+            torch.ones(1).expand(2**33, 3).t()
+            torch.ones([1] * 300).detach()
+            torch.ones(2, dtype=torch.float8_e5m2).t()
+            torch.ones(2, dtype=torch.complex64).t()
+        """)
+        huge, small, complex_ = (tensor for [tensor] in self.arguments("aten::t"))
+        self.assertEqual(huge, {"dtype": "f32", "shape": [2**33, 3], "strides": [0, 0]})
+        self.assertEqual((small["dtype"], complex_["dtype"]), ("Float8_e5m2", "ComplexFloat"))
+        self.assertEqual(self.arguments("aten::detach")[0][0]["shape"], [1] * 300)
+
+    def test_each_op_tells_whether_gradients_were_on(self):
+        self.record("""
+            weight = torch.ones(2, requires_grad=True)
+            weight.sin().sum().backward()
+            with torch.no_grad():
+                weight.tan()
+            with torch.inference_mode():
+                weight.erf()
+        """)
+        ops = "SELECT name, grad_enabled FROM ranges WHERE name IN ('aten::sin', 'aten::cos', 'aten::tan', 'aten::erf')"
+        self.assertEqual(self.query(ops), [("aten::sin", 1), ("aten::cos", 0), ("aten::tan", 0), ("aten::erf", 0)])
+
     def test_a_sparse_operand_is_not_costed_as_dense(self):
         self.record("""
             a = torch.eye(100)

@@ -23,26 +23,6 @@ class Processes(TorchTest):
         self.assertEqual(self.recordings(), ["run.sqlite"])
         self.assertEqual(self.range_names().count("aten::dot"), 4)
 
-    def test_training_in_forked_children_is_told_once_unless_they_load_data(self):
-        code = """
-            weight = torch.ones(2, requires_grad=True)
-            optimizer = torch.optim.SGD([weight])
-            def backward(batch=None):
-                weight.sum().backward()
-                return 0
-            def fork_twice(work):
-                for _ in range(2):
-                    child = torch.multiprocessing.get_context("fork").Process(target=work)
-                    child.start()
-                    child.join()
-                    assert child.exitcode == 0
-            {}
-        """
-        for work in ("backward", "optimizer.step"):
-            self.record(code.format(f"fork_twice({work})"), "--force", warns="a forked child is training")
-        loader = "torch.utils.data.DataLoader([1], num_workers=1, collate_fn=backward)"
-        self.record(code.format(f"list({loader}); fork_twice(weight.sum)"), "--force")
-
     def test_torchrun_gives_each_rank_a_file_and_itself_none(self):
         _, script = self.script("""
             torch.distributed.init_process_group("gloo")
@@ -148,6 +128,7 @@ class WithoutCompiler(TorchTest):
         self.assertEqual(run.stdout, "aten::ones\n")
         self.assertEqual(self.rows("run.sqlite", "flops", "--family", "gemm"), ["48"])
         self.assertIn("without types, strides or scalars", self.report_warnings())
+        self.assertEqual(self.properties()["status"], "incomplete")
 
 
 if __name__ == "__main__":

@@ -117,6 +117,7 @@ init()
         self.assertEqual(run.stdout, "went on\n")
         self.assertTrue(300 << 10 < (self.folder / "run.sqlite").stat().st_size <= 400 << 10)
         self.assertIn("size cap", self.report_warnings())
+        self.assertEqual(self.properties()["status"], "incomplete")
 
 
 if __name__ == "__main__":

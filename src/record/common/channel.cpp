@@ -2,7 +2,6 @@
 
 #include <sys/shm.h>
 
-#include <array>
 #include <cerrno>
 
 #include "core/error.h"
@@ -18,14 +17,6 @@ shmid_ds status_of(int id) {
 }
 
 }  // namespace
-
-/// New shared memory is all zeros, which is a valid state. Positions count every byte ever written.
-struct Channel::Shared {
-  alignas(64) std::atomic<std::uint64_t> written;
-  alignas(64) std::atomic<std::uint64_t> read;
-  std::atomic<WriterState> writer_state;
-  alignas(64) std::array<char, capacity> bytes;
-};
 
 Channel::Channel() : Channel(shmget(IPC_PRIVATE, sizeof(Shared), IPC_CREAT | 0600)) {
   shmctl(id_, IPC_RMID, nullptr);  // Linux still lets the writer attach
@@ -43,21 +34,9 @@ int Channel::creator() const { return status_of(id_).shm_cpid; }
 
 bool Channel::has_peer() const { return status_of(id_).shm_nattch > 1; }
 
-std::atomic<Channel::WriterState>& Channel::writer_state() { return shared_->writer_state; }
-
-bool Channel::try_write(std::initializer_list<std::string_view> parts, std::size_t reserve) {
-  std::uint64_t position = shared_->written.load(std::memory_order_relaxed);
-  std::size_t needed = position - shared_->read.load(std::memory_order_acquire) + reserve;
-  for (const std::string_view part : parts) needed += part.size();
-  if (needed > capacity) return false;
-  for (const std::string_view part : parts) {
-    const std::size_t offset = position % capacity;
-    const std::size_t before_wrap = part.copy(&shared_->bytes[offset], capacity - offset);
-    part.copy(shared_->bytes.data(), capacity, before_wrap);
-    position += part.size();
-  }
-  shared_->written.store(position, std::memory_order_release);
-  return true;
+void Channel::append_around_end(std::string_view part, std::size_t offset) {
+  const std::size_t before_end = part.copy(&shared_->bytes[offset], capacity - offset);
+  part.copy(shared_->bytes.data(), capacity, before_end);
 }
 
 std::string Channel::read() {

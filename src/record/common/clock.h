@@ -8,11 +8,12 @@ namespace kprof::record {
 
 using Nanoseconds = std::int64_t;
 
+inline const std::chrono::nanoseconds steady_clock_epoch =
+    std::chrono::system_clock::now().time_since_epoch() - std::chrono::steady_clock::now().time_since_epoch();
+
 /// Unix time, except that it never jumps when the system's clock is set.
 inline Nanoseconds now() {
-  using std::chrono::steady_clock, std::chrono::system_clock;
-  static const auto offset = system_clock::now().time_since_epoch() - steady_clock::now().time_since_epoch();
-  return std::chrono::nanoseconds(steady_clock::now().time_since_epoch() + offset).count();
+  return (std::chrono::steady_clock::now().time_since_epoch() + steady_clock_epoch).count();
 }
 
 /// Polls until `condition` holds or `patience` runs out, and says whether it held. It is tried at least once.

@@ -2,14 +2,16 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <variant>
 
 #include "record/common/clock.h"
+#include "record/common/settings.h"
 #include "trace/recording_schema.h"
 
-// What libkprof.so tells its writer. Each event is a plain struct, followed by up to two strings: its text
-// and its detail. The two programs are built together, so nothing here is a contract.
+// What libkprof.so tells its writer. Each event is a plain struct, followed by its `Strings`.
+// The two programs are built together, so nothing here is a contract.
 
 namespace kprof::record {
 
@@ -23,6 +25,14 @@ namespace event {
 struct RangeBegin {
   RangeId id;
   Nanoseconds time;
+  ThreadId thread;
+};
+
+/// Text: the op, as op_encoding.h lays it out.
+struct OpBegin {
+  RangeId id;
+  Nanoseconds time;
+  std::int64_t sequence;  ///< Negative if it has none.
   ThreadId thread;
 };
 
@@ -56,6 +66,41 @@ struct Call {
   Nanoseconds end;
   ThreadId thread;
   bool gives_gpu_work;
+  bool is_late;  ///< It is told long after, so the ranges that are open now are not around it.
+};
+
+/// Follows a call that records an event, or waits for something.
+struct Dependency {
+  Correlation correlation;
+  std::uint64_t event;  ///< Its handle, or zero.
+  std::optional<std::uint32_t> device;
+  std::optional<std::uint32_t> stream;
+  recording::DependencyKind kind;
+  bool is_captured;
+};
+
+/// Between two nodes of an executable graph.
+struct GraphEdge {
+  std::uint64_t from;
+  std::uint64_t to;
+};
+
+/// Text: what the driver was held up by.
+struct Overhead {
+  Nanoseconds start;
+  Nanoseconds end;
+  Correlation correlation;
+};
+
+/// By PyTorch's allocators. Its totals include it.
+struct Allocation {
+  Nanoseconds time;
+  std::uint64_t address;
+  std::int64_t bytes;  ///< Negative for a free.
+  std::int64_t allocated;
+  std::int64_t reserved;
+  std::optional<std::uint32_t> device;  ///< None for the host.
+  ThreadId thread;
 };
 
 /// A kernel, copy or memset that a GPU ran. Text: the name. Detail: what the scan of a kernel's code found.
@@ -99,6 +144,9 @@ struct Problem {
   std::int64_t count;
 };
 
+/// The process has learnt its place in the job.
+using Rank = record::Rank;
+
 /// The last event. Text: why recording stopped.
 struct Finish {
   Nanoseconds time;
@@ -109,20 +157,26 @@ struct Discard {};
 
 }  // namespace event
 
-using Event = std::variant<event::RangeBegin, event::RangeEnd, event::Mark, event::Step, event::Pause,
-                           event::Call, event::Activity, event::Device, event::Property, event::Problem,
-                           event::Finish, event::Discard>;
+using Event = std::variant<event::RangeBegin, event::OpBegin, event::RangeEnd, event::Mark, event::Step,
+                           event::Pause, event::Call, event::Dependency, event::GraphEdge, event::Overhead,
+                           event::Allocation, event::Activity, event::Rank, event::Device, event::Property,
+                           event::Problem, event::Finish, event::Discard>;
 
 struct Strings {
   std::string_view text;
   std::string_view detail;
+  std::string_view collective;  ///< Of a range: JSON, as the view `collectives` reads it.
 };
 
-/// In the channel, this precedes the event, its text and its detail.
+/// In the channel, this precedes the event and its strings.
 struct EventHeader {
-  std::uint32_t type;  ///< The position in `Event`.
-  std::uint32_t text_size;
-  std::uint32_t detail_size;
+  static constexpr std::size_t max_string_bytes = 1 << 20;
+  static constexpr std::size_t size_mask = 2 * max_string_bytes - 1;
+
+  std::uint64_t type : 6;  ///< The position in `Event`.
+  std::uint64_t text_size : 21;
+  std::uint64_t detail_size : 21;
+  std::uint64_t collective_size : 16;
 };
 
 template <typename Body>
@@ -143,12 +197,15 @@ Body take_from(std::string_view& bytes) {
 template <typename Visit>
 void take_event(std::string_view& bytes, Visit visit) {
   const auto header = take_from<EventHeader>(bytes);
+  const auto take_string = [&](std::size_t size) {
+    const std::string_view string = bytes.substr(0, size);
+    bytes.remove_prefix(string.size());
+    return string;
+  };
   const auto take = [&]<typename Body>(std::type_identity<Body> /*type*/) {
     const auto body = take_from<Body>(bytes);
-    const Strings strings{bytes.substr(0, header.text_size),
-                          bytes.substr(header.text_size, header.detail_size)};
-    bytes.remove_prefix(strings.text.size() + strings.detail.size());
-    visit(body, strings);
+    visit(body, Strings{take_string(header.text_size), take_string(header.detail_size),
+                        take_string(header.collective_size)});
   };
   [&]<std::size_t... Type>(std::index_sequence<Type...> /*types*/) {
     ((header.type == Type ? take(std::type_identity<std::variant_alternative_t<Type, Event>>()) : void()),

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "record/common/settings.h"
-
 namespace kprof::record {
 
 namespace fs = std::filesystem;
@@ -15,8 +13,7 @@ fs::path tagged(const fs::path& path, std::string_view tag) {
   return path.parent_path() / fmt::format("{}.{}{}", path.stem().string(), tag, path.extension().string());
 }
 
-fs::path preferred_name(const fs::path& output) {
-  const std::optional<Rank> job = rank_from_environment();
+fs::path preferred_name(const fs::path& output, std::optional<Rank> job) {
   return job && job->world_size > 1 ? tagged(output, fmt::format("rank{}", job->rank)) : output;
 }
 

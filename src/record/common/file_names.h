@@ -5,13 +5,16 @@
 #include <string_view>
 #include <vector>
 
+#include "record/common/settings.h"
+
 namespace kprof::record {
 
 /// "run.sqlite" with the tag "rank3" is "run.rank3.sqlite".
 std::filesystem::path tagged(const std::filesystem::path& path, std::string_view tag);
 
-/// The name that this process asks for first: `output`, tagged with the rank in a job of several ranks.
-std::filesystem::path preferred_name(const std::filesystem::path& output);
+/// The name that a process asks for first: `output`, tagged with the rank in a job of several ranks.
+std::filesystem::path preferred_name(const std::filesystem::path& output,
+                                     std::optional<Rank> job = rank_from_environment());
 
 /// The files that are named `output`, with or without tags, and are not empty. They are sorted.
 std::vector<std::filesystem::path> existing_recordings(const std::filesystem::path& output);

@@ -87,6 +87,8 @@ constexpr auto all_options = std::to_array<Option>({
      [](Settings& s, Text value) { s.max_bytes = parse_size(value); }},
     {"--source-lines", "KPROF_SOURCE_LINES", "", "Record the Python line behind each op, at some cost",
      [](Settings& s, Text value) { s.source_lines = parse_switch(value); }},
+    {"--memory", "KPROF_MEMORY", "", "Record each allocation and free of PyTorch's, at some cost",
+     [](Settings& s, Text value) { s.memory = parse_switch(value); }},
 });
 
 }  // namespace

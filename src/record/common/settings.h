@@ -20,6 +20,8 @@ inline constexpr const char* cupti = "KPROF_CUPTI";
 inline constexpr const char* run = "KPROF_INTERNAL_RUN";          ///< When the first process started.
 inline constexpr const char* command = "KPROF_INTERNAL_COMMAND";  ///< The pid that `kprof record` became.
 inline constexpr const char* stamp = "KPROF_INTERNAL_STAMP";      ///< Of the recordings before the command.
+inline constexpr const char* wheels =
+    "KPROF_INTERNAL_WHEELS";  ///< Where this Python keeps CUPTI, if it does.
 }  // namespace variable
 
 /// This process's place in a distributed job.
@@ -48,6 +50,7 @@ struct Settings {
   bool cuda_profiler_api = false;
   std::int64_t max_bytes = std::int64_t{4} << 30;  ///< Zero for no limit.
   bool source_lines = false;
+  bool memory = false;
 
   bool has_window() const { return steps || delay > 0 || duration || signal != 0 || cuda_profiler_api; }
 };

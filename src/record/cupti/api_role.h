@@ -10,10 +10,19 @@ enum class ApiRole : std::uint8_t {
   none,
   kernel,
   graph,
-  transfer,  ///< A copy or a memset.
-  stall,     ///< It can hold up the thread: synchronising, allocating and freeing.
+  transfer,    ///< A copy or a memset.
+  allocation,  ///< Or a free. Either can hold up the thread.
+  record_event,
+  wait_for_event,  ///< A stream does.
+  sync_event,
+  sync_stream,
+  sync_device,
   begin_capture,
   end_capture,
+  instantiate_graph,
+  update_graph,
+  switch_node,  ///< Of an executable graph, on or off.
+  destroy_graph,
   start_profiler,
   stop_profiler,
   destroy_context,

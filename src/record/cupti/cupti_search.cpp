@@ -11,10 +11,12 @@ namespace fs = std::filesystem;
 
 /// An empty path leaves the search to the loader.
 std::vector<fs::path> likely_folders() {
-  std::vector<fs::path> folders;
+  const std::vector<std::string> wheels = split_list(environment_value(variable::wheels));
+  std::vector<fs::path> folders(wheels.begin(), wheels.end());
   if (const auto runtime = loaded_library("libcudart")) {
     const fs::path beside = runtime->parent_path();
-    folders = {beside, beside / "../../cuda_cupti/lib", beside / "../extras/CUPTI/lib64"};
+    folders.insert(folders.end(),
+                   {beside, beside / "../../cuda_cupti/lib", beside / "../extras/CUPTI/lib64"});
   }
   for (const fs::path toolkit : {environment_value("CUDA_HOME"), environment_value("CUDA_PATH"),
                                  std::string_view("/usr/local/cuda")}) {
@@ -41,7 +43,13 @@ FoundCupti find_cupti() {
     if (auto cupti = load(chosen)) return *cupti;
     throw Error("CUPTI does not load: {}", loader_error());
   }
-  for (const fs::path& folder : likely_folders()) {
+  // A driver that runs CUDA 12 may be too old for CUPTI 13.
+  const bool prefers_12 = loaded_library("libcudart.so.12").has_value();
+  const std::vector<fs::path> folders = likely_folders();
+  for (const fs::path& folder : prefers_12 ? folders : std::vector<fs::path>()) {
+    if (auto cupti = load(folder / "libcupti.so.12")) return *cupti;
+  }
+  for (const fs::path& folder : folders) {
     for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
       if (auto cupti = load(folder / name)) return *cupti;
     }

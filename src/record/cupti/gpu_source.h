@@ -10,7 +10,11 @@ void start_gpu_source(Session& session);
 /// Collects what the GPU has finished, and waits a little for the rest.
 void flush_gpu_source();
 
-/// Another profiler is about to take CUPTI's records. Collects what is ours and leaves CUPTI to it.
+/// For the process's exit. If the GPU was being recorded, this ends the recording.
+void finish_gpu_source();
+
+/// Another profiler is about to take CUPTI's records, or change its clock. Collects what is ours and leaves
+/// CUPTI to it.
 void yield_gpu_source();
 
 }  // namespace kprof::record

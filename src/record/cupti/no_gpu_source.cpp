@@ -13,6 +13,8 @@ void start_gpu_source(Session& session) {
 
 void flush_gpu_source() {}
 
+void finish_gpu_source() {}
+
 void yield_gpu_source() {}
 
 }  // namespace kprof::record

@@ -3,9 +3,9 @@
 #include "record/cupti/gpu_source.h"
 #include "record/preload/session.h"
 #include "record/torch/attach.h"
+#include "record/torch/python_builtins.h"
 
 using kprof::record::guarded;
-using kprof::record::RangeId;
 using kprof::record::Session;
 
 extern "C" {
@@ -13,7 +13,7 @@ extern "C" {
 /// The driver calls this while CUDA starts.
 int InitializeInjection() {  // NOLINT(readability-identifier-naming)
   guarded([](Session& session) {
-    session.resume_in_child();
+    session.become_worker();
     kprof::record::attach_to_torch_without_hooks(session);
     kprof::record::start_gpu_source(session);
   });
@@ -21,7 +21,7 @@ int InitializeInjection() {  // NOLINT(readability-identifier-naming)
 }
 
 /// Whether this process is being recorded, or may be later.
-bool kprof_is_enabled() { return kprof::record::session() != nullptr; }
+bool kprof_is_enabled() { return kprof::record::the_session != nullptr; }
 
 /// Null if PyTorch's ops are now seen, and otherwise why not.
 const char* kprof_attach_to_torch() {
@@ -31,17 +31,23 @@ const char* kprof_attach_to_torch() {
   });
 }
 
-RangeId kprof_begin_range(const char* text) {
-  return guarded(&Session::begin_range, kprof::record::Strings{text});
-}
+kprof::record::Intake kprof_intake() { return guarded(kprof::record::intake_of); }
 
-void kprof_end_range(RangeId id) { guarded(&Session::end_range, id); }
+/// The Python function "begin_range" or "end_range".
+void* kprof_builtin(const char* name) { return kprof::record::make_builtin(name); }
 
 void kprof_set_property(const char* name, const char* value) { guarded(&Session::set_property, name, value); }
 
 void kprof_flush() {
   guarded([](Session& /*session*/) { kprof::record::flush_gpu_source(); });
 }
+
+void kprof_join(std::int64_t rank, std::int64_t world_size, bool is_guess) {
+  guarded(&Session::join, kprof::record::Rank{rank, world_size}, is_guess);
+}
+
+/// For a process that is about to end without its exit handlers.
+void kprof_finish() { kprof::record::finish_at_exit(); }
 
 void kprof_discard() { guarded(&Session::discard); }
 

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "record/preload/nvtx_payloads.h"
 #include "record/preload/session.h"
 
 namespace kprof::record {
@@ -19,14 +20,29 @@ namespace {
 // Handles of domains and registered strings both point at an interned std::string. The default domain is
 // null.
 
+struct Registry {
+  Mutex mutex;
+  std::set<std::string, std::less<>> strings;
+  NvtxPayloads payloads;
+  pthread_key_t stacks{};
+};
+
+using Stacks = std::map<nvtxDomainHandle_t, std::vector<RangeId>>;
+
+// It is in use until the last thread ends. It is not made at its first use: a child that another thread
+// forked meanwhile would wait for ever for that to finish.
+Registry& registry = []() -> Registry& {
+  auto* made = new Registry;
+  pthread_key_create(&made->stacks, [](void* stacks) { delete static_cast<Stacks*>(stacks); });
+  // Nor must a child inherit the lock from a thread that it does not have.
+  pthread_atfork([] { registry.mutex.lock(); }, [] { registry.mutex.unlock(); },
+                 [] { registry.mutex.unlock(); });
+  return *made;
+}();
+
 const std::string* intern(std::string_view text) {
-  static auto& strings = *new std::set<std::string, std::less<>>;  // in use until the last thread ends
-  static Mutex mutex;
-  // A child must not inherit the lock from a thread that it does not have.
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
-  const std::scoped_lock lock(mutex);
-  return &*strings.emplace(text).first;
+  const std::scoped_lock lock(registry.mutex);
+  return &*registry.strings.emplace(text).first;
 }
 
 std::string_view text_behind(const void* handle) {
@@ -58,25 +74,55 @@ std::string text_of(const nvtxEventAttributes_t* event) {
 /// This thread's pushed ranges. A thread_local with a destructor would be gone before the program's own
 /// destructors pop their ranges; thread-specific data outlives those.
 std::vector<RangeId>& stack_of(nvtxDomainHandle_t domain) {
-  using Stacks = std::map<nvtxDomainHandle_t, std::vector<RangeId>>;
-  static const pthread_key_t key = [] {
-    pthread_key_t created{};
-    pthread_key_create(&created, [](void* stacks) { delete static_cast<Stacks*>(stacks); });
-    return created;
-  }();
-  if (!pthread_getspecific(key)) pthread_setspecific(key, new Stacks);
-  return (*static_cast<Stacks*>(pthread_getspecific(key)))[domain];
+  if (!pthread_getspecific(registry.stacks)) pthread_setspecific(registry.stacks, new Stacks);
+  return (*static_cast<Stacks*>(pthread_getspecific(registry.stacks)))[domain];
+}
+
+/// A message that is nothing but payloads.
+struct Payloads {
+  nvtxDomainHandle_t domain;
+  std::span<const NvtxPayload> items;
+};
+
+std::string text_of(const Payloads& payloads) {
+  const std::scoped_lock lock(registry.mutex);
+  return registry.payloads.name_of(payloads.domain, payloads.items);
+}
+
+std::span<const NvtxPayload> payloads_of(const void* /*text*/) { return {}; }
+std::span<const NvtxPayload> payloads_of(const Payloads& payloads) { return payloads.items; }
+
+std::span<const NvtxPayload> payloads_of(const nvtxEventAttributes_t* event) {
+  constexpr std::uint32_t extended = 0xDFBD0009;
+  if (!event || static_cast<std::uint32_t>(event->payloadType) != extended || event->payload.ullValue == 0 ||
+      event->reserved0 < 0)
+    return {};
+  return {std::bit_cast<const NvtxPayload*>(event->payload.ullValue),
+          static_cast<std::size_t>(event->reserved0)};
+}
+
+/// Empty unless they describe one.
+std::string read_collective(nvtxDomainHandle_t domain, std::span<const NvtxPayload> payloads) {
+  if (payloads.empty() || text_behind(domain) != "NCCL") return {};
+  const std::scoped_lock lock(registry.mutex);
+  const std::optional<Collective> collective = registry.payloads.read_nccl(domain, payloads);
+  return collective ? collective->json() : "";
 }
 
 template <typename Message>
 void mark(nvtxDomainHandle_t domain, Message message) {
-  guarded([&](Session& session) { session.mark({text_of(message), text_behind(domain)}); });
+  guarded([&](Session& session) {
+    if (!session.is_over()) session.mark({text_of(message), text_behind(domain)});
+  });
 }
 
 template <typename Message>
 nvtxRangeId_t start(nvtxDomainHandle_t domain, Message message) {
-  return guarded(
-      [&](Session& session) { return session.begin_range({text_of(message), text_behind(domain)}); });
+  return guarded([&](Session& session) -> RangeId {
+    if (session.is_over()) return 0;
+    return session.begin_range(
+        {text_of(message), text_behind(domain), read_collective(domain, payloads_of(message))});
+  });
 }
 
 void end(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) { guarded(&Session::end_range, id); }
@@ -157,13 +203,71 @@ void fill_slots(const NvtxExportTableCallbacks& client) {
   set_domains(NVTX_CBID_CORE2_DomainCreateW, in_default_domain<register_string<Wide>>);
 }
 
+/// As nvtxExtTypes.h has them.
+struct ExtensionSlots {
+  std::size_t id;
+  std::size_t count;
+  std::intptr_t* functions;
+};
+struct Extension {
+  std::uint16_t nvtx_version;
+  std::uint16_t size;
+  std::uint16_t module;
+  std::uint16_t compatibility;
+  std::size_t segment_count;
+  ExtensionSlots* segments;
+};
+
+/// The payload extension has its own calls to begin and end ranges. NCCL ends the range of a new communicator
+/// with one.
+void fill_slots(const Extension& client) {
+  constexpr std::uint16_t payload_module = 2;
+  if (client.module != payload_module || client.segment_count == 0) return;
+  const auto set = [&slots = client.segments[0]](std::size_t slot, auto function) {
+    if (slot < slots.count) slots.functions[slot] = reinterpret_cast<std::intptr_t>(+function);
+  };
+  using Domain = nvtxDomainHandle_t;
+  using Items = const NvtxPayload*;
+
+  // Other releases of the extension may lay their schemas out differently.
+  if (client.compatibility == 0x0103 || client.compatibility == 0x0104) {
+    set(0, [](Domain domain, const NvtxSchema* schema) {
+      return guarded([&](Session& /*session*/) {
+        const std::scoped_lock lock(registry.mutex);
+        return schema ? registry.payloads.add_schema(domain, *schema) : 0;
+      });
+    });
+  }
+  set(2,
+      [](Domain domain, Items items, std::size_t count) { mark(domain, Payloads{domain, {items, count}}); });
+  set(3, [](Domain domain, Items items, std::size_t count) {
+    return push(domain, Payloads{domain, {items, count}});
+  });
+  set(4, [](Domain domain, Items items, std::size_t count) {
+    guarded([&](Session& /*session*/) { read_collective(domain, {items, count}); });
+    return pop(domain);
+  });
+  set(5, [](Domain domain, Items items, std::size_t count) {
+    return start(domain, Payloads{domain, {items, count}});
+  });
+  set(6, [](Domain domain, nvtxRangeId_t id, Items /*items*/, std::size_t /*count*/) { end(domain, id); });
+}
+
 }  // namespace
 }  // namespace kprof::record
+
+/// It always succeeds, since a failure would make the client unload the recorder.
+// NOLINTNEXTLINE(readability-identifier-naming): NVTX looks for this name
+extern "C" int InitializeInjectionNvtxExtension(const void* extension) {
+  if (extension && kprof::record::the_session)
+    kprof::record::fill_slots(*static_cast<const kprof::record::Extension*>(extension));
+  return 1;
+}
 
 // NOLINTNEXTLINE(readability-identifier-naming): NVTX looks for this name
 extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t export_table) {
   const auto* client = static_cast<const NvtxExportTableCallbacks*>(export_table(NVTX_ETID_CALLBACKS));
-  if (!client || !kprof::record::session()) return 0;
+  if (!client || !kprof::record::the_session) return 0;
   if (const auto* versions =
           static_cast<const NvtxExportTableVersionInfo*>(export_table(NVTX_ETID_VERSIONINFO)))
     versions->SetInjectionNvtxVersion(NVTX_VERSION);

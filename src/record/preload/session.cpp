@@ -1,30 +1,11 @@
 #include "record/preload/session.h"
 
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <utility>
 
 #include "record/common/file_names.h"
+#include "record/torch/allocations.h"
 
 namespace kprof::record {
-namespace {
-
-thread_local ThreadId cached_thread = 0;
-
-Command writer_command(const Settings& settings, const std::filesystem::path& library,
-                       Nanoseconds run_start) {
-  return {support_folder(library) / "kprof-writer", settings.output, settings.force ? "1" : "0",
-          std::to_string(settings.max_bytes), std::to_string(run_start)};
-}
-
-}  // namespace
-
-ThreadId this_thread() {
-  // glibc has gettid only from 2.30.
-  if (cached_thread == 0) cached_thread = static_cast<pid_t>(syscall(SYS_gettid));
-  return cached_thread;
-}
-
 /// Holds the lock. If the window opens meanwhile, it says so after letting go, since that calls into CUPTI.
 class Session::Update {
  public:
@@ -44,25 +25,33 @@ class Session::Update {
 Session::Session(Settings settings, std::filesystem::path library, Nanoseconds run_start)
     : settings_(std::move(settings)),
       library_(std::move(library)),
-      link_(writer_command(settings_, library_, run_start)),
+      run_start_(run_start),
       window_(settings_, run_start) {}
 
-bool Session::has_writer() {
-  if (!is_active()) return false;
+/// Says whether events have somewhere to go.
+bool Session::find_writer() {
+  if (is_helper_) return true;
   try {
-    if (!link_.is_started()) link_.start();
+    if (!link_.is_started()) {
+      const std::optional<Rank> job = rank();
+      link_.start({support_folder(library_) / "kprof-writer", settings_.output, settings_.force ? "1" : "0",
+                   std::to_string(settings_.max_bytes), std::to_string(run_start_),
+                   job ? std::to_string(job->rank) : "", job ? std::to_string(job->world_size) : "",
+                   is_rank_in_doubt_ ? "1" : "0"});
+    }
     if (!link_.has_stopped()) return true;
   } catch (const std::exception& error) {
     warn(fmt::format("{}; nothing is recorded", error.what()));
   }
-  state_ = State::finished;
+  is_active_ = false;
   return false;
 }
 
 void Session::follow_window(Nanoseconds time) {
   if (is_past_window_) return;
   steps_.work_began(time);
-  const Window::State window = window_.at({time, steps_.current(), signals_, profiler_started_});
+  const unsigned signals = signals_;
+  const Window::State window = window_.at({time, steps_.current(), signals, profiler_started_});
   opened_at_ = window == Window::State::open ? std::min(opened_at_, time) : INT64_MAX;
   if (is_open_ && window != Window::State::open) closed_at_ = time;
   is_past_window_ = window == Window::State::over;
@@ -72,18 +61,18 @@ void Session::follow_window(Nanoseconds time) {
   missed_work_ |= window != Window::State::open;
   if (is_open && !is_open_) {
     for (const auto& [id, range] : open_ranges_)
-      send(event::RangeBegin{id, time, range.thread}, {range.text, range.domain});
+      send(event::RangeBegin{id, time, range.thread}, {range.text, range.domain, range.collective});
   }
-  if (!is_open && is_open_ && link_.is_started()) send(event::Pause{time});
+  if (!is_open && is_open_) link_.send(event::Pause{time});
   is_open_ = is_open;
+  signals_seen_ = signals;
+  window_due_ = window_.next_change_after(time);
   if (is_past_window_ && !on_open_) finish_locked(recording::stop_reason::window);
 }
 
-bool Session::is_recording() {
-  if (!is_active()) return false;
-  if (is_open_ && !settings_.has_window()) return true;
+bool Session::look_at_window() {
   const Update update(*this);
-  follow_window(now());
+  follow_window(thread_time());
   return was_recording();
 }
 
@@ -98,32 +87,23 @@ bool Session::has_started_writer() {
 }
 
 RangeId Session::begin_range(Strings strings) {
-  if (!is_active()) {
-    if (is_optimizer_step(strings.text)) warn_if_forked();
-    return 0;
-  }
+  if (is_over()) return 0;
   const Update update(*this);
-  if (!settings_.has_window() && !has_writer()) return 0;
-  const event::RangeBegin range{++last_id_, now(), this_thread()};
+  if (is_helper_ && is_optimizer_step(strings.text)) become_worker_locked();
+  if (!settings_.has_window() && !takes_events()) return 0;
+  const event::RangeBegin range{++last_id_, thread_time(), this_thread()};
   steps_.range_began(range.id, strings.text, range.time);
   follow_window(range.time);
   if (settings_.has_window())
-    open_ranges_[range.id] = {range.thread, std::string(strings.text), std::string(strings.detail)};
+    open_ranges_[range.id] = {range.thread, std::string(strings.text), std::string(strings.detail),
+                              std::string(strings.collective)};
   const bool is_lost = is_open_ && !send(range, strings);
   return is_lost && !settings_.has_window() ? 0 : range.id;
 }
 
-RangeId Session::begin_op(std::string_view marker) {
-  const std::scoped_lock lock(mutex_);
-  // The writer starts before the clock is read, so that the first op is not charged for it.
-  const bool is_sent =
-      is_open_ && has_writer() && send(event::RangeBegin{++last_id_, now(), this_thread()}, {marker});
-  return is_sent ? last_id_ : 0;
-}
-
 void Session::end_range(RangeId id) {
   if (id == 0 || !is_active()) return;
-  const event::RangeEnd range{id, now(), this_thread()};
+  const event::RangeEnd range{id, thread_time(), this_thread()};
   const Update update(*this);
   open_ranges_.erase(id);
   if (is_open_) send(range);
@@ -134,25 +114,43 @@ void Session::end_range(RangeId id) {
 }
 
 void Session::mark(Strings strings) {
-  if (is_recording()) add(event::Mark{now(), this_thread()}, strings);
+  if (is_recording()) add(event::Mark{thread_time(), this_thread()}, strings);
 }
 
 void Session::backward_ran() {
-  warn_if_forked();
   const std::scoped_lock lock(mutex_);
+  become_worker_locked();
   steps_.backward_ran();
+}
+
+void Session::set_property(std::string_view name, std::string_view value) {
+  const std::scoped_lock lock(mutex_);
+  properties_[std::string(name)] = value;
+  if (is_active()) link_.send(event::Property{}, {name, value});
+}
+
+void Session::join(Rank job, bool is_guess) {
+  const std::scoped_lock lock(mutex_);
+  is_rank_in_doubt_ |= is_guess;
+  const std::int64_t known_size = rank().value_or(Rank()).world_size;
+  if (job.world_size > 1 && job.world_size >= known_size && (!is_guess || known_size == 1)) {
+    rank_ = job;
+    is_rank_in_doubt_ = is_guess;
+    if (link_.is_started()) send(job);
+  }
+  become_worker_locked();
 }
 
 void Session::set_profiler_started(bool started) {
   const Update update(*this);
   profiler_started_ = started;
-  if (settings_.cuda_profiler_api) follow_window(now());
+  if (settings_.cuda_profiler_api) follow_window(thread_time());
 }
 
 void Session::set_capturing(bool is_capturing) {
   const Update update(*this);
   is_capturing_ = is_capturing;
-  follow_window(now());
+  follow_window(thread_time());
 }
 
 void Session::finish(std::string_view reason) {
@@ -162,20 +160,37 @@ void Session::finish(std::string_view reason) {
 
 void Session::finish_locked(std::string_view reason) {
   if (!abandon()) return;
+  if (link_.is_started() && settings_.memory && has_missed_allocators()) {
+    constexpr std::string_view cause = "PyTorch's allocators could not be watched in this process";
+    warn(fmt::format("{}, so --memory has recorded nothing", cause));
+    link_.send(event::Problem{1}, {recording::problem::memory_not_traced, cause});
+  }
   if (link_.is_started() && (has_opened_ || !missed_work_)) {
     link_.finish(is_past_window_ && reason != recording::stop_reason::cupti_failed
                      ? recording::stop_reason::window
                      : reason);
-  } else if (missed_work_) {
+  } else if (missed_work_ && !is_helper_) {
     if (link_.is_started()) link_.discard();  // it holds captures, and none of their replays
-    warn(fmt::format("nothing was recorded: the window never opened (the run reached step {})",
-                     steps_.current()));
+    warn_of_unopened_window();
   }
+}
+
+/// A parent that only prepares the work of its workers has nothing to regret.
+void Session::warn_of_unopened_window() const {
+  const std::string_view stamp = environment_value(variable::stamp);
+  if (!rank() && !link_.is_started() && !stamp.empty() && stamp != stamp_of_recordings(settings_.output))
+    return;
+  warn(fmt::format("nothing was recorded: the window never opened (the run reached step {})",
+                   steps_.current()));
 }
 
 void Session::discard() {
   const std::scoped_lock lock(mutex_);
   if (abandon()) link_.discard();
+}
+
+void Session::fail(const std::exception& error) {
+  if (abandon()) warn(fmt::format("recording has stopped: {}", error.what()));
 }
 
 void Session::at_exit() {
@@ -184,32 +199,32 @@ void Session::at_exit() {
   link_.await_writer();
 }
 
-void Session::before_fork() {
-  mutex_.lock();
-  if (has_warned_of_fork_ || !(link_.is_started() || missed_work_)) return;
-  void* memory =
-      mmap(nullptr, sizeof(std::atomic<bool>), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory != MAP_FAILED) has_warned_of_fork_ = static_cast<std::atomic<bool>*>(memory);  // zero is false
-}
-
-/// For signs of training, which show that a forked child is no mere helper.
-void Session::warn_if_forked() {
-  if (state_ != State::forked || !has_warned_of_fork_ || has_warned_of_fork_->exchange(true)) return;
-  warn("a forked child is training, and is not recorded; start it with the method 'spawn' instead");
-}
-
 void Session::after_fork_in_child() {
-  if (is_active() && (link_.is_started() || missed_work_)) state_ = State::forked;
-  link_.detach();
+  is_helper_ = is_helper_ || has_opened_ || missed_work_;
+  is_rank_in_doubt_ = true;
   cached_thread = 0;
-  on_open_ = nullptr;
+  link_ = {};
+  for (const auto& [name, value] : properties_) link_.send(event::Property{}, {name, value});
+
+  // The child counts its own steps, and finds its own window.
+  steps_ = {};
+  window_ = Window(settings_, run_start_);
   open_ranges_.clear();
+  if (is_past_window_) is_active_ = false;
+  is_open_ = has_opened_ = missed_work_ = is_capturing_ = false;
+  window_due_ = closed_at_ = 0;
+  opened_at_ = INT64_MAX;
+  on_open_ = nullptr;
   mutex_.unlock();
 }
 
-void Session::resume_in_child() {
-  State expected = State::forked;
-  state_.compare_exchange_strong(expected, State::active);
+void Session::become_worker() {
+  const std::scoped_lock lock(mutex_);
+  become_worker_locked();
+}
+
+void Session::become_worker_locked() {
+  if (std::exchange(is_helper_, false) && has_opened_) takes_events();
 }
 
 }  // namespace kprof::record

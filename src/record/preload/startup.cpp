@@ -15,7 +15,9 @@
 #include "record/common/file_names.h"
 #include "record/common/messages.h"
 #include "record/common/settings.h"
+#include "record/cupti/gpu_source.h"
 #include "record/preload/session.h"
+#include "record/torch/allocations.h"
 
 namespace kprof::record {
 namespace {
@@ -24,7 +26,6 @@ namespace fs = std::filesystem;
 
 constexpr std::array injection_variables{"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"};
 
-Session* the_session = nullptr;
 pid_t first_process = 0;  // of the run, if this is it or a fork of it
 
 bool is_recorder(const fs::path& path, const fs::path& library) {
@@ -104,6 +105,7 @@ void warn_if_nothing_was_recorded(const fs::path& output) {
 }
 
 void at_exit() try {
+  if (!the_session) return;
   if (exit_interrupted_recorder()) {
     the_session->abandon();
     return;
@@ -119,8 +121,8 @@ void at_exit() try {
   warn(error.what());
 }
 
-[[gnu::constructor]] void start_up() try {
-  if (environment_value(variable::disable) == "1") return;
+bool start_up() try {
+  if (environment_value(variable::disable) == "1") return false;
   const fs::path library = fs::canonical(library_at(&first_process));
   refuse_other_tools(library);
   Settings settings = settings_from_environment();
@@ -132,13 +134,22 @@ void at_exit() try {
   pthread_atfork([] { the_session->before_fork(); }, [] { the_session->after_fork_in_parent(); },
                  [] { the_session->after_fork_in_child(); });
   std::atexit(at_exit);
+  if (settings.memory) watch_allocators(*the_session);
+  return true;
 } catch (const std::exception& error) {
   warn(fmt::format("{}; nothing is recorded", error.what()));
   set_environment(variable::disable, "1");  // so that no child says it again
+  return false;
 }
+
+// A variable, and no constructor function, so that it comes after those of the headers.
+const bool has_started = start_up();
 
 }  // namespace
 
-Session* session() { return the_session; }
+void finish_at_exit() {
+  finish_gpu_source();
+  at_exit();
+}
 
 }  // namespace kprof::record

@@ -36,6 +36,12 @@ class Window {
     return is_open ? State::open : State::closed;
   }
 
+  /// When the clock alone may next change the answer. INT64_MAX if it never will.
+  Nanoseconds next_change_after(Nanoseconds time) const {
+    if (settings_.delay > 0 && time - run_start_ < settings_.delay) return run_start_ + settings_.delay;
+    return settings_.duration && first_opened_ ? *first_opened_ + *settings_.duration : INT64_MAX;
+  }
+
  private:
   Settings settings_;
   Nanoseconds run_start_;

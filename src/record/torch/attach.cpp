@@ -7,7 +7,6 @@
 #include "record/common/file_names.h"
 #include "record/torch/python_frames.h"
 #include "record/torch/shim_cache.h"
-#include "record/torch/shim_host.h"
 
 namespace kprof::record {
 namespace {
@@ -16,17 +15,28 @@ constexpr std::string_view libtorch_name = "libtorch_cpu.so";
 
 std::atomic<bool> has_tried = false;
 
+// These three run for every op.
+
+Intake intake() { return the_session->is_surely_recording() ? Intake::recording : guarded(intake_of); }
+
+[[gnu::flatten]] RangeId begin_op(const char* op, std::size_t size, std::int64_t sequence) {
+  return guarded([&](Session& session) { return session.begin_op({op, size}, sequence); });
+}
+
+[[gnu::flatten]] void end_op(RangeId id) {
+  guarded([&](Session& session) { session.end_op(id); });
+}
+
 const ShimHost* make_host(const Settings& settings) {
-  static const ShimHost host{
-      .is_recording = [] { return guarded(&Session::is_recording); },
-      .begin_op = [](const char* text,
-                     std::size_t size) { return guarded(&Session::begin_op, std::string_view(text, size)); },
+  return new ShimHost{
+      .intake = intake,
+      .begin_op = begin_op,
       .begin_label = [](const char* text) { return guarded(&Session::begin_range, Strings{text}); },
-      .end = [](RangeId id) { guarded(&Session::end_range, id); },
+      .end_op = end_op,
+      .end_label = [](RangeId id) { guarded(&Session::end_range, id); },
       .backward_ran = [] { guarded(&Session::backward_ran); },
       .source_line = settings.source_lines ? current_python_line : nullptr,
   };
-  return &host;
 }
 
 std::string try_to_attach(Session& session) try {
@@ -35,6 +45,7 @@ std::string try_to_attach(Session& session) try {
   void* shim = load_shim(*libtorch, support_folder(session.library()));
   auto* attach = find_function<decltype(kprof_shim_attach)>(shim, "kprof_shim_attach");
   if (!attach) throw Error("the PyTorch shim is damaged: {}", loader_error());
+  if (session.settings().source_lines) find_python();
   attach(make_host(session.settings()));
   session.set_property(recording::property::torch_arguments, recording::torch_arguments::full);
   return {};

@@ -3,8 +3,15 @@
 #include <string>
 
 #include "record/preload/session.h"
+#include "record/torch/shim_host.h"
 
 namespace kprof::record {
+
+/// Asking counts as work.
+inline Intake intake_of(Session& session) {
+  if (session.is_recording()) return Intake::recording;
+  return session.is_over() ? Intake::over : Intake::paused;
+}
 
 /// Has the PyTorch in this process send its ops to the session. Only the first call does anything.
 /// Returns why it failed, or an empty string.

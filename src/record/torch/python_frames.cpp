@@ -14,6 +14,11 @@ namespace {
 
 struct Object;
 
+std::string working_folder() {
+  std::error_code gone;
+  return std::filesystem::current_path(gone) / "";
+}
+
 /// The few functions that are needed of the interpreter in this process, whatever its version from 3.9.
 struct Python {
   template <typename Function>
@@ -23,6 +28,7 @@ struct Python {
     return function;
   }
 
+  std::string folder = working_folder();
   bool is_present = true;
   int (*is_initialized)() = find<int()>("Py_IsInitialized");
   void* (*thread_state)() = find<void*()>("PyGILState_GetThisThreadState");
@@ -46,13 +52,9 @@ bool is_framework(std::string_view file) {
          file.starts_with("<frozen ");
 }
 
-std::string working_folder() {
-  std::error_code gone;
-  return std::filesystem::current_path(gone) / "";
-}
+const Python* the_python = nullptr;
 
 const char* find_line(const Python& python) {
-  static const std::string& folder = *new std::string(working_folder());
   thread_local std::array<char, 1024> line;
   const auto own = [&](Object* object) { return Reference(object, python.release); };
 
@@ -63,7 +65,7 @@ const char* find_line(const Python& python) {
     if (!text) break;
     std::string_view file = text;
     if (is_framework(file)) continue;
-    consume_prefix(file, folder);
+    consume_prefix(file, python.folder);
     *fmt::format_to_n(line.data(), line.size() - 1, "{}:{}", file, python.line_of(frame.get())).out = '\0';
     return line.data();
   }
@@ -73,8 +75,10 @@ const char* find_line(const Python& python) {
 
 }  // namespace
 
+void find_python() { the_python = new Python; }
+
 const char* current_python_line() {
-  static const Python python;
+  const Python& python = *the_python;
   if (!python.is_present || python.is_initialized() == 0 || !python.thread_state()) return nullptr;
   const int gil = python.take_gil();
   const char* line = python.pending_error() ? nullptr : find_line(python);

@@ -1,208 +1,181 @@
-// Turns each PyTorch op into a marker (docs/recording.md). PyTorch's C++ ABI changes with every release, so
-// this file is compiled on the user's machine, against the user's PyTorch. It must stay valid C++17.
+// Hands each PyTorch op to the recorder. PyTorch's C++ ABI changes with every release, so this file and its
+// headers are compiled on the user's machine, against the user's PyTorch. They must stay valid C++17.
 
 #include <ATen/record_function.h>
+#include <c10/core/GradMode.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
+#include <unistd.h>
+
+#ifdef KPROF_DISTRIBUTED
+#include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
+#endif
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cmath>
-#include <cstdio>
+#include <atomic>
 #include <cstring>
-#include <string>
 #include <string_view>
+#include <unordered_set>
 
+#include "op_encoder.h"
 #include "shim_host.h"
 
-// NOLINTBEGIN(modernize-use-ranges): C++17
+// NOLINTBEGIN(modernize-use-ranges, modernize-use-starts-ends-with): C++17
 
 namespace {
 
-constexpr std::size_t max_list_length = 8192;
-constexpr std::size_t max_string_length = 256;
-constexpr std::string_view unknown = "{}";
+using kprof::record::Intake;
+using kprof::record::OpEncoder;
+using kprof::record::OpTag;
 
 const kprof::record::ShimHost* recorder = nullptr;
+pid_t attached_process = 0;
+std::array<at::CallbackHandle, 2> callbacks{};
 
-std::string_view dtype_name(c10::ScalarType type) {
-  switch (type) {
-    case c10::kBool: return "bool";
-    case c10::kByte: return "u8";
-    case c10::kChar: return "i8";
-    case c10::kShort: return "i16";
-    case c10::kInt: return "i32";
-    case c10::kLong: return "i64";
-    case c10::kHalf: return "f16";
-    case c10::kBFloat16: return "bf16";
-    case c10::kFloat: return "f32";
-    case c10::kDouble: return "f64";
-    default: return c10::toString(type);  // the format takes PyTorch's names too
-  }
-}
-
-/// Appends JSON to a buffer that starts on the stack, since most markers are short.
-class Json {
- public:
-  std::string_view text() const { return {text_.data(), text_.size()}; }
-
-  Json& raw(std::string_view text) {
-    text_.append(text.begin(), text.end());
-    return *this;
-  }
-
-  Json& integer(std::int64_t number) {
-    std::array<char, 20> digits;
-    text_.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
-    return *this;
-  }
-
-  Json& string(std::string_view text) {
-    const auto needs_escape = [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; };
-    raw("\"");
-    while (true) {
-      const std::size_t plain = std::find_if(text.begin(), text.end(), needs_escape) - text.begin();
-      raw(text.substr(0, plain));
-      if (plain == text.size()) return raw("\"");
-      constexpr std::string_view hex = "0123456789abcdef";
-      raw("\\u00").raw(hex.substr(text[plain] / 16, 1)).raw(hex.substr(text[plain] % 16, 1));
-      text.remove_prefix(plain + 1);
-    }
-  }
-
-  template <typename Items>
-  Json& list(const Items& items) {
-    if (items.size() > max_list_length) return raw(unknown);
-    raw("[");
-    for (const auto& item : items) add(item).raw(",");
-    if (!items.empty()) text_.pop_back();
-    return raw("]");
-  }
-
- private:
-  Json& add(std::int64_t number) { return integer(number); }
-
-  Json& add(const c10::IValue& value) {
-    if (value.isTensor()) return tensor(value.toTensor());
-    if (value.isNone()) return raw("null");
-    if (value.isInt()) return integer(value.toInt());
-    if (value.isBool()) return raw(value.toBool() ? "true" : "false");
-    if (value.isDouble()) return real(value.toDouble());
-    if (value.isList()) return list(value.toListRef());
-    if (value.isDevice()) return string(value.toDevice().str());
-    if (value.isString() && value.toStringRef().size() <= max_string_length)
-      return string(value.toStringRef());
-    return raw(unknown);
-  }
-
-  Json& real(double number) {
-    if (std::isnan(number)) return raw(R"({"float":"nan"})");
-    if (std::isinf(number)) return raw(number < 0 ? R"({"float":"-inf"})" : R"({"float":"inf"})");
-    std::array<char, 32> buffer;
-#ifdef __cpp_lib_to_chars
-    const std::size_t size =
-        std::to_chars(buffer.data(), buffer.data() + buffer.size(), number).ptr - buffer.data();
-#else
-    const std::size_t size = std::snprintf(buffer.data(), buffer.size(), "%.17g", number);
-    std::replace(buffer.data(), buffer.data() + size, ',', '.');  // whatever the locale
-#endif
-    const std::string_view digits(buffer.data(), size);
-    return raw(digits).raw(digits.find_first_of(".e") == std::string_view::npos ? ".0" : "");
-  }
-
-  /// A nested or sparse tensor gets no shape, which would claim work that is not done.
-  Json& tensor(const at::Tensor& tensor) {
-    if (!tensor.defined()) return raw("null");
-    const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-    if (impl.is_nested() || impl.is_sparse() || impl.is_sparse_compressed())
-      return raw(R"({"strided":false})");
-    if (impl.has_symbolic_sizes_strides()) return raw(unknown);
-    raw(R"({"dtype":")").raw(dtype_name(tensor.scalar_type())).raw(R"(","shape":)").list(impl.sizes());
-    if (!impl.is_mkldnn()) raw(R"(,"strides":)").list(impl.strides());
-    return raw("}");
-  }
-
-  c10::SmallVector<char, 1024> text_;
-};
-
-/// A fake tensor claims a real device, and only its storage gives it away.
-bool is_meta(const c10::IValue& value) {
-  if (value.isList()) return !value.toListRef().empty() && is_meta(value.toListRef().front());
-  if (!value.isTensor()) return false;
-  const c10::Storage& storage = value.toTensor().unsafeGetTensorImpl()->unsafe_storage();
-  return storage && storage.device_type() == c10::kMeta;
-}
-
-/// Compiling a model runs its ops on fake tensors. They do no work, and their FLOPs must not count.
-bool is_make_believe(const at::RecordFunction& call) {
+bool is_in_fake_mode() {
   using Modes = c10::impl::TorchDispatchModeTLS;
-  if (Modes::any_modes_set() && Modes::get_mode(c10::impl::TorchDispatchModeKey::FAKE)) return true;
-  return std::any_of(call.inputs().begin(), call.inputs().end(), is_meta);
+  return Modes::any_modes_set() && Modes::get_mode(c10::impl::TorchDispatchModeKey::FAKE);
 }
 
-/// `record_function("name")` is a label. With tensors it stands for a kernel, as in the Inductor hook.
-bool is_label(const at::RecordFunction& call) {
-  return call.scope() == at::RecordScope::USER_SCOPE &&
-         std::none_of(call.inputs().begin(), call.inputs().end(), std::mem_fn(&c10::IValue::isTensor));
+#ifdef KPROF_DISTRIBUTED
+std::int64_t bytes_in(const c10::IValue& value) {
+  std::int64_t bytes = 0;
+  if (value.isTensor() && value.toTensor().defined() && value.toTensor().layout() == c10::kStrided)
+    bytes = value.toTensor().numel() * value.toTensor().element_size();
+  if (value.isList()) {
+    for (const c10::IValue& item : value.toListRef()) bytes += bytes_in(item);
+  }
+  return bytes;
 }
 
-/// "gloo:all_reduce" lasts until the collective is done, while the op that queued it returns at once.
-bool is_gloo_work(const at::RecordFunction& call) {
-  return call.scope() == at::RecordScope::USER_SCOPE && std::strncmp(call.name(), "gloo:", 5) == 0;
+/// Every backend's collectives pass through the ops of c10d. Those take an output, if they have one, an input
+/// and the group. A root or a peer is the first integer after these.
+[[gnu::cold]] C10_NOINLINE void encode_collective(std::string_view name,
+                                                  c10::ArrayRef<const c10::IValue> inputs, OpEncoder& op) {
+  const auto* argument = std::find_if(inputs.begin(), inputs.end(), std::mem_fn(&c10::IValue::isObject));
+  if (argument == inputs.end() || argument == inputs.begin()) return;
+  const auto group = argument->toCustomClass<c10d::ProcessGroup>();
+  const auto is = [&](std::string_view kind) { return name.substr(0, kind.size()) == kind; };
+
+  const std::int64_t input = bytes_in(*(argument - 1));
+  const std::int64_t output = bytes_in(inputs.front());
+  const bool counts_output = output > 0 && (is("scatter") || is("reduce_scatter") || is("_reduce_scatter"));
+  const bool has_peer =
+      is("send") || name == "recv_" || is("broadcast") || name == "reduce_" || is("gather") || is("scatter");
+  const auto* peer = std::find_if(argument, inputs.end(), std::mem_fn(&c10::IValue::isInt));
+
+  const std::int64_t bytes = counts_output ? output : input;
+  op.add(OpTag::collective);
+  op.add_text(std::string_view(group->getGroupName()).substr(0, 256));
+  op.add(name.find("barrier") == std::string_view::npos ? bytes : std::int64_t{0},
+         std::int64_t{group->getSize()}, std::int64_t{group->getRank()},
+         has_peer && peer != inputs.end() ? peer->toInt() : std::int64_t{-1});
+}
+#endif
+
+/// A tensor subclass may refuse to give its shape, and a group its name. The op is recorded without that
+/// part.
+template <typename Encode>
+void encode_part(OpEncoder& op, Encode encode) {
+  const std::size_t before = op.size();
+  try {
+    encode();
+  } catch (const std::exception&) {
+    op.cut_back(before);
+  }
+  if (op.size() > kprof::record::max_op_bytes) op.cut_back(before);
 }
 
 struct OpenRange : at::ObserverContext {
-  OpenRange(std::uint64_t range, int* counter) : id(range), depth(counter) {}
-  std::uint64_t id;
-  int* depth;  // null unless this op is counted there
+  std::uint64_t id = 0;
+  int* depth = nullptr;  // null unless this op is counted there
+  bool is_label = false;
 };
 
 thread_local int op_depth = 0;
 
-std::unique_ptr<OpenRange> begin_op(const at::RecordFunction& call) {
+/// Without its callbacks PyTorch is as fast as if it had never been recorded. To remove them takes a lock,
+/// which a forked child may have inherited from a thread that it does not have.
+[[gnu::cold]] C10_NOINLINE void detach() {
+  static std::atomic<bool> has_tried = false;
+  if (has_tried || has_tried.exchange(true) || getpid() != attached_process) return;
+  for (const at::CallbackHandle callback : callbacks) at::disableCallback(callback);
+}
+
+std::unique_ptr<at::ObserverContext> begin_op(const at::RecordFunction& call) {
+  const Intake intake = recorder->intake();
+  if (intake == Intake::over) detach();
+  // An asynchronous range ends whenever its future does, so it encloses nothing.
+  if (intake != Intake::recording || call.isAsync() || is_in_fake_mode()) return nullptr;
+
   const bool is_backward = call.scope() == at::RecordScope::BACKWARD_FUNCTION;
-  Json marker;
-  marker.raw(R"({"kprof":1,"op":)").string(call.name());
-  if (call.seqNr() >= 0) {
-    const std::uint64_t thread = is_backward ? call.forwardThreadId() : call.threadId();
-    marker.raw(R"(,"sequence":)").integer(call.seqNr());
-    marker.raw(R"(,"forward_thread":)").integer(static_cast<std::int64_t>(thread));
-  }
+  const std::string_view name = call.name();
+  const auto thread = static_cast<std::int32_t>(is_backward ? call.forwardThreadId() : call.threadId());
+  OpEncoder op;
+  op.add_text(name.substr(0, kprof::record::max_op_bytes / 2));
+  op.add(call.seqNr() < 0 ? -1 : thread, c10::GradMode::is_enabled());
   // Only an outermost op asks for its line: asking takes Python's lock, and those inside would get the same.
   int* const depth = recorder->source_line ? &op_depth : nullptr;
-  if (depth && *depth == 0) {
-    if (const char* line = recorder->source_line()) marker.raw(R"(,"source":)").string(line);
+  if (const char* line = depth && *depth == 0 ? recorder->source_line() : nullptr) {
+    op.add(OpTag::source);
+    op.add_text(line);
   }
-  if (!is_backward && !call.inputs().empty()) marker.raw(R"(,"args":)").list(call.inputs());
-  const std::string_view text = marker.raw("}").text();
-  auto range = std::make_unique<OpenRange>(0, depth);
+#ifdef KPROF_DISTRIBUTED
+  if (constexpr std::string_view c10d = "c10d::"; C10_UNLIKELY(name.substr(0, c10d.size()) == c10d))
+    encode_part(op, [&] { encode_collective(name.substr(c10d.size()), call.inputs(), op); });
+#endif
+  if (!is_backward && !call.inputs().empty())
+    encode_part(op, [&] { op.add_values(OpTag::arguments, call.inputs().data(), call.inputs().size()); });
+  // Compiling a model runs its ops on fake tensors. They do no work, and their FLOPs must not count.
+  if (op.has_meta_tensor()) return nullptr;
+
+  auto range = std::make_unique<OpenRange>();
+  range->depth = depth;
   if (depth) ++*depth;
-  range->id = recorder->begin_op(text.data(), text.size());
+  range->id = recorder->begin_op(op.data(), op.size(), call.seqNr());
   return range;
 }
 
-std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& call) try {
-  if (is_gloo_work(call)) return std::make_unique<OpenRange>(recorder->begin_label(call.name()), nullptr);
-  if (call.isAsync()) return nullptr;  // it ends whenever its future does, so it encloses nothing
-  if (is_label(call)) return std::make_unique<OpenRange>(recorder->begin_label(call.name()), nullptr);
-  if (call.scope() == at::RecordScope::BACKWARD_FUNCTION) recorder->backward_ran();
-  return recorder->is_recording() && !is_make_believe(call) ? begin_op(call) : nullptr;
-} catch (const std::exception&) {
-  return nullptr;  // a tensor subclass may refuse to give its shape
+std::unique_ptr<at::ObserverContext> begin_backward(const at::RecordFunction& call) {
+  recorder->backward_ran();
+  return begin_op(call);
 }
 
-void on_end(const at::RecordFunction& /*call*/, at::ObserverContext* context) {
+/// `record_function("name")` is a label, unless it has tensors. So is "gloo:all_reduce", which lasts until
+/// the collective is done, while the op that queued it returns at once.
+std::unique_ptr<at::ObserverContext> begin(const at::RecordFunction& call) {
+  if (call.scope() != at::RecordScope::USER_SCOPE) return begin_op(call);
+  const bool has_tensors =
+      std::any_of(call.inputs().begin(), call.inputs().end(), std::mem_fn(&c10::IValue::isTensor));
+  if (std::strncmp(call.name(), "gloo:", 5) != 0 && (has_tensors || call.isAsync())) return begin_op(call);
+  auto range = std::make_unique<OpenRange>();
+  range->id = recorder->begin_label(call.name());
+  range->is_label = true;
+  return range;
+}
+
+void end(const at::RecordFunction& /*call*/, at::ObserverContext* context) {
   const auto* range = static_cast<const OpenRange*>(context);
   if (!range) return;
-  recorder->end(range->id);
+  if (range->id != 0) (range->is_label ? recorder->end_label : recorder->end_op)(range->id);
   if (range->depth && range->depth == &op_depth) --op_depth;
 }
 
 }  // namespace
 
-// NOLINTEND(modernize-use-ranges)
+// NOLINTEND(modernize-use-ranges, modernize-use-starts-ends-with)
 
 void kprof_shim_attach(const kprof::record::ShimHost* host) {
+  using Callback = at::RecordFunctionCallback;
+  using Scope = at::RecordScope;
   recorder = host;
-  at::addGlobalCallback(at::RecordFunctionCallback(on_start, on_end).needsInputs(true));
+  attached_process = getpid();
+  std::unordered_set<Scope> others;
+  for (int scope = 0; scope < static_cast<int>(Scope::NUM_SCOPES); ++scope)
+    others.insert(static_cast<Scope>(scope));
+  others.erase(Scope::BACKWARD_FUNCTION);
+  // To gather an op's inputs is most of what PyTorch spends on a callback, and an autograd node's are not
+  // needed.
+  callbacks = {at::addGlobalCallback(Callback(begin, end).scopes(others).needsInputs(true)),
+               at::addGlobalCallback(Callback(begin_backward, end).scopes({Scope::BACKWARD_FUNCTION}))};
 }

@@ -27,24 +27,29 @@ std::string head_of(const fs::path& path) {
 /// A shim for one PyTorch loads under another and then crashes. So its name covers the very file that it was
 /// built for, whose first pages hold the build id, and the shim's own source.
 std::string shim_name(const fs::path& libtorch, const fs::path& sources) {
-  const std::string identity =
-      fmt::format("{} {} {} {}{}{}", libtorch.string(), fs::file_size(libtorch),
-                  fs::last_write_time(libtorch).time_since_epoch().count(), head_of(libtorch),
-                  head_of(sources / "shim.cpp"), head_of(sources / "shim_host.h"));
+  std::string identity =
+      fmt::format("{} {} {} {}", libtorch.string(), fs::file_size(libtorch),
+                  fs::last_write_time(libtorch).time_since_epoch().count(), head_of(libtorch));
+  for (const char* file : {"shim.cpp", "shim_host.h", "op_encoder.h", "op_encoding.h"})
+    identity += head_of(sources / file);
   return fmt::format("torch-shim-{}.so", fingerprint(identity));
 }
 
 /// Wheels, conda and distributions all keep PyTorch's headers in ../include or on the compiler's own path.
 Command compile_command(const fs::path& libtorch, const fs::path& sources, const fs::path& output) {
   const fs::path libraries = libtorch.parent_path();
-  const bool has_new_string_abi =
-      dlsym(dlopen(libtorch.c_str(), RTLD_LAZY | RTLD_NOLOAD), "_ZN3c108demangleB5cxx11EPKc") != nullptr;
+  const auto has = [library = dlopen(libtorch.c_str(), RTLD_LAZY | RTLD_NOLOAD)](const char* symbol) {
+    return dlsym(library, symbol) != nullptr;
+  };
+  const bool has_new_string_abi = has("_ZN3c108demangleB5cxx11EPKc");
   Command command = find_compiler();
   command.insert(command.end(),
-                 {"-std=c++2a", "-O2", "-DNDEBUG", "-shared", "-fPIC", "-fvisibility=hidden", "-w",
-                  fmt::format("-D_GLIBCXX_USE_CXX11_ABI={:d}", has_new_string_abi),
+                 {"-std=c++2a", "-O2", "-DNDEBUG", "-shared", "-fPIC", "-fno-plt", "-fvisibility=hidden",
+                  "-w", fmt::format("-D_GLIBCXX_USE_CXX11_ABI={:d}", has_new_string_abi),
                   "-I" + (libraries.parent_path() / "include").string(), sources / "shim.cpp", "-o", output,
                   libtorch, loaded_library("libc10.so").value_or(libraries / "libc10.so")});
+  if (has("_ZNK4c10d12ProcessGroup12getGroupNameB5cxx11Ev") || has("_ZNK4c10d12ProcessGroup12getGroupNameEv"))
+    command.emplace_back("-DKPROF_DISTRIBUTED");
   return command;
 }
 

@@ -5,13 +5,17 @@
 
 namespace kprof::record {
 
+/// What becomes of work that begins now. The Python hooks know these numbers.
+enum class Intake : std::uint8_t { paused = 0, recording = 1, over = 2 };
+
 /// What libkprof.so does for the shim. The two may be built by different compilers, so only C types cross.
 struct ShimHost {
-  bool (*is_recording)();
-  /// These return an id for `end`, or zero.
-  std::uint64_t (*begin_op)(const char* marker, std::size_t size);
+  Intake (*intake)();
+  /// These return an id for their end, or zero. op_encoding.h has the layout of an op.
+  std::uint64_t (*begin_op)(const char* op, std::size_t size, std::int64_t sequence);
   std::uint64_t (*begin_label)(const char* text);
-  void (*end)(std::uint64_t id);
+  void (*end_op)(std::uint64_t id);
+  void (*end_label)(std::uint64_t id);
   void (*backward_ran)();
   /// The "file:line" that this thread is at, or null. The function is null unless source lines are wanted.
   const char* (*source_line)();

@@ -30,7 +30,7 @@ class Inbox {
 
  private:
   static constexpr std::size_t max_waiting_bytes = 64 << 20;
-  static constexpr std::chrono::milliseconds poll_period{10};
+  static constexpr std::chrono::milliseconds poll_period{20};
   static constexpr std::chrono::milliseconds patience{100};
 
   void fill(Channel& channel, const std::stop_token& stop) {

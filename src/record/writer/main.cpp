@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "record/common/clock.h"
+#include "record/common/file_names.h"
 #include "record/common/messages.h"
 #include "record/common/settings.h"
 #include "record/writer/inbox.h"
@@ -33,20 +34,23 @@ struct Job {
 };
 
 Job parse_job(std::span<char*> words) {
-  if (words.size() != 6) throw UsageError("kprof-writer is only for libkprof.so to start");
-  return {.output = {.path = words[1], .force = words[2][0] == '1', .run = words[4]},
+  if (words.size() != 9) throw UsageError("kprof-writer is only for libkprof.so to start");
+  const auto rank = parse_number<std::int64_t>(words[5]);
+  const auto world_size = parse_number<std::int64_t>(words[6]);
+  return {.output = {.path = words[1],
+                     .force = words[2][0] == '1',
+                     .run = words[4],
+                     .rank = rank && world_size ? std::optional(Rank{*rank, *world_size}) : std::nullopt,
+                     .is_provisional = world_size > 1 && words[7][0] == '1'},
           .max_bytes = parse_number<std::int64_t>(words[3]).value_or(0),
-          .channel = parse_number<int>(words[5]).value_or(-1)};
+          .channel = parse_number<int>(words[8]).value_or(-1)};
 }
 
 /// Of the environment, which can hold secrets, nothing else is stored.
-void describe_process(RecordingWriter& writer, int pid) {
+void describe_process(RecordingWriter& writer, int pid, std::optional<Rank> job) {
   writer.set_property(property::recorder_version, KPROF_VERSION);
   writer.set_property(property::pid, std::to_string(pid));
-  if (const auto job = rank_from_environment()) {
-    writer.set_property(property::rank, std::to_string(job->rank));
-    writer.set_property(property::world_size, std::to_string(job->world_size));
-  }
+  if (job) writer.set_rank(*job);
   if (const std::string_view devices = environment_value("CUDA_VISIBLE_DEVICES"); !devices.empty())
     writer.set_property(property::visible_devices, devices);
 }
@@ -72,27 +76,34 @@ void commit_at_last(Channel& channel, RecordingWriter& writer, const fs::path& p
   if (!wait_for(reader_patience, 20ms, commit)) throw FileError("another program keeps it locked");
 }
 
-void tell_outcome(const RecordingWriter& writer, const fs::path& path) {
-  if (writer.stop_reason() == recording::stop_reason::size_cap) {
+struct Outcome {
+  std::int64_t launches;
+  std::int64_t ranges;
+  bool is_capped;
+  std::optional<Rank> rank;
+};
+
+void tell_outcome(const Outcome& outcome, const fs::path& path) {
+  if (outcome.is_capped) {
     warn(fmt::format("{} has reached its size cap, so recording has stopped; see --max-size", path.string()));
     return;
   }
-  tell(fmt::format("recorded {} GPU launches and {} ops and ranges in {}", writer.launches(), writer.ranges(),
+  tell(fmt::format("recorded {} GPU launches and {} ops and ranges in {}", outcome.launches, outcome.ranges,
                    path.string()));
 }
 
-/// Says whether the file is wanted.
-bool record(Channel& channel, const fs::path& path, std::int64_t max_bytes) try {
-  RecordingWriter writer(path, max_bytes);
-  describe_process(writer, channel.creator());
+/// Nothing if the file is not wanted.
+std::optional<Outcome> record(Channel& channel, const fs::path& path, const Job& job) try {
+  RecordingWriter writer(path, job.max_bytes);
+  describe_process(writer, channel.creator(), job.output.rank);
   channel.writer_state() = Channel::WriterState::running;
   copy_events(channel, writer);
   channel.writer_state() = Channel::WriterState::stopped;
-  if (writer.is_discarded()) return false;
+  if (writer.is_discarded()) return std::nullopt;
   writer.finish();
   commit_at_last(channel, writer, path);
-  tell_outcome(writer, path);
-  return true;
+  return Outcome{writer.launches(), writer.ranges(), writer.stop_reason() == recording::stop_reason::size_cap,
+                 writer.rank()};
 } catch (const FileError& error) {
   throw FileError("cannot write {}: {}", path.string(), error.what());
 }
@@ -109,8 +120,18 @@ void close_inherited_files() {
 void run(const Job& job) {
   Channel channel(job.channel);
   try {
-    const fs::path path = create_recording(job.output, channel.creator());
-    if (!record(channel, path, job.max_bytes)) fs::remove(path);
+    fs::path path = create_recording(job.output, channel.creator());
+    const std::optional<Outcome> outcome = record(channel, path, job);
+    if (!outcome) return void(fs::remove(path));
+    // A rank that came after the first op names the file only now: SQLite cannot write one that has been
+    // moved.
+    OutputRequest output = job.output;
+    output.rank = outcome->rank;
+    output.is_provisional = false;
+    if (job.output.is_provisional ||
+        preferred_name(output.path, output.rank) != preferred_name(output.path, job.output.rank))
+      path = rename_recording(path, output, channel.creator());
+    tell_outcome(*outcome, path);
   } catch (const std::exception& error) {
     warn(fmt::format("{}; the program goes on without being recorded", error.what()));
     channel.writer_state() = Channel::WriterState::stopped;

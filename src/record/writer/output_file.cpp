@@ -94,8 +94,8 @@ std::string short_host_name() {
 }  // namespace
 
 fs::path create_recording(const OutputRequest& request, int pid) {
-  fs::path preferred = preferred_name(request.path);
-  const Claim first = claim(preferred, request);
+  fs::path preferred = preferred_name(request.path, request.rank);
+  const Claim first = request.is_provisional ? Claim::taken_by_this_run : claim(preferred, request);
   if (first == Claim::ours) return preferred;
 
   const std::string tag = fmt::format("{}-{}", short_host_name(), pid);
@@ -107,6 +107,20 @@ fs::path create_recording(const OutputRequest& request, int pid) {
     warn(fmt::format("{} exists, so the recording goes to {}; --force or KPROF_FORCE=1 would overwrite it",
                      preferred.string(), path.filename().string()));
   }
+  return path;
+}
+
+fs::path rename_recording(const fs::path& path, const OutputRequest& request, int pid) try {
+  // A link is where the user wants the file to be.
+  if (fs::is_symlink(path)) return path;
+  fs::path renamed = create_recording(request, pid);
+  std::error_code error;
+  fs::rename(path, fs::canonical(renamed), error);
+  if (!error) return renamed;
+  fs::remove(fs::canonical(renamed));
+  return path;
+} catch (const std::exception& error) {
+  warn(fmt::format("{}; the recording stays in {}", error.what(), path.string()));
   return path;
 }
 

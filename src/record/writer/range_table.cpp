@@ -2,49 +2,33 @@
 
 #include <algorithm>
 
-#include "trace/marker_fields.h"
-
 namespace kprof::record {
 
 using recording::RangeKind;
 
-RangeTable::RangeTable(const Database& database, StringTable& strings)
-    : strings_(strings),
-      insert_(database.prepare("INSERT INTO raw_ranges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")),
-      complete_(database.prepare("UPDATE raw_ranges SET duration = ? WHERE id = ?")) {}
+RangeTable::Row& RangeTable::add_row(const LabelledRange& range, ThreadId thread, Nanoseconds time) {
+  const Stack& stack = stacks_[thread];
+  return rows_.emplace_back(Row{{range, stack.empty() ? RowId() : stack.back().row, thread, time}});
+}
 
-RangeTable::Row& RangeTable::add_row(const Stack& stack, ThreadId thread, Nanoseconds time,
-                                     std::string_view domain) {
-  return rows_.emplace_back(Row{.parent = stack.empty() ? RowId() : stack.back().row,
-                                .kind = RangeKind::range,
-                                .thread = thread,
-                                .start = time,
-                                .domain = strings_.id_of(domain),
-                                .is_needed = true});
+void RangeTable::open(RangeId id, const LabelledRange& range, ThreadId thread, Nanoseconds time) {
+  const bool is_op = range.label.kind == RangeKind::op;
+  add_row(range, thread, time).is_needed =
+      keeps_every_op_ || !is_op || range.sequence || range.label.collective;
+  stacks_[thread].push_back({id, first_row_ + std::ssize(rows_) - 1, time, is_op});
 }
 
 void RangeTable::begin(const event::RangeBegin& range, Strings strings) {
-  Stack& stack = stacks_[range.thread];
-  Row& row = add_row(stack, range.thread, range.time, strings.detail);
-  if (const std::optional<MarkerFields> marker = split_marker(strings.text)) {
-    row.kind = marker->op.empty() ? RangeKind::module : RangeKind::op;
-    row.name = strings_.id_of(marker->op.empty() ? marker->module : marker->op);
-    row.arguments = strings_.id_of(marker->arguments);
-    row.sequence = marker->sequence;
-    row.forward_thread = marker->forward_thread;
-    row.source = strings_.id_of(marker->source);
-    row.is_needed = keeps_every_op_ || row.kind != RangeKind::op || row.sequence;
-  } else {
-    row.name = strings_.id_of(strings.text);
-  }
-  stack.push_back({range.id, first_row_ + std::ssize(rows_) - 1, range.time, row.kind == RangeKind::op});
+  open(range.id, labels_.of_range(strings), range.thread, range.time);
+}
+
+void RangeTable::begin(const event::OpBegin& op, std::string_view encoded) {
+  open(op.id, {labels_.of_op(encoded), op.sequence < 0 ? std::nullopt : std::optional(op.sequence)},
+       op.thread, op.time);
 }
 
 void RangeTable::mark(const event::Mark& mark, Strings strings) {
-  Row& row = add_row(stacks_[mark.thread], mark.thread, mark.time, strings.detail);
-  row.kind = RangeKind::mark;
-  row.name = strings_.id_of(strings.text);
-  row.duration = 0;
+  add_row({labels_.of_mark(strings)}, mark.thread, mark.time).duration = 0;
 }
 
 /// A range need not be the innermost when it ends, nor end on the thread that began it.
@@ -65,7 +49,7 @@ bool RangeTable::end_in(Stack& stack, const event::RangeEnd& range) {
 
 void RangeTable::end_all(Nanoseconds time) {
   for (const auto& [thread, stack] : stacks_) {
-    for (const OpenRange& range : stack) close(range, time);
+    for (auto range = stack.rbegin(); range != stack.rend(); ++range) close(*range, time);
   }
   stacks_.clear();
 }
@@ -74,8 +58,10 @@ void RangeTable::close(const OpenRange& range, Nanoseconds time) {
   const Nanoseconds duration = std::max<Nanoseconds>(time - range.start, 0);
   if (Row* row = unwritten(range.row)) {
     row->duration = duration;
+    // Whatever is needed inside it comes later, and keeps it too.
+    if (!row->is_needed && row == &rows_.back()) rows_.pop_back();
   } else {
-    complete_.run(duration, range.row);
+    packed_.set_duration(range.row, duration);
   }
 }
 
@@ -93,18 +79,8 @@ RangeTable::Row* RangeTable::unwritten(RowId row) {
 }
 
 void RangeTable::flush() {
-  for (std::size_t i = rows_.size(); i-- > 0;) {  // children before their parents
-    Row& row = rows_[i];
-    row.is_needed |= !row.duration;  // it may yet make a call
-    if (Row* parent = unwritten(row.parent)) parent->is_needed |= row.is_needed;
-  }
-  for (const Row& row : rows_) {
-    const std::int64_t id = first_row_++;
-    if (!row.is_needed) continue;
-    insert_.run(id, row.parent, static_cast<std::int64_t>(row.kind), row.name, row.thread, row.start,
-                row.duration, row.arguments, row.sequence, row.forward_thread, row.source, row.domain);
-    ++rows_written_;
-  }
+  for (const Row& row : rows_) packed_.add(first_row_++, row);
+  packed_.flush();
   rows_.clear();
   std::erase_if(stacks_, [](const auto& entry) { return entry.second.empty(); });
 }

@@ -45,10 +45,25 @@ RecordingWriter::RecordingWriter(const std::filesystem::path& path, std::int64_t
       max_bytes_(max_bytes),
       insert_call_(database_.prepare("INSERT OR IGNORE INTO raw_calls VALUES (?, ?, ?, ?, ?, ?, ?)")),
       insert_launch_(database_.prepare("INSERT INTO raw_launches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-                                       "?, ?, ?, ?, ?, ?, ?, ?, ?)")) {}
+                                       "?, ?, ?, ?, ?, ?, ?, ?, ?)")),
+      insert_dependency_(
+          database_.prepare("INSERT OR IGNORE INTO raw_dependencies VALUES (?, ?, ?, ?, ?, ?, ?)")),
+      insert_edge_(database_.prepare("INSERT INTO raw_graph_edges VALUES (?, ?)")),
+      insert_overhead_(database_.prepare("INSERT INTO raw_overheads VALUES (?, ?, ?, ?)")),
+      insert_allocation_(database_.prepare("INSERT INTO raw_allocations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")),
+      count_problem_(database_.prepare("INSERT INTO raw_problems VALUES (?, ?, nullif(?, '')) "
+                                       "ON CONFLICT (name) DO UPDATE SET count = count + excluded.count")) {}
 
 void RecordingWriter::set_property(std::string_view name, std::string_view value) {
   database_.prepare("INSERT OR REPLACE INTO raw_properties VALUES (?, ?)").run(name, valid_utf8(value));
+  if (name == recording::property::torch_arguments)
+    lacks_arguments_ = value != recording::torch_arguments::full;
+}
+
+void RecordingWriter::set_rank(Rank job) {
+  rank_ = job;
+  set_property(recording::property::rank, std::to_string(job.rank));
+  set_property(recording::property::world_size, std::to_string(job.world_size));
 }
 
 void RecordingWriter::write(std::string_view events) {
@@ -82,17 +97,27 @@ bool RecordingWriter::commit() {
 }
 
 void RecordingWriter::finish() {
-  const bool was_killed = stop_reason_.empty();
-  if (was_killed) stop_reason_ = recording::stop_reason::killed;
+  if (stop_reason_.empty()) stop_reason_ = recording::stop_reason::killed;
   set_property(recording::property::stop_reason, stop_reason_);
-  if (!was_killed && stop_reason_ != recording::stop_reason::takeover &&
-      stop_reason_ != recording::stop_reason::cupti_failed)
+  const bool has_ended_as_asked =
+      stop_reason_ == recording::stop_reason::exit || stop_reason_ == recording::stop_reason::window;
+  if (has_ended_as_asked && !lacks_records_ && !lacks_arguments_)
     set_property(recording::property::status, recording::status::complete);
 }
 
 void RecordingWriter::add(const event::RangeBegin& range, Strings strings) {
   latest_ = std::max(latest_, range.time);
   ranges_.begin(range, strings);
+}
+
+void RecordingWriter::add(const event::OpBegin& op, Strings strings) {
+  latest_ = std::max(latest_, op.time);
+  ranges_.begin(op, strings.text);
+}
+
+void RecordingWriter::add(const event::Pause& pause, Strings /*strings*/) {
+  ranges_.end_all(pause.time);
+  for (auto& [handle, event] : events_) event.last_record.reset();  // it may be recorded again, unseen
 }
 
 void RecordingWriter::add(const event::RangeEnd& range, Strings /*strings*/) {
@@ -108,9 +133,45 @@ void RecordingWriter::add(const event::Step& step, Strings /*strings*/) {
 void RecordingWriter::add(const event::Call& call, Strings strings) {
   latest_ = std::max(latest_, call.end);
   if (call.gives_gpu_work) ranges_.keep_only_gpu_ops();
-  const auto [range, op] = ranges_.hold_call(call.thread);
+  const auto [range, op] = call.is_late ? RangeTable::Surroundings() : ranges_.hold_call(call.thread);
   insert_call_.run(call.correlation, strings_.id_of(strings.text), call.thread, call.start,
                    call.end - call.start, range, op);
+}
+
+/// A wait is for the event's latest record at the time of the call.
+void RecordingWriter::add(const event::Dependency& dependency, Strings /*strings*/) {
+  RowId number;
+  RowId awaited;
+  if (dependency.event != 0) {
+    CudaEvent& event =
+        events_.try_emplace(dependency.event, CudaEvent{std::ssize(events_) + 1}).first->second;
+    number = event.number;
+    if (dependency.kind == recording::DependencyKind::event_record) {
+      event.last_record = dependency.correlation;
+    } else {
+      awaited = event.last_record;
+    }
+  }
+  insert_dependency_.run(dependency.correlation, static_cast<std::int64_t>(dependency.kind),
+                         RowId(dependency.device), RowId(dependency.stream), number, awaited,
+                         std::int64_t{dependency.is_captured});
+}
+
+void RecordingWriter::add(const event::GraphEdge& edge, Strings /*strings*/) {
+  insert_edge_.run(static_cast<std::int64_t>(edge.from), static_cast<std::int64_t>(edge.to));
+}
+
+void RecordingWriter::add(const event::Overhead& overhead, Strings strings) {
+  insert_overhead_.run(strings_.id_of(strings.text), overhead.start, overhead.end - overhead.start,
+                       unless_zero(overhead.correlation));
+}
+
+void RecordingWriter::add(const event::Allocation& allocation, Strings /*strings*/) {
+  const auto [range, op] = ranges_.hold_call(allocation.thread);
+  insert_allocation_.run(allocation.time, allocation.thread, RowId(allocation.device),
+                         static_cast<std::int64_t>(allocation.address), allocation.bytes,
+                         allocation.allocated, only_if(allocation.device.has_value(), allocation.reserved),
+                         range, op);
 }
 
 void RecordingWriter::add(const event::Activity& launch, Strings strings) {
@@ -136,11 +197,8 @@ void RecordingWriter::add(const event::Device& device, Strings strings) {
 }
 
 void RecordingWriter::add(const event::Problem& problem, Strings strings) {
-  database_
-      .prepare(
-          "INSERT INTO raw_problems VALUES (?, ?, nullif(?, '')) "
-          "ON CONFLICT (name) DO UPDATE SET count = count + excluded.count")
-      .run(strings.text, problem.count, valid_utf8(strings.detail));
+  lacks_records_ = true;
+  count_problem_.run(strings.text, problem.count, valid_utf8(strings.detail));
 }
 
 void RecordingWriter::add(const event::Finish& finish, Strings strings) {

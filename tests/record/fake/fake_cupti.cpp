@@ -6,21 +6,24 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <map>
 #include <mutex>
+#include <ranges>
 #include <set>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "tests/record/fake/fake_buffers.h"
+
 #define REAL(function) reinterpret_cast<decltype(&(function))>(dlsym(real_cupti(), #function))
 
 namespace {
 
-struct Queued {
-  std::string record;
-  int flushes_to_wait;
-};
+using fake::require;
+using Buffer = fake::Buffers::Buffer;
 
 struct State {
   std::mutex mutex;
@@ -30,7 +33,12 @@ struct State {
   std::set<CUpti_ActivityKind> kinds;
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
-  std::vector<Queued> queue;
+  std::atomic<CUpti_TimestampCallbackFunc> clock = nullptr;
+  fake::Buffers buffers;
+  std::vector<std::string> devices;
+  int api_cycles = 0;                        // how often the records of API calls have been switched off
+  std::map<std::uint64_t, int> node_cycles;  // the count when each node was captured
+  std::atomic<bool> is_stuck = false;
   std::atomic<int> lateness = 1;
   std::atomic<bool> is_finalized = false;
   std::atomic<std::size_t> dropped = 0;
@@ -39,12 +47,6 @@ struct State {
 
 State& state = *new State;  // outlives the exit handlers
 thread_local bool may_flush = true;
-
-void require(bool condition, const char* rule) {
-  if (condition) return;
-  std::fprintf(stderr, "fake CUPTI: %s\n", rule);
-  std::abort();
-}
 
 void require_alive() { require(!state.is_finalized, "no call is allowed after a fatal error"); }
 
@@ -78,23 +80,61 @@ std::size_t real_size(CUpti_ActivityKind kind) {
   return reinterpret_cast<std::uint8_t*>(record) - first;
 }
 
-void deliver(std::vector<Queued> records) {
+std::uint64_t own_time() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count() +
+         state.clock_offset;
+}
+
+/// Calls `visit` with the record as its own type, if it is of GPU work.
+template <typename Visit>
+void visit_work(std::string& bytes, Visit visit) {
+  const auto as = [&]<typename Record>(Record record) {
+    std::memcpy(&record, bytes.data(), std::min(sizeof record, bytes.size()));
+    visit(record);
+    std::memcpy(bytes.data(), &record, std::min(sizeof record, bytes.size()));
+  };
+  switch (kind_of(bytes)) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return as(CUpti_ActivityKernel9{});
+    case CUPTI_ACTIVITY_KIND_MEMCPY: return as(CUpti_ActivityMemcpy5{});
+    case CUPTI_ACTIVITY_KIND_MEMCPY2: return as(CUpti_ActivityMemcpyPtoP4{});
+    case CUPTI_ACTIVITY_KIND_MEMSET: return as(CUpti_ActivityMemset4{});
+    default: return;
+  }
+}
+
+/// Work that has not ended has no times. The GPU's times are put on the client's clock only now, whichever
+/// that was at the launch (cupti_activity.h, cuptiActivityRegisterTimestampCallback).
+void settle_times(std::vector<Buffer>& buffers, std::uint64_t now) {
+  const CUpti_TimestampCallbackFunc clock = state.clock;
+  const std::uint64_t rate = clock ? (clock() + own_time() / 2) / own_time() : 1;
+  for (Buffer& buffer : buffers) {
+    for (auto& record : buffer.records) {
+      visit_work(record.bytes, [&](auto& work) {
+        work.start = record.complete_at <= now ? work.start * rate : 0;
+        work.end = record.complete_at <= now ? work.end * rate : 0;
+      });
+    }
+  }
+}
+
+void deliver(const std::vector<Buffer>& buffers, CUpti_BuffersCallbackCompleteFunc complete, int delay_ms) {
   may_flush = false;
-  do {
-    std::uint8_t* buffer = nullptr;
-    std::size_t size = 0;
-    std::size_t max_records = 0;
-    state.request(&buffer, &size, &max_records);
-    require(buffer != nullptr && reinterpret_cast<std::uintptr_t>(buffer) % 8 == 0,
-            "a buffer must be aligned");
-    std::size_t filled = 0;
-    for (; !records.empty() && filled + records.back().record.size() <= size; records.pop_back())
-      filled += records.back().record.copy(reinterpret_cast<char*>(buffer + filled), size);
-    state.complete(nullptr, 0, buffer, size, filled);
-  } while (!records.empty());
+  std::this_thread::sleep_for(std::chrono::milliseconds(delay_ms));
+  for (const Buffer& buffer : std::views::reverse(buffers)) {
+    char* next = reinterpret_cast<char*>(buffer.memory);
+    for (const auto& record : std::views::reverse(buffer.records))
+      next += record.bytes.copy(next, record.bytes.size());
+    complete(nullptr, 0, buffer.memory, buffer.size, buffer.filled);
+  }
 }
 
 }  // namespace
+
+void fake::require(bool condition, const char* rule) {
+  if (condition) return;
+  std::fprintf(stderr, "fake CUPTI: %s\n", rule);
+  std::abort();
+}
 
 void fake::call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   std::unique_lock lock(state.mutex);
@@ -109,10 +149,28 @@ void fake::call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const voi
 void fake::finalize() { state.is_finalized = true; }
 
 void fake::queue(std::string_view record) {
-  std::string padded(record);
-  padded.resize(real_size(kind_of(record)) + growth(), '\x5A');
+  fake::Buffers::Record queued{std::string(record), 0, state.lateness};
+  queued.bytes.resize(real_size(kind_of(record)) + growth(), '\x5A');
+  std::uint64_t node = 0;
+  visit_work(queued.bytes, [&](const auto& work) {
+    queued.complete_at = work.end;
+    node = work.graphNodeId;
+  });
+  std::unique_lock lock(state.mutex);
+  if (kind_of(record) == CUPTI_ACTIVITY_KIND_DEVICE) state.devices.emplace_back(record);
+  // A graph has no more records of its nodes once the kinds RUNTIME and DRIVER have been off (PyTorch 2.14,
+  // torch/profiler/_cupti/monitor.py, _reconfigure).
+  const bool is_lost = state.node_cycles.contains(node) && state.node_cycles.at(node) != state.api_cycles;
+  const CUpti_BuffersCallbackRequestFunc request = state.request;
+  if (!state.kinds.contains(kind_of(record)) || is_lost || !request) return;
+  lock.unlock();
+  state.buffers.add(std::move(queued), request);
+}
+
+void fake::add_node(std::uint64_t node, std::uint64_t original) {
   const std::scoped_lock lock(state.mutex);
-  if (state.kinds.contains(kind_of(record))) state.queue.push_back({std::move(padded), state.lateness});
+  state.node_cycles[node] =
+      state.node_cycles.contains(original) ? state.node_cycles.at(original) : state.api_cycles;
 }
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
@@ -123,6 +181,8 @@ extern const bool kprof_cupti_is_synthetic = true;
 /// How many flushes each record from now on lets pass. A forced flush gets them all.
 void fake_set_lateness(int flushes) { state.lateness = flushes; }
 void fake_shift_clock(std::int64_t nanoseconds) { state.clock_offset += nanoseconds; }
+void fake_own_time(std::uint64_t* time) { *time = own_time(); }
+void fake_get_stuck() { state.is_stuck = true; }
 void fake_drop(int records) { state.dropped += records; }
 
 bool fake_is_tracing() {
@@ -131,8 +191,10 @@ bool fake_is_tracing() {
 }
 
 CUptiResult cuptiGetVersion(std::uint32_t* version) {
-  *version = std::stoi(setting("FAKE_CUPTI_VERSION", "0"));
-  return *version != 0 ? CUPTI_SUCCESS : REAL(cuptiGetVersion)(version);
+  const int chosen = std::stoi(setting("FAKE_CUPTI_VERSION", "0"));
+  if (chosen < 0) return CUPTI_ERROR_UNKNOWN;  // as 13.5.76 does without a driver
+  *version = chosen;
+  return chosen != 0 ? CUPTI_SUCCESS : REAL(cuptiGetVersion)(version);
 }
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
@@ -152,8 +214,28 @@ CUptiResult cuptiActivityGetNextRecord(std::uint8_t* buffer, std::size_t size, C
 }
 
 CUptiResult cuptiGetTimestamp(std::uint64_t* time) {
-  *time = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count() +
-          state.clock_offset;
+  const CUpti_TimestampCallbackFunc clock = state.clock;
+  *time = clock ? clock() : own_time();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
+  state.clock = clock;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType /*type*/) { return CUPTI_SUCCESS; }
+
+/// A stream's handle is its id. The default stream is that of a context (cupti_activity.h).
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, std::uint8_t is_per_thread,
+                               std::uint32_t* id) {
+  if (!stream && !context) return CUPTI_ERROR_INVALID_STREAM;
+  *id = stream ? static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(stream)) : 7 + is_per_thread;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetDeviceId(CUcontext /*context*/, std::uint32_t* id) {
+  *id = 0;
   return CUPTI_SUCCESS;
 }
 
@@ -192,6 +274,7 @@ CUptiResult cuptiEnableCallback(std::uint32_t enable, CUpti_SubscriberHandle han
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
+  const std::scoped_lock lock(state.mutex);
   state.request = request;
   state.complete = complete;
   return CUPTI_SUCCESS;
@@ -204,25 +287,44 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
+/// It also tells of the devices that the driver had set up before (cupti_activity.h).
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
+  cuptiActivityEnable(kind);
+  std::unique_lock lock(state.mutex);
+  const std::vector<std::string> devices =
+      kind == CUPTI_ACTIVITY_KIND_DEVICE ? std::exchange(state.devices, {}) : std::vector<std::string>();
+  lock.unlock();
+  for (const std::string& device : devices) fake::queue(device);
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   require_alive();
+  std::uint32_t version = 0;
+  cuptiGetVersion(&version);
+  // The notes of CUPTI 13.0 Update 1 list the fix.
+  require(kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL || version >= 130001,
+          "disabling kernels can deadlock in this version");
   const std::scoped_lock lock(state.mutex);
-  state.kinds.erase(kind);
+  const bool is_api = kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER;
+  if (state.kinds.erase(kind) > 0 && is_api) ++state.api_cycles;
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityFlushAll(std::uint32_t flags) {
   require_alive();
   require(may_flush, "no flush is allowed in a buffer or resource callback");
-  std::vector<Queued> due;
-  {
-    const std::scoped_lock lock(state.mutex);
-    for (Queued& queued : std::exchange(state.queue, {})) {
-      const bool is_due = queued.flushes_to_wait-- <= 0 || flags == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED;
-      (is_due ? due : state.queue).push_back(std::move(queued));
-    }
-  }
-  if (state.request) std::thread(deliver, std::move(due)).join();
+  while (state.is_stuck) std::this_thread::sleep_for(std::chrono::seconds(1));
+  const std::uint64_t now = own_time();
+  std::vector<Buffer> due = state.buffers.flush(now, flags == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  settle_times(due, now);
+  std::unique_lock lock(state.mutex);
+  const CUpti_BuffersCallbackCompleteFunc complete = state.complete;
+  lock.unlock();
+  // The header calls this blocking, but PyTorch 2.14 has seen buffers come after it (monitor.py, flush).
+  const int delay_ms = std::stoi(setting("FAKE_CUPTI_DELAY_MS", "0"));
+  std::thread delivery(deliver, std::move(due), complete, delay_ms);
+  delay_ms > 0 ? delivery.detach() : delivery.join();
   return static_cast<CUptiResult>(std::stoi(setting("FAKE_CUPTI_FLUSH_RESULT", "0")));
 }
 

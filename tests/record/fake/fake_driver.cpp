@@ -4,9 +4,12 @@
 
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <string>
 
@@ -71,23 +74,29 @@ void fake_inject() {
 }
 
 /// `function` is as cuptiGetCallbackName spells it, which adds a version to the runtime's names.
-void fake_call(const char* function, bool is_exit, std::uint32_t correlation, int result) {
+/// `parameters` are its first two, or null.
+void fake_call(const char* function, bool is_exit, std::uint32_t correlation, int result,
+               const std::uint64_t* parameters) {
   const std::string name = function;
   const auto [domain, id] = callback_named(name);
   const std::string bare = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? name.substr(0, name.rfind("_v")) : name;
   const CUpti_CallbackData data{.callbackSite = is_exit ? CUPTI_API_EXIT : CUPTI_API_ENTER,
                                 .functionName = bare.c_str(),
+                                .functionParams = parameters,
                                 .functionReturnValue = &result,
+                                .context = reinterpret_cast<CUcontext>(&result),
                                 .correlationId = correlation};
   fake::call_back(domain, id, &data);
 }
 
-/// `original` is zero for a node that is created.
-void fake_node(std::uint64_t node, std::uint64_t original) {
+/// `other` is the original of a clone, the far end of an edge, or zero.
+void fake_node(std::uint32_t callback, std::uint64_t node, std::uint64_t other, int type) {
+  const bool is_clone = callback == fake::cloned;
+  if (is_clone || callback == fake::created) fake::add_node(node, other);
   CUpti_GraphData graph{.node = reinterpret_cast<CUgraphNode>(&node),
-                        .originalNode = original != 0 ? reinterpret_cast<CUgraphNode>(&original) : nullptr};
-  resource_callback(
-      original != 0 ? CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED : CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &graph);
+                        .nodeType = static_cast<CUgraphNodeType>(type)};
+  if (other != 0) (is_clone ? graph.originalNode : graph.dependency) = reinterpret_cast<CUgraphNode>(&other);
+  resource_callback(callback, &graph);
 }
 
 void fake_module(char* cubin, std::size_t size) {
@@ -104,7 +113,7 @@ void fake_fault(const char* message, bool is_fatal) {
   if (is_fatal) fake::finalize();
 }
 
-void fake_device(std::uint32_t id) {
+void fake_device(std::uint32_t id, std::uint32_t major) {
   queue(CUpti_ActivityDevice5{.kind = CUPTI_ACTIVITY_KIND_DEVICE,
                               .globalMemoryBandwidth = 2'000'000'000,
                               .globalMemorySize = 80ULL << 30,
@@ -115,7 +124,7 @@ void fake_device(std::uint32_t id) {
                               .maxBlocksPerMultiprocessor = 24,
                               .maxSharedMemoryPerMultiprocessor = 200 << 10,
                               .maxRegistersPerMultiprocessor = 1 << 16,
-                              .computeCapabilityMajor = 9,
+                              .computeCapabilityMajor = major,
                               .id = id,
                               .name = "Fake GPU"});
 }
@@ -154,14 +163,39 @@ void fake_memset(const Work* work) {
   queue(memset);
 }
 
+/// A launch that the driver makes outside any call (cupti_activity.h, INTERNAL_LAUNCH_API).
+void fake_internal_launch(const Work* work) {
+  queue(CUpti_ActivityAPI{.kind = CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API,
+                          .start = work->start - 1000,
+                          .end = work->start - 900,
+                          .threadId = static_cast<std::uint32_t>(syscall(SYS_gettid)),
+                          .correlationId = work->correlation});
+}
+
+/// From CUPTI 12.4 on, it ends in a pointer to details, which the client frees.
+void fake_overhead(const Work* work, int kind) {
+  struct {
+    CUpti_ActivityOverhead2 record;
+    void* details;
+  } const overhead{{.kind = CUPTI_ACTIVITY_KIND_OVERHEAD,
+                    .overheadKind = static_cast<CUpti_ActivityOverheadKind>(kind),
+                    .start = work->start,
+                    .end = work->end,
+                    .correlationId = work->correlation},
+                   kind == 6 << 16 ? std::calloc(3, 4) : nullptr};
+  queue(overhead);
+}
+
 void fake_api_record() { queue(CUpti_ActivityAPI{.kind = CUPTI_ACTIVITY_KIND_RUNTIME}); }
 
-/// A record that a real CUPTI wrote, whose name pointed into another process.
+/// A record that a real CUPTI wrote, whose pointers were into another process.
 void fake_replay(char* record, std::size_t size, const char* name) {
   const CUpti_ActivityKind kind = reinterpret_cast<CUpti_Activity*>(record)->kind;
   if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
     reinterpret_cast<CUpti_ActivityKernel9*>(record)->name = keep(name);
   if (kind == CUPTI_ACTIVITY_KIND_DEVICE) reinterpret_cast<CUpti_ActivityDevice5*>(record)->name = keep(name);
+  if (kind == CUPTI_ACTIVITY_KIND_OVERHEAD && size > sizeof(CUpti_ActivityOverhead2))
+    std::memset(record + sizeof(CUpti_ActivityOverhead2), 0, size - sizeof(CUpti_ActivityOverhead2));
   fake::queue({record, size});
 }
 

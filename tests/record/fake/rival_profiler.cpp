@@ -3,6 +3,7 @@
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
 
+#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 
@@ -36,6 +37,13 @@ int rival_subscribe() {
 int rival_start() {
   const CUptiResult result = cuptiActivityRegisterCallbacks(give_buffer, count_kernels);
   return result != CUPTI_SUCCESS ? result : cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
+/// As Kineto installs the processor's counter, before it takes the buffers.
+int rival_set_clock() {
+  return cuptiActivityRegisterTimestampCallback([]() -> std::uint64_t {
+    return 3 * std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  });
 }
 
 int rival_kernels() {

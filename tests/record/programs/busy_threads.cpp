@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <string>
 #include <thread>
@@ -23,15 +24,16 @@ namespace {
 std::atomic<std::uint32_t> last_correlation = 0;
 
 template <typename Body>
-void call(const char* function, Body body) {
+void call(const char* function, Body body, std::uint64_t parameter = 0) {
+  const std::array<std::uint64_t, 2> parameters{parameter, parameter};
   const std::uint32_t correlation = last_correlation.fetch_add(1, std::memory_order_relaxed) + 1;
-  fake_call(function, false, correlation, 0);
+  fake_call(function, false, correlation, 0, parameters.data());
   body(correlation);
-  fake_call(function, true, correlation, 0);
+  fake_call(function, true, correlation, 0, parameters.data());
 }
 
 void call(const char* function) {
-  call(function, [](std::uint32_t /*correlation*/) {});
+  call(function, [](std::uint32_t /*correlation*/) {}, 7);
 }
 
 void run_kernel(std::uint32_t correlation, std::uint64_t node = 0) {
@@ -53,10 +55,14 @@ void run_op(int round) {
 
 void run_graph(std::uint64_t node) {
   call("cuStreamBeginCapture_v2");
-  call("cuLaunchKernel", [&](std::uint32_t /*correlation*/) { fake_node(node, 0); });
+  call("cuLaunchKernel", [&](std::uint32_t /*correlation*/) { fake_node(fake::created, node, 0, 0); });
   call("cuStreamEndCapture");
-  fake_node(node + 1, node);
-  call("cuGraphLaunch", [&](std::uint32_t correlation) { run_kernel(correlation, node + 1); });
+  call(
+      "cuGraphInstantiateWithFlags",
+      [&](std::uint32_t /*correlation*/) { fake_node(fake::cloned, node + 1, node, 0); },
+      reinterpret_cast<std::uintptr_t>(&node));
+  call("cuGraphLaunch", [&](std::uint32_t correlation) { run_kernel(correlation, node + 1); }, node);
+  call("cuGraphExecDestroy", [](std::uint32_t /*correlation*/) {}, node);
 }
 
 void do_something_else(int thread, int round) {
@@ -66,7 +72,10 @@ void do_something_else(int thread, int round) {
   switch ((thread + round) % 6) {
     case 0: run_graph(2 * (1 + round + (std::uint64_t{1} << 32) * thread)); break;
     case 1: fake_module(cubin.data(), cubin.size()); break;
-    case 2: call(round % 60 < 54 ? "cuStreamSynchronize" : "cuCtxDestroy_v2"); break;
+    case 2:
+      call(round % 60 < 54 ? "cuStreamSynchronize" : "cuCtxDestroy_v2");
+      call("cuEventRecord");
+      break;
     case 3: nvtxRangeEnd(handed_on.exchange(nvtxRangeStartA("handed on"), std::memory_order_relaxed)); break;
     case 4: call(round % 24 < 18 ? "cuProfilerStart" : "cuProfilerStop"); break;
     default: nvtxDomainMarkEx(domain, nullptr);
@@ -106,7 +115,7 @@ int main(int argc, char** argv) try {
   std::atomic<std::int64_t>* const progress = shared_counters(static_cast<int>(threads.size()));
 
   fake_inject();
-  fake_device(0);
+  fake_device(0, 9);
   for (int thread = 0; thread < std::ssize(threads); ++thread) {
     threads[thread] = std::thread([=] {
       for (int round = 0; round < rounds || (is_wild && thread > 0); ++round) {

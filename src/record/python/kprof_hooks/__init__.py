@@ -2,13 +2,47 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from types import ModuleType
 
 from .imports import after_import
 
+_WHEELS = "KPROF_INTERNAL_WHEELS"
+
 
 def install() -> None:
+    _name_the_packages_cupti()
+    _finish_before_exit()
     after_import("torch", _hook_torch)
+
+
+def _name_the_packages_cupti() -> None:
+    """If CUDA starts before `import torch`, another copy would take the soname, and could break that import."""
+    folders = [f"{entry}/nvidia/{package}/lib" for entry in sys.path for package in ("cu13", "cuda_cupti")]
+    if os.path.isdir(f"{sys.prefix}/conda-meta"):
+        folders.append(f"{sys.prefix}/lib")
+    if found := [folder for folder in folders if os.path.isdir(folder)]:
+        os.environ[_WHEELS] = ":".join(found)
+    else:
+        os.environ.pop(_WHEELS, None)  # another Python's
+
+
+def _finish_before_exit() -> None:
+    """Each worker that multiprocessing forks ends in `os._exit`, which runs no exit handler."""
+    exit_at_once = os._exit
+
+    def _exit(status: int) -> None:
+        try:
+            if isinstance(status, int):
+                from . import library
+
+                library.finish()
+        finally:
+            exit_at_once(status)
+
+    _exit.__doc__ = exit_at_once.__doc__
+    os._exit = _exit  # type: ignore[assignment]
 
 
 def _hook_torch(torch: ModuleType) -> None:

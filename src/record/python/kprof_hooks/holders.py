@@ -8,6 +8,7 @@ from __future__ import annotations
 import inspect
 import itertools
 import sys
+from collections.abc import Iterator
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -16,14 +17,12 @@ _MOST_ITEMS = 256  # of one list or dict
 _MOST_OBJECTS = 20_000
 
 
-def program_frames(frame: FrameType | None) -> list[FrameType]:
+def program_frames(frame: FrameType | None) -> Iterator[FrameType]:
     """From this one outwards, without PyTorch's and the recorder's."""
-    frames = []
     while frame is not None:
         if str(frame.f_globals.get("__name__")).partition(".")[0] not in ("torch", __package__):
-            frames.append(frame)
+            yield frame
         frame = frame.f_back
-    return frames
 
 
 def held_modules(frames: list[FrameType], torch: Any) -> list[tuple[str, Any]]:

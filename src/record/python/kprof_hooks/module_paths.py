@@ -13,26 +13,72 @@ from .holders import held_modules, program_frames
 # Wrappers that are left out of a path, with the attribute that holds what they wrap.
 _WRAPPERS = {"DistributedDataParallel": "module", "DataParallel": "module", "OptimizedModule": "_orig_mod"}
 _MOST_NAMESAKES = 256
+_MOST_SITES = 1 << 16
 
 # By the module's id, since a module can define its own equality.
 markers: dict[int, bytes] = {}
 _paths: dict[int, str] = {}
+_owners: dict[int, Owner] = {}
 
 # The paths that no parent gave, each with the variable or the line that it came from, and its last owner.
 _roots: dict[str, tuple[object, weakref.ref[Any]]] = {}
-_fruitless_searches: set[object] = set()
+
+
+class Owner(weakref.ref):  # type: ignore[type-arg]
+    """Refers to a module that has a path."""
+
+    __slots__ = ("key",)
+    key: int
+
+    def forget(self) -> None:
+        for table in self.tables:
+            table.pop(self.key, None)
+
+    tables = (markers, _paths, _owners)  # globals are gone before the last modules are
+
+
+class _Site:
+    """What a search found for the last new module that one call, in one caller, has met."""
+
+    def __init__(self, module: Any, caller: Any, earlier: _Site | None) -> None:
+        self.path = _paths[id(module)]
+        self.module = weakref.ref(module)
+        self.caller = None if caller is None else weakref.ref(caller)
+        # If two modules got the same path, they are made anew for each call.
+        self.repeats: bool = earlier is not None and earlier.path == self.path
+
+
+_sites: dict[tuple[object, ...], _Site] = {}
 
 
 def name_module(module: Any, caller: Any, frame: FrameType, torch: Any) -> None:
-    """`caller` is the module whose call is under way, or None."""
+    """`caller` is the module whose call is under way, or None.
+
+    A search can walk the whole model, so it is made only until it has twice given one site the same answer.
+    """
     outer = _paths.get(id(caller))
+    where = next(program_frames(frame), frame)
+    key = (outer, where.f_code, where.f_lasti, type(module).__name__)
+    site = _sites.get(key)
+    if site is not None and site.caller is not None and (earlier := site.caller()) is not caller and earlier is not None:
+        site = None  # it is of another module with the same path
+    path = _known_path(module)
+    is_made_anew = site is not None and site.repeats and (outer is not None or site.module() is None or not _has_parameters(module))
+    if site is not None and is_made_anew:
+        _name_tree(module, path or site.path, only_new=True)
+        site.module = weakref.ref(module)
+        return
+
     if outer is not None:
         _name_tree(caller, outer)
-    path = _known_path(module)
+        path = _known_path(module)
     if path is None:
-        _name_from_program(module, caller, program_frames(frame), torch)
+        _name_from_program(module, caller, list(program_frames(frame)), torch)
     else:
         _name_tree(module, path)
+    if len(_sites) >= _MOST_SITES:
+        _sites.clear()
+    _sites[key] = _Site(module, caller, site)
 
 
 def _known_path(module: Any) -> str | None:
@@ -53,10 +99,9 @@ def _known_path(module: Any) -> str | None:
 def _name_from_program(module: Any, caller: Any, frames: list[FrameType], torch: Any) -> None:
     inner = _unwrapped(module)
     place = (frames[0].f_code.co_filename, frames[0].f_code.co_name, frames[0].f_lineno) if frames else None
-    # An activation or a loss is often made anew for each call, and a search for each would be slow.
-    search = (place, type(inner).__name__)
-    is_futile = search in _fruitless_searches and not _has_parameters(inner)
-    held = [] if is_futile else [(label, _unwrapped(model)) for label, model in held_modules(frames, torch)]
+    held = [(label, _unwrapped(model)) for label, model in held_modules(frames, torch)]
+    if id(caller) in _paths:  # the model around it has been searched as far as is worthwhile
+        held = [(label, model) for label, model in held if id(model) not in _paths]
     members = {id(model): _members(model) for _, model in held}
 
     layers = set(map(id, inner._modules.values())) if type(inner).__name__ == "Sequential" else set()
@@ -69,8 +114,6 @@ def _name_from_program(module: Any, caller: Any, frames: list[FrameType], torch:
         label, model = max(holders, key=lambda holder: len(members[id(holder[1])]))
         has_twin = any(_are_twins(model, other, members) for _, other in held)
         _name_tree(model, _paths.get(id(model)) or _path_of_held(model, label, has_twin, caller))
-    else:
-        _fruitless_searches.add(search)
     _name_tree(module, _known_path(module) or _path_of_loose(inner, caller, place))
 
 
@@ -151,25 +194,24 @@ def _has_parameters(root: Any) -> bool:
     return any(vars(module).get("_parameters") for module in _walk(root))
 
 
-def _name_tree(root: Any, root_path: str) -> None:
-    """Names those that have no path. A module that is held in two places is named after the first."""
+def _name_tree(root: Any, root_path: str, only_new: bool = False) -> None:
+    """Names those that have no path. A module that is held in two places is named after the first.
+
+    With `only_new`, it does not look inside those that have one.
+    """
     seen = set()
     pending = [(root, root_path)]
     while pending:
         module, path = pending.pop()
         key = id(module)
-        if module is None or key in seen:
+        if module is None or key in seen or (only_new and key in _paths):
             continue
         seen.add(key)
         if key not in _paths:
-            weakref.finalize(module, _forget, key).atexit = False
+            _owners[key] = Owner(module, Owner.forget)
+            _owners[key].key = key
             _paths[key] = path
             markers[key] = b'{"kprof":1,"module":%s}' % json.dumps(path).encode()
         wrapped = _WRAPPERS.get(type(module).__name__)
         for name, child in reversed(list(_children(module).items())):
             pending.append((child, _paths[key] if name == wrapped else f"{_paths[key]}.{name}"))
-
-
-def _forget(key: int) -> None:
-    _paths.pop(key, None)
-    markers.pop(key, None)

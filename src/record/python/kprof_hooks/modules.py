@@ -8,55 +8,108 @@ from __future__ import annotations
 
 import functools
 import sys
-from types import CodeType, FrameType, FunctionType
+import weakref
+from types import FrameType
 from typing import Any
 
-from . import holders, module_paths
+from . import module_paths
 from .imports import after_import
-from .library import begin_range, end_range
+from .library import NO_MORE_RANGES, begin_range, end_range
 from .module_paths import markers
+
+_torch: Any = None
+_call: Any = None  # PyTorch's own
+_is_traced: Any = None
+_set_frame_hook: Any = None
+_jit_traces = 0  # under way
+_is_over = False
+
+
+def _recorded_call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if _is_traced():
+        return _call(self, *args, **kwargs)
+    marker = markers.get(id(self))
+    if marker is None:
+        # After a graph break Dynamo would compile all that the search calls, as if it were the model's code.
+        frame_hook = _set_frame_hook(None)
+        try:
+            marker = _first_marker(self)
+        finally:
+            _set_frame_hook(frame_hook)
+    opened = begin_range(marker)
+    if opened == NO_MORE_RANGES:
+        _end()
+    try:
+        return _call(self, *args, **kwargs)
+    finally:
+        end_range(opened)
+
+
+_RECORDING_CODE = _recorded_call.__code__
 
 
 def hook(torch: Any) -> None:
-    call = torch.nn.Module.__call__
-    is_traced = torch.compiler.is_dynamo_compiling
-
-    @functools.wraps(call)
-    def recorded_call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if is_traced():
-            return call(self, *args, **kwargs)
-        opened = begin_range(markers.get(id(self)) or _first_marker(self, torch))
-        try:
-            return call(self, *args, **kwargs)
-        finally:
-            end_range(opened)
-
-    def hide_from_dynamo(frames: Any) -> None:
-        """After a graph break, Dynamo would try to compile these as if they were the model's code."""
-        functions: list[Any] = [recorded_call, _first_marker, _calling_module]
-        for part in (holders, module_paths):
-            functions += [value for value in vars(part).values() if isinstance(value, FunctionType)]
-        pending = [function.__code__ for function in functions]
-        while pending:
-            code = pending.pop()
-            frames.skip_code(code)
-            pending += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-
-    torch.nn.Module.__call__ = recorded_call
-    after_import("torch._dynamo.eval_frame", hide_from_dynamo)
+    global _torch, _call, _is_traced, _set_frame_hook
+    _torch, _call, _is_traced = torch, torch.nn.Module.__call__, torch.compiler.is_dynamo_compiling
+    _set_frame_hook = torch._C._dynamo.eval_frame.set_eval_frame
+    torch.nn.Module.__call__ = functools.update_wrapper(_recorded_call, _call)
+    after_import("torch._dynamo.eval_frame", _hide_from_dynamo)
+    after_import("torch.jit._trace", _step_aside_for_jit)
 
 
-def _first_marker(module: Any, torch: Any) -> bytes:
+def _hide_from_dynamo(frames: Any) -> None:
+    for function in (_is_traced, _end, _choose_code, _end_jit_trace, module_paths.Owner.forget):
+        frames.skip_code(function.__code__)
+    frames.skip_code(_RECORDING_CODE)
+
+
+def _choose_code() -> None:
+    """Gives the wrapper PyTorch's own code while it must leave no frame on the stack.
+
+    The function stays in place, since Dynamo and others have taken it for PyTorch's, and compare with it.
+    """
+    theirs = _call.__code__
+    stands_alone = not theirs.co_freevars and _call.__globals__.keys().isdisjoint(theirs.co_names)
+    _recorded_call.__code__ = theirs if stands_alone and (_is_over or _jit_traces) else _RECORDING_CODE
+
+
+def _end() -> None:
+    global _is_over
+    _is_over = True
+    _choose_code()
+
+
+def _step_aside_for_jit(tracer: Any) -> None:
+    """`torch.jit.trace` saves the Python stack with each node, so even a wrapper of it would be in the model.
+
+    But each trace first makes a helper, which lives as long as the tracing does.
+    """
+    make_helper = tracer._create_interpreter_name_lookup_fn
+
+    @functools.wraps(make_helper)
+    def begin_trace(*args: Any, **kwargs: Any) -> Any:
+        global _jit_traces
+        helper = make_helper(*args, **kwargs)
+        _jit_traces += 1
+        weakref.finalize(helper, _end_jit_trace).atexit = False
+        _choose_code()
+        return helper
+
+    tracer._create_interpreter_name_lookup_fn = begin_trace
+
+
+def _end_jit_trace() -> None:
+    global _jit_traces
+    _jit_traces -= 1
+    _choose_code()
+
+
+def _first_marker(module: Any) -> bytes:
     call = sys._getframe(1)
     try:
-        module_paths.name_module(module, _calling_module(call), call, torch)
+        module_paths.name_module(module, _calling_module(call), call, _torch)
         return markers[id(module)]
-    except (
-        AttributeError,
-        KeyError,
-        TypeError,
-        RuntimeError,
-    ):  # not fully built, or changed by another thread
+    except (AttributeError, KeyError, TypeError, RuntimeError):  # half built, or changed by another thread
         return b""
 
 

@@ -7,7 +7,7 @@ import functools
 import os
 from typing import Any
 
-from . import library, modules, shapes_only
+from . import inductor, library, modules, ranks, shapes_only
 from .imports import after_import
 
 _WARNED = "KPROF_INTERNAL_TORCH_WARNED"
@@ -19,16 +19,16 @@ def hook(torch: Any) -> None:
     library.set_property(b"torch_version", str(torch.__version__).encode())
     atexit.register(library.flush)  # after Ctrl-C Python runs this, but none of C's exit handlers
     after_import("torch.utils.data._utils.worker", _leave_out_data_workers)
+    after_import("torch.distributed.distributed_c10d", ranks.hook_process_groups)
+    after_import("torch.multiprocessing.spawn", ranks.hook_spawn)
 
-    failure = library.attach_to_torch()
-    if failure is None:
-        after_import("torch._inductor.runtime.triton_heuristics", functools.partial(_hook_inductor, torch))
-    elif torch.version.cuda:
+    if failure := library.attach_to_torch():
+        if not torch.version.cuda:
+            _warn_once(failure + b", so PyTorch's ops are not recorded")
+            return
         _warn_once(failure + b", so ops are recorded through emit_nvtx: shapes, but no types or scalars")
         shapes_only.enable(torch)
-    else:
-        _warn_once(failure + b", so PyTorch's ops are not recorded")
-        return
+    after_import("torch._inductor.runtime.triton_heuristics", functools.partial(inductor.hook, torch))
     modules.hook(torch)
 
 
@@ -48,25 +48,3 @@ def _leave_out_data_workers(worker: Any) -> None:
         return loop(*args, **kwargs)
 
     worker._worker_loop = unrecorded_loop
-
-
-def _hook_inductor(torch: Any, heuristics: Any) -> None:
-    """Makes an op of each Triton launch. Inductor does that itself only for PyTorch's own profiler."""
-    run = heuristics.CachingAutotuner.run
-    begin = torch._C._autograd._record_function_with_args_enter
-    end = torch._C._autograd._record_function_with_args_exit
-    recordable = (torch.Tensor, int, float)
-
-    @functools.wraps(run)
-    def recorded_run(self: Any, *args: Any, **kwargs: Any) -> Any:
-        name = self.inductor_meta.get("kernel_name", "triton_kernel")
-        try:
-            handle = begin(name, *[value if isinstance(value, recordable) else None for value in args])
-        except RuntimeError:  # an integer beyond 64 bits, say
-            handle = begin(name)
-        try:
-            return run(self, *args, **kwargs)
-        finally:
-            end(handle)
-
-    heuristics.CachingAutotuner.run = recorded_run
