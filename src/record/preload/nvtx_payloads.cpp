@@ -38,14 +38,13 @@ std::uint64_t NvtxPayloads::add_schema(const void* domain, const NvtxSchema& sch
   const std::uint64_t id = has(id_bit) ? schema.id : first_dynamic_id + schemas_.size();
   Schema& added = schemas_[{domain, id}] = {has(name_bit) && schema.name ? schema.name : ""};
   if (!has(entry_bits) || !schema.entries) return id;
-  std::optional<std::size_t> end = 0;  // of the last entry, if its size is known
+  std::size_t end = 0;  // of the last entry
+  bool knows_end = true;
   for (const NvtxSchemaEntry& entry : std::span(schema.entries, schema.entry_count)) {
     const std::size_t size = size_of(entry);
-    if (size == 0 || (entry.offset == 0 && !end)) {
-      end.reset();
-      continue;
-    }
-    const std::size_t offset = entry.offset != 0 ? entry.offset : (*end + size - 1) / size * size;
+    knows_end = size != 0 && (entry.offset != 0 || knows_end);
+    if (!knows_end) continue;
+    const std::size_t offset = entry.offset != 0 ? entry.offset : (end + size - 1) / size * size;
     if (entry.name) added.integers[entry.name] = {offset, size};
     end = offset + size;
   }
