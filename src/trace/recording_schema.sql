@@ -64,17 +64,24 @@ FROM raw_devices;
 CREATE VIEW steps AS
 SELECT number AS step, start AS start_ns, duration AS duration_ns FROM raw_steps;
 
+-- It has no join of its own, which would make SQLite copy all of it for a LEFT JOIN.
 CREATE VIEW ranges AS
-SELECT r.id AS range_id, r.parent AS parent_id,
-       CASE r.kind WHEN 0 THEN 'range' WHEN 1 THEN 'op' WHEN 2 THEN 'module' WHEN 3 THEN 'mark' END AS kind,
-       (SELECT value FROM raw_strings WHERE id = r.name) AS name,
-       r.thread, r.start AS start_ns, r.duration AS duration_ns,
-       (SELECT value FROM raw_strings WHERE id = r.arguments) AS arguments,
-       r.sequence, r.forward_thread,
-       (SELECT value FROM raw_strings WHERE id = r.source) AS source,
-       (SELECT value FROM raw_strings WHERE id = r.domain) AS domain,
-       r.grad_enabled, (SELECT value FROM raw_strings WHERE id = r.parameters) AS parameters
-FROM raw_ranges AS r;
+SELECT r.rowid AS range_id,
+       (SELECT parent FROM raw_ranges WHERE id = r.rowid) AS parent_id,
+       (SELECT CASE kind WHEN 0 THEN 'range' WHEN 1 THEN 'op' WHEN 2 THEN 'module' WHEN 3 THEN 'mark' END
+        FROM raw_sites WHERE id = r.site) AS kind,
+       (SELECT value FROM raw_sites AS s JOIN raw_strings AS t ON t.id = s.name WHERE s.id = r.site) AS name,
+       (SELECT thread FROM raw_sites WHERE id = r.site) AS thread,
+       (SELECT start FROM raw_ranges WHERE id = r.rowid) AS start_ns,
+       nullif(r.duration, -1 << 40) AS duration_ns,
+       (SELECT value FROM raw_sites AS s JOIN raw_strings AS t ON t.id = s.arguments WHERE s.id = r.site) AS arguments,
+       (SELECT sequence FROM raw_ranges WHERE id = r.rowid) AS sequence,
+       (SELECT forward_thread FROM raw_sites WHERE id = r.site) AS forward_thread,
+       (SELECT value FROM raw_sites AS s JOIN raw_strings AS t ON t.id = s.source WHERE s.id = r.site) AS source,
+       (SELECT value FROM raw_sites AS s JOIN raw_strings AS t ON t.id = s.domain WHERE s.id = r.site) AS domain,
+       (SELECT grad_enabled FROM raw_sites WHERE id = r.site) AS grad_enabled,
+       (SELECT value FROM raw_sites AS s JOIN raw_strings AS t ON t.id = s.parameters WHERE s.id = r.site) AS parameters
+FROM raw_packed_ranges AS r;
 
 CREATE VIEW api_calls AS
 SELECT c.correlation, (SELECT value FROM raw_strings WHERE id = c.name) AS name,

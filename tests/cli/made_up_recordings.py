@@ -17,7 +17,9 @@ def schema_of(version):
     if version > 1:
         return SCHEMA.read_text()
     with closing(sqlite3.connect(f"file:{VERSION_1}?mode=ro", uri=True)) as database:
-        return ";".join(sql for (sql,) in database.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL"))
+        return ";".join(
+            sql for (sql,) in database.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
+        )
 
 
 def tensors(*shapes, dtype="f16"):
@@ -175,9 +177,23 @@ class Run:
         sites, rows, origin = {}, [], self.ranges[0][5] if self.ranges else 0
         for number, parent, kind, name, thread, start, duration, arguments, sequence, *rest in self.ranges:
             page = None if sequence is None else sequence & ~255
-            site = (kind, name, thread, arguments, *rest, None, None, None, parent and number - parent, None, page)
+            site = (
+                kind,
+                name,
+                thread,
+                arguments,
+                *rest,
+                None,
+                None,
+                None,
+                parent and number - parent,
+                None,
+                page,
+            )
             offset = start - origin if sequence is None else (start - origin) * 256 + sequence % 256
-            rows.append((sites.setdefault(site, len(sites) + 1), offset, -1 << 40 if duration is None else duration))
+            rows.append(
+                (sites.setdefault(site, len(sites) + 1), offset, -1 << 40 if duration is None else duration)
+            )
         return {
             "sites": [(number, *site) for site, number in sites.items()],
             "blocks": [(block, origin, 0) for block in range(len(rows) // 256 + 1)],
@@ -198,7 +214,11 @@ class Run:
                 (0, "NVIDIA H100 80GB HBM3", 9, 0, 132, None, None, None, 32, 2048, 32, 65536, 233472)
             ],
             "steps": self.steps,
-            **({"ranges": self.ranges} if version == 1 else {**self.packed_ranges(), "allocations": self.allocations}),
+            **(
+                {"ranges": self.ranges}
+                if version == 1
+                else {**self.packed_ranges(), "allocations": self.allocations}
+            ),
             "calls": self.calls,
             "launches": [(number + 1, *row) for number, row in enumerate(launches)],
         }

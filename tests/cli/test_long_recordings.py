@@ -91,7 +91,9 @@ class LongRecordings(CommandTest):
 
     def test_the_peaks_of_memory(self):
         run = training(100)
-        run.allocations = [(call[3], 100, 0, 0, 1, n % 977, 1024, None, None) for n, call in enumerate(run.calls)]
+        run.allocations = [
+            (call[3], 100, 0, 0, 1, n % 977, 1024, None, None) for n, call in enumerate(run.calls)
+        ]
         path = self.assert_all_same(run, [("--by", "step", "--format", "json")])
         self.assertIn("976", self.rows(path, "peak_allocated_bytes", by="step"))
 

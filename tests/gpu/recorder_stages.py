@@ -58,7 +58,9 @@ def injection(s):
     s.check_whole("train")
     s.check("there is one CUPTI", len(recorded["cupti"]) == 1)
     s.check("the loss is unchanged", abs(recorded["loss"] / plain["loss"] - 1) < 1e-3)
-    described = "SELECT min(multiprocessors > 0 AND clock_hz > 1e8 AND memory_bytes_per_s > 1e10) FROM devices"
+    described = (
+        "SELECT min(multiprocessors > 0 AND clock_hz > 1e8 AND memory_bytes_per_s > 1e10) FROM devices"
+    )
     s.check("the device has its clock and bandwidth", s.value("train", described))
     gradients = "SELECT DISTINCT grad_enabled FROM ranges JOIN launches ON op_id = range_id ORDER BY 1"
     s.check("kernels run with gradients on and off", s.query("train", gradients) == [(0,), (1,)])
@@ -75,7 +77,8 @@ def injection(s):
 def cuda_first(s):
     """If CUDA starts before PyTorch is imported, the recorder takes PyTorch's CUPTI, and the import works."""
     python, script, name = workload("train")
-    code = f"{CUDA_FIRST}; import runpy, sys; sys.argv[1:] = [{name!r}]; runpy.run_path({str(script)!r}, run_name='__main__')"
+    run = f"runpy.run_path({str(script)!r}, run_name='__main__')"
+    code = f"{CUDA_FIRST}; import runpy, sys; sys.argv[1:] = [{name!r}]; {run}"
     s.figures["cupti"] = json.loads(s.record("first", [python, "-c", code]).stdout)["cupti"]
     s.check_whole("first")
     s.check("there is one CUPTI", len(s.figures["cupti"]) == 1)
@@ -125,7 +128,10 @@ def modules(s):
         s.check(f"tensor cores in a product of {dtype}: {verdict}", verdicts == [(verdict, "instructions")])
     triton = KERNELS.format("min(op IS name AND arguments IS NOT NULL)") + " AND name LIKE 'triton%'"
     s.check("each Triton kernel has its arguments", s.value("libraries", triton))
-    accesses = "SELECT DISTINCT json_extract(value, '$.access') FROM ranges, json_each(parameters) WHERE name LIKE 'triton%'"
+    accesses = (
+        "SELECT DISTINCT json_extract(value, '$.access') FROM ranges, json_each(parameters) "
+        "WHERE name LIKE 'triton%'"
+    )
     found = {access for (access,) in s.query("libraries", accesses)}
     s.check("Triton's buffers are read and written", {"read", "write"} <= found)
     per_op = "SELECT max(n) FROM (SELECT count(*) AS n FROM launches WHERE op LIKE 'triton%' GROUP BY op_id)"
@@ -151,7 +157,9 @@ def graphs(s):
         branches = {"aten::mm", "aten::neg_"}
         forks, joins = ({edge[end] for edge in edges if edge[1 - end] not in branches} for end in (1, 0))
         s.check("two branches fork and join", len(edges) == 4 and forks == joins == branches)
-        backwards = f"SELECT count(*) FROM graph_edges {ends} WHERE a.capture_correlation > b.capture_correlation"
+        backwards = (
+            f"SELECT count(*) FROM graph_edges {ends} WHERE a.capture_correlation > b.capture_correlation"
+        )
         s.check("each edge leads to a later capture", s.value("graph", backwards) == 0)
     s.record("late", workload("spawned_graphs"), "--steps", "2")
     s.check("each spawned process has its rank's file", s.recordings("late") == ["late.rank0", "late.rank1"])
@@ -184,7 +192,9 @@ def streams(s):
     s.check("each shape has 10 products on one stream", [row[:2] for row in by_shape] == [(10, 1)] * 3)
     s.check("no two shapes share a stream", len({row[2] for row in by_shape}) == 3)
     first, second, third = (row[2] for row in by_shape)  # by the size of their products
-    waits = s.query("streams", "SELECT kind, stream, record_stream FROM dependencies WHERE kind != 'event_record'")
+    waits = s.query(
+        "streams", "SELECT kind, stream, record_stream FROM dependencies WHERE kind != 'event_record'"
+    )
     s.figures["waits"] = waits
     neighbours = {("stream_wait", *pair) for pair in [(first, third), (second, first), (third, second)]}
     s.check("each stream waits for its neighbour", neighbours <= set(waits))
@@ -196,7 +206,9 @@ def full_queue(s):
     """Launches that a full queue held up have that time."""
     s.record("full", workload("full_queue"))
     s.check_whole("full")
-    held_up = "SELECT count(*), total(o.duration_ns) / 1e6 FROM overheads AS o JOIN launches USING (correlation)"
+    held_up = (
+        "SELECT count(*), total(o.duration_ns) / 1e6 FROM overheads AS o JOIN launches USING (correlation)"
+    )
     [(count, s.figures["ms_held_up"])] = s.query("full", f"{held_up} WHERE o.kind = 'queue_full'")
     s.check("some launch was held up", count > 0)
 
@@ -236,7 +248,9 @@ def beside_profiler(s):
         s.check("the profiler has its kernels", theirs > 0)
     else:
         s.check_whole("beside")
-    lags = "SELECT max(abs(l.start_ns - c.start_ns)) FROM launches AS l JOIN api_calls AS c USING (correlation)"
+    lags = (
+        "SELECT max(abs(l.start_ns - c.start_ns)) FROM launches AS l JOIN api_calls AS c USING (correlation)"
+    )
     s.check("our kernels are on our clock", (s.value("beside", lags) or 1e99) < 10e9)
 
 
@@ -294,7 +308,7 @@ def torchrun(s):
 
 
 def workers(s):
-    """Forked workers have whole files with their ranks. A DataLoader's, forked after it started, have none."""
+    """Forked workers have whole files with their ranks. A DataLoader's workers have no files."""
     with s.part("loader"):
         s.record("loader", workload("loader"))
         s.check("the loader's workers leave no file", s.recordings("loader") == ["loader"])
@@ -310,14 +324,20 @@ def workers(s):
 
 
 def nccl(s):
-    """Collectives have their bytes and groups, from PyTorch and from NCCL, and with two ranks their kernels."""
+    """Collectives have bytes and groups, from PyTorch and from NCCL, and with two ranks their kernels."""
 
     def check_range(file, ranks):
         calls = Counter(s.query(file, "SELECT name, bytes, group_size FROM collectives"))
         for name in ("c10d::allreduce_", "ncclAllReduce"):
             s.check(f"{file} has each {name} with its bytes and group", calls[name, 4096, ranks] == 3)
-        inside = "SELECT count(*) FROM ranges AS r JOIN ranges AS p ON r.parent_id = p.range_id WHERE r.kind = 'op'"
-        s.check(f"no op of {file} is inside NCCL's start", s.value(file, f"{inside} AND p.name LIKE 'ncclCommInit%'") == 0)
+        inside = (
+            "SELECT count(*) FROM ranges AS r JOIN ranges AS p ON r.parent_id = p.range_id "
+            "WHERE r.kind = 'op'"
+        )
+        s.check(
+            f"no op of {file} is inside NCCL's start",
+            s.value(file, f"{inside} AND p.name LIKE 'ncclCommInit%'") == 0,
+        )
 
     with s.part("one rank"):
         s.record("alone", workload("collective_alone"), env=LOOPBACK)

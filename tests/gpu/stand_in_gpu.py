@@ -76,7 +76,11 @@ def _run_item(original, keys, tensor):
 
 
 _library = torch.library.Library("aten", "IMPL")
-for _names, _run in [("mm addmm bmm", _run_product), ("relu neg_", _run_pointwise), ("_local_scalar_dense", _run_item)]:
+for _names, _run in [
+    ("mm addmm bmm", _run_product),
+    ("relu neg_", _run_pointwise),
+    ("_local_scalar_dense", _run_item),
+]:
     for _name in _names.split():
         _original = torch.library.get_kernel(f"aten::{_name}", "CPU")
         _library.impl(_name, functools.partial(_run, _original), "CPU", with_keyset=True)

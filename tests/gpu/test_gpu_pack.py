@@ -41,7 +41,15 @@ class Pack(unittest.TestCase):
     def test_every_other_library_is_found_inside_it(self):
         self.assertCountEqual(
             self.programs,
-            ["kprof", "libkprof.so", "kprof-writer", "allocator-tap.so", "gen_test", "marker_example", "libcupti_tap.so"],
+            [
+                "kprof",
+                "libkprof.so",
+                "kprof-writer",
+                "allocator-tap.so",
+                "gen_test",
+                "marker_example",
+                "libcupti_tap.so",
+            ],
         )
         for name, program in self.programs.items():
             with self.subTest(name):

@@ -53,7 +53,10 @@ class Stages(CommandTest):
         return path
 
     def test_every_stage_has_a_test(self):
-        self.assertEqual([s.name for s in [plan.GATE, *plan.STAGES] if not hasattr(self, f"test_{s.function.__name__}")], [])
+        self.assertEqual(
+            [s.name for s in [plan.GATE, *plan.STAGES] if not hasattr(self, f"test_{s.function.__name__}")],
+            [],
+        )
 
     def test_machine(self):
         with patch.object(plan, "PROBE", "print('a stand-in')"):
@@ -69,7 +72,9 @@ class Stages(CommandTest):
             self.assert_holds(recorder.injection, ONE_CUPTI)
 
     def test_same_as_profiler(self):
-        self.assert_holds(recorder.same_as_profiler, "the same kernels have the same ops", "the total time is within 10%")
+        self.assert_holds(
+            recorder.same_as_profiler, "the same kernels have the same ops", "the total time is within 10%"
+        )
 
     def test_graphs(self):
         self.assert_holds(recorder.graphs)

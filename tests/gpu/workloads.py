@@ -34,12 +34,21 @@ BUSY_SECONDS = 4 if IS_STAND_IN else 12
 
 
 def loaded_cuptis():
-    return sorted({line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if "/libcupti." in line})
+    return sorted(
+        {
+            line.split()[-1]
+            for line in Path("/proc/self/maps").read_text().splitlines()
+            if "/libcupti." in line
+        }
+    )
 
 
 def trainer():
     torch.manual_seed(0)
-    model, batch = Transformer(width=32 if IS_STAND_IN else 256).to(DEVICE), torch.randint(50, (8, 128), device=DEVICE)
+    model, batch = (
+        Transformer(width=32 if IS_STAND_IN else 256).to(DEVICE),
+        torch.randint(50, (8, 128), device=DEVICE),
+    )
     optimizer = torch.optim.AdamW(model.parameters())
 
     def step():
@@ -127,7 +136,9 @@ def soak():
     if not IS_STAND_IN:
         pool_limit, buffers = 2, ctypes.c_size_t(8)  # CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT
         size = ctypes.c_size_t(ctypes.sizeof(buffers))
-        ctypes.CDLL(loaded_cuptis()[0]).cuptiActivitySetAttribute(pool_limit, *map(ctypes.byref, (size, buffers)))
+        ctypes.CDLL(loaded_cuptis()[0]).cuptiActivitySetAttribute(
+            pool_limit, *map(ctypes.byref, (size, buffers))
+        )
     with cuda.graph(captured):
         for _ in range(1000):
             x.neg_()

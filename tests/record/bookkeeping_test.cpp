@@ -52,7 +52,7 @@ TEST(LaunchLedger, LetsNoKernelStandInForAnother) {
 }
 
 TEST(GraphTable, KnowsADestroyedGraphUntilItsRecordsAreInAndThenFreesIt) {
-  constexpr auto kernel = GraphTable::NodeKind::kernel;
+  constexpr auto kernel = GraphTable::NodeKind::work;
   GraphTable graphs;
   graphs.add_node(1, kernel, 5);
   graphs.clone_node(1, 2, kernel, 77);
@@ -61,7 +61,7 @@ TEST(GraphTable, KnowsADestroyedGraphUntilItsRecordsAreInAndThenFreesIt) {
   graphs.destroy_node(2);
   graphs.destroy(900, 8);
   graphs.forget_destroyed(8);
-  EXPECT_EQ(graphs.origin_of(2, 8).capture, 5);
+  EXPECT_EQ(graphs.capture_of(2, 8), 5);
   graphs.forget_destroyed(9);
   EXPECT_EQ(graphs.node_count(), 0);
 }

@@ -19,7 +19,8 @@ from harness import ENVIRONMENT, KPROF, CommandTest  # noqa: E402
 ROOT = HERE.parents[1]
 LIBRARY = Path(KPROF).with_name("libkprof.so")
 HELPERS, CUPTI, TORCH, WHEELS, OTHER_WHEELS = (
-    os.environ.get(f"KPROF_TEST_{name}", "") for name in ("HELPERS", "CUPTI", "TORCH", "WHEELS", "OTHER_WHEELS")
+    os.environ.get(f"KPROF_TEST_{name}", "")
+    for name in ("HELPERS", "CUPTI", "TORCH", "WHEELS", "OTHER_WHEELS")
 )
 TORCH_PYTHON = f"{TORCH}/bin/python"
 
@@ -121,7 +122,9 @@ class RecorderTest(CommandTest):
         return dict(self.query("SELECT name, value FROM properties", file))
 
     def assert_complete(self, file="run.sqlite"):
-        self.assertEqual((self.properties(file)["status"], self.query("SELECT * FROM problems", file)), ("complete", []))
+        self.assertEqual(
+            (self.properties(file)["status"], self.query("SELECT * FROM problems", file)), ("complete", [])
+        )
 
     def assert_lacks(self, problem, count):
         self.assertEqual(self.query("SELECT name, count FROM problems"), [(problem, count)])

@@ -3,7 +3,15 @@
 import shutil
 import unittest
 
-from recording import CUPTI, OTHER_WHEELS, WHEELS, RecorderTest, needs_cuda_headers, needs_no_driver, needs_wheels
+from recording import (
+    CUPTI,
+    OTHER_WHEELS,
+    WHEELS,
+    RecorderTest,
+    needs_cuda_headers,
+    needs_no_driver,
+    needs_wheels,
+)
 from test_record_gpu import EVERY_KIND
 
 CUPTI_12_1 = f"{OTHER_WHEELS}/cuda_cupti/lib/libcupti.so.12"
@@ -16,11 +24,12 @@ class StandIn(RecorderTest):
         self.record(EVERY_KIND, env={"FAKE_CUPTI_VERSION": "18"}, warns="from before CUDA 12")
         self.assertEqual((self.range_names(), self.query("SELECT * FROM launches")), (["aten::mm"], []))
 
-
     @needs_wheels
     def test_cupti_12_1_gives_its_records_although_it_answers_as_11_8(self):
         self.record(EVERY_KIND, env={"FAKE_CUPTI_NAME": "libcupti.so.12", "FAKE_CUPTI_REAL": CUPTI_12_1})
-        self.assertEqual((self.properties()["cupti_version"], self.column("SELECT count(*) FROM launches")), ("18", [5]))
+        self.assertEqual(
+            (self.properties()["cupti_version"], self.column("SELECT count(*) FROM launches")), ("18", [5])
+        )
         self.assert_complete()
 
     def test_a_version_that_is_not_told_is_not_taken_for_an_old_one(self):
@@ -41,7 +50,9 @@ class StandIn(RecorderTest):
             print(cupti.fake_is_tracing())
         """
         for version, stays_on in [("28", True), ("130000", True), ("130001", False)]:
-            run = self.record(code, "--force", "--signal=USR2", "--steps=0-3", env={"FAKE_CUPTI_VERSION": version})
+            run = self.record(
+                code, "--force", "--signal=USR2", "--steps=0-3", env={"FAKE_CUPTI_VERSION": version}
+            )
             self.assertEqual(run.stdout, f"{stays_on}\n")
             self.assertEqual(self.column("SELECT name FROM launches ORDER BY name"), ["1", "3"])
             self.assert_complete()
@@ -80,7 +91,7 @@ def inject():
 
     @needs_wheels
     def test_the_toolkits_copy_does_not_take_the_place_of_the_one_that_pytorch_needs(self):
-        """CUDA starts first. Then, as `import torch` does, the program wants a function that CUPTI 12.1 lacks."""
+        """CUDA starts first. Then, like `import torch`, the program wants what CUPTI 12.1 lacks."""
         (self.folder / "toolkit/lib64").mkdir(parents=True)
         shutil.copy(CUPTI_12_1, self.folder / "toolkit/lib64")
         code = """

@@ -55,20 +55,26 @@ class Dependencies(RecorderTest):
                 record_event(1000) if n < 2 else sync_event(1000)
         """
         self.record(code, "--signal=USR2")
-        self.assertEqual(self.query(DEPENDENCIES), [("event_record", 7, 1, None, None), ("event_sync", None, 1, None, None)])
+        self.assertEqual(
+            self.query(DEPENDENCIES),
+            [("event_record", 7, 1, None, None), ("event_sync", None, 1, None, None)],
+        )
 
     def test_a_launch_that_a_full_queue_held_up_has_that_time(self):
         code = """
             init()
             for step in range(3):
                 with label(f"step {step}"), call("cuLaunchKernel") as correlation:
-                    for kind, length in [(FUNCTION_LOADING, 20), (COMMAND_BUFFER_FULL, 300), (BUFFER_FLUSH, 1)]:
+                    lengths = {FUNCTION_LOADING: 20, COMMAND_BUFFER_FULL: 300, BUFFER_FLUSH: 1}
+                    for kind, length in lengths.items():
                         start = gpu_time()
                         overhead(kind, correlation, start, start + length)
                     cupti.fake_kernel(work(correlation), str(step).encode())
         """
         self.record(code, "--steps=1")
-        held_up = "SELECT name, o.kind, o.duration_ns FROM overheads AS o LEFT JOIN launches USING (correlation)"
+        held_up = (
+            "SELECT name, o.kind, o.duration_ns FROM overheads AS o LEFT JOIN launches USING (correlation)"
+        )
         self.assertCountEqual(self.query(held_up), [("1", "function_loading", 20), ("1", "queue_full", 300)])
 
 

@@ -147,15 +147,29 @@ class Format(RecorderTest):
             before = database.execute("SELECT * FROM ranges").fetchall()
             database.execute("VACUUM")
         self.assertEqual(self.query("SELECT * FROM ranges"), before)
-        inner = self.query("SELECT parent_id, sequence, start_ns, start_ns + duration_ns FROM ranges WHERE kind = 'module'")
+        inner = self.query(
+            "SELECT parent_id, sequence, start_ns, start_ns + duration_ns FROM ranges WHERE kind = 'module'"
+        )
         self.assertEqual([row[:2] for row in inner], [(1, sequence) for sequence in sequences])
-        [(start, end)] = self.query("SELECT start_ns, start_ns + duration_ns FROM ranges WHERE name = 'outer'")
+        [(start, end)] = self.query(
+            "SELECT start_ns, start_ns + duration_ns FROM ranges WHERE name = 'outer'"
+        )
         times = [start, *(time for row in inner for time in row[2:]), end]
         self.assertEqual(times, sorted(times))
         self.assertLess(abs(end - time.time_ns()), 100e9)
 
+    def test_a_join_finds_a_range_by_its_id(self):
+        plan = self.query(
+            "EXPLAIN QUERY PLAN SELECT * FROM launches LEFT JOIN ranges ON range_id = op_id", VERSION_2
+        )
+        self.assertEqual(
+            len([step for *_, step in plan if step.startswith(("SCAN", "MATERIALIZE"))]), 1, plan
+        )
+
     def views(self, file):
-        names = self.column("SELECT name FROM sqlite_master WHERE type = 'view'", file)
+        names = self.column(
+            "SELECT name FROM sqlite_master WHERE type = 'view' AND name NOT LIKE 'raw%'", file
+        )
         return {name: self.column(f"SELECT name FROM pragma_table_info('{name}')", file) for name in names}
 
     def test_the_views_keep_every_column_of_version_1_and_all_are_documented(self):

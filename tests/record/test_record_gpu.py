@@ -133,7 +133,9 @@ class Launches(RecorderTest):
             with op("aten::mm", [4096, 4096], [4096, 4096]):
                 launch("gemm_hmma", duration=1_000_000)
         """)
-        self.assertEqual(self.query("SELECT clock_hz, memory_bytes_per_s FROM devices"), [(15 * 10**8, 2 * 10**12)])
+        self.assertEqual(
+            self.query("SELECT clock_hz, memory_bytes_per_s FROM devices"), [(15 * 10**8, 2 * 10**12)]
+        )
         [efficiency] = self.rows("run.sqlite", "efficiency")
         self.assertAlmostEqual(float(efficiency), 2 * 4096**3 / 1e-3 / (100 * 1.5e9 * 2048), places=3)
 
@@ -161,7 +163,8 @@ class Launches(RecorderTest):
 @needs_cuda_headers
 class Losses(RecorderTest):
     def test_every_loss_is_counted_in_the_report(self):
-        self.record("""
+        self.record(
+            """
             init()
             launch("timed")
             launch("untimed", start=0, end=0)
@@ -170,7 +173,9 @@ class Losses(RecorderTest):
             api("cudaLaunchKernel_v7000", result=9)
             cupti.fake_drop(12)
             cupti.fake_fault(b"out of device memory", False)
-        """, warns="without times")
+        """,
+            warns="without times",
+        )
         report = json.loads(self.kprof("report", "run.sqlite", "--by", "launch", "--format", "json").stdout)
         counts = {warning["counter"]: warning["count"] for warning in report["warnings"]}
         expected = {
@@ -187,7 +192,7 @@ class Losses(RecorderTest):
         losses = {
             "cupti.fake_drop(1)": "dropped_records",
             "cupti.fake_fault(b'no memory', False)": "cupti_error",
-            "api('cuLaunchKernel'); cupti.fake_kernel(work(next(correlations)), b'of no call')": "missing_kernels",
+            "api('cuLaunchKernel'); cupti.fake_kernel(work(next(correlations)), b'stray')": "missing_kernels",
         }
         for loss, problem in losses.items():
             self.record(f"init(); launch('kernel'); {loss}", "--force")
@@ -215,7 +220,9 @@ class Losses(RecorderTest):
         self.assert_complete()
 
     def test_a_cupti_that_never_answers_does_not_hold_up_the_exit(self):
-        run = self.record("init(); launch('kernel'); cupti.fake_get_stuck(); sys.exit(3)", status=3, warns="does not answer")
+        run = self.record(
+            "init(); launch('kernel'); cupti.fake_get_stuck(); sys.exit(3)", status=3, warns="does not answer"
+        )
         self.assertEqual(self.properties()["stop_reason"], "cupti_failed", run.stderr)
 
     def test_a_kill_of_a_busy_gpu_loses_under_two_seconds_of_it(self):
@@ -263,13 +270,15 @@ class Losses(RecorderTest):
 
     def test_work_that_is_still_running_at_exit_is_forced_out_without_times(self):
         self.record("init(); launch('done'); launch('slow', duration=10**12)")
-        self.assertCountEqual(self.query("SELECT name, duration_ns FROM launches"), [("done", 5000), ("slow", None)])
+        self.assertCountEqual(
+            self.query("SELECT name, duration_ns FROM launches"), [("done", 5000), ("slow", None)]
+        )
         self.assert_lacks("untimed_launches", 1)
 
     def test_destroying_a_context_flushes_first(self):
         for function in ("cudaDeviceReset_v3020", "cuDevicePrimaryCtxRelease_v2"):
-            code = f"init(); cupti.fake_set_lateness(0); launch('last'); api('{function}'); os._exit(0)"
-            self.record(code, "--force")
+            code = f"cupti.fake_set_lateness(0); init(); launch('last'); sync_device(); api('{function}')"
+            self.record(f"{code}; ctypes.CDLL(None)._exit(0)", "--force")
             self.assertEqual(self.column("SELECT name FROM launches"), ["last"])
 
     def test_a_flush_that_fails_is_counted(self):
@@ -313,7 +322,9 @@ class OtherProfilers(RecorderTest):
         self.assertIn("another profiler took over", self.report_warnings())
 
     def test_our_records_are_collected_before_another_profiler_changes_the_clock(self):
-        self.record("init(); launch('ours'); rival.rival_set_clock(); rival.rival_start()", warns="has taken over")
+        self.record(
+            "init(); launch('ours'); rival.rival_set_clock(); rival.rival_start()", warns="has taken over"
+        )
         self.assertEqual(self.column("SELECT duration_ns FROM launches"), [5000])
 
     def test_a_profiler_that_took_the_buffers_first_keeps_them(self):

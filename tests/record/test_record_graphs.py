@@ -64,24 +64,38 @@ class Graphs(RecorderTest):
         self.record(f"{self.FOUR_KERNELS}\n        {code}", "--force", *options)
 
     def test_each_kernel_that_a_replay_lacks_is_counted(self):
-        for only, missing in [("0", 4), ("2", 2), ("1, None", 1)]:
+        for only, missing in [("0", 5), ("2", 3), ("1, None", 1), ("4", 1)]:
             self.run_graph(f"replay(graph); replay(graph, slice({only})); replay(graph)")
             self.assert_lacks("missing_kernels", missing)
 
     def test_a_copy_that_runs_as_a_kernel_hides_no_loss(self):
-        self.run_graph("graph.nodes[4].record, graph.nodes[4].details = cupti.fake_kernel, [b'memset32']; replay(graph, slice(1, 5))")
+        self.run_graph(
+            "graph.nodes[4].record, graph.nodes[4].details = cupti.fake_kernel, [b'memset32']; "
+            "replay(graph, slice(1, 5))"
+        )
+        self.assert_lacks("missing_kernels", 1)
+
+    def test_an_empty_graph_owes_nothing_but_one_whose_clones_were_not_told_does(self):
+        self.run_graph("empty = instantiate(Graph()); replay(empty)")
+        self.assert_complete()
+        self.run_graph("with capturing(): launch('gemm')\n        replay(instantiate(Graph()))")
         self.assert_lacks("missing_kernels", 1)
 
     def test_kernels_that_need_not_run_are_not_missed(self):
-        self.run_graph("api('cudaGraphNodeSetEnabled_v11060', parameters=[graph.handle]); replay(graph, slice(3))")
+        self.run_graph(
+            "api('cudaGraphNodeSetEnabled_v11060', parameters=[graph.handle]); replay(graph, slice(3))"
+        )
         self.assert_complete()
-        self.record("""
+        self.record(
+            """
             init()
             with capturing() as graph:
                 launch("condition"), launch("body")
             graph.nodes.append(Node(next(node_ids), CONDITIONAL_NODE, None, (), {}))
             replay(instantiate(graph), slice(1))
-        """, "--force")
+        """,
+            "--force",
+        )
         self.assert_complete()
 
     def test_an_update_ends_the_captured_ops_but_not_for_earlier_replays(self):
@@ -91,7 +105,9 @@ class Graphs(RecorderTest):
         }
         for update, known in updates.items():
             self.run_graph(f"replay(graph); {update}; replay(graph)")
-            with_op = "SELECT op IS NOT NULL FROM launches WHERE kind = 'kernel' ORDER BY correlation, op DESC"
+            with_op = (
+                "SELECT op IS NOT NULL FROM launches WHERE kind = 'kernel' ORDER BY correlation, op DESC"
+            )
             self.assertEqual(self.column(with_op), [1] * known + [0] * (8 - known))
             self.assert_complete()
 
@@ -128,8 +144,14 @@ class Graphs(RecorderTest):
 
     def test_a_tapped_graph_replays_to_the_same_edges(self):
         tap = {"CUDA_INJECTION64_PATH": f"{HELPERS}/libcupti_tap.so", "CUPTI_TAP_OUTPUT": "stream.tsv"}
-        self.assertEqual(self.unrecorded(self.script(self.FORK_AND_JOIN + "    sync_device()"), tap).stderr, "")
-        stream = [line for line in (self.folder / "stream.tsv").read_text().splitlines() if "Synchronize" not in line]
+        self.assertEqual(
+            self.unrecorded(self.script(self.FORK_AND_JOIN + "    sync_device()"), tap).stderr, ""
+        )
+        stream = [
+            line
+            for line in (self.folder / "stream.tsv").read_text().splitlines()
+            if "Synchronize" not in line
+        ]
         self.record(f"replay_stream({stream!r})")
         self.assert_fork_and_join()
 

@@ -2,7 +2,7 @@
 
 import unittest
 
-from recording import TorchTest, needs_cuda_headers, needs_torch
+from recording import TORCH, TorchTest, needs_cuda_headers, needs_torch
 
 ALLOCATIONS = """SELECT name, bytes, allocated_bytes, device FROM allocations
                  LEFT JOIN ranges ON ranges.range_id = op_id"""
@@ -20,7 +20,13 @@ class Memory(TorchTest):
             os._exit(0)
         """
         self.record(code, "--memory")
-        sizes = [("aten::empty", 400, 400), ("aten::empty", 40, 440), (None, -40, 400), ("aten::empty", 4, 404), (None, -4, 400)]
+        sizes = [
+            ("aten::empty", 400, 400),
+            ("aten::empty", 40, 440),
+            (None, -40, 400),
+            ("aten::empty", 4, 404),
+            (None, -4, 400),
+        ]
         self.assertEqual(self.query(ALLOCATIONS), [(*row, None) for row in sizes])
         addresses = self.column("SELECT address FROM allocations")
         self.assertEqual((addresses[1], addresses[3]), (addresses[2], addresses[4]))
@@ -48,18 +54,25 @@ class Memory(TorchTest):
         """
         self.assertEqual(self.record(code, "--memory").stdout, "400\n")
 
-    def test_a_forked_child_whose_allocator_cannot_be_watched_says_so(self):
+    def test_a_forked_child_that_trains_has_its_allocations(self):
         code = """
-            weight = torch.ones(2, requires_grad=True)
+            weight = torch.ones(25, requires_grad=True)
             if os.fork() == 0:
                 weight.sum().backward()
                 os._exit(0)
             os.wait()
         """
-        self.record(code, "--memory", warns="--memory has recorded nothing")
+        self.record(code, "--memory")
         [child] = set(self.recordings()) - {"run.sqlite"}
-        self.assertEqual(self.properties(child)["status"], "incomplete")
-        self.assertIn("allocations were asked for", self.report_warnings(child))
+        self.assertIn(100, self.column("SELECT bytes FROM allocations", child))
+        self.assert_complete(child)
+
+    def test_allocators_that_cannot_be_watched_are_told_of(self):
+        """As in a program that is linked to libtorch, PyTorch's own functions come first."""
+        command = ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{TORCH}/lib/libc10.so" exec "$@"', "-"]
+        self.record([*command, *self.script("torch.ones(2)")], "--memory", warns="could not be watched")
+        self.assert_lacks("memory_not_traced", 1)
+        self.assertIn("allocations were asked for", self.report_warnings())
 
     @needs_cuda_headers
     def test_a_gpus_peak_reaches_the_report(self):
@@ -76,7 +89,10 @@ class Memory(TorchTest):
         """
         self.record(code, "--memory")
         self.assertEqual(self.column("SELECT DISTINCT device FROM allocations"), [0])
-        self.assertEqual(self.rows("run.sqlite", "peak_allocated_bytes,peak_reserved_bytes", by="step"), ["1500|2048", "1501|2048"])
+        self.assertEqual(
+            self.rows("run.sqlite", "peak_allocated_bytes,peak_reserved_bytes", by="step"),
+            ["1500|2048", "1501|2048"],
+        )
 
 
 if __name__ == "__main__":

@@ -126,6 +126,34 @@ class ModulePaths(TorchTest):
         self.assertEqual(paths["outside"], ["Net.layer"] * 300)
         self.assertEqual(self.column("SELECT count(DISTINCT name) FROM ranges WHERE kind = 'module'"), [7])
 
+    def test_a_line_that_has_made_modules_anew_can_still_meet_others(self):
+        paths = self.paths("""
+            bias = torch.ones(2)
+            class Plain(nn.Module):
+                def forward(self, x):
+                    return nn.functional.linear(x, x, bias)
+            class Blocks(nn.Module):
+                def __init__(self):
+                    super().__init__()
+                    self.layers = nn.ModuleList([Plain(), Plain()])
+                def forward(self, x):
+                    return (getattr(self, "head", None) or Plain())(x)
+            def fold():
+                model = Blocks()
+                for layer in model.layers:
+                    layer(x)
+            def part_folds():
+                for _ in range(4):
+                    fold()
+            def part_grown():
+                model = Blocks()
+                model(x), model(x), model(x)
+                model.head = Plain()
+                model(x)
+        """)
+        self.assertEqual(paths["folds"], ["Blocks.layers.0", "Blocks.layers.1"] * 4)
+        self.assertEqual(paths["grown"], ["Blocks.Plain"] * 3 + ["Blocks.head"])
+
     def test_the_search_runs_none_of_the_programs_code(self):
         paths = self.paths("""
             class Touchy:

@@ -65,7 +65,8 @@ def hook_calls(work):
                 return x
             for _ in range(3):
                 torch.compile(run, backend="eager")(torch.ones(2))
-            print(sorted(set(seen) - {"_wrapped_call_impl"}), dict(counters["stats"]), dict(counters["frames"]))
+            traced = sorted(set(seen) - {"_wrapped_call_impl"})
+            print(traced, dict(counters["stats"]), dict(counters["frames"]))
         """)
         self.assertEqual(self.record(command).stdout, self.unrecorded(command).stdout)
         self.assertIn("Broken", self.range_names())
@@ -76,6 +77,10 @@ def hook_calls(work):
             nn.init.ones_(model[0].weight), nn.init.ones_(model[0].bias)
             torch.jit.trace(model, x).save("model.pt")
             torch.jit.trace(lambda x: model[1](x), x).save("function.pt")
+            try:
+                torch.jit.trace(model, torch.ones(3))
+            except RuntimeError as error:
+                kept = error
             nn.Tanh()(x)
         """)
 
@@ -92,15 +97,13 @@ def hook_calls(work):
         self.assertEqual(saved(), plain)
         self.assertEqual(self.column("SELECT name FROM ranges WHERE kind = 'module'")[-1], "Tanh")
 
-    def test_after_the_window_no_hook_runs_and_nothing_is_compiled_again(self):
+    def test_after_the_window_no_hook_runs(self):
         code = """
             import ctypes
-            from torch._dynamo.utils import counters
             from torch._inductor.runtime.triton_heuristics import CachingAutotuner
             kernel = object.__new__(CachingAutotuner)
             kernel.inductor_meta, kernel._cached_launcher = {}, lambda *arguments, stream: None
             model, x = nn.Sequential(nn.Linear(2, 2), nn.ReLU()), torch.ones(2)
-            compiled = torch.compile(nn.Sequential(nn.Linear(2, 2)), backend="eager")
             def step():
                 model(x), kernel.run(x, stream=0)
             # The result begins with a SmallVector: a pointer, and then the count.
@@ -111,11 +114,24 @@ def hook_calls(work):
                 return int.from_bytes(result.raw[8:12], sys.byteorder)
             for n in range(4):
                 with torch.profiler.record_function(f"step {n}"):
-                    print(hook_calls(step) > 0, observers(), compiled(x).numel())
-            print(counters["stats"]["unique_graphs"])
+                    print(hook_calls(step) > 0, observers())
         """
         run = self.record(code, "--steps=0-1")
-        self.assertEqual(run.stdout.splitlines(), ["True 1 2", "True 1 2", "True 0 2", "False 0 2", "1"])
+        self.assertEqual(run.stdout.splitlines(), ["True 1", "True 1", "True 0", "False 0"])
+
+    def test_nothing_is_compiled_again_when_the_window_closes(self):
+        code = """
+            class Layer(nn.Linear):
+                def __call__(self, x):
+                    return super().__call__(x)
+            compiled, x = torch.compile(nn.Sequential(Layer(2, 2)), backend="eager"), torch.ones(2)
+            for n in range(4):
+                with torch.profiler.record_function(f"step {n}"):
+                    nn.Tanh()(compiled(x))
+                torch.compiler.set_stance("fail_on_recompile")
+        """
+        self.record(code, "--steps=0-1")
+        self.assert_complete()
 
 
 if __name__ == "__main__":

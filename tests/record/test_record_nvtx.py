@@ -92,7 +92,13 @@ class Nvtx(RecorderTest):
         self.record(program)
         self.assertEqual(
             self.query("SELECT name, parent_id FROM ranges"),
-            [("ncclCommInitRankConfig", None), ("step 1", None), ("ncclSend", 2), ("cut short", 2), (None, 4)],
+            [
+                ("ncclCommInitRankConfig", None),
+                ("step 1", None),
+                ("ncclSend", 2),
+                ("cut short", 2),
+                (None, 4),
+            ],
         )
         for options in (["--force"], ["--force", "--steps=1"]):
             self.record(program, *options)

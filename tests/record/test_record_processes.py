@@ -10,7 +10,16 @@ import textwrap
 import unittest
 from pathlib import Path
 
-from recording import FLOOD, HELPERS, KPROF, LIBRARY, RecorderTest, needs_cuda_headers, wait_until, warnings_of
+from recording import (
+    FLOOD,
+    HELPERS,
+    KPROF,
+    LIBRARY,
+    RecorderTest,
+    needs_cuda_headers,
+    wait_until,
+    warnings_of,
+)
 
 WORK = "with op('aten::mm'): pass\n"
 
@@ -40,6 +49,16 @@ class Library(RecorderTest):
         command = [self.python, "-c", "import sys, sitecustomize; print(sitecustomize.mine, sys.path)"]
         env = {"PYTHONPATH": "site"}
         self.assertEqual(self.record(command, env=env).stdout, self.unrecorded(command, env).stdout)
+
+    def test_os_exit_can_be_pickled_and_imports_nothing_in_a_child(self):
+        code = """
+import os, pickle, sys
+if os.fork() == 0:
+    sys.meta_path.insert(0, type("Finder", (), {"find_spec": lambda *_: os.write(1, b"an import")})())
+    pickle.loads(pickle.dumps(os._exit))(3)
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+        self.assertEqual(self.record([self.python, "-c", code]).stdout, "3\n")
 
     def test_it_stands_down_for_another_tool(self):
         command = ["bash", "-c", "bash -c 'echo $NVTX_INJECTION64_PATH $CUDA_INJECTION64_PATH'; true"]
@@ -118,7 +137,9 @@ class Processes(RecorderTest):
         self.assertEqual(self.column("SELECT name FROM launches", other), ["child"])
 
     def test_forked_workers_that_end_in_os_exit_leave_whole_files(self):
-        self.record(WORK + textwrap.dedent("""
+        self.record(
+            WORK
+            + textwrap.dedent("""
             import multiprocessing
             def work(name):
                 init()
@@ -126,9 +147,12 @@ class Processes(RecorderTest):
             workers = [multiprocessing.get_context("fork").Process(target=work, args=[name]) for name in "ab"]
             [worker.start() for worker in workers], [worker.join() for worker in workers]
             assert [worker.exitcode for worker in workers] == [0, 0]
-        """))
+        """)
+        )
         files = set(self.recordings()) - {"run.sqlite"}
-        self.assertCountEqual([self.column("SELECT name FROM launches", file) for file in files], [["a"], ["b"]])
+        self.assertCountEqual(
+            [self.column("SELECT name FROM launches", file) for file in files], [["a"], ["b"]]
+        )
         for file in files:
             self.assert_complete(file)
 
@@ -141,7 +165,9 @@ class Processes(RecorderTest):
         self.record(f"{WORK}if os.fork() == 0:\n{child}os.wait()")
         [file] = set(self.recordings()) - {"run.sqlite"}
         [dropped] = self.column("SELECT count FROM problems WHERE name = 'dropped_records'", file)
-        self.assertEqual((dropped + len(self.range_names(file)), self.properties(file)["status"]), (3001, "incomplete"))
+        self.assertEqual(
+            (dropped + len(self.range_names(file)), self.properties(file)["status"]), (3001, "incomplete")
+        )
 
     def test_processes_that_start_together_get_a_file_each_even_with_force(self):
         self.write("run.sqlite", "an earlier run")

@@ -29,7 +29,10 @@ def fork(work, count=2):
     def assert_ranks(self, flops, *others):
         self.assertEqual(self.recordings(), [*RANKS, *others])
         for rank, file in enumerate(RANKS):
-            self.assertEqual(self.rows(file, "rank,flops", "--op", "aten::mm", "--family", "gemm"), [f"{rank}|{flops[rank]}"])
+            self.assertEqual(
+                self.rows(file, "rank,flops", "--op", "aten::mm", "--family", "gemm"),
+                [f"{rank}|{flops[rank]}"],
+            )
             self.assertEqual(self.properties(file)["world_size"], "2")
             self.assert_complete(file)
 
@@ -53,13 +56,16 @@ def fork(work, count=2):
 
     def test_forked_workers_of_a_parent_that_has_worked_get_their_ranks_and_all_their_ops(self):
         """As vLLM starts its workers."""
-        self.record("""
+        self.record(
+            """
             torch.ones(1)
             def work(rank):
                 multiply(rank + 1)
                 join(rank)
             fork(work)
-        """, "--")
+        """,
+            "--",
+        )
         self.assert_ranks([2, 4], "run.sqlite")
         self.assertEqual(self.rows(".", "rank", "--family", "gemm", by="rank")[:2], ["0", "1"])
 
@@ -71,6 +77,18 @@ def fork(work, count=2):
             fork(work)
         """)
         self.assert_ranks([2, 4])
+
+    def test_a_smaller_group_or_the_workers_own_environment_overrules_that_index(self):
+        for settle in ("join(index - 1)", "os.environ.update(RANK=str(index - 1), WORLD_SIZE='2')"):
+            code = f"""
+                def work(index):
+                    if index > 0:
+                        {settle}
+                        multiply(index)
+                mp.start_processes(work, nprocs=3, start_method="fork")
+            """
+            self.record(code, "--force")
+            self.assert_ranks([2, 4])
 
     def test_a_launchers_rank_in_a_larger_job_stays(self):
         self.record("join(0, 1); multiply(1)", env={"RANK": "3", "WORLD_SIZE": "8"})
@@ -93,7 +111,9 @@ def fork(work, count=2):
         """
         self.record(code, "--")
         [child] = set(self.recordings()) - {"run.sqlite"}
-        self.assertEqual(self.rows(child, "step,module", "--op", "addmm"), ["0|Linear", "1|Linear", "2|Linear"])
+        self.assertEqual(
+            self.rows(child, "step,module", "--op", "addmm"), ["0|Linear", "1|Linear", "2|Linear"]
+        )
         self.assertEqual(self.properties(child)["torch_arguments"], "full")
         self.assert_complete(child)
 

@@ -29,7 +29,11 @@ class Threads(RecorderTest):
             with suppress(OSError):
                 if (process / "cwd").resolve() == self.folder.resolve():
                     gdb = ["gdb", "-p", process.name, "-batch", "-ex", "thread apply all backtrace"]
-                    dumps.append(subprocess.run(gdb, capture_output=True, text=True).stdout if shutil.which("gdb") else "install gdb to see the stacks")
+                    dumps.append(
+                        subprocess.run(gdb, capture_output=True, text=True).stdout
+                        if shutil.which("gdb")
+                        else "install gdb to see the stacks"
+                    )
                     os.kill(int(process.name), signal.SIGKILL)
         return "\n".join(dumps)
 
@@ -41,7 +45,9 @@ class Threads(RecorderTest):
         self.assertEqual(run.stdout, "went on\n")
         self.assertRegex(run.stderr, r"\Akprof: recorded [1-9].*\n\Z")
         self.assertEqual(self.column("PRAGMA integrity_check"), ["ok"])
-        self.assertEqual((self.properties()["status"], self.query("SELECT * FROM problems")), ("complete", []))
+        self.assertEqual(
+            (self.properties()["status"], self.query("SELECT * FROM problems")), ("complete", [])
+        )
 
     def test_each_kernel_has_the_op_of_its_own_thread(self):
         self.assert_sound(self.launch(300, 3000))

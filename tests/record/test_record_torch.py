@@ -101,8 +101,13 @@ class Training(TorchTest):
             with torch.inference_mode():
                 weight.erf()
         """)
-        ops = "SELECT name, grad_enabled FROM ranges WHERE name IN ('aten::sin', 'aten::cos', 'aten::tan', 'aten::erf')"
-        self.assertEqual(self.query(ops), [("aten::sin", 1), ("aten::cos", 0), ("aten::tan", 0), ("aten::erf", 0)])
+        ops = (
+            "SELECT name, grad_enabled FROM ranges "
+            "WHERE name IN ('aten::sin', 'aten::cos', 'aten::tan', 'aten::erf')"
+        )
+        self.assertEqual(
+            self.query(ops), [("aten::sin", 1), ("aten::cos", 0), ("aten::tan", 0), ("aten::erf", 0)]
+        )
 
     def test_a_sparse_operand_is_not_costed_as_dense(self):
         self.record("""

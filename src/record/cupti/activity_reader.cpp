@@ -52,7 +52,7 @@ ActivityReader::Contents ActivityReader::read(std::span<std::uint8_t> buffer) {
          (result = cupti_.next_record(buffer.data(), buffer.size(), &record)) == CUPTI_SUCCESS)
     read_record(*record, contents);
   // A forced flush can end in a record that was never filled in, which CUPTI calls an invalid kind.
-  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED && result != CUPTI_ERROR_INVALID_KIND)
+  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED && (result != CUPTI_ERROR_INVALID_KIND || !expects_unfinished_))
     session_.add_problem(recording::problem::cupti_error, 1, cupti_.describe(result));
   return contents;
 }
@@ -116,18 +116,16 @@ void ActivityReader::add(const Record& record, event::Activity launch, Strings s
   const std::optional<Correlation> correlation = ledger_.wanted(record.correlationId);
   if (!correlation) return;
 
-  const GraphTable::Origin origin =
-      record.graphNodeId == 0 ? GraphTable::Origin() : graphs_.origin_of(record.graphNodeId, *correlation);
   launch.correlation = *correlation;
-  launch.capture = origin.capture;
+  launch.capture = record.graphNodeId == 0 ? 0 : graphs_.capture_of(record.graphNodeId, *correlation);
   launch.graph_node = record.graphNodeId;
   launch.graph = record.graphId;
   launch.device = record.deviceId;
   launch.stream = record.streamId;
   session_.add(launch, strings);
   if (!is_timed) count_untimed();
-  // The driver runs some copies of a graph as kernels of its own, which must not stand in for a lost one.
-  if (launch.kind == LaunchKind::kernel && origin.is_kernel) ledger_.kernel_arrived(*correlation);
+  // A copy in a graph may also run as a kernel.
+  if (launch.kind == LaunchKind::kernel || record.graphNodeId != 0) ledger_.kernel_arrived(*correlation);
 }
 
 /// It is told at once: after millions of records from graphs, CUPTI has been seen to time none of the rest

@@ -51,7 +51,9 @@ std::optional<recording::DependencyKind> dependency_of(ApiRole role) {
 }
 
 GraphTable::NodeKind kind_of(CUgraphNodeType type) {
-  if (type == CU_GRAPH_NODE_TYPE_KERNEL) return GraphTable::NodeKind::kernel;
+  if (type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+      type == CU_GRAPH_NODE_TYPE_MEMSET)
+    return GraphTable::NodeKind::work;
   return type == CU_GRAPH_NODE_TYPE_CONDITIONAL ? GraphTable::NodeKind::conditional
                                                 : GraphTable::NodeKind::other;
 }
@@ -84,7 +86,7 @@ void CallTracker::enter(ApiRole role, const CUpti_CallbackData& call) {
   if (gives_gpu_work(role)) {
     open.is_recorded = !has_stopped_ && session_.is_recording();
     const std::int64_t kernels = role == ApiRole::graph
-                                     ? graphs_.kernels_in(number_of(handles_of(role, call).exec))
+                                     ? graphs_.launches_in(number_of(handles_of(role, call).exec))
                                      : std::int64_t{role == ApiRole::kernel};
     // The records will have the id of the innermost call.
     if (stack.repeats_caller() && !stack.shares_callers_id())

@@ -257,7 +257,7 @@ void GpuSource::await_work(std::chrono::milliseconds patience) {
 }
 
 void GpuSource::keep_flushing() {
-  // All calls before the first have their records. So have those before the second, once all from then is in.
+  // A call and a time. Once the buffers from before that time are in, so are the records of earlier calls.
   std::pair<Correlation, Nanoseconds> checkpoint{0, 0};
   while (is_running()) {
     std::this_thread::sleep_for(flush_period);
@@ -278,7 +278,7 @@ void GpuSource::keep_flushing() {
     const Nanoseconds closed_at = session_.closed_at();
     const bool is_done =
         has_all_from_before(closed_at) || std::chrono::nanoseconds(now() - closed_at) > window_patience;
-    if (!session_.is_active() || (is_past_window && is_done)) {
+    if (!session_.is_active() || (is_past_window && is_done && !calls_.is_capturing())) {
       collect_and_end(recording::stop_reason::window, 0ms);
     } else if (is_paused && is_done && is_running()) {
       tracing_.pause();

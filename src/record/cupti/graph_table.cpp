@@ -12,6 +12,7 @@ void GraphTable::add_node(NodeId node, NodeKind kind, Correlation capture) {
   if (known.first != node) return;
   known.kind = kind;
   known.capture = capture;
+  has_new_work_ |= kind == NodeKind::work;
 }
 
 void GraphTable::clone_node(NodeId original, NodeId clone, NodeKind kind, ThreadId instantiator) {
@@ -63,13 +64,15 @@ std::vector<event::GraphEdge> GraphTable::instantiate(ExecHandle exec, ThreadId 
   for (const NodeId id : made.nodes) {
     const Node& node = nodes_.at(id);
     if (clones.at(node.first) != id) continue;
-    made.kernels += node.kind == NodeKind::kernel ? 1 : 0;
+    made.launches += node.kind == NodeKind::work ? 1 : 0;
     has_conditional |= node.kind == NodeKind::conditional;
     for (const NodeId predecessor : node.predecessors) {
       if (clones.contains(predecessor)) edges.push_back({clones.at(predecessor), id});
     }
   }
-  if (has_conditional) made.kernels = 0;
+  // If CUPTI has told of no clones, all that is known is that the graph is not empty.
+  if (std::exchange(has_new_work_, false) && made.nodes.empty()) made.launches = 1;
+  if (has_conditional) made.launches = 0;
   execs_.insert_or_assign(exec, std::move(made));
   return edges;
 }
@@ -85,7 +88,7 @@ void GraphTable::outdate(ExecHandle exec, Correlation after) {
 
 void GraphTable::make_optional(ExecHandle exec) {
   const std::scoped_lock lock(mutex_);
-  if (execs_.contains(exec)) execs_.at(exec).kernels = 0;
+  if (execs_.contains(exec)) execs_.at(exec).launches = 0;
 }
 
 void GraphTable::destroy(ExecHandle exec, Correlation after) {
@@ -100,17 +103,15 @@ void GraphTable::forget_destroyed(Correlation before) {
   }
 }
 
-std::int64_t GraphTable::kernels_in(ExecHandle exec) const {
+std::int64_t GraphTable::launches_in(ExecHandle exec) const {
   const std::scoped_lock lock(mutex_);
-  return execs_.contains(exec) ? execs_.at(exec).kernels : 0;
+  return execs_.contains(exec) ? execs_.at(exec).launches : 0;
 }
 
-GraphTable::Origin GraphTable::origin_of(NodeId node, Correlation replay) const {
+Correlation GraphTable::capture_of(NodeId node, Correlation replay) const {
   const std::scoped_lock lock(mutex_);
   const auto found = nodes_.find(node);
-  if (found == nodes_.end()) return {};
-  return {replay > found->second.outdated_after ? 0 : found->second.capture,
-          found->second.kind == NodeKind::kernel};
+  return found == nodes_.end() || replay > found->second.outdated_after ? 0 : found->second.capture;
 }
 
 std::size_t GraphTable::node_count() const {

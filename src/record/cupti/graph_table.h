@@ -20,13 +20,8 @@ using ExecHandle = std::uint64_t;  ///< Of an executable graph.
 /// known until its last records are in.
 class GraphTable {
  public:
-  /// The body of a `conditional` runs any number of times.
-  enum class NodeKind : std::uint8_t { kernel, conditional, other };
-
-  struct Origin {
-    Correlation capture = 0;  ///< Zero if it is not known.
-    bool is_kernel = true;
-  };
+  /// `work` is a kernel, a copy or a memset. The body of a `conditional` runs any number of times.
+  enum class NodeKind : std::uint8_t { work, conditional, other };
 
   void add_node(NodeId node, NodeKind kind, Correlation capture);
   /// `instantiator` is the thread, if it is making an executable graph, and otherwise zero.
@@ -39,15 +34,16 @@ class GraphTable {
   /// Gives `exec` the nodes that `thread` has cloned, and returns their edges. It is zero after a failure.
   std::vector<event::GraphEdge> instantiate(ExecHandle exec, ThreadId thread);
   void outdate(ExecHandle exec, Correlation after);
-  /// Its replays may now leave out kernels.
+  /// Its replays may now leave out nodes.
   void make_optional(ExecHandle exec);
   void destroy(ExecHandle exec, Correlation after);
   /// Frees the graphs that were destroyed before this call.
   void forget_destroyed(Correlation before);
 
-  /// How many kernels a replay runs at least.
-  std::int64_t kernels_in(ExecHandle exec) const;
-  Origin origin_of(NodeId node, Correlation replay) const;
+  /// How many records a replay has at least.
+  std::int64_t launches_in(ExecHandle exec) const;
+  /// Zero if it is not known.
+  Correlation capture_of(NodeId node, Correlation replay) const;
   std::size_t node_count() const;
 
  private:
@@ -62,7 +58,7 @@ class GraphTable {
 
   struct Exec {
     std::vector<NodeId> nodes;
-    std::int64_t kernels = 0;
+    std::int64_t launches = 0;
   };
 
   mutable Mutex mutex_;
@@ -70,6 +66,7 @@ class GraphTable {
   std::unordered_map<ThreadId, std::vector<NodeId>> cloned_by_;
   std::unordered_map<ExecHandle, Exec> execs_;
   std::deque<std::pair<Correlation, std::vector<NodeId>>> destroyed_;
+  bool has_new_work_ = false;  // since the last graph was instantiated
 };
 
 }  // namespace kprof::record

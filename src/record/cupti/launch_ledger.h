@@ -9,7 +9,8 @@
 
 namespace kprof::record {
 
-/// Which calls' records are wanted, and which kernels CUPTI still owes. Safe on any thread.
+/// Which calls' records are wanted, and which kernels CUPTI still owes. A graph's copies and memsets count as
+/// kernels. Safe on any thread.
 class LaunchLedger {
  public:
   /// Notes a call as it begins, and widens its id. The work of a call that is not recorded is unwanted.

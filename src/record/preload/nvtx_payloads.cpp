@@ -75,7 +75,7 @@ std::optional<std::int64_t> NvtxPayloads::integer(const void* domain, std::span<
 }
 
 /// The names are those of NVIDIA/nccl, src/include/nvtx_payload_schemas.h. Older releases name no
-/// communicator.
+/// communicator, and say "Bytes" in some calls.
 std::optional<Collective> NvtxPayloads::read_nccl(const void* domain, std::span<const NvtxPayload> payloads) {
   const auto field = [&](std::string_view name) { return integer(domain, payloads, name); };
   const std::int64_t id = field("NCCL communicator ID").value_or(0);
@@ -86,7 +86,8 @@ std::optional<Collective> NvtxPayloads::read_nccl(const void* domain, std::span<
     if (known.rank != field("Rank")) known.rank.reset();
   }
 
-  const auto bytes = field("Message size [bytes]");
+  const auto message = field("Message size [bytes]");
+  const auto bytes = message ? message : field("Bytes");
   if (!bytes) return std::nullopt;
   const Communicator communicator = communicators_.contains(id) ? communicators_.at(id) : Communicator();
   const auto peer = field("Peer rank");

@@ -1,7 +1,5 @@
 #include "record/preload/session.h"
 
-#include <utility>
-
 #include "record/common/file_names.h"
 #include "record/torch/allocations.h"
 
@@ -129,13 +127,21 @@ void Session::set_property(std::string_view name, std::string_view value) {
   if (is_active()) link_.send(event::Property{}, {name, value});
 }
 
+std::optional<Rank> Session::rank() const {
+  if (group_rank_) return group_rank_;
+  const std::optional<Rank> told = rank_from_environment();
+  return guessed_rank_ && told.value_or(Rank()).world_size == 1 ? guessed_rank_ : told;
+}
+
 void Session::join(Rank job, bool is_guess) {
   const std::scoped_lock lock(mutex_);
-  is_rank_in_doubt_ |= is_guess;
-  const std::int64_t known_size = rank().value_or(Rank()).world_size;
-  if (job.world_size > 1 && job.world_size >= known_size && (!is_guess || known_size == 1)) {
-    rank_ = job;
-    is_rank_in_doubt_ = is_guess;
+  const std::optional<Rank> known = group_rank_ ? group_rank_ : rank_from_environment();
+  if (is_guess) {
+    is_rank_in_doubt_ = true;
+    if (job.world_size > 1 && !guessed_rank_) guessed_rank_ = job;
+  } else if (job.world_size > 1 && job.world_size >= known.value_or(Rank()).world_size) {
+    is_rank_in_doubt_ = false;
+    group_rank_ = job;
     if (link_.is_started()) send(job);
   }
   become_worker_locked();
@@ -162,7 +168,7 @@ void Session::finish_locked(std::string_view reason) {
   if (!abandon()) return;
   if (link_.is_started() && settings_.memory && has_missed_allocators()) {
     constexpr std::string_view cause = "PyTorch's allocators could not be watched in this process";
-    warn(fmt::format("{}, so --memory has recorded nothing", cause));
+    warn(fmt::format("{}, so --memory lacks their work", cause));
     link_.send(event::Problem{1}, {recording::problem::memory_not_traced, cause});
   }
   if (link_.is_started() && (has_opened_ || !missed_work_)) {
@@ -224,7 +230,7 @@ void Session::become_worker() {
 }
 
 void Session::become_worker_locked() {
-  if (std::exchange(is_helper_, false) && has_opened_) takes_events();
+  if (is_helper_.exchange(false) && has_opened_) takes_events();
 }
 
 }  // namespace kprof::record

@@ -131,6 +131,7 @@ class Session {
   /// a file only if it trains, joins a job or is told to `become_worker`.
   void after_fork_in_child();
   void become_worker();
+  bool is_helper() const { return is_helper_; }
 
  private:
   struct OpenRange {
@@ -158,7 +159,7 @@ class Session {
   bool look_at_window();
   void follow_window(Nanoseconds time);
 
-  std::optional<Rank> rank() const { return rank_ ? rank_ : rank_from_environment(); }
+  std::optional<Rank> rank() const;
   void become_worker_locked();
   void finish_locked(std::string_view reason);
   void warn_of_unopened_window() const;
@@ -168,6 +169,7 @@ class Session {
   const Nanoseconds run_start_;
 
   std::atomic<bool> is_active_ = true;
+  std::atomic<bool> is_helper_ = false;
   std::atomic<bool> is_open_ = false;
   std::atomic<bool> is_past_window_ = false;
   std::atomic<Nanoseconds> window_due_ = 0;  // when the clock alone may next open or close it
@@ -183,13 +185,13 @@ class Session {
   StepCounter steps_;
   std::map<RangeId, OpenRange> open_ranges_;  // only where there is a window
   std::map<std::string, std::string> properties_;
-  std::optional<Rank> rank_;
+  std::optional<Rank> group_rank_;
+  std::optional<Rank> guessed_rank_;
   Nanoseconds opened_at_ = INT64_MAX;  // not counting captures
   bool is_capturing_ = false;
   bool profiler_started_ = false;
   bool missed_work_ = false;
-  bool has_opened_ = false;  // not counting captures
-  bool is_helper_ = false;
+  bool has_opened_ = false;        // not counting captures
   bool is_rank_in_doubt_ = false;  // it is a guess, or the parent's
 };
 

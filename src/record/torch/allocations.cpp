@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <utility>
+
 #include "os/libraries.h"
 #include "record/common/file_names.h"
 #include "record/torch/allocator_tap.h"
@@ -10,18 +12,22 @@ namespace kprof::record {
 namespace {
 
 std::atomic<bool> has_heard = false;
-std::atomic<bool> has_tracked_host = false;
 bool may_track_host = true;
+
+// The host's allocator asks, tracks the block under a lock of its own, and reports.
+std::atomic<int> threads_tracking = 0;
+thread_local bool is_tracking = false;
 
 /// From the start, and between windows too: the allocator knows the size of a block only if it tracked it.
 bool wants_host_memory() {
   if (!may_track_host || the_session->is_over()) return false;
-  if (!has_tracked_host) has_tracked_host = true;
+  if (!std::exchange(is_tracking, true)) ++threads_tracking;
   return true;
 }
 
 void report(void* address, std::int64_t bytes, std::size_t allocated, std::size_t reserved,
             TorchDevice device) {
+  if (std::exchange(is_tracking, false)) --threads_tracking;
   if (!has_heard) has_heard = true;
   guarded([&](Session& session) {
     if (!session.was_recording()) return;
@@ -37,10 +43,9 @@ void report(void* address, std::int64_t bytes, std::size_t allocated, std::size_
   });
 }
 
-/// The host's allocator tracks under a lock, which another thread may have held at the fork.
+/// Another thread may have held that lock at the fork.
 void after_fork_in_child() {
-  may_track_host = !has_tracked_host;
-  has_heard = false;
+  if (threads_tracking > int{is_tracking}) may_track_host = false;
 }
 
 constexpr AllocatorWatcher watcher{wants_host_memory, report};
@@ -55,6 +60,6 @@ void watch_allocators(const Session& session) {
   pthread_atfork(nullptr, nullptr, after_fork_in_child);
 }
 
-bool has_missed_allocators() { return !has_heard && loaded_library("libc10.so"); }
+bool has_missed_allocators() { return !may_track_host || (!has_heard && loaded_library("libc10.so")); }
 
 }  // namespace kprof::record

@@ -10,7 +10,9 @@ namespace kprof::record {
 /// Asking counts as work.
 inline Intake intake_of(Session& session) {
   if (session.is_recording()) return Intake::recording;
-  return session.is_over() ? Intake::over : Intake::paused;
+  // For PyTorch to drop its callbacks takes a lock, which a forked helper may have inherited from a thread
+  // that it does not have. A worker's own threads take it anyway.
+  return session.is_over() && !session.is_helper() ? Intake::over : Intake::paused;
 }
 
 /// Has the PyTorch in this process send its ops to the session. Only the first call does anything.

@@ -4,7 +4,6 @@
 #include <ATen/record_function.h>
 #include <c10/core/GradMode.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
-#include <unistd.h>
 
 #ifdef KPROF_DISTRIBUTED
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
@@ -29,7 +28,6 @@ using kprof::record::OpEncoder;
 using kprof::record::OpTag;
 
 const kprof::record::ShimHost* recorder = nullptr;
-pid_t attached_process = 0;
 std::array<at::CallbackHandle, 2> callbacks{};
 
 bool is_in_fake_mode() {
@@ -94,11 +92,10 @@ struct OpenRange : at::ObserverContext {
 
 thread_local int op_depth = 0;
 
-/// Without its callbacks PyTorch is as fast as if it had never been recorded. To remove them takes a lock,
-/// which a forked child may have inherited from a thread that it does not have.
+/// Without its callbacks PyTorch is as fast as if it had never been recorded.
 [[gnu::cold]] C10_NOINLINE void detach() {
   static std::atomic<bool> has_tried = false;
-  if (has_tried || has_tried.exchange(true) || getpid() != attached_process) return;
+  if (has_tried || has_tried.exchange(true)) return;
   for (const at::CallbackHandle callback : callbacks) at::disableCallback(callback);
 }
 
@@ -169,7 +166,6 @@ void kprof_shim_attach(const kprof::record::ShimHost* host) {
   using Callback = at::RecordFunctionCallback;
   using Scope = at::RecordScope;
   recorder = host;
-  attached_process = getpid();
   std::unordered_set<Scope> others;
   for (int scope = 0; scope < static_cast<int>(Scope::NUM_SCOPES); ++scope)
     others.insert(static_cast<Scope>(scope));

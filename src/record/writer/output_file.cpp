@@ -91,9 +91,8 @@ std::string short_host_name() {
   return name.substr(0, name.find_first_of("./"));
 }
 
-}  // namespace
-
-fs::path create_recording(const OutputRequest& request, int pid) {
+/// The file `own` is ours already.
+fs::path claim_name(const OutputRequest& request, int pid, const fs::path& own) {
   fs::path preferred = preferred_name(request.path, request.rank);
   const Claim first = request.is_provisional ? Claim::taken_by_this_run : claim(preferred, request);
   if (first == Claim::ours) return preferred;
@@ -101,7 +100,7 @@ fs::path create_recording(const OutputRequest& request, int pid) {
   const std::string tag = fmt::format("{}-{}", short_host_name(), pid);
   fs::path path = tagged(preferred, tag);
   // Pids repeat, across exec and from one container to the next.
-  for (int number = 2; claim(path, {.run = request.run}) != Claim::ours; ++number)
+  for (int number = 2; path != own && claim(path, {.run = request.run}) != Claim::ours; ++number)
     path = tagged(preferred, fmt::format("{}-{}", tag, number));
   if (first == Claim::taken_before) {
     warn(fmt::format("{} exists, so the recording goes to {}; --force or KPROF_FORCE=1 would overwrite it",
@@ -110,10 +109,14 @@ fs::path create_recording(const OutputRequest& request, int pid) {
   return path;
 }
 
+}  // namespace
+
+fs::path create_recording(const OutputRequest& request, int pid) { return claim_name(request, pid, {}); }
+
 fs::path rename_recording(const fs::path& path, const OutputRequest& request, int pid) try {
   // A link is where the user wants the file to be.
   if (fs::is_symlink(path)) return path;
-  fs::path renamed = create_recording(request, pid);
+  fs::path renamed = claim_name(request, pid, path);
   std::error_code error;
   fs::rename(path, fs::canonical(renamed), error);
   if (!error) return renamed;

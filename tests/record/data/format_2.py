@@ -1,4 +1,4 @@
-"""Made format_2.sqlite, with --memory and against the fake GPU; its `cupti_path` was then cut down to the file's name.
+"""Made format_2.sqlite, with --memory and against the fake GPU. Its `cupti_path` is cut to the name.
 
 Do not make that file again: it stands for the recordings that users already have.
 """

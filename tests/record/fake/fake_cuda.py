@@ -196,7 +196,10 @@ def capturing():
 
 def instantiate(graph):
     """Each node is reported twice: as created, and as cloned (Proton, CuptiProfiler.cpp)."""
-    made, handle = Graph([replace(node, id=next(node_ids)) for node in graph.nodes], next(handles)), c_uint64()
+    made, handle = (
+        Graph([replace(node, id=next(node_ids)) for node in graph.nodes], next(handles)),
+        c_uint64(),
+    )
     functions = ("cudaGraphInstantiateWithFlags_v11040", "cuGraphInstantiateWithFlags")
     with call(*functions, parameters=(ctypes.addressof(handle),)):
         for clone, original in zip(made.nodes, graph.nodes, strict=True):

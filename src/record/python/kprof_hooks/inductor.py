@@ -1,4 +1,4 @@
-"""Makes an op of each launch of a Triton kernel. Inductor does that itself only for PyTorch's own profiler."""
+"""Makes an op of each launch of a Triton kernel. Inductor itself does that only for PyTorch's profiler."""
 
 from __future__ import annotations
 
@@ -18,7 +18,13 @@ _UNDESCRIBED = b'{"kprof":1,"op":"triton_kernel"}'
 _MOST_MARKERS = 4096
 
 # By the prefix that Inductor gives a parameter's name.
-_ACCESS = {"in_out_ptr": "read_write", "in_ptr": "read", "arg_": "read", "out_ptr": "write", "ws_ptr": "read_write"}
+_ACCESS = {
+    "in_out_ptr": "read_write",
+    "in_ptr": "read",
+    "arg_": "read",
+    "out_ptr": "write",
+    "ws_ptr": "read_write",
+}
 _DTYPES = {
     "float16": "f16",
     "bfloat16": "bf16",
@@ -41,11 +47,12 @@ def hook(torch: Any, heuristics: Any) -> None:
             else (value if type(value) is int or type(value) is float else None)
             for value in args
         ]
-        key = (weakref.ref(kernel), torch.is_grad_enabled(), *values)
+        grad_enabled = torch.is_grad_enabled()
+        key = (weakref.ref(kernel), grad_enabled, *values)
         if (marker := markers.get(key)) is None:
             if len(markers) >= _MOST_MARKERS:
                 markers.clear()
-            marker = markers[key] = _marker(kernel, values, key[1])
+            marker = markers[key] = _marker(kernel, values, grad_enabled)
         return marker
 
     @functools.wraps(run)
@@ -110,7 +117,11 @@ def _parameters(kernel: Any, values: list[Any]) -> list[dict[str, str | None]] |
         is_pointer = [str(kind).startswith("*") for _, kind in passed]
         if is_pointer == [isinstance(value, tuple) for value in values]:
             return [
-                {"name": str(name), "type": str(kind).lstrip("*"), "access": _access(kernel, str(name)) if points else None}
+                {
+                    "name": str(name),
+                    "type": str(kind).lstrip("*"),
+                    "access": _access(kernel, str(name)) if points else None,
+                }
                 for (name, kind), points in zip(passed, is_pointer)  # noqa: B905 (Python 3.9)
             ]
     return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import weakref
+from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
@@ -37,15 +38,19 @@ class Owner(weakref.ref):  # type: ignore[type-arg]
     tables = (markers, _paths, _owners)  # globals are gone before the last modules are
 
 
+@dataclass
 class _Site:
-    """What a search found for the last new module that one call, in one caller, has met."""
+    """What the last search found for the new modules that one call, in one caller, meets."""
 
-    def __init__(self, module: Any, caller: Any, earlier: _Site | None) -> None:
-        self.path = _paths[id(module)]
-        self.module = weakref.ref(module)
-        self.caller = None if caller is None else weakref.ref(caller)
-        # If two modules got the same path, they are made anew for each call.
-        self.repeats: bool = earlier is not None and earlier.path == self.path
+    path: str
+    module: weakref.ref[Any]
+    caller: weakref.ref[Any] | None
+    makes_them_anew: bool
+
+    def is_of(self, caller: Any) -> bool:
+        """A caller may have taken over the path of one that is gone, but not of one that lives."""
+        earlier = self.caller and self.caller()
+        return earlier is None or earlier is caller
 
 
 _sites: dict[tuple[object, ...], _Site] = {}
@@ -54,31 +59,36 @@ _sites: dict[tuple[object, ...], _Site] = {}
 def name_module(module: Any, caller: Any, frame: FrameType, torch: Any) -> None:
     """`caller` is the module whose call is under way, or None.
 
-    A search can walk the whole model, so it is made only until it has twice given one site the same answer.
+    A search can walk the whole model. So once it has twice given one site the same path, the site keeps that.
     """
     outer = _paths.get(id(caller))
     where = next(program_frames(frame), frame)
     key = (outer, where.f_code, where.f_lasti, type(module).__name__)
     site = _sites.get(key)
-    if site is not None and site.caller is not None and (earlier := site.caller()) is not caller and earlier is not None:
-        site = None  # it is of another module with the same path
-    path = _known_path(module)
-    is_made_anew = site is not None and site.repeats and (outer is not None or site.module() is None or not _has_parameters(module))
-    if site is not None and is_made_anew:
-        _name_tree(module, path or site.path, only_new=True)
+    if site and not site.is_of(caller):
+        site = None
+    if site and site.makes_them_anew and (outer or site.module() is None or not _has_parameters(module)):
+        children = _children(caller).items() if outer else ()
+        attached = next((f"{outer}.{name}" for name, child in children if child is module), None)
+        _name_tree(module, _known_path(module) or attached or site.path, only_new=True)
         site.module = weakref.ref(module)
         return
 
     if outer is not None:
         _name_tree(caller, outer)
-        path = _known_path(module)
-    if path is None:
-        _name_from_program(module, caller, list(program_frames(frame)), torch)
-    else:
+    is_part = False
+    if path := _known_path(module):
         _name_tree(module, path)
+    else:
+        is_part = _name_from_program(module, caller, list(program_frames(frame)), torch)
+    # The first part of one model after another also gets the same path, and is no temporary.
+    has_same_caller = site is not None and site.caller is not None and site.caller() is caller
+    repeats = site is not None and site.path == _paths[id(module)] and (has_same_caller or not is_part)
     if len(_sites) >= _MOST_SITES:
         _sites.clear()
-    _sites[key] = _Site(module, caller, site)
+    _sites[key] = _Site(
+        _paths[id(module)], weakref.ref(module), None if caller is None else weakref.ref(caller), repeats
+    )
 
 
 def _known_path(module: Any) -> str | None:
@@ -96,7 +106,8 @@ def _known_path(module: Any) -> str | None:
     return parents.pop() if len(parents) == 1 else None
 
 
-def _name_from_program(module: Any, caller: Any, frames: list[FrameType], torch: Any) -> None:
+def _name_from_program(module: Any, caller: Any, frames: list[FrameType], torch: Any) -> bool:
+    """Says whether it is part of a larger model, list or object."""
     inner = _unwrapped(module)
     place = (frames[0].f_code.co_filename, frames[0].f_code.co_name, frames[0].f_lineno) if frames else None
     held = [(label, _unwrapped(model)) for label, model in held_modules(frames, torch)]
@@ -110,11 +121,14 @@ def _name_from_program(module: Any, caller: Any, frames: list[FrameType], torch:
         for label, model in held
         if id(inner) in members[id(model)] or (layers and layers <= members[id(model)])
     ]
+    is_part = False
     if holders:
         label, model = max(holders, key=lambda holder: len(members[id(holder[1])]))
+        is_part = model is not inner or "." in label
         has_twin = any(_are_twins(model, other, members) for _, other in held)
         _name_tree(model, _paths.get(id(model)) or _path_of_held(model, label, has_twin, caller))
     _name_tree(module, _known_path(module) or _path_of_loose(inner, caller, place))
+    return is_part
 
 
 def _are_twins(model: Any, other: Any, members: dict[int, set[int]]) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import sys
 import weakref
-from types import FrameType
+from types import FrameType, MethodType
 from typing import Any
 
 from . import module_paths
@@ -23,10 +23,11 @@ _is_traced: Any = None
 _set_frame_hook: Any = None
 _jit_traces = 0  # under way
 _is_over = False
+_has_left = False
 
 
 def _recorded_call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if _is_traced():
+    if _is_traced() or _is_over:
         return _call(self, *args, **kwargs)
     marker = markers.get(id(self))
     if marker is None:
@@ -54,7 +55,11 @@ def hook(torch: Any) -> None:
     _set_frame_hook = torch._C._dynamo.eval_frame.set_eval_frame
     torch.nn.Module.__call__ = functools.update_wrapper(_recorded_call, _call)
     after_import("torch._dynamo.eval_frame", _hide_from_dynamo)
-    after_import("torch.jit._trace", _step_aside_for_jit)
+    for suffix in ("", "_with_dict"):
+        for owner, kind in ((torch._C, "function"), (torch._C.ScriptModule, "method")):
+            name = f"_create_{kind}_from_trace{suffix}"
+            if hasattr(owner, name):
+                setattr(owner, name, _JitTracer(getattr(owner, name)))
 
 
 def _hide_from_dynamo(frames: Any) -> None:
@@ -70,32 +75,38 @@ def _choose_code() -> None:
     """
     theirs = _call.__code__
     stands_alone = not theirs.co_freevars and _call.__globals__.keys().isdisjoint(theirs.co_names)
-    _recorded_call.__code__ = theirs if stands_alone and (_is_over or _jit_traces) else _RECORDING_CODE
+    _recorded_call.__code__ = theirs if stands_alone and (_has_left or _jit_traces) else _RECORDING_CODE
 
 
 def _end() -> None:
-    global _is_over
-    _is_over = True
+    """The wrapper stays if Dynamo has run: its guards may check the wrapper's code, and would recompile."""
+    global _is_over, _has_left
+    dynamo = sys.modules.get("torch._dynamo.convert_frame")
+    _is_over, _has_left = True, dynamo is None or getattr(dynamo, "FRAME_COUNTER", None) == 0
     _choose_code()
 
 
-def _step_aside_for_jit(tracer: Any) -> None:
-    """`torch.jit.trace` saves the Python stack with each node, so even a wrapper of it would be in the model.
+class _JitTracer:
+    """Stands for a function behind `torch.jit.trace`, which saves the Python stack with each node.
 
-    But each trace first makes a helper, which lives as long as the tracing does.
+    Even a wrapper's frame would be in the model. So each call gets a new callable, which has no frame, and
+    which is freed as the call returns or raises.
     """
-    make_helper = tracer._create_interpreter_name_lookup_fn
 
-    @functools.wraps(make_helper)
-    def begin_trace(*args: Any, **kwargs: Any) -> Any:
+    def __init__(self, trace: Any) -> None:
+        self._trace = trace
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    @property
+    def __call__(self) -> Any:
         global _jit_traces
-        helper = make_helper(*args, **kwargs)
+        call = functools.partial(self._trace)
         _jit_traces += 1
-        weakref.finalize(helper, _end_jit_trace).atexit = False
+        weakref.finalize(call, _end_jit_trace).atexit = False
         _choose_code()
-        return helper
-
-    tracer._create_interpreter_name_lookup_fn = begin_trace
+        return call
 
 
 def _end_jit_trace() -> None:
