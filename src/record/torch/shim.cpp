@@ -84,11 +84,36 @@ void encode_part(OpEncoder& op, Encode encode) {
   if (op.size() > kprof::record::max_op_bytes) op.cut_back(before);
 }
 
-struct OpenRange : at::ObserverContext {
+/// PyTorch deletes one of these after each op. To take them from the heap would add to the overhead.
+struct OpenRange final : at::ObserverContext {
+  static void* operator new(std::size_t size);
+  static void operator delete(void* range);
+
   std::uint64_t id = 0;
   int* depth = nullptr;  // null unless this op is counted there
   bool is_label = false;
 };
+
+struct RangeSlot {
+  alignas(OpenRange) std::array<char, sizeof(OpenRange)> bytes;
+  std::atomic<bool> is_taken;
+};
+
+std::array<RangeSlot, 32> range_slots;
+
+void* OpenRange::operator new(std::size_t size) {
+  for (RangeSlot& slot : range_slots) {
+    if (!slot.is_taken.load(std::memory_order_relaxed) && !slot.is_taken.exchange(true)) return &slot;
+  }
+  return ::operator new(size);
+}
+
+void OpenRange::operator delete(void* range) {
+  const auto offset =
+      reinterpret_cast<std::uintptr_t>(range) - reinterpret_cast<std::uintptr_t>(&range_slots);
+  if (offset >= sizeof range_slots) return ::operator delete(range);
+  static_cast<RangeSlot*>(range)->is_taken.store(false, std::memory_order_release);
+}
 
 thread_local int op_depth = 0;
 
