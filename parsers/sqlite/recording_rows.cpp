@@ -21,6 +21,12 @@ bool is_kind(std::int64_t stored, Kind kind) {
   return stored == static_cast<std::int64_t>(kind);
 }
 
+const char* why_cut_short(std::string_view stop_reason) {
+  if (stop_reason.empty()) return "it is still being written, or its writer was stopped";
+  if (stop_reason == recording::stop_reason::cupti_failed) return "CUPTI failed";
+  return "the process was killed, or skipped its exit handlers";
+}
+
 }  // namespace
 
 Diagnostics outcome_of(RecordingSnapshot& file) {
@@ -38,10 +44,7 @@ Diagnostics outcome_of(RecordingSnapshot& file) {
     outcome.note(Anomaly::takeover);
   } else if (reason != stop::exit && reason != stop::window &&
              file.property(property::status) != recording::status::complete) {
-    outcome.note(Anomaly::incomplete, reason.empty() ? "it is still being written, or its writer was stopped"
-                                      : reason == stop::cupti_failed
-                                          ? "CUPTI failed"
-                                          : "the process was killed, or skipped its exit handlers");
+    outcome.note(Anomaly::incomplete, why_cut_short(reason));
   }
 
   // Launches without times are counted as they are read.

@@ -38,7 +38,7 @@ class Contents(unittest.TestCase):
             for path, data in self.files.items()
             if data[:4] == b"\x7fELF"
         }
-        self.bundled = set(self.binaries) - {"kprof", "kprof-writer", "libkprof.so"}
+        self.bundled = set(self.binaries) - {"kprof", "kprof-writer", "libkprof.so", "allocator-tap.so"}
 
     def test_no_symbol_is_too_new(self):
         newest = {}
@@ -56,7 +56,8 @@ class Contents(unittest.TestCase):
         self.assertEqual(set().union(*map(needed, self.binaries.values())) - SYSTEM, self.bundled)
 
     def test_the_recorder_needs_only_libc(self):
-        self.assertLessEqual(needed(self.binaries["libkprof.so"]), LIBC)
+        for name in ("libkprof.so", "allocator-tap.so"):
+            self.assertLessEqual(needed(self.binaries[name]), LIBC)
 
     def test_libraries_are_sought_only_by_relative_paths(self):
         for name, elf in self.binaries.items():

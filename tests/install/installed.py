@@ -83,9 +83,10 @@ class Installed:
         self.assertTrue(self.recorder().is_relative_to(self.prefix), self.recorder())
         helpers = self.recorder().with_name("kprof-recorder")
         self.assertEqual(files_in(helpers / "python"), files_in(ROOT / "src/record/python"))
+        self.assertTrue((helpers / "allocator-tap.so").is_file())
+        shim = ("shim.cpp", "shim_host.h", "op_encoder.h", "op_encoding.h")
         copies = {
-            helpers / "shim.cpp": "record/torch/shim.cpp",
-            helpers / "shim_host.h": "record/torch/shim_host.h",
+            **{helpers / name: f"record/torch/{name}" for name in shim},
             "include/kprof_marker.h": "record/marker/kprof_marker.h",
             "share/bash-completion/completions/kprof": "cli/usage/shells/kprof.bash",
             "share/fish/vendor_completions.d/kprof.fish": "cli/usage/shells/kprof.fish",

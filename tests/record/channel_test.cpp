@@ -18,7 +18,7 @@ RC_GTEST_PROP(Channel, DeliversBytesInOrderAcrossTheWrap, (const std::vector<std
   // Each case starts 100 bytes before the end of the ring.
   const std::size_t skipped =
       (lap.size() + Channel::capacity - position % Channel::capacity) % Channel::capacity;
-  RC_ASSERT(sender.try_write(0, std::string(skipped, '.')));
+  RC_ASSERT(sender.try_write(0, std::string_view(std::string(skipped, '.'))));
   position += receiver.read().size();
 
   std::string sent;
@@ -32,7 +32,7 @@ RC_GTEST_PROP(Channel, DeliversBytesInOrderAcrossTheWrap, (const std::vector<std
 
 TEST(Channel, RefusesWhatWouldUseTheReserve) {
   Channel channel;
-  ASSERT_TRUE(channel.try_write(10, std::string(Channel::capacity - 10, '.')));
+  ASSERT_TRUE(channel.try_write(10, std::string_view(std::string(Channel::capacity - 10, '.'))));
   EXPECT_FALSE(channel.try_write(10, "1"sv));
   EXPECT_FALSE(channel.try_write(0, "123456"sv, "78901"sv));
   EXPECT_TRUE(channel.try_write(0, "123456"sv, "7890"sv));

@@ -93,9 +93,8 @@ std::span<const NvtxPayload> payloads_of(const void* /*text*/) { return {}; }
 std::span<const NvtxPayload> payloads_of(const Payloads& payloads) { return payloads.items; }
 
 std::span<const NvtxPayload> payloads_of(const nvtxEventAttributes_t* event) {
-  constexpr std::uint32_t extended = 0xDFBD0009;
-  if (!event || static_cast<std::uint32_t>(event->payloadType) != extended || event->payload.ullValue == 0 ||
-      event->reserved0 < 0)
+  constexpr auto extended = static_cast<std::int32_t>(0xDFBD0009);
+  if (!event || event->payloadType != extended || event->payload.ullValue == 0 || event->reserved0 < 0)
     return {};
   return {std::bit_cast<const NvtxPayload*>(event->payload.ullValue),
           static_cast<std::size_t>(event->reserved0)};

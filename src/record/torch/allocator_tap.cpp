@@ -36,6 +36,8 @@ void kprof_tap_allocators(const kprof::record::AllocatorWatcher* watcher) { the_
 #define KPROF_REPORT "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 // NOLINTEND(cppcoreguidelines-macro-usage)
 
+extern "C" {
+
 bool is_memory_profiling_enabled() asm(KPROF_IS_ENABLED);
 void report_memory_usage(void* address, std::int64_t bytes, std::size_t allocated, std::size_t reserved,
                          TorchDevice device) asm(KPROF_REPORT);
@@ -52,3 +54,5 @@ void report_memory_usage(void* address, std::int64_t bytes, std::size_t allocate
   if (auto* const theirs = original(original_report, KPROF_REPORT))
     theirs(address, bytes, allocated, reserved, device);
 }
+
+}  // extern "C"

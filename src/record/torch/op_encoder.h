@@ -65,7 +65,7 @@ class OpEncoder {
   }
 
   char* room_for(std::size_t bytes) {
-    if (C10_UNLIKELY(static_cast<std::size_t>(end_ - next_) < bytes)) grow(bytes);
+    if (C10_UNLIKELY(end_ - next_ < static_cast<std::ptrdiff_t>(bytes))) grow(bytes);
     return next_;
   }
 
@@ -86,7 +86,7 @@ class OpEncoder {
     }
     if (value.isBool()) return add(OpTag::boolean, value.toBool());
     if (value.isDouble()) return add(OpTag::real, value.toDouble());
-    if (!value.isDevice() && !(value.isString() && value.toStringRef().size() <= max_string_length))
+    if (!value.isDevice() && (!value.isString() || value.toStringRef().size() > max_string_length))
       return add(OpTag::unknown);
     add(OpTag::text);
     if (value.isString()) return add_text(value.toStringRef());

@@ -1,6 +1,7 @@
 #include "record/writer/range_table.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace kprof::record {
 
@@ -49,7 +50,7 @@ bool RangeTable::end_in(Stack& stack, const event::RangeEnd& range) {
 
 void RangeTable::end_all(Nanoseconds time) {
   for (const auto& [thread, stack] : stacks_) {
-    for (auto range = stack.rbegin(); range != stack.rend(); ++range) close(*range, time);
+    for (const auto& range : std::views::reverse(stack)) close(range, time);
   }
   stacks_.clear();
 }

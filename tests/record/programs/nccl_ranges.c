@@ -4,6 +4,8 @@
 #if __has_include(<nvtx3/nvToolsExtPayload.h>)
 #include <nvtx3/nvToolsExtPayload.h>
 
+/* NOLINTBEGIN(clang-analyzer-optin.taint.GenericTaint): NVTX loads the library that the environment names */
+
 static nvtxDomainHandle_t domain;
 
 static void add_schema(uint64_t id, const nvtxPayloadSchemaEntry_t* entries, size_t count) {
@@ -64,6 +66,7 @@ int main(void) {
   nvtxRangePop();
   return 0;
 }
+/* NOLINTEND(clang-analyzer-optin.taint.GenericTaint) */
 #else
 int main(void) { return 77; }
 #endif
