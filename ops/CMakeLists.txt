@@ -10,6 +10,7 @@ kprof_library(ops
     families/conv_shape.cpp families/copy.cpp families/gemm.cpp families/index.cpp families/norm.cpp
     families/optimizer.cpp families/pointwise.cpp families/pooling.cpp families/recurrent.cpp
     families/reduction.cpp families/streaming.cpp families/triton.cpp families/wrapper.cpp
+    serving/batch.cpp
   PUBLIC kprof::core kprof::kernels)
 kprof_embed_text(kprof_ops custom/serving.costs)
 kprof_embed_text(kprof_ops devices/known.peaks)

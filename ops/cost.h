@@ -4,9 +4,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/count.h"
 #include "core/dtype.h"
+#include "ops/family.h"
 #include "ops/problem.h"
 
 namespace kprof {
@@ -44,6 +46,12 @@ struct Message {
   std::optional<double> bus_factor;  ///< Bus bandwidth over algorithm bandwidth. It needs the group's size.
 };
 
+/// The work of one of the kernels that a call runs in turn.
+struct Stage {
+  Family family = Family::other;  ///< By the kernel's name.
+  Work work;
+};
+
 /// What one call of an op costs, by the rules in docs/counting.md.
 struct Cost {
   Work work;
@@ -53,11 +61,15 @@ struct Cost {
 
   /// The part of `work` that is the weight gradient's, when a call computes the input's too.
   std::optional<Work> weight_gradient;
+  /// Parts of `work`, such as the two products of a mixture of experts. Those of a family go in order to the
+  /// call's kernels of that family, if there are as many, helpers aside. The rest goes to the main kernel.
+  std::vector<Stage> stages;
   /// What its backward op costs, for a trace that gives that op no arguments. For a product or a convolution
   /// it is the cost of one gradient.
   std::optional<Work> backward;
   std::optional<Message> message;
   bool leaves_device = false;  ///< It is bound by a link, not by the device.
+  bool is_routed = false;      ///< Its bytes are those of as many experts as its tokens could have chosen.
 
   Accuracy accuracy = Accuracy::exact;
   std::string caveat;  ///< Why it is not exact.

@@ -7,6 +7,7 @@
 #include "core/op_call.h"
 #include "ops/cost.h"
 #include "ops/op_table.h"
+#include "ops/serving/batch.h"
 
 namespace kprof {
 
@@ -18,7 +19,8 @@ struct Surroundings {
   Dtype kernel_dtype = Dtype::unknown;
   OpCall range;  ///< The innermost around the launch. PyTorch's "nccl:all_reduce" has the tensors.
   std::string_view kernel;
-  std::int64_t world_size = 0;  ///< Zero if unknown.
+  std::int64_t world_size = 0;   ///< Zero if unknown.
+  const Batch* batch = nullptr;  ///< For attention in a serving engine's step, what that works on.
 };
 
 using Estimate = std::variant<Cost, NoCost>;

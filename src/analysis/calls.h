@@ -81,6 +81,11 @@ struct CallOrigin {
   SpanId forward_op = absent;  ///< For a backward call, the op that it differentiates.
 };
 
+/// From `find_batches`.
+struct CallBatch {
+  const Batch* batch = nullptr;  ///< Of the serving step that made it.
+};
+
 /// From `estimate_costs`.
 struct CallCost {
   const Estimate* estimate = nullptr;
@@ -106,7 +111,7 @@ struct CallRating {
 };
 
 /// One call of an op, with the launches that it made itself. A launch without an op is a call of its own.
-struct Call : CallSite, CallOrigin, CallCost, CallLoss, CallStep, CallRating {
+struct Call : CallSite, CallOrigin, CallBatch, CallCost, CallLoss, CallStep, CallRating {
   std::span<const LaunchId> launches;  ///< In order of time.
   Total duration = 0;                  ///< Of all of them.
 

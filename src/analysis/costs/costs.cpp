@@ -180,8 +180,25 @@ class CostPass {
       costs_.launches[of_input].work = cost.work - *cost.weight_gradient;
       costs_.launches[of_weight].work = *cost.weight_gradient;
     } else if (const LaunchId carrier = carrier_of(call); carrier != absent) {
-      costs_.launches[carrier].work = cost.work;
+      const Work rest = cost.work - share_out_stages(call, cost);
+      costs_.launches[carrier].work = costs_.launches[carrier].work + rest;
     }
+  }
+
+  /// Returns the work of the stages that have found their kernels.
+  Work share_out_stages(const Call& call, const Cost& cost) {
+    Work shared;
+    for (auto stage = cost.stages.begin(); stage != cost.stages.end(); ++stage) {
+      std::vector<LaunchId> kernels;
+      std::ranges::copy_if(call.launches, std::back_inserter(kernels), [&](LaunchId id) {
+        return table_.launches[id].traits.family == stage->family && role_of(id) < KernelRole::epilogue;
+      });
+      if (std::ssize(kernels) != std::ranges::count(cost.stages, stage->family, &Stage::family)) continue;
+      const auto place = std::ranges::count(cost.stages.begin(), stage, stage->family, &Stage::family);
+      costs_.launches[kernels[place]].work = stage->work;
+      shared = shared + stage->work;
+    }
+    return shared;
   }
 
   const CallTable& table_;

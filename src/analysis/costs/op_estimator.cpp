@@ -20,7 +20,7 @@ Estimate estimate_stated_by(const Activity& kernel, const Trace& trace) {
 
 std::size_t OpEstimator::Hash::operator()(const Question& question) const {
   constexpr std::size_t odd_factor = 1'000'003;
-  auto hash = static_cast<std::size_t>(question.op.name);
+  auto hash = static_cast<std::size_t>(question.op.name) + std::hash<const Batch*>()(question.batch);
   for (const Signature& op : {question.op, question.next, question.range})
     hash = hash * odd_factor + static_cast<std::size_t>(op.arguments);
   for (const auto* ops : {&question.enclosing, &question.inside}) {
@@ -63,7 +63,8 @@ Estimate OpEstimator::answer(const OpSpec* spec) const {
                             .kernel_dtype = question_.kernel_dtype,
                             .range = call_of(question_.range),
                             .kernel = trace.strings[question_.kernel],
-                            .world_size = trace.world_size};
+                            .world_size = trace.world_size,
+                            .batch = question_.batch};
   for (const Signature outer : question_.enclosing) surroundings.enclosing.push_back(call_of(outer));
   for (const Signature inner : question_.inside) surroundings.inside.push_back(call_of(inner));
   return estimate(spec, call_of(question_.op), surroundings);
@@ -76,6 +77,7 @@ const Estimate* OpEstimator::of_op(SpanId op, LaunchId launch) {
   question_.next = question_.range = {};
   question_.kernel = StringId::empty;
   question_.kernel_dtype = table_.launches[launch].traits.dtype;
+  question_.batch = ops_.family_of(op) == Family::attention ? table_.call_of(launch).batch : nullptr;
 
   const OpSpec* spec = ops_.spec_of(op);
   if (spec && spec->model) add_neighbours(op, *spec);

@@ -44,6 +44,7 @@ class OpEstimator {
     Signature range;
     StringId kernel{};
     Dtype kernel_dtype = Dtype::unknown;
+    const Batch* batch = nullptr;
 
     bool operator==(const Question&) const = default;
   };
