@@ -7,6 +7,8 @@ kprof_library(ops
     devices/clock_peaks.cpp devices/features.cpp devices/occupancy.cpp devices/peak_file.cpp
     devices/peaks.cpp devices/roofline.cpp
     families/attention.cpp families/attention_mask.cpp families/collective.cpp families/conv.cpp
+    libraries/cached_attention.cpp libraries/experts.cpp libraries/latent_attention.cpp
+    libraries/low_bit_gemm.cpp libraries/paged_attention.cpp libraries/row_ops.cpp libraries/serving_names.cpp
     families/conv_shape.cpp families/copy.cpp families/gemm.cpp families/index.cpp families/norm.cpp
     families/optimizer.cpp families/pointwise.cpp families/pooling.cpp families/recurrent.cpp
     families/reduction.cpp families/streaming.cpp families/triton.cpp families/wrapper.cpp

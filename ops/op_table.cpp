@@ -6,6 +6,7 @@
 
 #include "core/text.h"
 #include "ops/families/tables.h"
+#include "ops/libraries/serving_tables.h"
 
 namespace kprof {
 namespace {
@@ -18,6 +19,13 @@ std::vector<OpSpec> join_tables() {
   add(Family::gemm, gemm_ops());
   add(Family::conv, conv_ops());
   add(Family::attention, attention_ops());
+  add(Family::attention, paged_attention_ops());
+  add(Family::attention, latent_attention_ops());
+  add(Family::gemm, low_bit_gemm_ops());
+  add(Family::gemm, expert_ops());
+  for (const Family family :
+       {Family::norm, Family::pointwise, Family::softmax, Family::reduction, Family::copy})
+    add(family, row_ops(family));
   add(Family::gemm, recurrent_ops());
   add(Family::pointwise, recurrent_gate_ops());
   add(Family::pointwise, pointwise_ops());
@@ -75,6 +83,7 @@ const OpSpec* find_op(std::string_view op) {
   static const auto index = index_by_name();
   const std::string_view name = base_name(op);
   if (const auto found = index.find(name); found != index.end()) return found->second;
+  if (const OpSpec* spec = unlisted_serving_op(name)) return spec;
   for (const auto find_by_pattern : {unlisted_attention_backend, triton_op, foreach_op, autograd_node}) {
     if (const OpSpec* spec = find_by_pattern(name)) return spec;
   }

@@ -4,6 +4,8 @@
 #include "ops/families/attention_mask.h"
 #include "ops/families/streaming.h"
 #include "ops/families/tables.h"
+#include "ops/libraries/cached_attention.h"
+#include "ops/libraries/tensor_search.h"
 
 namespace kprof {
 namespace {
@@ -140,8 +142,20 @@ Cost attend(Operands& op, Layout layout, AttentionMask::Corner corner) {
 // op.
 Cost sdpa(Operands& op) { return attend(op, heads_first, top_left); }
 Cost sdpa_flash(Operands& op) { return attend(op, heads_first, bottom_right); }
-Cost flash(Operands& op) { return attend(op, sequence_first, bottom_right); }
 Cost efficient(Operands& op) { return attend(op, sequence_first, top_left); }
+
+/// In a forward pass the keys may be a cache, and a serving step may tell the lengths of packed sequences.
+Cost flash(Operands& op) {
+  if (op.takes("grad") || !op.takes("key")) return attend(op, sequence_first, bottom_right);
+  std::optional<Tensor> pages = op.optional_tensor("page_table");
+  if (!pages && op.takes("cum_seq_q"))
+    pages = first_of(integer_tensors(op, 2));  // aiter's has no fixed place
+  const auto has = [&](std::string_view name) { return op.optional_tensor(name).has_value(); };
+  const bool is_cache = op.takes("new_key") && (has("used_keys") || has("cache_rows") || has("value_query"));
+  if (pages || is_cache || (op.surroundings().batch && has("cum_seq_q")))
+    return flash_over_cache(op, pages, mask_of(op, bottom_right));
+  return attend(op, sequence_first, bottom_right);
+}
 
 // clang-format off
 constexpr auto ops = std::to_array<OpSpec>({
@@ -198,12 +212,35 @@ constexpr auto ops = std::to_array<OpSpec>({
      "grad query key value _ _ _ _ _ _ _ is_causal window_size_left window_size_right"},
     {"flash_attn::_flash_attn_varlen_backward", "attention", flash,
      "grad query key value _ _ _ _ _ cum_seq_q _ max_q max_k _ _ is_causal window_size_left window_size_right"},
-    {"flash_attn_3::fwd", "attention", flash,
-     "query key value _ _ _ _ cum_seq_q _ _ _ used_keys max_q max_k page_table _ _ _ _ _ _ _ _ _ is_causal "
-     "window_size_left window_size_right chunk"},
+    {"flash_attn_3::fwd flash_attn_3::_flash_attn_forward _vllm_fa3_C::fwd sgl_kernel::fwd", "attention", flash,
+     "query key value new_key new_value value_query _ cum_seq_q _ _ _ used_keys max_q max_k page_table cache_rows "
+     "_ _ _ _ _ _ _ _ is_causal window_size_left window_size_right chunk"},
+    {"flash_attn_3::_flash_attn_backward", "attention", flash,
+     "grad query key value _ _ cum_seq_q _ _ used_keys max_q max_k _ _ _ _ is_causal window_size_left "
+     "window_size_right"},
     {"flash_attn_3::bwd", "attention", flash,
      "grad query key value _ _ _ _ _ cum_seq_q _ _ used_keys max_q max_k _ is_causal window_size_left "
      "window_size_right"},
+
+    // The builds and ports of it in vLLM, SGLang and aiter.
+    {"_vllm_fa2_C::varlen_fwd", "attention", flash,
+     "query key value _ cum_seq_q _ used_keys _ page_table _ max_q max_k _ _ _ is_causal window_size_left "
+     "window_size_right"},
+    {"_vllm_fa2_C::fwd_kvcache", "attention", flash,
+     "query key value new_key new_value used_keys _ _ cache_rows _ page_table _ _ _ is_causal window_size_left "
+     "window_size_right"},
+    {"sglang::flash_attn_varlen_func_op sglang::flash_attn_varlen_func_op_lse", "attention", flash,
+     "query key value cum_seq_q _ max_q max_k _ used_keys page_table _ is_causal value_query _ _ _ window chunk"},
+    {"aiter::mha_fwd aiter::fmha_v3_fwd", "attention", flash,
+     "query key value _ _ is_causal window_size_left window_size_right"},
+    {"aiter::mha_bwd aiter::fmha_v3_bwd", "attention", flash,
+     "grad query key value _ _ _ _ is_causal window_size_left window_size_right"},
+    {"aiter::mha_varlen_fwd aiter::fmha_v3_varlen_fwd", "attention", flash,
+     "query key value cum_seq_q _ max_q max_k _ _ _ _ _ is_causal window_size_left window_size_right"},
+    {"aiter::mha_varlen_bwd aiter::fmha_v3_varlen_bwd", "attention", flash,
+     "grad query key value _ _ cum_seq_q _ max_q max_k _ _ _ is_causal window_size_left window_size_right"},
+    {"aiter::mha_batch_prefill", "attention", flash,
+     "query key value cum_seq_q _ page_table max_q max_k _ _ _ _ is_causal window_size_left window_size_right"},
 });
 // clang-format on
 

@@ -31,9 +31,17 @@ Family family_of(const KernelName& name) {
       {communication, "(^|::)(nccl|rccl|msccl|nvshmem|rocshmem)|cross_device_reduce"},
       {communication, "(^|::)deep_ep::|(^|::)Ep(Dispatch|Combine)"},  // tokens on their way between experts
       {communication, "(^|_|::)(all_?reduce|all_?gather|reduce_?scatter|all_?to_?all)"},
+      {communication, "(shot|lamport|moe|custom|fused)all_?(reduce|gather|to_?all)|moe_?a2a|^multimem_"},
+      {communication,
+       "userbuffers_|(^|::)(quickreduce|symmetric_memory|hybrid_ep|mori|int(er|ra)node(_ll)?)::"},
 
       // Names that a broader rule below would misread.
       {index, "reshape_and_cache|kv_?cache$|AppendPaged"},
+      {index, "concat_and_cache|_kv_(buffer|indices)|moe_?(align|sorting)|_and_sort_expert|expandInputRows"},
+      {index, "^moe::dev::routing|^_combined_routing|^_sum_bitmatrix"},
+      {reduction, "^_finalize_matmul|^moe::dev::finalize|finalizeMoeRouting|moe_(sum|fused_gate)"},
+      {copy, "marlin_repack|marlin.*permute_cols"},
+      {pointwise, "^moe::dev::activation|doActivationKernel|cvt_fp16_to_fp4"},
       {norm, "flashinfer(::)?norm|xmma.*batchnorm::bn_"},
       {pointwise, "rotary|(^|_)rope(_|$)|act_and_mul"},
       {copy, "nchw(To|2)|nhwc(To|2)|cnhw2|AddPaddingKernel"},
@@ -43,11 +51,13 @@ Family family_of(const KernelName& name) {
 
       {attention, "attention|attn|fmha|sdpa|flash_(fwd|bwd|mla)|(Prefill|Decode)With|MergeState"},
       {attention, "^bwd_(kernel_|p(re|ost)process)|dot_do_o|convert_dq|^aiter::(mla|pa)_"},
+      {attention, "^_fwd_(grouped_)?kernel_stage[12]|^reduce_segments$|mla_reduce"},
       {conv, R"(conv([^e]|$)|fprop|[dw]grad|implicit_?gemm|[\dshi]cudnn_|winograd|first_layer)"},
       {conv, R"(^igemm_(fwd|bwd|wrw)|bwd_(weight|data)|^MIOpenCv|im\d?d?2col|col2im|vol2col|col2vol)"},
       {conv, R"(^fft\dd_|^DSE::|^cask.*Offsets|mult_and_sum_complex)"},
       {conv, R"(xmma\w*(::|\d+)(implicit_gemm|batchnorm))", NamePart::full},
       {gemm, "gemm|gemv|matmul|^nvjet|Cijk_|^bmm_|xmma|marlin|wvSplitK|fused_moe_kernel|^aiter::fmoe"},
+      {gemm, "^machete::|(^|::)(mul_mat_(vec_)?q|moe_(vec_)?q)|wvSpltK"},
       {gemm, "splitKreduce|ReduceSplitK|epilogue::impl|^dot_kernel|^reduce_1Block"},
 
       {softmax, "softmax"},
@@ -95,6 +105,12 @@ bool is_helper(const KernelName& name) {
       {true, "flash.*(combine|clear_dkv|p(re|ost)process|prepare_varlen)|dot_do_o|convert_d[qk]"},
       {true, "fmha.*(reduc|combine|_(odo|dq_convert|dq_shuffle)|OGradDotO|ConvertQGrad)"},
       {true, "^bwd_p(re|ost)process|MergeState|qkv_tma_setup|lean_reduction"},
+      {true, "paged_attention\\w*_reduce|^reduce_segments$|^_fwd_kernel_stage2|mla_reduce|merge_attn_states"},
+      {true, "reshape_and_cache"},
+      // What sorts the tokens before the experts' products, and sums their results.
+      {true, "^moe::dev::|^_(combined_routing|sum_bitmatrix|finalize_matmul)|moe_?(align|sorting|sum)"},
+      {true,
+       "_and_sort_expert|expandInputRows|finalizeMoeRouting|get_group_gemm_starts|marlin.*permute_cols"},
   };
   return table.find(name).value_or(false);
 }
@@ -120,9 +136,15 @@ KernelRole role_of(const KernelName& name, Family family) {
 CollectiveKind collective_of(const KernelName& name) {
   using enum CollectiveKind;
   static const NameTable<CollectiveKind> table{
-      {all_reduce, "all_*reduce", NamePart::full},         {all_gather, "all_*gather", NamePart::full},
-      {reduce_scatter, "reduce_*scatter", NamePart::full}, {broadcast, "broadcast", NamePart::full},
+      {all_reduce, "all_*reduce", NamePart::full},
+      {all_gather, "all_*gather", NamePart::full},
+      {reduce_scatter, "reduce_*scatter", NamePart::full},
+      {broadcast, "broadcast", NamePart::full},
       {send_recv, "send_*recv", NamePart::full},
+      {all_reduce, "cross_device_reduce_\\dstage"},
+      {reduce_scatter, "^userbuffers_.*_rs(_|$)"},
+      {all_gather, "^userbuffers_.*_ag$"},
+      {send_recv, "^kuserbuffers_pu(sh|ll)"},
   };
   return table.find(name).value_or(unknown);
 }
