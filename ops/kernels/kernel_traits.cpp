@@ -38,7 +38,7 @@ Family family_of(const KernelName& name) {
       // Names that a broader rule below would misread.
       {index, "reshape_and_cache|kv_?cache$|AppendPaged"},
       {index, "concat_and_cache|_kv_(buffer|indices)|moe_?(align|sorting)|_and_sort_expert|expandInputRows"},
-      {index, "^moe::dev::routing|^_combined_routing|^_sum_bitmatrix"},
+      {index, "^moe::dev::routing|^_combined_routing|^_sum_bitmatrix|req_to_token|slot_mapping"},
       {reduction, "^_finalize_matmul|^moe::dev::finalize|finalizeMoeRouting|moe_(sum|fused_gate)"},
       {copy, "marlin_repack|marlin.*permute_cols"},
       {pointwise, "^moe::dev::activation|doActivationKernel|cvt_fp16_to_fp4"},

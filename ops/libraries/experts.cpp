@@ -65,8 +65,9 @@ Cost grouped(Operands& op) {
   const auto [tokens, rows] = std::minmax({rows_of(input), rows_of(out)});
   const Routing routing(weight, rows);
   const bool is_view = weight.shape[1] == input.shape.back() && weight.shape[2] == out.shape.back();
+  const bool is_one_token = tokens == 1 || (out.rank() == 3 && out.shape[0] == 1);
   const Count moved = dense_bytes(out) + routing.read(tensors_except(op, "input weight unused"));
-  return routed(op, grouped_product(input, weight, rows, weight.shape[is_view ? 2 : 1], moved), tokens == 1);
+  return routed(op, grouped_product(input, weight, rows, weight.shape[is_view ? 2 : 1], moved), is_one_token);
 }
 
 /// Its first integers are the size of a block, the choices of each input row, and whether it applies the

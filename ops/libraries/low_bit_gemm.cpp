@@ -128,16 +128,17 @@ constexpr auto ops = std::to_array<OpSpec>({
     // Quantised weights.
     {"_C::marlin_gemm _C::gptq_marlin_gemm _C::gptq_marlin_24_gemm _C::fp8_marlin_gemm vllm::marlin_gemm "
      "sgl_kernel::gptq_marlin_gemm sglang::apply_fp4_marlin_linear sglang::apply_fp8_marlin_linear "
-     "sglang::unified_apply_gptq_marlin_gemm sglang::unified_apply_gptq_marlin_gemm_with_wtype", "linear", marlin,
-     "input ..."},
+     "sglang::unified_apply_gptq_marlin_gemm sglang::unified_apply_gptq_marlin_gemm_with_wtype "
+     "torchao::marlin_24_gemm", "linear", marlin, "input ..."},
     {"_C::machete_mm", "linear", kn, "input weight _ out_dtype ..."},
     {"_C::gptq_gemm sgl_kernel::gptq_gemm _rocm_C::gptq_gemm_rdna3 _rocm_C::gptq_gemm_rdna3_wmma", "linear", kn,
      "input weight ..."},
     {"_C::awq_gemm", "linear", awq, "input weight ..."},
     {"_C::ggml_mul_mat_a8 _C::ggml_mul_mat_vec_a8 sgl_kernel::ggml_mul_mat_a8 sgl_kernel::ggml_mul_mat_vec_a8",
      "linear", nk, "weight input ..."},
-    {"torchao::fp16act_fp6weight_linear vllm::flashinfer_fp8_blockscale_gemm "
-     "vllm::dynamic_flashinfer_deepgemm_blockscale_gemm", "linear", nk, "input weight ..."},
+    {"_weight_int4pack_mm_with_scales_and_zeros torchao::fp16act_fp6weight_linear fbgemm::bf16i4bf16_rowwise "
+     "vllm::flashinfer_fp8_blockscale_gemm vllm::dynamic_flashinfer_deepgemm_blockscale_gemm", "linear", nk,
+     "input weight ..."},
     {"torchao::quant_llm_linear", "linear", nk, "_ _ input weight ..."},
 
     // Quantised weights and activations.
@@ -161,7 +162,9 @@ constexpr auto ops = std::to_array<OpSpec>({
      "vllm::rocm_aiter_gemm_a8w8_blockscale_bpreshuffle vllm::rocm_aiter_triton_gemm_a8w8_blockscale "
      "sglang::flashinfer_gemm_fp8_nt_groupwise", "scaled_mm", nk, "input weight _ _ out_dtype ..."},
     {"aiter::gemm_a8w8 aiter::gemm_a8w8_bpreshuffle vllm::rocm_aiter_w8a8_gemm vllm::rocm_aiter_gemm_a8w8 "
-     "vllm::w8a8_triton_block_scaled_mm_func", "scaled_mm", nk, "input weight _ _ _ out_dtype ..."},
+     "vllm::rocm_aiter_gemm_w8a8 vllm::w8a8_triton_block_scaled_mm_func", "scaled_mm", nk,
+     "input weight _ _ _ out_dtype ..."},
+    {"fbgemm::f8f8bf16_rowwise fbgemm::f8f8bf16_blockwise", "scaled_mm", nk, "input weight ..."},
     {"deep_gemm::fp8_gemm_nt deep_gemm::fp8_fp4_gemm_nt vllm::fp8_gemm_nt_op sglang::deep_gemm_fp8_fp8_bf16_nt "
      "sglang::deep_gemm_mxfp8_fp8_bf16_nt sglang::gemm_nt_f8f8bf16 sglang::gemm_nt_i8i8bf16", "scaled_mm", nk,
      "input _ weight _ out ..."},

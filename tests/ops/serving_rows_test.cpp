@@ -1,7 +1,10 @@
 #include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
 
+#include "core/text.h"
 #include "ops/catalog.h"
 #include "ops/kernels/kernel_traits.h"
+#include "ops/libraries/serving_tables.h"
 #include "tests/support/arguments.h"
 
 namespace kprof {
@@ -72,6 +75,28 @@ TEST(ServingCollectives, AnUnlistedOneIsKnownByItsName) {
   EXPECT_EQ(find_op("sglang::push_all_reduce_residual_norm")->family, Family::communication);
   EXPECT_EQ(find_op("symm_mem::fused_matmul_reduce_scatter"), nullptr);
   EXPECT_EQ(find_op("mylib::all_reduce"), nullptr);
+}
+
+// Few sizes and mixed types, so that operands often fit together and the models get past their first checks.
+RC_GTEST_PROP(ServingOps, NoOperandsGiveACrashOrANegativeCost, ()) {
+  const auto size = rc::gen::weightedElement<std::int64_t>({{1, 0}, {4, 1}, {16, 2}, {1, 1LL << 40}});
+  Arguments arguments;
+  for (int i = 0; i < 28; ++i) {
+    const Tensor tensor{*rc::gen::container<Shape>(*rc::gen::element(0U, 1U, 2U, 3U, 3U, 3U, 4U, 5U), size),
+                        {},
+                        *rc::gen::element(Dtype::bf16, Dtype::bf16, Dtype::i32, Dtype::u8)};
+    const auto number = *rc::gen::element<std::int64_t>(-1, 0, 1, 2, INT64_MAX);
+    arguments.items.push_back({*rc::gen::inRange(0, 8 + i) < 8 ? ArgumentValue(tensor) : number});
+  }
+  const Batch batch{.decode = {1, 1, {{5, 1, 5}}}};
+  for (const auto table : {paged_attention_ops(), latent_attention_ops(), low_bit_gemm_ops(), expert_ops()}) {
+    for (const OpSpec& spec : table) {
+      const Estimate result =
+          estimate(&spec, {split(spec.names, ' ').front(), &arguments}, {.batch = &batch});
+      const auto* cost = std::get_if<Cost>(&result);
+      if (cost) RC_ASSERT(std::min(cost->work.flops, cost->work.bytes).value() >= 0);
+    }
+  }
 }
 
 TEST(ServingKernels, Communication) {
