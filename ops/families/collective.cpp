@@ -135,7 +135,8 @@ constexpr auto ops = std::to_array<OpSpec>({
      "_C_custom_ar::all_reduce_reg _C_custom_ar::all_reduce_unreg _C_custom_ar::qr_all_reduce sgl_kernel::all_reduce "
      "sgl_kernel::all_reduce_reg sgl_kernel::all_reduce_unreg sgl_kernel::qr_all_reduce sgl_kernel::mscclpp_allreduce "
      "flashinfer::all_reduce", "collective", communicate, "_ input ..."},
-    {"aiter::all_reduce aiter::qr_all_reduce aiter::fused_allreduce_rmsnorm", "collective", communicate_past_dummy, "..."},
+    {"aiter::all_reduce aiter::qr_all_reduce aiter::fused_allreduce_rmsnorm", "collective",
+     communicate_past_dummy, "..."},
     {"_C_custom_ar::custom_all_gather _C_custom_ar::custom_reduce_scatter _C_custom_ar::mnnvl_lamport_all_gather "
      "_C_custom_ar::mnnvl_lamport_reduce_scatter _C_custom_ar::mnnvl_multimem_reduce_scatter", "collective", communicate,
      "_ input result ..."},

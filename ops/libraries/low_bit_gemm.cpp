@@ -102,9 +102,9 @@ Cost awq(Operands& op) {
 /// The last vector of integers holds locks. Any before it give the order of the activations.
 Cost marlin(Operands& op) {
   MarlinOperands b(op);
-  const auto locks = std::find_if(b.others.rbegin(), b.others.rend(),
-                                  [](const Tensor& t) { return holds_integers(t) && t.rank() == 1; });
-  if (locks != b.others.rend()) b.others.erase(std::next(locks).base());
+  const TensorList vectors = integer_tensors(op, 1);
+  const auto locks = vectors.empty() ? b.others.end() : std::ranges::find(b.others, vectors.back());
+  if (locks != b.others.end()) b.others.erase(locks);
   return product(op, b.weight, b.n, false, b.others);
 }
 

@@ -118,7 +118,7 @@ TEST(CachedAttention, AitersDenseOpsCostWhatFlashAttentionsDo) {
 
 TEST(LatentAttention, OneCachedRowIsKeyAndValue) {
   // Two queries of 4 heads see 32 keys in all. A row has 16 latent elements and 4 rotated ones.
-  const Work expected{2 * 32 * 4 * (20 + 16), 2 * (32 * 20 + 2 * 4 * (20 + 16))};
+  const Work expected{2L * 32 * 4 * (20 + 16), 2L * (32 * 20 + 2 * 4 * (20 + 16))};
   for (const auto& [op, arguments] : {
            std::pair<std::string, std::string>{
                "batch_mla_attention_dtype_q_bf16::run",

@@ -32,7 +32,7 @@ TEST(LowBitGemm, EveryPackingOfFourBitWeightsCostsTheSame) {
 TEST(LowBitGemm, MarlinReadsTheOrderOfItsActivationsButNotItsLocks) {
   EXPECT_EQ(cost_of("_C::gptq_marlin_gemm", "f16[2,128] i32[8,128] f16[1,64] i32[128] i32[128] i32[128] 7")
                 .work.bytes,
-            input_and_result + 4096 + 128 + 2 * 512);
+            input_and_result + 4096 + 128 + 2L * 512);
 }
 
 TEST(LowBitGemm, EightBitOperandsInAnyPlace) {
@@ -54,7 +54,7 @@ TEST(LowBitGemm, EightBitOperandsInAnyPlace) {
 TEST(LowBitGemm, BytesOfFourBitFloatsHoldTwoEach) {
   for (const std::string weight : {"u8[48,64]", "u8[64,48]"}) {
     const Cost cost = cost_of("sglang::fp4_gemm", "u8[2,64] " + weight + " u8[2,8] u8[48,8] f32[] 15");
-    EXPECT_EQ(cost.work, (Work{2 * 2 * 48 * 128, 128 + 3072 + 16 + 384 + 4 + 192}));
+    EXPECT_EQ(cost.work, (Work{2L * 2 * 48 * 128, 128 + 3072 + 16 + 384 + 4 + 192}));
     EXPECT_EQ(cost.dtype, Dtype::f4x2);
   }
 }
@@ -79,7 +79,7 @@ const std::string weights = " bf16[8,32,32] bf16[8,32,16] ";
 TEST(Experts, ALoneTokenReadsJustItsExperts) {
   const std::string call = "bf16[1,32]" + weights + "f32[1,2] i32[1,2]";
   const Cost cost = cost_of("vllm::fused_experts", call);
-  EXPECT_EQ(cost.work, (Work{2 * 2 * 1536, 2 * 3072 + 64 + 64 + 16}));
+  EXPECT_EQ(cost.work, (Work{2L * 2 * 1536, 2 * 3072 + 64 + 64 + 16}));
   EXPECT_EQ(params_text(cost), "tokens=1,top_k=2,experts=8,hidden=32,width=16,dtype=bf16");
   EXPECT_EQ(cost.accuracy, Accuracy::exact);
   EXPECT_FALSE(cost.is_routed);
@@ -90,8 +90,8 @@ TEST(Experts, ALoneTokenReadsJustItsExperts) {
 TEST(Experts, ManyTokensMayReadThemAllAndEachProductIsAStage) {
   const Cost cost = cost_of("sglang::inplace_fused_experts", "bf16[10,32]" + weights + "f32[10,2] i32[10,2]");
   ASSERT_EQ(cost.stages.size(), 2U);
-  EXPECT_EQ(cost.stages[0].work, (Work{2 * 20 * 1024, 640 + 16384 + 160}));
-  EXPECT_EQ(cost.stages[1].work, (Work{2 * 20 * 512, 8192 + 640}));
+  EXPECT_EQ(cost.stages[0].work, (Work{2L * 20 * 1024, 640 + 16384 + 160}));
+  EXPECT_EQ(cost.stages[1].work, (Work{2L * 20 * 512, 8192 + 640}));
   EXPECT_EQ(cost.work, cost.stages[0].work + cost.stages[1].work);
   EXPECT_EQ(cost.accuracy, Accuracy::upper_bound);
   EXPECT_TRUE(cost.is_routed);
@@ -110,23 +110,23 @@ TEST(Experts, MarlinMakesARowForEachChoice) {
   const std::string order = " i32[132] i32[64] i32[8] i32[1] f32[1,2] ";
   const Cost up =
       cost_of("_moe_C::moe_wna16_marlin_gemm", "f16[1,32] None i32[8,2,64] f16[8,1,32]" + order + "8 2 0");
-  EXPECT_EQ(up.work, (Work{2 * 2 * 32 * 32, 64 + 2 * (512 + 64) + 128}));
+  EXPECT_EQ(up.work, (Work{2L * 2 * 32 * 32, 64 + 2 * (512 + 64) + 128}));
   const Cost down = cost_of("_moe_C::moe_wna16_marlin_gemm",
                             "f16[2,16] f16[2,32] i32[8,1,64] f16[8,1,32]" + order + "8 1 1");
-  EXPECT_EQ(down.work, (Work{2 * 2 * 32 * 16, 64 + 2 * (256 + 64) + 8 + 128}));
+  EXPECT_EQ(down.work, (Work{2L * 2 * 32 * 16, 64 + 2 * (256 + 64) + 8 + 128}));
   EXPECT_FALSE(down.is_routed);
 }
 
 TEST(Experts, AProductHasTheRowsOfItsLongerSide) {
   const std::string order = "i32[64] i32[8] i32[1] ";
   EXPECT_EQ(cost_of("aiter::ck_moe_stage1", "bf16[3,32]" + weights + order + "bf16[3,2,16] 2").work,
-            (Work{2 * 6 * 1024, 192 + 6 * 2048 + 192}));
+            (Work{2L * 6 * 1024, 192 + 6 * 2048 + 192}));
   EXPECT_EQ(cost_of("aiter::ck_moe_stage2", "bf16[3,2,16]" + weights + order + "bf16[3,32] 2").work,
-            (Work{2 * 6 * 512, 192 + 6 * 1024 + 192}));
+            (Work{2L * 6 * 512, 192 + 6 * 1024 + 192}));
   for (const std::string weight : {"f8e4m3[8,32,16]", "f8e4m3[8,16,32]"}) {
     EXPECT_EQ(
         cost_of("_C::cutlass_moe_mm", "bf16[6,32] f8e4m3[6,16] " + weight + " f32[1] f32[8] i32[8]").work,
-        (Work{2 * 6 * 512, 384 + 96 + 6 * 512 + 4 + 6 * 4}));
+        (Work{2L * 6 * 512, 384 + 96 + 6 * 512 + 4 + 6 * 4}));
   }
 }
 

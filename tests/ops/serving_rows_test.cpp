@@ -17,10 +17,10 @@ Work work_of(std::string_view op, std::string_view notation) {
 }
 
 TEST(ServingRows, ANormCostsTheSameWhereverItsResultGoes) {
-  const Work plain{8 * 32, 64 + 64 + 16};
+  const Work plain{8L * 32, 64 + 64 + 16};
   EXPECT_EQ(work_of("_C::rms_norm", "bf16[4,8] bf16[4,8] bf16[8] 0.1"), plain);
   EXPECT_EQ(work_of("aiter::rms_norm", "bf16[4,8] bf16[8] 0.1 0"), plain);
-  const Work with_residual{9 * 32, 4 * 64 + 16};
+  const Work with_residual{9L * 32, 4 * 64 + 16};
   EXPECT_EQ(work_of("_C::fused_add_rms_norm", "bf16[4,8] bf16[4,8] bf16[8] 0.1"), with_residual);
   EXPECT_EQ(work_of("aiter::add_rmsnorm", "bf16[4,8] bf16[4,8] bf16[4,8] bf16[4,8] bf16[8]"), with_residual);
 }
