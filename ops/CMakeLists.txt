@@ -12,7 +12,10 @@ kprof_library(ops
     families/conv_shape.cpp families/copy.cpp families/gemm.cpp families/index.cpp families/norm.cpp
     families/optimizer.cpp families/pointwise.cpp families/pooling.cpp families/recurrent.cpp
     families/reduction.cpp families/streaming.cpp families/triton.cpp families/wrapper.cpp
-    serving/batch.cpp
-  PUBLIC kprof::core kprof::kernels)
+    serving/batch.cpp serving/config_keys.cpp serving/engine.cpp serving/layer_costs.cpp serving/layer_plan.cpp
+    serving/model_config.cpp serving/quantisation.cpp
+  PUBLIC kprof::core kprof::kernels nlohmann_json::nlohmann_json
+  PRIVATE PkgConfig::re2)
 kprof_embed_text(kprof_ops custom/serving.costs)
 kprof_embed_text(kprof_ops devices/known.peaks)
+kprof_embed_text(kprof_ops serving/architectures.json)

@@ -85,6 +85,7 @@ enum class WhyNoCost : std::uint8_t {
   missing_argument,
   unexpected_arguments,
   only_queued,
+  no_lengths,
 };
 
 struct NoCost {

@@ -1,7 +1,7 @@
 kprof_library(reports
   SOURCES
     pages/advice_text.cpp pages/coverage_text.cpp pages/diff_text.cpp pages/rank_text.cpp pages/report_page.cpp
-    pages/step_text.cpp pages/summary.cpp
+    pages/serving_text.cpp pages/step_text.cpp pages/summary.cpp
     printers/csv.cpp printers/html.cpp printers/human.cpp printers/json.cpp printers/markdown.cpp
     printers/printers.cpp printers/terminal.cpp
     tables/advice_views.cpp tables/columns.cpp tables/diff_table.cpp tables/kept_rows.cpp

@@ -10,7 +10,7 @@ std::optional<Cost> attention_over(const Batch& batch, const AttentionLayer& lay
   Count pairs;
   bool is_windowed = false;
   for (const Requests& requests : {batch.prefill, batch.decode}) {
-    if (requests.count == 0) continue;
+    if (requests.count == 0 && requests.tokens == 0) continue;
     if (!requests.tokens || !requests.lengths) return std::nullopt;
     const Count tokens = *requests.tokens;
     const auto [all_keys, squares, products] = *requests.lengths;

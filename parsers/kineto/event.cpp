@@ -144,6 +144,7 @@ void read_argument(std::string_view key, json::value value, KinetoEvent& event) 
   else if (key == "shared memory") event.geometry.shared_bytes = natural_number<std::int32_t>(value);
   else if (key == "Total Allocated") event.allocated = natural_number(value);
   else if (key == "Total Reserved") event.reserved = natural_number(value);
+  else if (key == "kernel") event.kernel = scalar_text(value);
   else if (key == "sycl queue") event.is_of_other_vendor = true;
   else read_merge_argument(key, value, event);
   // clang-format on
@@ -163,7 +164,9 @@ void read_category(std::string_view name, KinetoEvent& event) {
   }
 }
 
-bool is_kept_python_call(std::string_view name) { return module_called(name) || is_user_function(name); }
+bool is_kept_python_call(std::string_view name) {
+  return module_called(name) || is_user_function(name) || runs_serving_step(name);
+}
 
 /// Most of a trace with stacks is Python calls of no interest. Their names are not even copied.
 void read_name(json::value value, KinetoEvent& event) {

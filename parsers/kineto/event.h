@@ -37,6 +37,7 @@ struct KinetoEvent {
   std::string_view process;  ///< A number in most files, but "stream 7" or another label in some.
   std::string_view thread;
   std::string_view process_name;  ///< What a metadata event calls its process.
+  std::string_view kernel;        ///< What a launch on ROCm launches.
   Timing timing;
 
   std::int64_t rank = absent;  ///< Added by tools that merge traces.

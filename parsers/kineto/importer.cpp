@@ -108,12 +108,18 @@ ArgumentsId KinetoImporter::arguments_of(const KinetoEvent& event) {
 }
 
 void KinetoImporter::add_python_call(const KinetoEvent& event) {
-  const std::optional<std::string_view> module = module_called(event.name);
+  Span span{.thread = builder_.thread(thread_of(event))};
+  if (const std::optional<std::string_view> module = module_called(event.name)) {
+    std::tie(span.name, span.kind) = std::pair(builder_.name(*module), Span::Kind::module);
+  } else if (runs_serving_step(event.name)) {
+    std::tie(span.name, span.kind) =
+        std::pair(builder_.name(file_and_function(event.name)), Span::Kind::range);
+  } else {
+    std::tie(span.name, span.kind) =
+        std::pair(builder_.name(source_of_function(event.name)), Span::Kind::frame);
+  }
   sorter_.add(RecordList::spans, builder_.trace().spans.size(), source_);
-  builder_.add(Span{.name = module ? builder_.name(*module) : builder_.name(source_of_function(event.name)),
-                    .thread = builder_.thread(thread_of(event)),
-                    .kind = module ? Span::Kind::module : Span::Kind::frame},
-               event.timing);
+  builder_.add(span, event.timing);
 }
 
 void KinetoImporter::add_arrow(const KinetoEvent& event) {
@@ -128,6 +134,9 @@ void KinetoImporter::add_api_call(const KinetoEvent& event) {
                .external_id = external_id_of(event),
                .name = builder_.name(event.name),
                .thread = builder_.thread(thread_of(event))};
+  // Only a captured launch needs its kernel's name, which is long.
+  saw_capture_ |= event.name.ends_with("Capture");
+  if (saw_capture_ && !event.kernel.empty()) call.kernel = builder_.kernel_name(event.kernel);
   if (event.geometry.grid[0] != 0) call.geometry = builder_.trace().geometries.add(event.geometry);
   sorter_.add(RecordList::api_calls, builder_.trace().api_calls.size(), source_);
   builder_.add(call, event.timing);

@@ -49,6 +49,7 @@ class KinetoImporter {
   std::string argument_key_;
   bool has_old_categories_ = false;
   bool saw_amd_ = false;
+  bool saw_capture_ = false;
   bool saw_cuda_ = false;
   bool saw_other_vendor_ = false;
 };

@@ -35,6 +35,23 @@ bool is_user_function(std::string_view event_name) {
   return end != std::string_view::npos && is_user_source(event_name.substr(0, end + 3));
 }
 
+bool runs_serving_step(std::string_view event_name) {
+  constexpr auto functions = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"srt/model_executor/model_runner.py(", "): forward_extend"},
+      {"srt/model_executor/model_runner.py(", "): forward_decode"},
+      {"/cuda_graph_runner.py(", "): replay"},
+      {"/gpu_model_runner.py(", "): execute_model"},
+  });
+  return std::ranges::any_of(functions, [&](const auto& function) {
+    return event_name.ends_with(function.second) && contains(event_name, function.first);
+  });
+}
+
+std::string file_and_function(std::string_view event_name) {
+  const std::string_view path = event_name.substr(0, event_name.rfind(".py(") + 3);
+  return fmt::format("{}{}", path.substr(path.rfind('/') + 1), event_name.substr(event_name.rfind(':')));
+}
+
 std::string source_of_function(std::string_view event_name) {
   const std::size_t open = event_name.find(".py(") + 3;
   const std::string_view line = event_name.substr(open + 1);

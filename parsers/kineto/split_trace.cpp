@@ -22,6 +22,7 @@ class PartWriter {
 
   void add(ApiCall call) {
     call.name = name(call.name);
+    call.kernel = name(call.kernel);
     call.thread = copy(call.thread, whole_.threads, part_.threads, threads_);
     call.geometry = copy(call.geometry, whole_.geometries, part_.geometries, geometries_);
     observe(call.start);

@@ -31,7 +31,39 @@ std::string percent(Total duration, const Coverage& coverage) {
   return human_share(share_of(duration, coverage.whole));
 }
 
+/// The settings that put what a cost needs into an engine's trace.
+struct EngineSettings {
+  std::string_view captures, shapes, lengths;
+};
+
+constexpr EngineSettings of_vllm{"--profiler-config.capture_torch_profiler true",
+                                 "--profiler-config.torch_profiler_record_shapes true",
+                                 "--profiler-config.detailed_trace_annotation true"};
+constexpr EngineSettings of_sglang{"--enable-profile-cuda-graph", "SGLANG_PROFILE_RECORD_SHAPES=1",
+                                   R"("detailed_annotations": true in /start_profile)"};
+
+/// The model's configuration explains most, and takes no new trace.
+std::optional<std::string> serving_remedy_for(WhyNoCost why, const Coverage& coverage) {
+  if (coverage.engine <= Engine::transformers || coverage.has_whole_graphs) return std::nullopt;
+  const EngineSettings& settings = coverage.engine == Engine::vllm ? of_vllm : of_sglang;
+  const auto remedy = [&](std::string_view gap, std::string_view setting) {
+    return !coverage.needs_model ? fmt::format("{}; run {} with {}", gap, name_of(coverage.engine), setting)
+                              : fmt::format("{}; add --model with the model's config.json", gap);
+  };
+  if (why == WhyNoCost::graph_replay) return remedy("unattributed: replayed by a graph", settings.captures);
+  if (why == WhyNoCost::no_shapes && !coverage.has_nvtx_format)
+    return remedy("unmodelled: no shapes", settings.shapes);
+  if (why == WhyNoCost::no_lengths)
+    return fmt::format("unmodelled: attention's lengths are unknown; run {} with {}",
+                       name_of(coverage.engine), settings.lengths);
+  if (!coverage.needs_model || (why != WhyNoCost::no_model && why != WhyNoCost::missing_argument))
+    return std::nullopt;
+  return remedy("unmodelled: the trace does not tell the work of " + longest_names(coverage.gaps.at(why)),
+                "");
+}
+
 std::string remedy_for(WhyNoCost why, const Coverage& coverage) {
+  if (auto remedy = serving_remedy_for(why, coverage)) return *std::move(remedy);
   const Coverage::TimeByOp& ops = coverage.gaps.at(why);
   const std::string_view with_shapes = coverage.has_nvtx_format
                                            ? "torch.autograd.profiler.emit_nvtx(record_shapes=True)"
@@ -45,12 +77,14 @@ std::string remedy_for(WhyNoCost why, const Coverage& coverage) {
     case WhyNoCost::graph_replay:
       return coverage.has_whole_graphs
                  ? "unattributed: graphs traced as a whole; record with nsys profile --cuda-graph-trace=node"
-                 : "unattributed: replayed by a graph; include a step without graphs, or use kprof record";
+                 : "unattributed: replayed by a graph; give --capture a trace without graphs, or use kprof "
+                   "record";
     case WhyNoCost::no_shapes: return fmt::format("unmodelled: no shapes; record with {}", with_shapes);
     case WhyNoCost::no_model:
       return fmt::format("unmodelled: no model for {}; see --costs", longest_names(ops));
     case WhyNoCost::only_queued:
       return "unmodelled: the trace times only the queueing of " + longest_names(ops);
+    case WhyNoCost::no_lengths:
     case WhyNoCost::missing_argument:
       return "unmodelled: the trace lacks an argument of " + longest_names(ops);
     case WhyNoCost::unexpected_arguments: return "unmodelled: unexpected arguments to " + longest_names(ops);

@@ -27,6 +27,12 @@ const UseWords& words_for(Use use);
 /// How long a step takes and where that goes, and which are slow and why.
 std::vector<std::string> step_lines(const Digest& digest);
 
+/// A line for each phase of serving, with its tokens, its floor and where its time goes.
+std::vector<std::string> serving_lines(const Digest& digest);
+
+/// "93.0% compute, 7.0% idle (6.2% launch-bound)"
+std::string parts_of_time(const WindowSums& windows);
+
 /// Names the greatest cause of idle time, if it is a tenth of the time and none of the first `shown`
 /// findings has most of it.
 std::optional<std::string> untold_stall(const Digest& digest, std::size_t shown);

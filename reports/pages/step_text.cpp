@@ -49,26 +49,6 @@ std::string length_phrase(const Digest& digest, const WindowSums& windows) {
                      mean_differs ? "; the mean is " + human_duration(mean) : "");
 }
 
-/// Parts under half a percent are left to `--by timeline`.
-std::string parts_phrase(const WindowSums& windows) {
-  const auto part = [&](Use use) {
-    return fmt::format("{} {}", human_share(share_of(windows.time[use], windows.length)),
-                       words_for(use).label);
-  };
-  std::vector<std::string> busy;
-  std::vector<std::string> idle;
-  for (std::size_t i = 0; i < static_cast<std::size_t>(Use::unknown); ++i) {
-    const auto use = static_cast<Use>(i);
-    if (200 * windows.time[use] >= windows.length || use == Use::compute)
-      (use < Use::launch ? busy : idle).push_back(part(use));
-  }
-  if (windows.time[Use::unknown] > 0) busy.push_back(part(Use::unknown));
-  const bool tells_causes = !idle.empty() && 20 * windows.time.idle() >= windows.length;
-  return fmt::format("{}, {} idle{}", fmt::join(busy, ", "),
-                     human_share(share_of(windows.time.idle(), windows.length)),
-                     tells_causes ? fmt::format(" ({})", fmt::join(idle, ", ")) : "");
-}
-
 std::string in_culprit(std::string_view culprit) {
   if (culprit.empty()) return "";
   return ", in " +
@@ -106,6 +86,26 @@ std::optional<std::string> slow_step_line(const Digest& digest) {
 
 const UseWords& words_for(Use use) { return use_words[static_cast<std::size_t>(use)]; }
 
+/// Parts under half a percent are left to `--by timeline`.
+std::string parts_of_time(const WindowSums& windows) {
+  const auto part = [&](Use use) {
+    return fmt::format("{} {}", human_share(share_of(windows.time[use], windows.length)),
+                       words_for(use).label);
+  };
+  std::vector<std::string> busy;
+  std::vector<std::string> idle;
+  for (std::size_t i = 0; i < static_cast<std::size_t>(Use::unknown); ++i) {
+    const auto use = static_cast<Use>(i);
+    if (200 * windows.time[use] >= windows.length || use == Use::compute)
+      (use < Use::launch ? busy : idle).push_back(part(use));
+  }
+  if (windows.time[Use::unknown] > 0) busy.push_back(part(Use::unknown));
+  const bool tells_causes = !idle.empty() && 20 * windows.time.idle() >= windows.length;
+  return fmt::format("{}, {} idle{}", fmt::join(busy, ", "),
+                     human_share(share_of(windows.time.idle(), windows.length)),
+                     tells_causes ? fmt::format(" ({})", fmt::join(idle, ", ")) : "");
+}
+
 std::string left_out_of_steps(const Digest& digest) {
   std::map<std::string_view, std::set<std::int64_t>, std::greater<>> steps;  // by why
   std::map<Phase, Total> phases;
@@ -131,11 +131,11 @@ std::string left_out_of_steps(const Digest& digest) {
 }
 
 std::vector<std::string> step_lines(const Digest& digest) {
-  std::vector<std::string> lines;
+  std::vector<std::string> lines = serving_lines(digest);
   const WindowSums windows = digest.windows();
-  if (windows.time.total() > 0) {
-    lines.push_back(fmt::format("{}: {}", length_phrase(digest, windows), parts_phrase(windows)));
-  } else if (digest.has_steps() && windows.length > 0) {
+  if (lines.empty() && windows.time.total() > 0) {
+    lines.push_back(fmt::format("{}: {}", length_phrase(digest, windows), parts_of_time(windows)));
+  } else if (lines.empty() && digest.has_steps() && windows.length > 0) {
     lines.push_back(length_phrase(digest, windows));
   }
   if (const auto line = slow_step_line(digest)) lines.push_back(*line);

@@ -103,7 +103,9 @@ std::string totals_line(const Digest& digest) {
   if (overview.unknown_tensor_core_duration > 0)
     text += fmt::format(", {} unknown",
                         human_share(share_of(overview.unknown_tensor_core_duration, whole["duration"])));
-  if (digest.has_steps()) text += utilisation(whole);
+  if (100 * whole["overlap"] > whole["duration"])
+    text += fmt::format("; {} overlaps within streams", human_duration(whole["overlap"]));
+  if (digest.has_steps() && overview.serving.empty()) text += utilisation(whole);
   if (whole.peak_allocated != absent) text += "; peak memory " + human_bytes(whole.peak_allocated);
   return text;
 }

@@ -37,7 +37,7 @@ bool is_mostly_rated(T t) { return t.limit_ns.value() > 0 && !t.is_sliver(t.rate
 /// Zero if it is too little to give the group a rate.
 Total time_with_rates(T group) {
   const Total time = group["modelled_duration"] - group["rateless_duration"];
-  return group.is_sliver(time) ? 0 : time;
+  return group.is_sliver(time) ? 0 : time - group["rated_overlap"];
 }
 
 /// A link's bandwidth is that of the collectives alone, whatever else the group holds.
@@ -59,28 +59,30 @@ Cell gbytes_per_s(Total work, Total ns) { return work == 0 ? Cell() : ratio(work
 
 // A call's rates stand on the launches that carry its cost.
 Cell call_tflops(L ref) {
-  return ref.carries_rate() ? tflops(ref.cost()->work.flops.value(), ref.call().duration) : Cell();
+  return ref.carries_rate() ? tflops(ref.cost()->work.flops.value(), ref.call().running_time()) : Cell();
 }
 
 Cell call_gbytes_per_s(L ref) {
-  return ref.carries_rate() ? gbytes_per_s(ref.cost()->work.bytes.value(), ref.call().duration) : Cell();
+  return ref.carries_rate() ? gbytes_per_s(ref.cost()->work.bytes.value(), ref.call().running_time())
+                            : Cell();
 }
 
 Cell call_efficiency(L l) {
-  return l.carries_cost() && l.call().roofline ? over(l.call().roofline->limit_ns(), l.call().duration)
+  return l.carries_cost() && l.call().roofline ? over(l.call().roofline->limit_ns(), l.call().running_time())
                                                : Cell();
 }
 
 Cell call_message_bytes(L ref) { return message_of(ref) ? Total{message_of(ref)->bytes.value()} : Cell(); }
 
 Cell call_algorithm_bandwidth(L l) {
-  return message_of(l) && l.carries_rate() ? ratio(message_of(l)->bytes.value(), l.call().duration) : Cell();
+  return message_of(l) && l.carries_rate() ? ratio(message_of(l)->bytes.value(), l.call().running_time())
+                                           : Cell();
 }
 
 Cell call_bus_bandwidth(L ref) {
   const Message* message = message_of(ref);
   if (!message || !message->bus_factor || !ref.carries_rate()) return {};
-  return over(*message->bus_factor * static_cast<double>(message->bytes.value()), ref.call().duration);
+  return over(*message->bus_factor * static_cast<double>(message->bytes.value()), ref.call().running_time());
 }
 
 Cell reason(L ref) {
@@ -168,6 +170,26 @@ Accuracy utilisation_accuracy(T group) {
   return sums.unrated_matrix_duration > 0 ? Accuracy::assumed : sums.compute_accuracy;
 }
 
+Cell mbu(T group) { return utilisation(group, group.windows().matrix_memory_ns.value()); }
+
+Cell floor_of(T group) {
+  const WindowSums& sums = group.windows();
+  const double limit_ns = sums.matrix_limit_ns.value();
+  return is_empty(utilisation(group, limit_ns)) ? Cell() : sums.mean_of(static_cast<Total>(limit_ns));
+}
+
+template <Total WindowSums::* tokens, Total WindowSums::* telling>
+Cell mean_tokens(T group) {
+  const WindowSums& sums = group.windows();
+  return sums.count > 0 && sums.*telling == sums.count ? sums.mean_of(sums.*tokens) : Cell();
+}
+
+Cell tokens_per_s(T group) {
+  const std::optional<Total> tokens = group.windows().tokens();
+  if (!tokens || group.windows().length == 0) return {};
+  return over(1e9 * static_cast<double>(*tokens), group.windows().length);
+}
+
 Cell natural(std::int64_t value) { return value < 0 ? Cell() : Total{value}; }
 Cell triple(const Triple& value) { return value[0] == 0 ? Cell() : value; }
 Cell number_if(bool known, Total value) { return known ? value : Cell(); }
@@ -189,8 +211,8 @@ Cell flops_of(T t) {
 Cell yes_or_no(bool value) { return value ? "yes" : "no"; }
 
 constexpr std::string_view anywhere;
-constexpr std::string_view by_window = "step rank timeline";
-constexpr std::string_view by_pass = "module range step rank timeline";
+constexpr std::string_view by_window = "step phase rank timeline";
+constexpr std::string_view by_pass = "module range step phase rank timeline";
 constexpr auto needs_peaks = ReportColumn::Trait::needs_peaks;
 constexpr auto sums_subtree = ReportColumn::Trait::sums_subtree;
 
@@ -200,7 +222,7 @@ constexpr auto columns = std::to_array<ReportColumn>({
      [](L l) { return text_cell(name_of(l.activity().kind)); }},
     {{"kernel", "Kernel", text, "full demangled name; tables shorten it", short_kernel_name},
      [](L l) { return text_cell(l.kernel()); }},
-    {{"op", "Op", text, "innermost op around the launch, as the trace spells it"},
+    {{"op", "Op", text, "innermost op around the launch, as the trace spells it; a collective's kind, or a role in --model"},
      [](L l) { return text_cell(l.op()); }},
     {{"caller", "Caller", text, "outermost op around the launch"},
      [](L l) { return text_cell(l.text(l.call().caller)); }},
@@ -357,7 +379,7 @@ constexpr auto columns = std::to_array<ReportColumn>({
      [](R r) { return r.rank.lateness ? Cell(*r.rank.lateness) : Cell(); }, "rank"},
     {{"straggler", "Straggler", text, "yes if the others wait for it again and again; empty if the traces cannot tell"},
      [](R r) { return r.rank.is_straggler ? yes_or_no(*r.rank.is_straggler) : Cell(); }, "rank"},
-    {{"phase", "Phase", text, "train or eval for a step; eval or start_up for work that is in none"},
+    {{"phase", "Phase", text, "train, eval, prefill, decode or mixed for a step; eval or start_up for work that is in none"},
      [](L l) { return text_cell(name_of(l.call().phase)); }},
     {always({"slow", "Slow", text, "yes for a step that takes far longer than the median one"}),
      [](T t) { return yes_or_no(t.has_slow_step); }, "step timeline"},
@@ -371,12 +393,26 @@ constexpr auto columns = std::to_array<ReportColumn>({
      [](T t) { return t.calls == 0 ? Cell() : t["duration"] / t.calls; }},
     {{"launch_wait_ns", "Waited for", duration, "the launch-bound idle time just before its launches"},
      [](T t) { return number_if(t.knows("launch_wait") && t.windows().time.total() > 0, t["launch_wait"]); }},
+    {{"overlap_ns", "Overlap", duration, "the part of its time in which the kernel ahead in its stream still ran; rates leave it out"},
+     Both{[](L l) { return Cell(Total{l.launch().overlap}); }, [](T t) { return number_if(t.knows("overlap"), t["overlap"]); }}},
+    {{"prefill_tokens", "Prefill", count, "tokens of prompts that a serving step computes, as a mean over steps and devices"},
+     mean_tokens<&WindowSums::prefill_tokens, &WindowSums::with_prefill_tokens>, by_window},
+    {{"decode_tokens", "Decode", count, "the same for generated tokens"},
+     mean_tokens<&WindowSums::decode_tokens, &WindowSums::with_decode_tokens>, by_window},
+    {{"tokens_per_s", "Tokens/s", rate, "both kinds of tokens, over wall_ns"},
+     tokens_per_s, by_window},
+    {{"floor_ns", "Floor", duration, "the least time that the device needs for a step's products and attention"},
+     floor_of, by_window, needs_peaks},
+    {{"mbu", "MBU", efficiency, "their bytes, mostly weights and cache, over what memory could deliver in wall_ns"},
+     mbu, by_window, needs_peaks},
+    {{"repeats", "Repeats", count, "the modules that a folded row stands for"},
+     [](R r) { return number_if(r.repeats > 1, r.repeats); }, "module", sums_subtree},
 });
 // clang-format on
 
 bool rests_on_costs(const Heading& heading) {
-  return heading.unit == flops || heading.unit == rate || heading.unit == efficiency ||
-         heading.name == "bytes" || heading.name == "message_bytes";
+  return heading.unit == flops || (heading.unit == rate && heading.name != "tokens_per_s") ||
+         heading.unit == efficiency || heading.name == "bytes" || heading.name == "message_bytes";
 }
 
 }  // namespace
@@ -402,6 +438,8 @@ Accuracy ReportColumn::accuracy(const LaunchRef& ref) const {
 
 Accuracy ReportColumn::accuracy(const Totals& group) const {
   if (heading.name == "mfu" || heading.name == "hfu") return utilisation_accuracy(group);
+  if (heading.name == "mbu" || heading.name == "floor_ns")
+    return group.windows().has_routed_bytes && group.windows().unrated_matrix_duration == 0 ? Accuracy::upper_bound : utilisation_accuracy(group);
   return rests_on_costs(heading) ? group.accuracy : Accuracy::exact;
 }
 
@@ -417,10 +455,7 @@ const ReportColumn& op_or_kernel_column() {
        [](std::string_view name) {
          return consume_prefix(name, "aten::") ? std::string(name) : short_kernel_name(name);
        }},
-      [](L l) {
-        return text_cell(l.call().op != absent && l.call().status() != Status::unattributed ? l.op()
-                                                                                            : l.kernel());
-      }};
+      [](L l) { return text_cell(l.call().has_own_op() ? l.op() : l.kernel()); }};
   return column;
 }
 

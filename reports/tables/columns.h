@@ -15,8 +15,9 @@ namespace kprof {
 /// A group of launches, among the others of its table.
 struct GroupRow {
   const Totals& totals;
-  Total whole = 0;  ///< The time that shares are of.
-  RankWait rank;    ///< If the group is a rank.
+  Total whole = 0;    ///< The time that shares are of.
+  RankWait rank;      ///< If the group is a rank.
+  Total repeats = 0;  ///< If it is a module.
 };
 
 /// The one description of a column of launches, or of groups of them.

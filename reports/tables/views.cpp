@@ -52,7 +52,7 @@ Table module_rows(const View& view, const Query& query, const Digest& digest) {
     const Cell path = text_cell(nodes[row].path);
     if (&column == view.keys.front()) return path;
     if (column.trait == ReportColumn::Trait::sums_subtree)
-      return column.cell({nodes[row].totals, digest.duration});
+      return column.cell({nodes[row].totals, digest.duration, {}, nodes[row].repeats});
     if (const Group* own = grouping.find({path})) return column.cell(grouping, *own, digest.duration);
     return column.is_attribute() ? Cell() : column.cell({Totals(), digest.duration});
   };
@@ -112,11 +112,13 @@ std::span<const View> all_views() {
     view_of("family", "each family of ops", "family",
      "family,calls,duration_ns,share,tflops,gbytes_per_s,efficiency,tensor_core_share,modelled_share,flops,bytes", "duration_ns"),
     view_of("module", "the tree of modules, with forward and backward side by side", "module",
-     "module,tree_ns,tree_share,forward_ns,backward_ns,recompute_ns,tree_efficiency,forward_flops,backward_flops", "tree_ns", module_rows, parts_of<ModuleTree>()),
+     "module,repeats,tree_ns,tree_share,forward_ns,backward_ns,recompute_ns,tree_efficiency,forward_flops,backward_flops", "tree_ns", module_rows, parts_of<ModuleTree>()),
     view_of("range", "each innermost user range", "range",
      "range,duration_ns,share,forward_ns,backward_ns,recompute_ns,efficiency,tflops,gbytes_per_s,calls", "duration_ns"),
     view_of("step", "each step, with where its time went, and its MFU and HFU", "step,phase",
-     "step,phase,wall_ns,duration_ns,mfu,hfu,idle_ns,warm_up,slow,whole,forward_ns,backward_ns,recompute_ns,modelled_share,launches,flops", "step"),
+     "step,phase,prefill_tokens,decode_tokens,wall_ns,duration_ns,mfu,hfu,idle_ns,warm_up,slow,whole,forward_ns,backward_ns,recompute_ns,modelled_share,launches,flops", "step"),
+    view_of("phase", "each phase, such as prefill and decode, with tokens a second and a step's floor", "phase",
+     "phase,wall_ns,prefill_tokens,decode_tokens,tokens_per_s,floor_ns,mbu,mfu,idle_ns,duration_ns,share,modelled_share", "duration_ns"),
     view_of("rank", "each rank of a distributed job, and which the others wait for", "rank",
      "rank,wall_ns,compute_ns,communication_ns,idle_ns,wait_ns,late_ns,straggler,mfu,bus_gbytes_per_s,duration_ns,peak_allocated_bytes", "rank", rank_rows),
     view_of("timeline", "each step on each device, with idle time by cause", "rank,device,step,phase",

@@ -22,8 +22,7 @@ void note_name(Setup& setup, std::string_view name) {
   setup.has_old_pytorch |=
       name == "AddmmBackward" || name == "MmBackward" || name == "CudnnConvolutionBackward";
   setup.has_serving_ops |=
-      starts_with_any(name, {"vllm::", "_C_cache_ops::", "sgl_kernel::", "sglang::", "execute_context_",
-                             "execute_new_", "step[DECODE", "step[EXTEND"});
+      starts_with_any(name, {"vllm::", "_C_cache_ops::", "sgl_kernel::", "sglang::"}) || read_step_mark(name);
   setup.trains |= name.starts_with("Optimizer.step") || is_autograd_node(name);
   setup.uses_ddp |= starts_with_any(
       name, {"DistributedDataParallel", "torch::distributed::reducer::", "torch.distributed.ddp.reducer::"});
@@ -44,7 +43,7 @@ int convolution_rank_in(std::string_view op) {
 
 Setup setup_of(const Analysis& analysis) {
   const Trace& trace = analysis.trace;
-  Setup setup{.uses_pytorch = trace.format == "PyTorch profiler"};
+  Setup setup{.uses_pytorch = trace.format == "PyTorch profiler", .engine = analysis.engine};
   setup.has_python_stacks =
       setup.uses_pytorch && std::ranges::count(trace.spans, Span::Kind::frame, &Span::kind) > 0;
   for (std::size_t i = 0; i < trace.strings.size(); ++i)
@@ -65,7 +64,7 @@ Setup setup_of(const Analysis& analysis) {
 }
 
 void FlopRate::add(const Call& call) {
-  if (call.cost()) merge_into(*this, {call.cost()->work.flops.value(), call.duration, call.accuracy()});
+  if (call.cost()) merge_into(*this, {call.cost()->work.flops.value(), call.running_time(), call.accuracy()});
 }
 
 double FlopRate::tflops() const { return share_of(flops, 1000 * time); }

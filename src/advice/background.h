@@ -20,6 +20,7 @@ struct Setup {
   bool has_old_pytorch = false;
   bool has_old_gpu = false;  ///< Too old for Triton, and so for torch.compile.
   bool has_serving_ops = false;
+  Engine engine = Engine::none;
   bool trains = false;
   bool uses_ddp = false;
   bool uses_fsdp = false;
@@ -28,11 +29,12 @@ struct Setup {
   bool loader_uses_gpu = false;
   std::set<int> convolution_ranks;          ///< The numbers of spatial dimensions that its ops are named for.
   std::set<std::int64_t> tensor_core_gpus;  ///< The ids of the devices whose kernels' names show them.
-  KPROF_FIELDS(uses_pytorch, has_old_pytorch, has_old_gpu, has_serving_ops, trains, uses_ddp, uses_fsdp,
-               has_sparse_gradients, has_python_stacks, loader_uses_gpu, convolution_ranks, tensor_core_gpus)
+  KPROF_FIELDS(uses_pytorch, has_old_pytorch, has_old_gpu, has_serving_ops, engine, trains, uses_ddp,
+               uses_fsdp, has_sparse_gradients, has_python_stacks, loader_uses_gpu, convolution_ranks,
+               tensor_core_gpus)
   /// vLLM or SGLang, where the model's code is the engine's and not the user's.
-  bool is_serving_engine() const { return has_serving_ops && !trains; }
-  bool can_compile() const { return uses_pytorch && !has_old_gpu; }
+  bool is_serving_engine() const { return (has_serving_ops || engine > Engine::transformers) && !trains; }
+  bool can_compile() const { return uses_pytorch && !has_old_gpu && !is_serving_engine(); }
   /// What to add to a change that needs a recent PyTorch.
   std::string_view upgrade_note() const { return has_old_pytorch ? " (upgrade PyTorch first)" : ""; }
 };

@@ -81,6 +81,14 @@ void gather_chains(const Workload& work, Ledger& ledger, Chains& chains) {
   }
 }
 
+std::string how_to_fuse(const Setup& setup) {
+  if (setup.is_serving_engine())
+    return "Choose a backend of the engine that has these fused, or write one kernel for each chain";
+  if (!setup.can_compile()) return "Write one kernel for each chain";
+  if (setup.engine == Engine::transformers) return std::string(how_to_compile_generation);
+  return fmt::format("Wrap the code in torch.compile{}", setup.upgrade_note());
+}
+
 void tell_chains(const Chains& chains, Adviser& adviser) {
   if (!adviser.is_worth_telling(chains.claim)) return;
   const auto& [costliest, time] = greatest(chains.time_by_ops);
@@ -90,9 +98,7 @@ void tell_chains(const Chains& chains, Adviser& adviser) {
        fmt::format("{} in {}, each op a trip through memory; {} of it is {}", adviser.per_step(whole),
                    adviser.count_per_step(chains.count, "chain", "chains"),
                    human_share(share_of(time, whole)), costliest),
-       adviser.setup().can_compile()
-           ? fmt::format("Wrap the code in torch.compile{}", adviser.setup().upgrade_note())
-           : "Write one kernel for each chain"},
+       how_to_fuse(adviser.setup())},
       chains.claim);
 }
 

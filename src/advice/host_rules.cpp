@@ -144,8 +144,15 @@ std::string how_to_launch_less(const Setup& setup, bool uses_graphs) {
                                      : "Part of the step is in CUDA graphs already: capture the rest with "
                                        "it, if that has no syncs, or raise the batch size";
   }
-  if (setup.is_serving_engine())
-    return "Have the engine capture CUDA graphs for batches of this size, or raise the batch size";
+  if (setup.is_serving_engine()) {
+    constexpr std::array options{"", "", " (--max-cudagraph-capture-size, and no --enforce-eager)",
+                                 " (--cuda-graph-max-bs, and no --disable-cuda-graph)"};
+    return fmt::format(
+        "Have the engine capture CUDA graphs for batches of this size{}, or raise the batch size",
+        options[static_cast<std::size_t>(setup.engine)]);
+  }
+  if (setup.engine == Engine::transformers && setup.can_compile())
+    return std::string(how_to_compile_generation) + ", or raise the batch size";
   // FSDP allocates, frees and communicates between the layers, from Python.
   if (setup.uses_fsdp && setup.can_compile())
     return "Launch fewer kernels by wrapping each layer in torch.compile, or raise the batch size";

@@ -91,6 +91,9 @@ std::vector<Pool<Facts>> pool_sizes(const std::map<std::int64_t, Facts>& by_size
   return pools;
 }
 
+inline constexpr std::string_view how_to_compile_generation =
+    R"(Pass cache_implementation="static" to generate(), which then compiles its decode step into a CUDA graph)";
+
 /// The part of a GEMM's time that is taken to outlast a change, where it has no roofline.
 inline constexpr double unrated_share_kept = 0.5;
 

@@ -74,9 +74,7 @@ Wrapper Workload::fsdp_around(const Call& call) const {
 }
 
 std::string Workload::label(const Call& call) const {
-  return call.status() == Status::unattributed || call.op == absent
-             ? kernel_labels_[activity(main_launch(call)).name]
-             : op_labels_[analysis_.trace.spans[call.op].name];
+  return call.has_own_op() ? op_labels_[call.op_name] : kernel_labels_[activity(main_launch(call)).name];
 }
 
 void Workload::offer(std::optional<Example>& example, const Call& call, double weight,
@@ -111,7 +109,8 @@ double least_time(const Call& call) {
 
 bool runs_well(const Call& call) {
   constexpr double good_efficiency = 0.6;
-  return call.roofline && call.roofline->limit_ns() >= good_efficiency * static_cast<double>(call.duration);
+  return call.roofline &&
+         call.roofline->limit_ns() >= good_efficiency * static_cast<double>(call.running_time());
 }
 
 }  // namespace kprof::advice

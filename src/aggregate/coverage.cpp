@@ -17,6 +17,8 @@ void Coverage::add(const LaunchRef& ref) {
     if (cost->accuracy != Accuracy::exact) inexact += time;
     return;
   }
+  merge_into(engine, ref.source->analysis.engine);
+  needs_model |= !ref.source->analysis.has_model && is_matrix_work(ref.launch().family);
   has_nvtx_format |= ref.trace().needs_nvtx_markers;
   TimeByOp& ops = gaps[std::get<NoCost>(*call.estimate).why];
   const auto op = ops.find(ref.op());

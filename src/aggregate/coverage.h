@@ -22,7 +22,10 @@ struct Coverage {
   std::map<Excess, Total> above_limit;
   bool has_nvtx_format = false;
   bool has_whole_graphs = false;
-  KPROF_FIELDS(whole, modelled, inferred, inexact, gaps, above_limit, has_nvtx_format, has_whole_graphs)
+  Engine engine = Engine::none;
+  bool needs_model = false;  ///< Matrix work lacks a cost, and no configuration was given.
+  KPROF_FIELDS(whole, modelled, inferred, inexact, gaps, above_limit, has_nvtx_format, has_whole_graphs,
+               engine, needs_model)
 
   void add(const LaunchRef& ref);
 };

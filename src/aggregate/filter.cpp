@@ -59,6 +59,14 @@ NumberRange parse_number_range(std::string_view text, std::string_view option) {
   return {*first, *last};
 }
 
+Phase parse_phase(std::string_view name) {
+  const auto names = std::span(phase_names).subspan(1);
+  const auto found = std::ranges::find(names, to_lower(trim(name)));
+  if (found == names.end())
+    throw UnknownName(name, names, "there is no phase {}; give one of {}", name, fmt::join(names, ", "));
+  return static_cast<Phase>(found - names.begin() + 1);
+}
+
 bool Filter::names_launches() const {
   return !ops.empty() || !kernels.empty() || !modules.empty() || !ranges.empty() || !within.empty() ||
          !families.empty();
@@ -68,8 +76,10 @@ bool Filter::allows_rank(std::optional<std::int64_t> rank) const {
   return admits(ranks, rank.value_or(absent));
 }
 
+bool Filter::allows(Phase phase) const { return phases.empty() || std::ranges::count(phases, phase) > 0; }
+
 bool Filter::allows(const Window& window) const {
-  return admits(steps, window.step) && admits(devices, window.device);
+  return admits(steps, window.step) && admits(devices, window.device) && allows(window.phase);
 }
 
 bool Filter::chooses(const Window& window, Basis basis) const {
@@ -101,10 +111,13 @@ std::vector<LaunchRef> Filter::select(const Source& source, bool with_margins) c
     const ThreadId thread = source.analysis.thread_of(call);
     return thread != absent && any_holds(open_times[trace.threads[thread].process], call.place.time);
   };
+  const auto has_op = [&](const Call& call) {
+    return call.op_name != StringId::empty &&
+           (is_op[call.op_name] ||
+            (call.op != absent && (is_op[trace.spans[call.op].name] || is_caller[call.caller])));
+  };
   const auto call_passes = [&](const Call& call) {
-    return (within.empty() || is_within(call)) &&
-           (ops.empty() ||
-            (call.op != absent && (is_op[trace.spans[call.op].name] || is_caller[call.caller]))) &&
+    return (within.empty() || is_within(call)) && (ops.empty() || has_op(call)) && allows(call.phase) &&
            (modules.empty() || is_module[call.context.module]) &&
            (ranges.empty() || is_range[call.context.range]) && admits(steps, call.step);
   };

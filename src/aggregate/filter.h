@@ -21,6 +21,9 @@ struct NumberRange {
 /// Reads "3", "3-5" or "3-". Throws UsageError, naming `option`.
 NumberRange parse_number_range(std::string_view text, std::string_view option);
 
+/// Throws UnknownName.
+Phase parse_phase(std::string_view name);
+
 /// The windows that per-step figures rest on: the steady ones that pass the filter, or if there are none, any
 /// steps that do.
 enum class Basis : std::uint8_t { steady_windows, any_steps };
@@ -37,14 +40,17 @@ struct Filter {
   std::vector<NumberRange> steps;
   std::vector<NumberRange> ranks;
   std::vector<NumberRange> devices;
+  std::vector<Phase> phases;
 
-  /// Does it ask for anything but ranks, steps and devices?
+  /// Does it ask for anything but ranks, steps, devices and phases?
   bool names_launches() const;
   /// The steps outside which nothing bears on what passes. Empty for all.
   std::vector<NumberRange> needed_steps() const {
     return within.empty() ? steps : std::vector<NumberRange>();
   }
-  bool is_empty() const { return !names_launches() && steps.empty() && ranks.empty() && devices.empty(); }
+  bool is_empty() const {
+    return !names_launches() && steps.empty() && ranks.empty() && devices.empty() && phases.empty();
+  }
   bool allows_rank(std::optional<std::int64_t> rank) const;
   bool allows(const Window& window) const;
   /// The launches that pass, call by call.
@@ -58,6 +64,7 @@ struct Filter {
   bool chooses(const Window& window, Basis basis) const;
 
  private:
+  bool allows(Phase phase) const;
   std::vector<LaunchRef> select(const Source& source, bool with_margins) const;
 };
 

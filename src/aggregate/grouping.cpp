@@ -86,6 +86,17 @@ void Grouping::merge(Grouping other) {
   }
 }
 
+Grouping Grouping::with_keys(std::size_t key, const std::vector<std::string>& texts) const {
+  Grouping result(by_);
+  result.is_partial = is_partial;
+  for (std::size_t i = 0; i < groups_.size(); ++i) {
+    std::vector<Cell> cells = groups_[i].cells;
+    cells[key] = text_cell(texts[i]);
+    result.merge(cells, groups_[i].totals);
+  }
+  return result;
+}
+
 void Grouping::finish(std::span<const Window> final_windows) {
   for (Group& group : groups_) group.totals.finish(final_windows);
 }

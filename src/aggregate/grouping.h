@@ -45,6 +45,10 @@ class Grouping {
   void merge(std::span<const Cell> cells, const RunningTotals& totals);
   void finish(std::span<const Window> final_windows);
 
+  /// With another text for one key of each group. Groups that then have the same keys are one.
+  Grouping with_keys(std::size_t key, const std::vector<std::string>& texts) const;
+
+  std::size_t key_count() const { return by_.key_count; }
   const std::vector<Attribute>& attributes() const { return by_.attributes; }
   /// In the order they first ran.
   const std::deque<Group>& groups() const { return groups_; }

@@ -35,6 +35,11 @@ void ModuleTree::merge(std::string_view path, const RunningTotals& totals) {
   nodes_[node].totals.merge(totals);
 }
 
+void ModuleTree::add_repeat(std::string_view path, const RunningTotals& totals) {
+  merge(path, totals);
+  ++nodes_[node_of(path)].repeats;
+}
+
 void ModuleTree::merge(const ModuleTree& other) {
   for (const Node& node : other.nodes_) merge(node.path, node.totals);
 }

@@ -20,11 +20,13 @@ class ModuleTree {
     std::size_t parent = no_parent;
     std::size_t depth = 0;
     RunningTotals totals;  ///< Until `finish`, without the modules inside it.
+    Total repeats = 0;     ///< In a folded tree, the modules that it stands for.
   };
 
   void add(const Selection& selection);
   void merge(const ModuleTree& other);
   void merge(std::string_view path, const RunningTotals& totals);
+  void add_repeat(std::string_view path, const RunningTotals& totals);
   void finish(std::span<const Window> final_windows);
 
   /// Each after its parent, and otherwise in the order they first ran.

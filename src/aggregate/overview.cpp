@@ -19,6 +19,7 @@ void Overview::add(const Selection& selection) {
   for (const LaunchRef& ref : selection.launches) {
     const Activity& activity = ref.activity();
     totals.add(ref);
+    if (is_serving(ref.call().phase)) serving[ref.call().phase].add(ref);
     coverage.add(ref);
     ++counts[activity.kind];
     if (ref.launch().tensor_core == TensorCoreUse::unknown) unknown_tensor_core_duration += activity.duration;
@@ -40,6 +41,7 @@ std::string Overview::add_device(const LaunchRef& ref) {
 
 void Overview::finish(std::span<const Window> final_windows) {
   totals.finish(final_windows);
+  for (auto& [phase, of_phase] : serving) of_phase.finish(final_windows);
   for (const auto& [device, model] : std::exchange(devices.uncounted, {})) {
     Total& count = devices.by_model[model];
     count = model == host_model ? 1 : count + 1;

@@ -39,8 +39,10 @@ struct Overview {
   Total unknown_tensor_core_duration = 0;
   Coverage coverage;
   std::set<std::string> notes;  ///< Of summaries that stored these facts as sentences.
+  std::map<Phase, RunningTotals> serving;
   KPROF_FIELDS(formats, devices, peaks, devices_without_peaks, unlisted_devices, counts, is_synthetic,
-               is_filtered, has_per_step_tables, totals, unknown_tensor_core_duration, coverage, notes)
+               is_filtered, has_per_step_tables, totals, unknown_tensor_core_duration, coverage, notes,
+               serving)
 
   void add(const Selection& selection);
   void finish(std::span<const Window> final_windows);

@@ -11,8 +11,7 @@ namespace {
 
 WorkName name_of_work(const LaunchRef& ref, const std::string& kernel) {
   const Call& call = ref.call();
-  const bool has_op = call.op != absent && call.status() != Status::unattributed;
-  WorkName name{.op_class = has_op ? std::string(call.op_class) : kernel,
+  WorkName name{.op_class = call.has_own_op() ? std::string(call.op_class) : kernel,
                 .direction = std::string(name_of(call.context.direction)),
                 .module = std::string(ref.text(call.context.module)),
                 .family = std::string(name_of(ref.launch().family)),
@@ -28,7 +27,7 @@ WorkName name_of_work(const LaunchRef& ref, const std::string& kernel) {
 auto ids_of_work(const LaunchRef& ref) {
   const Call& call = ref.call();
   return std::tuple(ref.activity().name, call.context.module, call.context.direction, ref.launch().family,
-                    call.op == absent, call.estimate, static_cast<const void*>(call.op_class.data()));
+                    call.has_own_op(), call.estimate, static_cast<const void*>(call.op_class.data()));
 }
 
 }  // namespace

@@ -47,9 +47,13 @@ inline constexpr auto all = std::to_array<Sum>({
     {"rateless_flops", [](L l) { return l.call().has_rate() ? 0 : flops(l); }},
     {"rateless_bytes", [](L l) { return l.call().has_rate() ? 0 : bytes(l); }},
 
+    // The time that the calls with rates, and all calls, have in common with the kernels ahead of them.
+    {"rated_overlap", [](L l) { return l.call().has_rate() ? Total{l.launch().overlap} : 0; }},
+    {"overlap", [](L l) { return Total{l.launch().overlap}; }},
+
     // Of the collectives with true times, and of those among them that have a rate.
     {"communication_duration", [](L l) { return time_if(l.call().is_timed && l.launch().family == Family::communication, l); }},
-    {"message_duration", [](L l) { return time_if(has_message(l) && l.call().has_rate(), l); }},
+    {"message_duration", [](L l) { return has_message(l) && l.call().has_rate() ? l.duration() - l.launch().overlap : 0; }},
     {"message_bytes", message},
     {"rateless_message_bytes", [](L l) { return l.call().has_rate() ? 0 : message(l); }},
 });

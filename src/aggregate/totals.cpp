@@ -12,6 +12,10 @@ void WindowSums::add(const Window& window) {
   length += window.length;
   time += window.time;
   lacks_work |= !window.is_whole();
+  prefill_tokens += window.prefill_tokens.value_or(0);
+  with_prefill_tokens += window.prefill_tokens ? 1 : 0;
+  decode_tokens += window.decode_tokens.value_or(0);
+  with_decode_tokens += window.decode_tokens ? 1 : 0;
 }
 
 void RunningTotals::add(const LaunchRef& ref) {
@@ -36,7 +40,7 @@ void RunningTotals::add_cost(const LaunchRef& ref, const Cost& cost) {
 
 void RunningTotals::add_roofline(const LaunchRef& ref) {
   const Call& call = ref.call();
-  const Nanoseconds time = ref.activity().duration;
+  const Nanoseconds time = ref.activity().duration - ref.launch().overlap;
   const bool is_matrix =
       is_matrix_work(ref.launch().family) || (!call.cost() && ref.launch().tensor_core != TensorCoreUse::no);
   at(duration_by_bound, call.roofline ? call.roofline->bound() : Bound::none) += time;
@@ -52,6 +56,9 @@ void RunningTotals::add_roofline(const LaunchRef& ref) {
   limit_ns += part * call.roofline->limit_ns();
   if (!is_matrix) return;
   merge_into(of_windows.compute_accuracy, call.accuracy());
+  of_windows.matrix_memory_ns += part * call.roofline->memory_ns;
+  of_windows.matrix_limit_ns += part * call.roofline->limit_ns();
+  of_windows.has_routed_bytes |= call.cost()->is_routed;
   of_windows.hardware_compute_ns += part * call.roofline->compute_ns;
   if (call.context.direction != Direction::recompute)
     of_windows.model_compute_ns += part * call.roofline->compute_ns;

@@ -23,10 +23,23 @@ struct WindowSums {
   Total matrix_duration = 0;                    ///< Of the launches that may be matrix work...
   Total unrated_matrix_duration = 0;            ///< ...and of those among them that have no roofline.
   bool lacks_work = false;                      ///< The trace lost launches of these windows, or their times.
+  // The least time for their matrix work: for its bytes, and for all of it.
+  ExactSum matrix_memory_ns;
+  ExactSum matrix_limit_ns;
+  bool has_routed_bytes = false;
+  // The tokens of those that are serving steps and tell them, and how many do.
+  Total prefill_tokens = 0, with_prefill_tokens = 0;
+  Total decode_tokens = 0, with_decode_tokens = 0;
   KPROF_FIELDS(count, length, time, model_compute_ns, hardware_compute_ns, compute_accuracy, matrix_duration,
-               unrated_matrix_duration, lacks_work)
+               unrated_matrix_duration, lacks_work, matrix_memory_ns, matrix_limit_ns, has_routed_bytes,
+               prefill_tokens, with_prefill_tokens, decode_tokens, with_decode_tokens)
 
   void add(const Window& window);
+  /// Nothing unless all tell both kinds.
+  std::optional<Total> tokens() const {
+    const bool is_known = count > 0 && with_prefill_tokens == count && with_decode_tokens == count;
+    return is_known ? std::optional(prefill_tokens + decode_tokens) : std::nullopt;
+  }
   Total mean_of(Total sum) const { return sum / std::max<Total>(count, 1); }
 };
 
@@ -69,7 +82,7 @@ struct Totals {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by
 
   /// A rate from this much of the time would mislead, if that is the smaller part.
   bool is_sliver(Total part) const { return 2 * part < (*this)["duration"] - (*this)["untimed_duration"]; }
-  Total rated_duration() const { return (*this)["duration"] - duration_by_bound[0]; }
+  Total rated_duration() const { return duration_by_bound[1] + duration_by_bound[2] + duration_by_bound[3]; }
   /// Warm-up, and work outside steps, count only in a group that has nothing else.
   const WindowSums& windows() const { return steady.count > 0 ? steady : unsteady; }
 };

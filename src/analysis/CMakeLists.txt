@@ -4,6 +4,10 @@ kprof_library(analysis
     attribution/attribution.cpp attribution/backward_links.cpp attribution/gloo.cpp attribution/host_rows.cpp
     attribution/inference.cpp attribution/kernel_facts.cpp attribution/kernel_sequence.cpp attribution/origins.cpp
     attribution/recompute.cpp attribution/run_matcher.cpp
+    attribution/collective_names.cpp
+    captures/captures.cpp captures/eager_match.cpp captures/graft.cpp captures/graph_match.cpp captures/replays.cpp
+    model/layer_match.cpp model/model_costs.cpp model/role_calls.cpp
+    costs/routed_bytes.cpp losses/shuffled_times.cpp steps/serving_steps.cpp timeline/overlaps.cpp
     costs/costs.cpp costs/nested_work.cpp costs/op_estimator.cpp costs/ratings.cpp costs/skipped_ops.cpp
     losses/garbled_times.cpp losses/lost_work.cpp losses/missing_kernels.cpp
     steps/evaluation.cpp steps/range_names.cpp steps/step_sources.cpp steps/steps.cpp steps/training_loop.cpp

@@ -11,14 +11,13 @@ void fill(ById<Key, Row>& rows, ById<Key, Part> parts) {
   for (const Key id : parts.ids()) static_cast<Part&>(rows[id]) = parts[id];
 }
 
-}  // namespace
-
-// This runs the passes for every trace: a whole one is a single stretch, without margins.
-std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledge, const Handover& before) {
-  excerpt = normalised(std::move(excerpt));
+/// A whole trace is a single stretch, without margins.
+std::optional<Analysis> run_passes(Trace excerpt, const Knowledge& knowledge, const Captures& captures,
+                                   const Handover& before) {
+  excerpt = with_captures(normalised(std::move(excerpt)), captures, knowledge.ops);
   SpanIndex spans(excerpt);
   if (!excerpt.has_gpu_work()) excerpt.activities = host_rows(excerpt, spans);
-  auto trace = std::make_unique<const Trace>(std::move(excerpt));
+  auto trace = std::make_unique<Trace>(std::move(excerpt));
   const OpTree ops(*trace, std::move(spans), knowledge.ops);
 
   CallTable table = attribute_launches(*trace, ops);
@@ -28,24 +27,42 @@ std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledg
   const Steps steps(table, ops, loops, knowledge.step_range, before);
   fill(table.calls, find_origins(table, ops, loops, steps));
 
+  Batches batches = find_batches(table, steps);
+  fill(table.calls, std::move(batches.calls));
   Costs costs = estimate_costs(table, ops);
   fill(table.calls, std::move(costs.calls));
   fill(table.launches, std::move(costs.launches));
 
-  Analysis analysis{infer_ops(std::move(table))};
+  PeaksByDevice peaks;
+  for (const Device& device : trace->devices)
+    peaks.push_back(knowledge.peaks.find(device.name, device.architecture, device.resources));
+  Diagnostics diagnostics = trace->diagnostics;
+  const Additions additions{trace->strings, costs.estimates, diagnostics};
+  Analysis analysis{infer_ops(with_collectives_named(
+      knowledge.model ? with_model_costs(std::move(table), steps, *knowledge.model, peaks, additions)
+                      : std::move(table),
+      trace->strings))};
+  analysis.peaks = std::move(peaks);
+  analysis.engine = steps.engine();
+  analysis.has_model = knowledge.model != nullptr;
+  analysis.diagnostics = std::move(diagnostics);
+  analysis.batches = std::move(batches.distinct);
   analysis.kept_trace = std::move(trace);
   analysis.estimates = std::move(costs.estimates);
 
   Losses losses = find_lost_work(analysis, ops, steps);
   fill(analysis.calls, std::move(losses.calls));
   fill(analysis.launches, std::move(losses.launches));
+  Overlaps overlaps = find_overlaps(analysis);
+  fill(analysis.calls, std::move(overlaps.calls));
+  fill(analysis.launches, std::move(overlaps.launches));
+  cap_routed_bytes(analysis, analysis.peaks, analysis.estimates);
 
   if (analysis.trace.goes_on()) {
     analysis.next = choose_cut(analysis, steps, before);
     if (!analysis.next) return std::nullopt;
   }
   analysis.owned = {before.start, analysis.next ? analysis.next->start - 1 : max_time};
-  analysis.diagnostics = analysis.trace.diagnostics;
   for (const auto& [anomaly, detail, time] : losses.signs) {
     if (analysis.owned.holds(time)) analysis.diagnostics.note(anomaly, detail);
   }
@@ -65,9 +82,8 @@ std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledg
   }
   analysis.windows = guess_steady(std::move(analysis.windows), facts_of(analysis));
 
-  Ratings ratings = rate_calls(analysis, knowledge.peaks);
+  Ratings ratings = rate_calls(analysis, analysis.peaks);
   fill(analysis.calls, std::move(ratings.calls));
-  analysis.peaks = std::move(ratings.peaks);
   for (const LaunchId id : ratings.too_fast_without_tensor_cores) {
     analysis.launches[id].tensor_core = TensorCoreUse::yes;
     analysis.launches[id].evidence = Evidence::rate;
@@ -75,8 +91,14 @@ std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledg
   return analysis;
 }
 
-Analysis analyse(Trace trace, const Knowledge& knowledge) {
-  Analysis analysis = analyse_stretch(std::move(trace), knowledge, {}).value();
+}  // namespace
+
+std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledge, const Handover& before) {
+  return run_passes(std::move(excerpt), knowledge, {}, before);
+}
+
+Analysis analyse(Trace trace, const Knowledge& knowledge, const Captures& captures) {
+  Analysis analysis = run_passes(std::move(trace), knowledge, captures, {}).value();
   JudgedSteps judged = judge_steps(analysis.windows, analysis.steps, facts_of(analysis),
                                    [&](const DeviceStep& step) { return profile_of(analysis, step); });
   analysis.windows = std::move(judged.windows);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <deque>
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -10,8 +12,12 @@
 #include "analysis/calls.h"
 #include "analysis/stretch.h"
 #include "ops/catalog.h"
+#include "ops/serving/engine.h"
 
 namespace kprof {
+
+struct ModelConfig;
+using PeaksByDevice = ById<DeviceId, std::optional<DevicePeaks>>;
 
 /// A trace and all that follows from it. docs/contributing.md draws how its parts refer to each other.
 struct Analysis : CallTable {
@@ -20,7 +26,9 @@ struct Analysis : CallTable {
   std::vector<DeviceStep> steps;        ///< The numbered windows, in order on each device.
   std::set<SpanId> step_ranges;         ///< The ranges that mark steps.
   std::vector<SlowStep> slowest_steps;  ///< One for each device that has slow steps.
-  ById<DeviceId, std::optional<DevicePeaks>> peaks;
+  PeaksByDevice peaks;
+  Engine engine = Engine::none;
+  bool has_model = false;   ///< Its configuration was given.
   Diagnostics diagnostics;  ///< The trace's, and what the analysis found.
   /// In a trace without steps, when the first matrix work begins. Copies and waits before it are start-up.
   Nanoseconds end_of_start_up = -max_time;
@@ -32,6 +40,7 @@ struct Analysis : CallTable {
   // What the calls point into.
   std::unique_ptr<const Trace> kept_trace;
   std::deque<Estimate> estimates;
+  std::set<Batch> batches;
 };
 
 /// What kprof knows beyond the trace. Users can extend it.
@@ -40,10 +49,19 @@ struct Knowledge {
   OpCatalog ops;
   PeakTable peaks;
   std::string step_range;  ///< The name of the ranges that are steps, with wildcards. Empty to find them.
+  std::shared_ptr<const ModelConfig> model;
+  std::vector<std::filesystem::path> captures;  ///< For whoever reads the traces.
 };
 
-/// Runs all the passes on a whole trace. Throws FileError if `step_range` names no range.
-Analysis analyse(Trace trace, const Knowledge& knowledge = {});
+/// Traces that tell which ops a graph replays: those of its capture, or of the same job without graphs.
+struct Captures {
+  std::function<std::vector<Trace>(std::optional<std::int64_t> rank)> read;
+  bool were_asked_for = false;  ///< If they fit no replay, that is an error.
+};
+
+/// Runs all the passes on a whole trace. Throws FileError if `step_range` names no range, or the model or the
+/// captures do not fit.
+Analysis analyse(Trace trace, const Knowledge& knowledge = {}, const Captures& captures = {});
 
 /// Analyses an excerpt of a long recording, from where the stretch before it left off. Nothing if the excerpt
 /// is too short to hold a stretch and its margins. Which steps are steady is only a guess, until

@@ -23,4 +23,15 @@ CallTable::CallTable(const Trace& of_trace, ByCall<Call> all_calls, ByLaunch<Lau
   }
 }
 
+CallTable CallTable::regrouped() && {
+  ByCall<Call> used;
+  ByCall<CallId> new_ids(calls.size(), absent);
+  for (Launch& launch : launches) {
+    if (new_ids[launch.call] == absent) new_ids[launch.call] = used.add(calls[launch.call]);
+    launch.call = new_ids[launch.call];
+  }
+  calls = {};
+  return {trace, std::move(used), std::move(launches)};
+}
+
 }  // namespace kprof

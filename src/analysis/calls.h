@@ -63,6 +63,8 @@ struct CallSite {
   Attribution attribution = Attribution::none;
   CostSource cost_source = CostSource::op;
   Place place;  ///< Of its first launch on the host. No thread if the trace lacks that record.
+  /// That of its op, unless a later pass has a better one: a collective's kind, or its role in a model.
+  StringId op_name{};
 };
 
 /// Where in the program a call belongs.
@@ -96,6 +98,11 @@ struct CallLoss {
   bool is_timed = true;  ///< The trace has all its launches, with durations that can be true.
 };
 
+/// From `find_overlaps`.
+struct CallOverlap {
+  Nanoseconds overlap = 0;  ///< Of all its launches.
+};
+
 /// From `build_timeline`.
 struct CallStep {
   WindowId window = absent;
@@ -111,10 +118,12 @@ struct CallRating {
 };
 
 /// One call of an op, with the launches that it made itself. A launch without an op is a call of its own.
-struct Call : CallSite, CallOrigin, CallBatch, CallCost, CallLoss, CallStep, CallRating {
+struct Call : CallSite, CallOrigin, CallBatch, CallCost, CallLoss, CallOverlap, CallStep, CallRating {
   std::span<const LaunchId> launches;  ///< In order of time.
   Total duration = 0;                  ///< Of all of them.
 
+  /// What rates are taken over.
+  Total running_time() const { return duration - overlap; }
   const Cost* cost() const { return std::get_if<Cost>(estimate); }
   /// Can its cost be set against its time?
   bool has_rate() const { return cost() && is_timed && !is_disproved && duration > 0; }
@@ -124,8 +133,12 @@ struct Call : CallSite, CallOrigin, CallBatch, CallCost, CallLoss, CallStep, Cal
   }
   Status status() const {
     if (cost()) return Status::modelled;
-    const bool has_op = op != absent && std::get<NoCost>(*estimate).why != WhyNoCost::graph_replay;
-    return has_op ? Status::unmodelled : Status::unattributed;
+    return has_own_op() ? Status::unmodelled : Status::unattributed;
+  }
+  /// The op around a graph's launch is not that of its kernels.
+  bool has_own_op() const {
+    return op_name != StringId::empty &&
+           (cost() || std::get<NoCost>(*estimate).why != WhyNoCost::graph_replay);
   }
 };
 
@@ -148,6 +161,11 @@ struct LaunchLoss {
   bool is_garbled = false;  ///< Its times are lost or impossible. Sums keep it, and nothing else does.
 };
 
+/// From `find_overlaps`.
+struct LaunchOverlap {
+  Nanoseconds overlap = 0;  ///< The part of its duration in which the kernel ahead of it still ran.
+};
+
 /// From `build_timeline`.
 struct LaunchTime {
   Nanoseconds exposed = 0;      ///< Its part of the device's busy time. Each instant belongs to one launch.
@@ -155,7 +173,7 @@ struct LaunchTime {
 };
 
 /// What the analysis adds to the trace's Activity with the same id.
-struct Launch : KernelFacts, LaunchCost, LaunchLoss, LaunchTime {
+struct Launch : KernelFacts, LaunchCost, LaunchLoss, LaunchOverlap, LaunchTime {
   CallId call = absent;
 };
 
@@ -194,9 +212,10 @@ class CallTable {
     return call.place.thread != absent ? call.place.time
                                        : trace.activities[call.launches.front()].start.value_or(-max_time);
   }
-  std::string_view op_of(const Call& call) const {
-    return call.op == absent ? std::string_view() : trace.name_of(call.op);
-  }
+  std::string_view op_of(const Call& call) const { return trace.strings[call.op_name]; }
+
+  /// For after launches have been given other calls.
+  CallTable regrouped() &&;
 
  private:
   std::vector<LaunchId> launches_by_call_;  // what `Call::launches` points into

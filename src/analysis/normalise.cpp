@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "analysis/id_index.h"
+#include "analysis/losses/shuffled_times.h"
 #include "analysis/passes.h"
 
 namespace kprof {
@@ -54,10 +55,6 @@ void settle_amd_grids(Trace& trace) {
 }  // namespace
 
 Trace normalised(Trace trace) {
-  const auto order = [](const Activity& a) { return std::tie(a.start, a.correlation, a.device, a.stream); };
-  if (!std::ranges::is_sorted(trace.activities, {}, order))
-    std::ranges::stable_sort(trace.activities, {}, order);
-
   const IdIndex<ApiCallId> calls(trace.api_calls, &ApiCall::correlation);
   for (Activity& activity : trace.activities) {
     activity.record = launch_record_of(activity, trace, calls);
@@ -66,7 +63,13 @@ Trace normalised(Trace trace) {
     if (record && record->geometry != absent && activity.geometry.grid[0] == 0)
       activity.geometry = trace.geometries[record->geometry];
   }
-  if (trace.vendor == Vendor::amd) settle_amd_grids(trace);
+  if (trace.vendor == Vendor::amd) {
+    settle_amd_grids(trace);
+    mend_shuffled_replays(trace);
+  }
+  const auto order = [](const Activity& a) { return std::tie(a.start, a.correlation, a.device, a.stream); };
+  if (!std::ranges::is_sorted(trace.activities, {}, order))
+    std::ranges::stable_sort(trace.activities, {}, order);
 
   trace.devices.push_back({.architecture = {trace.vendor}});
   for (Device& device : trace.devices) {

@@ -7,8 +7,8 @@
 #include "analysis/analysis.h"
 #include "analysis/op_tree.h"
 
-// The passes of `analyse`, in the order that it runs them. None changes what it is given. A pass may read the
-// parts of calls and launches that earlier ones returned.
+// The passes of `analyse`, in the order that it runs them. A pass may read the parts of calls and launches
+// that earlier ones returned. Most only return a part of their own; those that take a table to change say so.
 
 namespace kprof {
 
@@ -18,6 +18,10 @@ class TrainingLoops;
 /// Takes out the differences between formats that are left: puts the activities in order of time, ties each
 /// to its launch record, counts grids in blocks, and adds a last device for any that is not described.
 Trace normalised(Trace trace);
+
+/// Ties replayed kernels to the calls that they were captured from, in this trace or in others. Calls of
+/// others are copied in.
+Trace with_captures(Trace trace, const Captures& captures, const OpCatalog& catalog);
 
 /// For a trace without GPU work: an activity for each op's self time, in order.
 ByLaunch<Activity> host_rows(const Trace& trace, const SpanIndex& spans);
@@ -32,6 +36,14 @@ ByLaunch<KernelFacts> describe_kernels(const Trace& trace, const OpTree& ops, co
 ByCall<CallOrigin> find_origins(const CallTable& table, const OpTree& ops, const TrainingLoops& loops,
                                 const Steps& steps);
 
+struct Batches {
+  std::set<Batch> distinct;  ///< `calls` points into it.
+  ByCall<CallBatch> calls;
+};
+
+/// What the serving step of each call works on.
+Batches find_batches(const CallTable& table, const Steps& steps);
+
 struct Costs {
   std::deque<Estimate> estimates;  ///< Each distinct one once. `calls` points into it.
   ByCall<CallCost> calls;
@@ -42,6 +54,21 @@ struct Costs {
 
 /// Each call's estimate, and each launch's family and its part of the cost.
 Costs estimate_costs(const CallTable& table, const OpTree& ops);
+
+/// Where a pass puts what the trace does not have.
+struct Additions {
+  StringPool& strings;  ///< The trace's.
+  std::deque<Estimate>& estimates;
+  Diagnostics& diagnostics;
+};
+
+/// Finds each kernel's role in the model's layers, and makes a call of each that has no cost yet. Throws
+/// FileError if no step fits the model.
+CallTable with_model_costs(CallTable table, const Steps& steps, const ModelConfig& model,
+                           const PeaksByDevice& peaks, Additions additions);
+
+/// PyTorch's op for every collective is `record_param_comms`. This names each by its kind.
+CallTable with_collectives_named(CallTable table, StringPool& strings);
 
 /// Gives kernels whose op is unknown the op that launched the same run of kernels elsewhere in the trace.
 /// That can join several calls into one, so the result is a new table.
@@ -70,6 +97,17 @@ struct Losses {
 /// The launches whose kernels the trace lacks, and the kernels whose times cannot be true.
 Losses find_lost_work(const CallTable& table, const OpTree& ops, const Steps& steps);
 
+struct Overlaps {
+  ByCall<CallOverlap> calls;
+  ByLaunch<LaunchOverlap> launches;
+};
+
+/// The time that kernels have in common with the one ahead of them in their stream.
+Overlaps find_overlaps(const CallTable& table);
+
+/// Bytes that depend on routing are a bound. This lowers it to what memory can deliver in the kernel's time.
+void cap_routed_bytes(CallTable& table, const PeaksByDevice& peaks, std::deque<Estimate>& estimates);
+
 /// For an excerpt that is not the last: where its stretch ends and the next begins. Nothing if it is too
 /// short.
 std::optional<Handover> choose_cut(const CallTable& table, const Steps& steps, const Handover& before);
@@ -90,12 +128,11 @@ Timeline build_timeline(const CallTable& table, const OpTree& ops, const Steps& 
                         const std::vector<LostLaunch>& lost, Interval owned, const Handover& before);
 
 struct Ratings {
-  ById<DeviceId, std::optional<DevicePeaks>> peaks;
   ByCall<CallRating> calls;
   std::vector<LaunchId> too_fast_without_tensor_cores;  ///< Of those whose names do not tell.
 };
 
 /// Sets each call that has a cost against its device's peaks.
-Ratings rate_calls(const CallTable& table, const PeakTable& peaks);
+Ratings rate_calls(const CallTable& table, const PeaksByDevice& peaks);
 
 }  // namespace kprof

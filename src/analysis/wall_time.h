@@ -50,11 +50,14 @@ struct WallTime {
   }
 };
 
-enum class Phase : std::uint8_t { none, train, eval, start_up };
+enum class Phase : std::uint8_t { none, train, eval, start_up, prefill, mixed, decode };
 
-constexpr std::string_view name_of(Phase phase) {
-  return std::array{"", "train", "eval", "start_up"}[static_cast<std::size_t>(phase)];
-}
+constexpr bool is_serving(Phase phase) { return phase >= Phase::prefill; }
+
+inline constexpr auto phase_names =
+    std::to_array<std::string_view>({"", "train", "eval", "start_up", "prefill", "mixed", "decode"});
+
+constexpr std::string_view name_of(Phase phase) { return phase_names[static_cast<std::size_t>(phase)]; }
 
 /// One step on one device, or there all of one phase that is in no step. A device's windows do not overlap.
 struct Window {
@@ -84,6 +87,8 @@ struct Window {
   static constexpr int most_rounds = 4;
   bool has_first_collective = false;  ///< The first of the whole trace on its device.
   bool has_host_collectives = false;  ///< Gloo's, which `time` does not show.
+
+  std::optional<std::int64_t> prefill_tokens, decode_tokens;  ///< Of a serving step, if the trace tells them.
 
   /// Does the trace hold all of its work?
   bool is_whole() const { return !is_cut_off && lost_launches == 0 && time[Use::unknown] == 0; }

@@ -128,7 +128,7 @@ void TracedOps::add(const Analysis& analysis) {
   std::map<TracedProblem, TracedOp*> described;
   for (const Call& call : analysis.calls) {
     if (analysis.windows[call.window].is_margin || !call.cost() || call.cost()->work.flops == 0 ||
-        call.op == absent)
+        !call.has_own_op())
       continue;
     for (const auto& [problem, ns] : problems_of(analysis, call)) {
       TracedOp*& traced = described[problem];

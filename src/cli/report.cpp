@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "aggregate/folding.h"
 #include "cli/commands.h"
 #include "cli/report_options.h"
 #include "cli/terminal.h"
@@ -54,6 +55,7 @@ struct Options : ReadOptions {
   bool advice = false;
   bool idle = false;
   bool files = false;
+  std::optional<bool> folds;
   RowOptions rows;
 };
 
@@ -67,11 +69,11 @@ class Reporter {
   explicit Reporter(const Options& options) : options_(options) {}
 
   void summary() {
-    const Digest digest = read_digest(loader_, files_, summary_needs());
+    const Digest digest = read(summary_needs());
     output_.write([&](std::ostream& out) { print_summary(digest, screen_, out); });
   }
 
-  void page() { print_whole(report_page(read_digest(loader_, files_, report_page_needs()))); }
+  void page() { print_whole(report_page(read(report_page_needs()))); }
 
   void advice() {
     const Query query = query_of(advice_view());
@@ -161,13 +163,20 @@ class Reporter {
   Digest read(const View& view, const Query& query) {
     Needs needs{.filter = options_.filter};
     view.add_needs(query, needs);
-    return read_digest(loader_, files_, needs);
+    return read(needs);
+  }
+
+  Digest read(const Needs& needs) {
+    Digest digest = read_digest(loader_, files_, needs);
+    if (options_.folds.value_or(format_.is_for_people)) fold(digest);
+    return digest;
   }
 
   Digest read_whole_steps(const View& view, const Query& query) {
     if (options_.filter.names_launches())
       throw UsageError(
-          "--advice and --idle look at whole steps, so only --step, --rank and --device filter them");
+          "--advice and --idle look at whole steps, so only --step, --phase, --rank and --device filter "
+          "them");
     Digest digest = read(view, query);
     if (digest.windows().count == 0) warn({.message = "no step passes the filters"});
     return digest;
@@ -260,6 +269,8 @@ void add_report_command(CLI::App& app) {
   usage::offer(kinds_of_row.front(), [] { return usage::names_of(all_views()); });
   options->rows.add_to(*command, std::bind_front(schema_asked_for, command));
   options->rows.add_top_to(*command);
+  command->add_flag_function("--fold,!--no-fold", [options](std::int64_t count) { options->folds = count > 0; },
+                    "One row for repeated layers and growing lengths (default: in tables and pages)");
   add_launch_filters(*command, options->filter);
   options->add_to(*command);
 

@@ -6,6 +6,8 @@
 #include "core/file.h"
 #include "core/lists.h"
 #include "core/text.h"
+#include "load/input_files.h"
+#include "ops/serving/model_config.h"
 
 namespace kprof {
 namespace {
@@ -46,6 +48,13 @@ void KnowledgeFiles::add_to(CLI::App& command) {
   add("--costs", costs_, "KPROF_COSTS", "FLOPs and bytes of your own ops");
   add("--peaks", peaks_, "KPROF_PEAKS", "Peak rates of your devices");
   add("--tensor-core-rules", tensor_core_rules_, "KPROF_TENSOR_CORE_RULES", "Rules for kernel names");
+  add_option(command, "--model PATH", model_,
+             "The served model's config.json or folder, for costs without shapes")
+      ->group("Your own files");
+  add_option(command, "--capture PATH", captures_,
+             "Traces of graph captures, or of the same job without graphs")
+      ->allow_extra_args(false)
+      ->group("Your own files");
   add_option(command, "--step-range NAME", step_range_, "Ranges of this name are the steps, counted from 0");
 }
 
@@ -55,12 +64,22 @@ Knowledge KnowledgeFiles::read() const {
   for (const std::string& file : peaks_) knowledge.peaks.add(read_text_file(file), file);
   for (const std::string& file : tensor_core_rules_)
     knowledge.tensor_core_rules.prepend(read_text_file(file), file);
+  if (!model_.empty()) knowledge.model = std::make_shared<ModelConfig>(read_model_config(model_));
+  for (const std::string& path : captures_) {
+    if (std::error_code error; !std::filesystem::exists(std::filesystem::status(path, error)))
+      throw FileError("{}: cannot open it: {}", path, error.message());
+    knowledge.captures.emplace_back(path);
+  }
   return knowledge;
 }
 
 std::vector<std::filesystem::path> KnowledgeFiles::paths() const {
   std::vector<std::filesystem::path> all;
   for (const auto* files : {&costs_, &peaks_, &tensor_core_rules_}) append(all, *files);
+  if (!model_.empty()) all.push_back(find_model_config(model_));
+  for (const std::string& path : captures_)
+    append(all, std::filesystem::is_directory(path) ? files_below(path)
+                                                    : std::vector<std::filesystem::path>{path});
   return all;
 }
 
@@ -112,6 +131,10 @@ void add_launch_filters(CLI::App& command, Filter& filter) {
 
 void ReadOptions::add_to(CLI::App& command) {
   add_number_filter(command, "--step", filter.steps, "Steps");
+  usage::offer(add_list_filter(command, "--phase", filter.phases, parse_phase,
+                               "prefill, decode, mixed, train or eval"),
+               [] { return usage::names_of(std::span(phase_names).subspan(1)); })
+      ->type_name("NAME,...");
   add_number_filter(command, "--rank", filter.ranks, "Ranks");
   add_number_filter(command, "--device", filter.devices, "GPUs");
   knowledge.add_to(command);

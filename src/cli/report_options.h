@@ -19,7 +19,8 @@ namespace kprof {
 
 // The options that the commands which read traces share.
 
-/// What users tell kprof: files on their own kernels, ops and devices, and the name of their steps.
+/// What users tell kprof: files on their own kernels, ops, devices, model and graphs, and the name of their
+/// steps.
 class KnowledgeFiles {
  public:
   void add_to(CLI::App& command);
@@ -33,6 +34,8 @@ class KnowledgeFiles {
   std::vector<std::string> costs_;
   std::vector<std::string> peaks_;
   std::string step_range_;
+  std::string model_;
+  std::vector<std::string> captures_;
 };
 
 inline constexpr const char* rows_group = "Rows and columns";
@@ -71,7 +74,7 @@ struct ReadOptions {
   KnowledgeFiles knowledge;
   ReadLimits limits;
 
-  /// Of the filters, only --step, --rank and --device.
+  /// Of the filters, only --step, --phase, --rank and --device.
   void add_to(CLI::App& command);
 };
 

@@ -51,6 +51,13 @@ Description describe(Anomaly anomaly) {
     case ops_not_traced: return {"ops_not_traced", "", "PyTorch's ops were not recorded; see `kprof doctor`"};
     case shapes_only:
       return {"shapes_only", "", "ops were recorded without types, strides or scalars; see `kprof doctor`"};
+    case shuffled_times:
+      return {"shuffled_times", "graph replay", "whose kernels had each other's times, put back in order"};
+    case unfitting_capture:
+      return {"unfitting_capture", "",
+              "the captures do not fit every replay, and the rest has no ops from them"};
+    case unfitting_step:
+      return {"unfitting_step", "step", "that --model does not fit, left without its costs"};
     case repeated_rank:
       return {"repeated_rank", "",
               "this looks like another run of the same rank, and the two are added up; name the files of one "

@@ -37,6 +37,9 @@ enum class Anomaly : std::uint8_t {
   memory_not_traced,
   ops_not_traced,
   shapes_only,
+  shuffled_times,
+  unfitting_capture,
+  unfitting_step,
   repeated_rank,
   skipped_file,  // the last
 };

@@ -69,17 +69,18 @@ Enum enum_named(std::string_view name, Enum last) {
 }
 
 constexpr std::string_view name_of(WhyNoCost why) {
-  return std::array{"no_launch_record", "outside_any_op",   "graph_replay",         "no_model",
-                    "no_shapes",        "missing_argument", "unexpected_arguments", "only_queued"}
+  return std::array{"no_launch_record", "outside_any_op",       "graph_replay", "no_model",  "no_shapes",
+                    "missing_argument", "unexpected_arguments", "only_queued",  "no_lengths"}
       .at(static_cast<std::size_t>(why));
 }
 
 KPROF_STORE_ENUM(Accuracy, Accuracy::assumed)
 KPROF_STORE_ENUM(Activity::Kind, Activity::Kind::host)
 KPROF_STORE_ENUM(Excess, Excess::peak)
-KPROF_STORE_ENUM(WhyNoCost, WhyNoCost::only_queued)
+KPROF_STORE_ENUM(WhyNoCost, WhyNoCost::no_lengths)
+KPROF_STORE_ENUM(Engine, Engine::sglang)
 KPROF_STORE_ENUM(TensorCoreUse, TensorCoreUse::yes)
-KPROF_STORE_ENUM(Phase, Phase::start_up)
+KPROF_STORE_ENUM(Phase, Phase::decode)
 KPROF_STORE_ENUM(Use, Use::unknown)
 
 inline void to_json(nlohmann::json& json, ExactSum sum) { json = sum.units; }
@@ -119,7 +120,7 @@ inline void from_json(const nlohmann::json& json, All& all) { all.holds = json.g
 KPROF_STORE(SlowStep, step, length, length_of_all, cause, excess, culprit)
 KPROF_STORE(Window, process, device, step, phase, is_warm_up, is_slow, is_cut_off, lost_launches, is_steady,
             length, time, collectives, collective_duration, peak_allocated, peak_reserved, rounds,
-            has_first_collective, has_host_collectives)
+            has_first_collective, has_host_collectives, prefill_tokens, decode_tokens)
 KPROF_STORE(Peaks, fp64, fp32, fp64_tensor, fp32_tensor, tf32, fp16, bf16, fp8, int8, fp4, memory)
 namespace advice {
 KPROF_STORE(Finding, rule, subject, title, evidence, change, module, source, range, saving)

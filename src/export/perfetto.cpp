@@ -130,7 +130,8 @@ class TimelineWriter {
   }
 
   bool is_due(const auto& record, Interval time) const {
-    return record.end >= time.start && record.start <= time.end && record.start >= timeline_.written_until;
+    return record.end >= time.start && record.start <= time.end && record.start >= timeline_.written_until &&
+           !trace_.threads[record.thread].is_copied();
   }
 
   void write_spans(Interval time) {

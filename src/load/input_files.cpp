@@ -13,6 +13,7 @@
 #include "core/short_paths.h"
 #include "export/database.h"
 #include "export/summary_file.h"
+#include "load/captures.h"
 #include "load/file_kinds.h"
 
 namespace kprof {
@@ -24,30 +25,23 @@ bool is_closed_folder(const fs::directory_entry& entry) {
   return entry.is_directory() && access(entry.path().c_str(), R_OK | X_OK) != 0;
 }
 
-/// vLLM and SGLang keep the traces of their graph captures beside those of the run. They are of start-up.
 bool is_passed_over(const fs::directory_entry& entry) {
   const std::string name = entry.path().filename();
-  return name.starts_with('.') || name == "capture_traces";
+  return name.starts_with('.') || name == capture_folder_name;
 }
 
-std::vector<fs::path> files_below(const fs::path& folder) try {
-  if (is_closed_folder(fs::directory_entry(folder))) return {folder};
-  std::vector<fs::path> files;
-  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied), end;
-       entry != end; ++entry) {
-    std::error_code broken_link;  // which is listed, so that reading it tells why it is left out
-    if (is_passed_over(*entry)) {
-      entry.disable_recursion_pending();
-    } else if (entry->is_regular_file(broken_link) || broken_link || is_closed_folder(*entry)) {
-      files.push_back(entry->path());
-    }
+bool holds_captures(const fs::path& path) {
+  std::error_code missing;
+  return (path / "").parent_path().filename() == capture_folder_name && fs::is_directory(path, missing);
+}
+
+/// Beside the file, or else in the nearest folder above it that is within the command's `path`.
+fs::path captures_near(const fs::path& file, const fs::path& path) {
+  for (fs::path folder = file.parent_path(); file != "-"; folder = folder.parent_path()) {
+    if (holds_captures(folder / capture_folder_name)) return folder / capture_folder_name;
+    if (folder.native().size() <= path.native().size()) break;
   }
-  if (files.empty()) throw FileError("{}: the folder holds no files", folder.string());
-  std::ranges::sort(
-      files, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
-  return files;
-} catch (const fs::filesystem_error& error) {
-  throw FileError("{}: cannot list it: {}", folder.string(), error.code().message());
+  return {};
 }
 
 /// The names of the files that a database or a summary was made from. Reading a damaged one will tell why.
@@ -138,18 +132,44 @@ void name_files(std::initializer_list<std::vector<Input>*> lists) {
 
 }  // namespace
 
+std::vector<fs::path> files_below(const fs::path& folder) try {
+  if (is_closed_folder(fs::directory_entry(folder))) return {folder};
+  std::vector<fs::path> files;
+  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied), end;
+       entry != end; ++entry) {
+    std::error_code broken_link;  // which is listed, so that reading it tells why it is left out
+    if (is_passed_over(*entry)) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_regular_file(broken_link) || broken_link || is_closed_folder(*entry)) {
+      files.push_back(entry->path());
+    }
+  }
+  if (files.empty()) throw FileError("{}: the folder holds no files", folder.string());
+  std::ranges::sort(
+      files, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  return files;
+} catch (const fs::filesystem_error& error) {
+  throw FileError("{}: cannot list it: {}", folder.string(), error.code().message());
+}
+
 std::vector<Input> list_files(const std::vector<std::string>& paths, const fs::path& output) {
   std::vector<Input> files;
   std::set<fs::path> seen;
+  const auto named_captures =
+      std::ranges::all_of(paths, holds_captures) ? paths.end() : std::ranges::find_if(paths, holds_captures);
   for (std::size_t argument = 0; argument < paths.size(); ++argument) {
     const fs::path path = paths[argument];
     std::error_code error;
     if (path != "-" && !fs::exists(fs::status(path, error)))
       throw FileError("{}: cannot open it: {}", path.string(), error.message());
+    if (named_captures != paths.end() && holds_captures(path)) continue;
     for (const fs::path& file :
          fs::is_directory(path, error) ? Folder(path, output).inputs : std::vector{path}) {
       const fs::path real = fs::canonical(file, error);
-      if (seen.insert(error ? file : real).second) files.push_back({.path = file, .argument = argument});
+      if (!seen.insert(error ? file : real).second) continue;
+      fs::path captures = captures_near(file, path);
+      if (captures.empty() && named_captures != paths.end()) captures = *named_captures;
+      files.push_back({.path = file, .argument = argument, .captures = std::move(captures)});
     }
   }
   name_files({&files});

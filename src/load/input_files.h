@@ -9,9 +9,13 @@ namespace kprof {
 /// A file that a command reads.
 struct Input {
   std::filesystem::path path;
-  std::string name;          ///< For outputs, which have no absolute paths.
-  std::size_t argument = 0;  ///< Which of the command's paths led to it.
+  std::string name;                ///< For outputs, which have no absolute paths.
+  std::size_t argument = 0;        ///< Which of the command's paths led to it.
+  std::filesystem::path captures;  ///< The folder of graph captures that goes with it, if there is one.
 };
+
+/// The files in and below a folder, in order, but for hidden ones and captures. Throws FileError.
+std::vector<std::filesystem::path> files_below(const std::filesystem::path& folder);
 
 /// The files that the paths name: a folder stands for the files in and below it, with rank2 before rank10. A
 /// file that is named twice is listed once. In a folder these are passed over: hidden files, kprof's results,

@@ -151,9 +151,10 @@ bool is_summary(const Input& file) {
 }
 
 Digest stored_digest(const Input& file, const Filter& filter, const Knowledge& knowledge) {
-  if (filter.names_launches() || !filter.steps.empty() || !filter.devices.empty())
+  if (filter.names_launches() || !filter.steps.empty() || !filter.devices.empty() || !filter.phases.empty())
     refuse_summary(file, "only --rank can filter it");
   if (!knowledge.step_range.empty()) refuse_summary(file, "its steps are fixed");
+  if (knowledge.model || !knowledge.captures.empty()) refuse_summary(file, "its costs are fixed");
   Digest digest = naming_errors(file.path, [&] { return read_summary_file(file.path); });
   const auto passes = [&](const Digest::File& each) { return filter.allows_rank(each.rank); };
   if (std::ranges::any_of(digest.files, passes) && !std::ranges::all_of(digest.files, passes))

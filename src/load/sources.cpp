@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "core/file.h"
+#include "load/captures.h"
 #include "load/stretches.h"
 #include "parsers/read_trace.h"
 #include "parsers/sqlite/recording.h"
@@ -32,11 +33,13 @@ void read_sources(const Input& file, const Reading& reading, const SourceSink& s
   std::vector<Trace> traces =
       naming_errors(file.path, [&] { return read_traces(file.path, reading.progress, reading.threads); });
   if (sink.preview) sink.preview(traces);
+  const Captures captures = captures_for(reading.knowledge, file.captures, reading.threads);
   std::int64_t calls = 0;
   for (Trace& trace : traces) {
-    Source source{file.name,
-                  naming_errors(file.path, [&] { return analyse(std::move(trace), reading.knowledge); }),
-                  calls};
+    Source source{
+        file.name,
+        naming_errors(file.path, [&] { return analyse(std::move(trace), reading.knowledge, captures); }),
+        calls};
     calls = source.end_call_id;
     Digest digest(sink.needs, source);
     sink.digested(digest);

@@ -38,9 +38,14 @@ template <typename Item>
 using ByLaunch = ById<LaunchId, Item>;
 
 struct Thread {
+  // The processes of what the analysis copies from other files: the calls that graphs were captured from, and
+  // calls that are only taken to be like those.
+  static constexpr std::int64_t capture_process = -2, stand_in_process = -3;
+
   std::int64_t process = absent;
   std::int64_t id = absent;
 
+  bool is_copied() const { return process == capture_process || process == stand_in_process; }
   friend std::strong_ordering operator<=>(const Thread&, const Thread&) = default;
 };
 
@@ -106,6 +111,7 @@ struct ApiCall {
   std::int64_t correlation = absent;  ///< Shared with what it launched. Unique only per process.
   std::int64_t external_id = absent;  ///< Claims to name the op that made the call. Often wrong.
   StringId name{};
+  StringId kernel{};  ///< Of a launch that may be captured, where the profiler tells it.
   ThreadId thread{0};
   GeometryId geometry = absent;  ///< On AMD the call, not the kernel, may carry it.
   Kind kind = Kind::other;

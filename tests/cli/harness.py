@@ -20,7 +20,7 @@ ENVIRONMENT = {
     k: v for k, v in os.environ.items() if k not in ("COLUMNS", "NO_COLOR") and not k.startswith("KPROF_")
 }
 
-VIEWS = ("op", "kernel", "family", "module", "range", "step", "rank", "timeline", "source")
+VIEWS = ("op", "kernel", "family", "module", "range", "step", "phase", "rank", "timeline", "source")
 
 sys.path.append(str(ROOT / "sample_traces"))
 from synthetic_job import write_job  # noqa: E402

@@ -10,6 +10,7 @@ from harness import KPROF, ROOT, CommandTest
 
 CHECK = ROOT.parent / "shared/bin/check"
 TRACES = ROOT.parent / "shared/traces"
+DATA = ROOT.parent / "shared/data"
 
 
 class SharedChecks(CommandTest):
@@ -19,11 +20,43 @@ class SharedChecks(CommandTest):
             raise unittest.SkipTest(f"the public traces and their checks are not in {TRACES.parent}")
 
     def test_all_hold(self):
-        for check in (["traces"], ["ops"], ["coverage"], ["tensor-cores"], ["damage"]):
+        libraries = [["ops", "--data", DATA / f"{kind}_op_cases.jsonl"] for kind in ("serving", "training")]
+        usual = [[name] for name in ("traces", "ops", "coverage", "tensor-cores", "damage", "serving")]
+        for check in (*usual, *libraries, ["cases", "--only", "^training/"]):
             with self.subTest(check[0]):
                 command = [sys.executable, CHECK, *check, "--kprof", KPROF]
                 run = subprocess.run(command, capture_output=True, text=True, check=False)
                 self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
+
+    def test_a_configuration_alone_gives_products_the_costs_that_their_capture_does(self):
+        for name, config, least in [
+            ("mi300_sglang_decode/decode", "qwen3_8b", 145),
+            ("amd_vllm_full/decode", "gpt_oss_20b", 73),
+            ("amd_vllm_piecewise/mixed", "gpt_oss_20b", 73),
+        ]:
+            trace = TRACES / f"serving/{name}.json.gz"
+            alone = self.write("alone.json.gz", trace.read_bytes())
+            options = ["--by", "launch", "-c", "family,flops,bytes"]
+            captured = self.json("report", trace, *options)["rows"]
+            assumed = self.json("report", alone, "--model", DATA / f"models/{config}.json", *options)["rows"]
+            pairs = [
+                (a, b) for a, b in zip(captured, assumed, strict=True) if a["family"] == "gemm" and a["flops"]
+            ]
+            self.assertEqual(len(pairs), least, name)
+            for exact, guess in pairs:
+                for amount in ("flops", "bytes"):
+                    self.assertAlmostEqual(guess[amount] / exact[amount], 1, delta=0.01, msg=name)
+
+    def test_a_graph_gets_its_ops_from_an_eager_trace(self):
+        graph, eager = (TRACES / f"pairs/rtx5080_mlp_{kind}.json.gz" for kind in ("graph", "eager"))
+        options = ["--family", "gemm", "--step", "5"]
+        replayed = self.rows(graph, "op,params,direction,flops", *options, "--capture", eager)
+        self.assertEqual(replayed, self.rows(eager, "op,params,direction,flops", *options))
+
+    def test_another_models_configuration_is_refused(self):
+        trace = TRACES / "serving/b300_sglang_moe_decode.json.gz"
+        for config in ("llama_8b", "gpt_oss_20b"):
+            self.assert_fails(1, "48 layers", "report", trace, "--model", DATA / f"models/{config}.json")
 
     def test_hidden_launch_records_are_inferred(self):
         sys.path.append(str(ROOT / "tests/benchmarks"))

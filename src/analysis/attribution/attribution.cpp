@@ -51,7 +51,8 @@ class Attributor {
 
   CallId new_call(SpanId op, Attribution attribution, Place place, CostSource source = CostSource::op) {
     Call& call = calls_.emplace_back();  // filled in place, since a call is slow to copy
-    static_cast<CallSite&>(call) = {op, attribution, source, place};
+    static_cast<CallSite&>(call) = {op, attribution, source, place,
+                                    op == absent ? StringId::empty : ops_[op].name};
     return calls_.id_of(call);
   }
 
@@ -91,8 +92,10 @@ class Attributor {
       return new_call(replay ? op_around(*replay, activity) : absent, Attribution::graph, place,
                       states_its_cost(activity) ? CostSource::kernel : CostSource::unknown_replay);
     }
-    return cached(replayed_calls_, {captured, activity.correlation},
-                  [&] { return new_call(captured, Attribution::graph, place); });
+    const bool is_sure = trace_.process_of(ops_[captured].thread) != Thread::stand_in_process;
+    return cached(replayed_calls_, {captured, activity.correlation}, [&] {
+      return new_call(captured, is_sure ? Attribution::graph : Attribution::inferred, place);
+    });
   }
 
   CallId call_on_host(const Activity& row) {

@@ -38,7 +38,7 @@ class Inference {
     }
     follow_graph_nodes();
     follow_other_streams();
-    return without_emptied_calls();
+    return std::move(table_).regrouped();
   }
 
  private:
@@ -61,10 +61,9 @@ class Inference {
     const auto [entry, is_new] = known_runs_.try_emplace(std::move(key), end - begin);
     if (!is_new) return entry->second;
 
-    constexpr std::size_t telling_length = 3;
     for (std::size_t place = begin; place < end;) {
       const RunMatcher::Match match = matcher_.longest_match(place, end);
-      if (match.length < std::min(telling_length, end - begin)) {
+      if (match.length < std::min(RunMatcher::telling_length, end - begin)) {
         ++place;
         continue;
       }
@@ -123,13 +122,18 @@ class Inference {
     return donor;
   }
 
-  /// A persistent kernel has the same grid for every shape, so only its time gives another shape away. A
-  /// collective's time is mostly waiting.
+  /// Two serving steps may run the same kernels on different tokens, and attend to different keys.
+  bool works_on_as_much(LaunchId launch, LaunchId donor) const {
+    const Batch* own = call_of(launch).batch;
+    const Batch* other = call_of(donor).batch;
+    return !own || !other || own == other ||
+           (own->tokens() == other->tokens() && table_.launches[donor].family != Family::attention);
+  }
+
+  /// A collective's time is mostly waiting.
   bool takes_as_long(LaunchId launch, const Donor& donor) const {
-    constexpr Nanoseconds noise = 100'000;
     const auto is_near = [&](LaunchId match) {
-      const auto [shorter, longer] = std::minmax(activities_[launch].duration, activities_[match].duration);
-      return longer - shorter <= noise || longer / 4 <= shorter;
+      return take_as_long(activities_[launch].duration, activities_[match].duration);
     };
     return table_.launches[launch].family == Family::communication ||
            std::ranges::any_of(donor.matches, is_near);
@@ -139,7 +143,8 @@ class Inference {
     for (std::size_t i = 0; i < donors.size(); ++i) {
       const Donor& donor = donors[i];
       const LaunchId launch = sequence_.launches[begin + i];
-      if (donor.launch == absent || !takes_as_long(launch, donor)) continue;
+      if (donor.launch == absent || !takes_as_long(launch, donor) || !works_on_as_much(launch, donor.launch))
+        continue;
       copy_op(launch, donor);
       donors_by_launch_[launch] = &donor;
       const LaunchId first = sequence_.launches[begin + donor.first_of_call];
@@ -156,6 +161,7 @@ class Inference {
     Call& call = table_.calls[table_.launches[launch].call];
     call.attribution = Attribution::inferred;
     call.op = model.op;
+    call.op_name = model.op_name;
     call.op_class = model.op_class;
     call.estimate = model.estimate;
     call.caller = donor.caller;
@@ -181,7 +187,7 @@ class Inference {
     }
     for (const LaunchId i : unknown) {
       const auto donor = inferred.find(node_of(i));
-      if (donor != inferred.end())
+      if (donor != inferred.end() && works_on_as_much(i, donor->second))
         copy_op(i, {donor->second, call_of(donor->second).caller, call_of(donor->second).context});
     }
   }
@@ -224,22 +230,6 @@ class Inference {
       }
     }
     return absent;
-  }
-
-  CallTable without_emptied_calls() {
-    ByCall<bool> is_used(table_.calls.size());
-    for (const Launch& launch : table_.launches) is_used[launch.call] = true;
-    ByCall<Call> calls = std::move(table_.calls);
-    ByCall<CallId> new_ids(calls.size());
-    int count = 0;
-    for (const CallId id : calls.ids()) {
-      if (!is_used[id]) continue;
-      new_ids[id] = CallId(count++);
-      calls[new_ids[id]] = calls[id];
-    }
-    calls.resize(count);
-    for (Launch& launch : table_.launches) launch.call = new_ids[launch.call];
-    return {table_.trace, std::move(calls), std::move(table_.launches)};
   }
 
   CallTable table_;

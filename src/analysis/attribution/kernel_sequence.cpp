@@ -10,7 +10,7 @@ bool lacks_op(const Call& call) {
   return none && (none->why == WhyNoCost::no_launch_record || none->why == WhyNoCost::graph_replay);
 }
 
-bool has_op(const Call& call) { return call.op != absent && !lacks_op(call); }
+bool has_op(const Call& call) { return call.op_name != StringId::empty && !lacks_op(call); }
 
 KernelSequence::KernelSequence(const CallTable& table) : places(table.launches.size()), trace_(table.trace) {
   std::map<std::array<std::int64_t, 3>, std::vector<LaunchId>> streams;

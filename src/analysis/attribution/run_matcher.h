@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <unordered_map>
 #include <vector>
@@ -16,6 +17,8 @@ class RunMatcher {
   static constexpr std::uint32_t edge = 0;
   /// How far to each side of a match its neighbours are compared.
   static constexpr std::size_t reach = 16;
+  /// A shorter match may be chance, unless it is all that was asked for.
+  static constexpr std::size_t telling_length = 3;
 
   struct Match {
     std::size_t length = 0;
@@ -43,5 +46,12 @@ class RunMatcher {
   std::unordered_map<std::uint32_t, std::vector<std::size_t>> known_places_;
   std::int64_t steps_left_;
 };
+
+/// A persistent kernel has the same grid for every shape, so only its time gives another shape away.
+constexpr bool take_as_long(std::int64_t a_ns, std::int64_t b_ns) {
+  constexpr std::int64_t noise = 100'000;
+  const auto [shorter, longer] = std::minmax(a_ns, b_ns);
+  return longer - shorter <= noise || longer / 4 <= shorter;
+}
 
 }  // namespace kprof

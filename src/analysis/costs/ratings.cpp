@@ -32,11 +32,11 @@ bool needs_tensor_cores(const CallTable& table, const Call& call, double tflops,
 Excess likely_cause(const CallTable& table, const Call& call, const Roofline& roofline,
                     const Device& device) {
   const Cost& cost = *call.cost();
-  const bool by_compute = roofline.compute_ns > static_cast<double>(call.duration);
+  const bool by_compute = roofline.compute_ns > static_cast<double>(call.running_time());
   if (by_compute && saves_flops(table, call)) return Excess::winograd_or_fft;
   if (cost.accuracy == Accuracy::upper_bound) return Excess::estimate;
   // Does the part that memory cannot have delivered in time fit the largest cache of its generation?
-  const double speedup = roofline.memory_ns / static_cast<double>(call.duration);
+  const double speedup = roofline.memory_ns / static_cast<double>(call.running_time());
   const double undelivered = static_cast<double>(cost.work.bytes.value()) * (1 - 1 / speedup);
   if (!by_compute && speedup <= most_cache_speedup && undelivered <= largest_cache_bytes(device.architecture))
     return Excess::cache;
@@ -50,7 +50,7 @@ CallRating rate_call(const CallTable& table, const Call& call, const Device& dev
   const auto carrier = std::ranges::find_if(call.launches, has_work);
   if (carrier == call.launches.end()) return {};
   const Cost& cost = *call.cost();
-  const auto duration = static_cast<double>(call.duration);
+  const auto duration = static_cast<double>(call.running_time());
   Execution execution{.dtype = cost.dtype,
                       .is_matrix_work = is_matrix_work(table.launches[*carrier].family),
                       .tflops = static_cast<double>(cost.work.flops.value()) / (1000 * duration)};
@@ -74,19 +74,16 @@ CallRating rate_call(const CallTable& table, const Call& call, const Device& dev
 
 }  // namespace
 
-Ratings rate_calls(const CallTable& table, const PeakTable& peaks) {
+Ratings rate_calls(const CallTable& table, const PeaksByDevice& peaks) {
   Ratings ratings;
-  for (const Device& device : table.trace.devices)
-    ratings.peaks.push_back(peaks.find(device.name, device.architecture, device.resources));
   if (table.is_host_only()) return ratings;
 
   ratings.calls.resize(table.calls.size());
   for (const CallId id : table.calls.ids()) {
     const Call& call = table.calls[id];
     const DeviceId device = table.launches[call.launches.front()].device;
-    if (device == absent || !ratings.peaks[device] || !call.has_rate() || call.cost()->leaves_device)
-      continue;
-    ratings.calls[id] = rate_call(table, call, table.trace.devices[device], ratings.peaks[device]->peaks,
+    if (device == absent || !peaks[device] || !call.has_rate() || call.cost()->leaves_device) continue;
+    ratings.calls[id] = rate_call(table, call, table.trace.devices[device], peaks[device]->peaks,
                                   ratings.too_fast_without_tensor_cores);
   }
   return ratings;

@@ -154,7 +154,7 @@ std::vector<SpanId> ops_past_the_cut(const CallTable& table, const OpTree& ops) 
   }
   std::vector<SpanId> lost;
   for (const SpanId op : trace.spans.ids()) {
-    if (ops[op].kind != Span::Kind::op) continue;
+    if (ops[op].kind != Span::Kind::op || trace.threads[ops[op].thread].is_copied()) continue;
     const auto last = last_launches.find(ops[op].thread);
     const bool is_matrix = is_matrix_work(ops.family_of(op));
     if (last == last_launches.end()

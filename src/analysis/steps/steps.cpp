@@ -1,7 +1,9 @@
 #include "analysis/steps/steps.h"
 
+#include "analysis/passes.h"
 #include "analysis/steps/evaluation.h"
 #include "analysis/steps/range_names.h"
+#include "analysis/steps/serving_steps.h"
 #include "analysis/steps/step_sources.h"
 #include "core/error.h"
 #include "core/lists.h"
@@ -86,19 +88,34 @@ Steps::Steps(const CallTable& table, const OpTree& ops, const TrainingLoops& loo
   auto marks = by_process(trace_, marking_ranges(trace_, step_range));
   const bool has_marks = !marks.empty() || (trace_.excerpt && trace_.excerpt->has_step_marks);
   auto compiler_ranges = by_process(trace_, ranges_named(trace_, compiles));
+  auto engine_marks = by_process(
+      trace_, ranges_named(trace_, [](std::string_view name) { return read_step_mark(name).has_value(); }));
   for (const auto& [process, loop] : loops.by_process()) {
+    std::vector<Step>& steps = steps_[process];
+    // In reinforcement learning, an engine's steps are part of the trainer's.
+    if (step_range.empty() && !loop.trains()) steps = steps_of_engine(table, ops, engine_marks[process]);
+    if (!steps.empty()) {
+      ranges_.insert(engine_marks[process].begin(), engine_marks[process].end());
+      ranges_.insert(marks[process].begin(), marks[process].end());
+      count_on(steps, before.anchor);
+      as_found_ = steps;
+      engine_ = steps.front().engine;
+      continue;
+    }
     as_found_ = steps_of_ranges(ops, marks[process], step_range.empty(), ranges_);
     if (!has_marks || (step_range.empty() && end_in_backward(as_found_, loop)))
       as_found_ = steps_of_optimizer(ops, loop);
-    if (!has_marks && as_found_.empty()) as_found_ = steps_of_model(trace_, ops, loop);
+    const bool follows_model = !has_marks && as_found_.empty();
+    if (follows_model) as_found_ = steps_of_model(trace_, ops, loop);
     count_on(as_found_, before.anchor);
 
-    std::vector<Step>& steps = steps_[process];
     PartedSteps parted =
         part_evaluation(as_found_, ops, loops, loop, !step_range.empty(),
                         before.is_first() ? std::nullopt : std::optional(before.most_lead), trace_.goes_on());
     steps = std::move(parted.steps);
     most_lead_ = parted.most_lead;
+    if (follows_model && !loop.trains()) mark_generation(steps, trace_, ops, loop);
+    for (const Step& step : steps) engine_ = std::max(engine_, step.engine);
 
     std::vector<Interval> compiling;
     for (const SpanId id : compiler_ranges[process]) compiling.push_back({ops[id].start, ops[id].end});
@@ -116,6 +133,17 @@ const Step* Steps::at(Place place) const {
   if (place.thread == absent) return nullptr;
   const Step* step = last_begun(steps_.at(trace_.process_of(place.thread)), place.time);
   return step && place.time <= step->end ? step : nullptr;
+}
+
+Batches find_batches(const CallTable& table, const Steps& steps) {
+  Batches batches;
+  if (steps.engine() == Engine::none) return batches;
+  for (const Call& call : table.calls) {
+    const Step* step = steps.at({table.thread_of(call), call.place.time});
+    const bool is_served = step && step->engine != Engine::none;
+    batches.calls.push_back({is_served ? &*batches.distinct.insert(step->batch).first : nullptr});
+  }
+  return batches;
 }
 
 }  // namespace kprof

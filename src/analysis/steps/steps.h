@@ -8,6 +8,7 @@
 #include "analysis/calls.h"
 #include "analysis/steps/training_loop.h"
 #include "analysis/stretch.h"
+#include "ops/serving/engine.h"
 
 namespace kprof {
 
@@ -17,15 +18,17 @@ struct Step : Interval {
   Phase phase = Phase::none;
   bool compiles = false;
   bool updates = false;  ///< An optimizer takes a step in it.
+  Engine engine = Engine::none;
+  Batch batch;  ///< If it is an engine's.
 };
 
 /// The steps of each process. A step covers all its threads, since the backward pass runs on another than the
 /// one that marks it.
 class Steps {
  public:
-  /// Takes the first of these that the trace has: ranges named `step_range`, the profiler's steps, ranges
-  /// named like "step 7", the optimizer's steps, and calls of the model. Throws FileError if `step_range` is
-  /// given and names no range.
+  /// Takes the first of these that the trace has: ranges named `step_range`, a serving engine's marks, the
+  /// profiler's steps, ranges named like "step 7", the optimizer's steps, and calls of the model. Throws
+  /// FileError if `step_range` is given and names no range.
   Steps(const CallTable& table, const OpTree& ops, const TrainingLoops& loops, std::string_view step_range,
         const Handover& before);
 
@@ -34,6 +37,8 @@ class Steps {
   bool is_step(SpanId range) const { return ranges_.contains(range); }
   /// Null between them, and for a place without a thread.
   const Step* at(Place place) const;
+
+  Engine engine() const { return engine_; }
 
   // For a recording, which has one process.
   /// With any evaluation still in them.
@@ -44,6 +49,7 @@ class Steps {
   const Trace& trace_;
   std::map<std::int64_t, std::vector<Step>> steps_;  // by process, in order
   std::set<SpanId> ranges_;
+  Engine engine_ = Engine::none;
   std::vector<Step> as_found_;
   std::size_t most_lead_ = SIZE_MAX;
 };

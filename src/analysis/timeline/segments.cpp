@@ -28,6 +28,14 @@ std::map<const Step*, Nanoseconds> main_starts(const CallTable& table, const Gpu
   return starts;
 }
 
+/// Has an engine had no requests since the GPU finished the step before?
+bool comes_after_waiting(const Segment& work, Nanoseconds finished) {
+  constexpr Nanoseconds longest_scheduling = 10'000'000;
+  return work.step->engine > Engine::transformers &&
+         Total{work.step->start} - finished >
+             std::max<Total>(Total{work.end} - work.start, longest_scheduling);
+}
+
 }  // namespace
 
 std::vector<Segment> cut_into_segments(const CallTable& table, const Gpu& gpu) {
@@ -36,8 +44,9 @@ std::vector<Segment> cut_into_segments(const CallTable& table, const Gpu& gpu) {
     if (step) works.push_back({work, step});
   }
   std::ranges::stable_sort(works, {}, [](const Segment& s) { return std::pair(s.step->start, s.start); });
+  const bool serves = std::ranges::any_of(works, [](const Segment& s) { return is_serving(s.step->phase); });
   const auto starts =
-      gpu.work.contains(nullptr) ? main_starts(table, gpu) : std::map<const Step*, Nanoseconds>();
+      gpu.work.contains(nullptr) || serves ? main_starts(table, gpu) : std::map<const Step*, Nanoseconds>();
 
   std::vector<Segment> segments;
   Nanoseconds reached = -max_time;
@@ -57,8 +66,15 @@ std::vector<Segment> cut_into_segments(const CallTable& table, const Gpu& gpu) {
     const Step& step = *work.step;
     if (starts.contains(&step)) take_work_outside_steps(starts.at(&step), work.start);
     const Step* previous = segments.empty() ? nullptr : segments.back().step;
-    const bool follows = previous && previous->number != absent && previous->number == step.number - 1;
-    const Nanoseconds start = follows ? reached : std::max(reached, std::min(step.start, work.start));
+    const bool follows = previous && previous->number != absent && previous->number == step.number - 1 &&
+                         !comes_after_waiting(work, reached);
+    Nanoseconds start = follows ? reached : std::max(reached, std::min(step.start, work.start));
+    // An engine begins a step while the GPU is still at the one before, which the trace may lack.
+    if (!follows && is_serving(step.phase) && starts.contains(&step) && starts.at(&step) > start) {
+      const Nanoseconds first = std::max(start, work.start);
+      start = starts.at(&step);
+      if (first < start) segments.push_back({{first, start}});
+    }
     reached = std::max({start, step.end, work.end});
     segments.push_back({{start, reached}, &step});
   }

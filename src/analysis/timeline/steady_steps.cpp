@@ -215,8 +215,7 @@ StepProfile profile_of(const Analysis& analysis, const DeviceStep& step) {
   }
   for (const Call& call : analysis.calls) {
     if (call.window != step.window) continue;
-    const bool has_op = call.status() != Status::unattributed && call.op != absent;
-    const StringId name = has_op ? trace.spans[call.op].name : trace.activities[call.launches.front()].name;
+    const StringId name = call.has_own_op() ? call.op_name : trace.activities[call.launches.front()].name;
     profile.work[std::string(trace.strings[name])] += call.duration;
   }
   return profile;
@@ -243,14 +242,20 @@ ByWindow<Window> guess_steady(ByWindow<Window> windows, RunFacts facts) {
 JudgedSteps judge_steps(ByWindow<Window> windows, std::span<const DeviceStep> steps, RunFacts facts,
                         const std::function<StepProfile(const DeviceStep&)>& profile) {
   JudgedSteps result{guess_steady(std::move(windows), facts)};
-  for (const DeviceStep& step : steps) result.windows[step.window].is_steady = false;
-
   const auto device_of = [&](const DeviceStep& step) {
     return std::pair(result.windows[step.window].process, result.windows[step.window].device);
   };
   while (!steps.empty()) {
     const auto end = std::ranges::upper_bound(steps, device_of(steps.front()), {}, device_of);
-    StepJudge({steps.begin(), end}, profile, result).run(facts.is_cut_short);
+    // Each prompt has a length of its own, so a step that has one cannot be judged by the others.
+    std::vector<DeviceStep> alike;
+    for (const DeviceStep& step : std::span(steps.begin(), end)) {
+      Window& window = result.windows[step.window];
+      const bool has_prompt = window.phase == Phase::prefill || window.phase == Phase::mixed;
+      window.is_steady = has_prompt && window.is_whole();
+      if (!has_prompt) alike.push_back(step);
+    }
+    if (!alike.empty()) StepJudge(alike, profile, result).run(facts.is_cut_short);
     steps = {end, steps.end()};
   }
   return result;

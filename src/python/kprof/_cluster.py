@@ -11,7 +11,10 @@ from distributed import Client, KilledWorker, as_completed
 from kprof._program import KprofError, Option, Path, rows_of, run, warn
 
 # These act on a trace as it is read. The rest choose among the merged rows.
-FILTERS = ("op", "kernel", "family", "module", "range", "within", "step", "rank", "device", "step_range")
+FILTERS = (
+    *("op", "kernel", "family", "module", "range", "within"),
+    *("step", "phase", "rank", "device", "step_range"),
+)
 KNOWLEDGE = ("costs", "peaks", "tensor_core_rules")
 
 
@@ -76,6 +79,8 @@ def rows_from_cluster(client: Client, paths: Sequence[Path], options: Mapping[st
     for_workers: dict[str, Option] = {name: options.get(name) for name in FILTERS}
     for name in KNOWLEDGE:
         for_workers[name] = absolute(options.get(name) or os.environ.get(f"KPROF_{name.upper()}") or None)
+    for name in ("model", "capture"):
+        for_workers[name] = absolute(options.get(name))
     for_merge = {name: value for name, value in options.items() if name not in for_workers}
 
     with tempfile.TemporaryDirectory(prefix="kprof-") as scratch:

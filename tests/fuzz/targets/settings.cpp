@@ -5,6 +5,7 @@
 #include "ops/devices/peaks.h"
 #include "ops/estimate.h"
 #include "ops/kernels/tensor_core_rules.h"
+#include "ops/serving/layer_plan.h"
 #include "tests/fuzz/targets.h"
 
 namespace kprof::fuzz {
@@ -43,9 +44,23 @@ void use_rules(std::string_view text) {
   expect(use == TensorCoreUse::yes || contains(to_lower(text), name_of(use)), "an answer is a rule's");
 }
 
+void use_model(std::string_view text) try {
+  const ModelConfig model = parse_model_config(text, "config.json");
+  for (const Deployment& deployment : LayerPlan::deployments(model, {1, 2})) {
+    const LayerPlan plan(model, deployment);
+    for (const Layout& layout : in_turn(plan.before_attention(0), plan.after_attention(0))) {
+      for (const Product* product : layout)
+        expect(plan.cost_of(*product, 7, plan.format_of(*product, 0)).work.flops > 0, "a product has FLOPs");
+    }
+  }
+} catch (const std::overflow_error&) {
+  return;  // the analysis refuses such a model
+}
+
 }  // namespace
 
 void settings(std::string_view text) {
+  if (text.starts_with('{')) return use_model(text);
   if (contains(text, "flops")) return use_costs(text);
   contains(text, "memory") ? use_peaks(text) : use_rules(text);
 }
