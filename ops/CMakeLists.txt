@@ -11,6 +11,10 @@ kprof_library(ops
     families/optimizer.cpp families/pointwise.cpp families/pooling.cpp families/recurrent.cpp
     families/reduction.cpp families/streaming.cpp families/triton.cpp families/wrapper.cpp
     serving/batch.cpp
+    families/dropped_lists.cpp libraries/bitsandbytes.cpp libraries/flex_attention.cpp
+    libraries/fused_activations.cpp libraries/fused_linear.cpp libraries/fused_norms.cpp
+    libraries/pipeline.cpp libraries/transformer_engine.cpp
   PUBLIC kprof::core kprof::kernels)
 kprof_embed_text(kprof_ops custom/serving.costs)
 kprof_embed_text(kprof_ops devices/known.peaks)
+kprof_embed_text(kprof_ops custom/training.costs)

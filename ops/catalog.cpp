@@ -85,6 +85,9 @@ OpCatalog::OpCatalog() {
   add(
 #include "custom/serving.costs.inc"
       , "serving.costs");
+  add(
+#include "custom/training.costs.inc"
+      , "training.costs");
 }
 
 void OpCatalog::add(std::string_view text, std::string_view source) {

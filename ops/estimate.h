@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -11,6 +12,17 @@
 
 namespace kprof {
 
+/// One of the kernels that a call launched itself.
+struct LaunchedKernel {
+  std::string_view name;
+  std::array<std::uint32_t, 3> grid{};  ///< Zeros when unknown.
+  Family family = Family::other;        ///< This and the rest are by its name.
+  Dtype dtype = Dtype::unknown;
+  bool is_helper = false;
+
+  bool operator==(const LaunchedKernel&) const = default;
+};
+
 /// What a model may fall back on where a call's own arguments lack something.
 struct Surroundings {
   std::vector<OpCall> enclosing;  ///< Ops of the same family around the call, innermost first.
@@ -21,6 +33,13 @@ struct Surroundings {
   std::string_view kernel;
   std::int64_t world_size = 0;   ///< Zero if unknown.
   const Batch* batch = nullptr;  ///< For attention in a serving engine's step, what that works on.
+  OpCall forward;                ///< For an autograd node, the op that made it.
+
+  // These are only for the calls that `needs_launches` picks.
+  std::vector<LaunchedKernel> kernels;
+  OpCall outer;                           ///< The op around the call.
+  std::vector<OpCall> before;             ///< The ops that made its operands or queued its work, in order.
+  const TensorList* gradients = nullptr;  ///< What the last backward passes gave to parameters, in order.
 };
 
 using Estimate = std::variant<Cost, NoCost>;

@@ -6,6 +6,7 @@
 
 #include "core/text.h"
 #include "ops/families/tables.h"
+#include "ops/libraries/training_tables.h"
 
 namespace kprof {
 namespace {
@@ -28,6 +29,18 @@ std::vector<OpSpec> join_tables() {
   add(Family::index, index_ops());
   add(Family::copy, copy_ops());
   add(Family::optimizer, optimizer_ops());
+  add(Family::optimizer, bitsandbytes_optimizer_ops());
+  add(Family::pointwise, bitsandbytes_quantiser_ops());
+  add(Family::gemm, bitsandbytes_product_ops());
+  add(Family::gemm, fused_linear_ops());
+  add(Family::gemm, transformer_engine_product_ops());
+  add(Family::attention, transformer_engine_attention_ops());
+  add(Family::pointwise, transformer_engine_pointwise_ops());
+  add(Family::pointwise, fused_activation_ops());
+  add(Family::norm, fused_norm_ops());
+  add(Family::softmax, fused_softmax_ops());
+  add(Family::other, operation_fuser_ops());
+  add(Family::communication, pipeline_ops());
   add(Family::communication, collective_ops());
   add(Family::other, wrapper_ops());
   return ops;

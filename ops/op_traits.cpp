@@ -33,4 +33,13 @@ bool needs_neighbours(const OpSpec& spec) {
          spec.op_class == "cat";
 }
 
+bool lacks_its_lists(const OpSpec& spec, const OpCall& call) {
+  return (spec.op_class == "cat" || spec.signature == "self ...") && call.arguments &&
+         !call.arguments->items.empty() && std::holds_alternative<Unrecorded>(call.arguments->items[0].value);
+}
+
+bool needs_launches(const OpSpec& spec, const OpCall& call) {
+  return spec.op_class == "fused_linear" || lacks_its_lists(spec, call);
+}
+
 }  // namespace kprof

@@ -18,4 +18,11 @@ bool saves_inputs_only(const OpCall& call);
 /// Does its model read `Surroundings::next` or `inside`? Traces often lack what decides such an op's result.
 bool needs_neighbours(const OpSpec& spec);
 
+/// Does it take lists of tensors that the profiler left out? Old versions record none, and new ones none of
+/// over 30 tensors.
+bool lacks_its_lists(const OpSpec& spec, const OpCall& call);
+
+/// Does its model read `Surroundings::kernels`, and all the ops inside it?
+bool needs_launches(const OpSpec& spec, const OpCall& call);
+
 }  // namespace kprof

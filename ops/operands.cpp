@@ -114,10 +114,13 @@ TensorList Operands::all_tensors() {
   return tensors;
 }
 
-std::optional<TensorList> Operands::tensor_list(std::string_view name) {
+std::optional<TensorList> Operands::tensor_list(std::string_view name, Dtype known) {
   const auto* recorded = std::get_if<TensorList>(calls_.front().find(name));
   if (!recorded) return std::nullopt;
-  return transformed(*recorded, [&](const Tensor& item) { return typed(item, name); });
+  return transformed(*recorded, [&](Tensor item) {
+    if (item.dtype == Dtype::unknown) item.dtype = known;
+    return typed(std::move(item), name);
+  });
 }
 
 const ArgumentValue* Operands::find_recorded(std::string_view name) const {
@@ -152,6 +155,13 @@ IntegerList Operands::all_integers() const {
   return numbers;
 }
 
+std::optional<IntegerList> Operands::first_integer_list() const {
+  for (const Argument& argument : calls_.front().arguments->items) {
+    if (const auto* list = std::get_if<IntegerList>(&argument.value)) return *list;
+  }
+  return std::nullopt;
+}
+
 std::optional<double> Operands::real(std::string_view name) const {
   const ArgumentValue* value = find_recorded(name);
   if (const auto* number = std::get_if<std::int64_t>(value)) return static_cast<double>(*number);
@@ -173,6 +183,23 @@ bool Operands::is_none(std::string_view name) const {
   return value ? std::holds_alternative<None>(*value) : is_python_call();
 }
 
+std::optional<Operands> Operands::forward() {
+  const OpCall& call = surroundings_.forward;
+  const OpSpec* spec = find_op(call.name);
+  if (!spec || !call.arguments || name_ != fmt::format("{}Backward", call.name)) return std::nullopt;
+  Operands operands(*spec, call, surroundings_);
+  operands.node_ = this;
+  return operands;
+}
+
+Cost Operands::cost_as(std::string_view op, const Arguments& arguments) {
+  Estimate result = estimate(find_op(op), {op, &arguments});
+  if (const auto* none = std::get_if<NoCost>(&result)) throw CannotModel(none->why, none->reason);
+  Cost& cost = std::get<Cost>(result);
+  weaken(cost.accuracy, cost.caveat);
+  return std::move(cost);
+}
+
 Dtype Operands::result_dtype(Dtype usual) const {
   Dtype stated = Dtype::unknown;
   if (const auto* number = std::get_if<std::int64_t>(calls_.front().find("out_dtype")))
@@ -182,6 +209,7 @@ Dtype Operands::result_dtype(Dtype usual) const {
 }
 
 void Operands::weaken(Accuracy accuracy, std::string_view why) {
+  if (node_) node_->weaken(accuracy, why);
   accuracy_ = std::max(accuracy_, accuracy);
   if (!contains(caveat_, why)) caveat_.append(caveat_.empty() ? "" : "; ").append(why);
 }

@@ -48,8 +48,9 @@ class Operands {
   TensorList named_tensors();
   /// Every tensor argument but `out`, in order, with lists opened.
   TensorList all_tensors();
-  /// Nothing if the argument is no list, as where the trace flattens lists.
-  std::optional<TensorList> tensor_list(std::string_view name);
+  /// Nothing if the argument is no list, as where the trace flattens lists. The profiler gives the
+  /// tensors of a list no type: `known` spares a guess.
+  std::optional<TensorList> tensor_list(std::string_view name, Dtype known = Dtype::unknown);
   /// The first argument of the op that ran next, if that is a tensor.
   const Tensor* next_input() const { return surroundings_.next.first_tensor(); }
 
@@ -61,6 +62,8 @@ class Operands {
                                       std::optional<std::int64_t> default_value = {}) const;
   /// The positional arguments that are integers, in order.
   IntegerList all_integers() const;
+  /// The first argument that is a list of integers.
+  std::optional<IntegerList> first_integer_list() const;
   std::optional<double> real(std::string_view name) const;
   std::string_view text(std::string_view name) const;
 
@@ -68,6 +71,17 @@ class Operands {
   bool takes(std::string_view name) const;
   /// Was the argument recorded as None, or left out of a Python call?
   bool is_none(std::string_view name) const;
+
+  /// Was it passed, but its value left out of the trace, as that of a long list is?
+  bool is_unrecorded(std::string_view name) const {
+    return std::get_if<Unrecorded>(calls_.front().find(name)) != nullptr;
+  }
+
+  /// For the node of an autograd.Function, the call of that function, if the trace links them. What is
+  /// guessed about it counts as guessed here.
+  std::optional<Operands> forward();
+  /// The cost of another op that does the same work. Its guesses count as this call's.
+  Cost cost_as(std::string_view op, const Arguments& arguments);
 
   /// The type of the result: that of `out=` or `out_dtype` if given, and otherwise `usual`.
   Dtype result_dtype(Dtype usual) const;
@@ -96,6 +110,7 @@ class Operands {
   std::string_view name_;
   const Surroundings& surroundings_;
   std::vector<Bound> calls_;  // the call, then the ops around it
+  Operands* node_ = nullptr;  // whose forward op this is
   Accuracy accuracy_ = Accuracy::exact;
   std::string caveat_;
 };

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/families/dropped_lists.h"
 #include "ops/families/streaming.h"
 #include "ops/families/tables.h"
 
@@ -32,6 +33,10 @@ Cost convert(Operands& op) {
 }
 
 Cost concatenate(Operands& op) {
+  if (op.is_unrecorded("tensors")) {
+    const Tensor result = result_of_cat(op);
+    return streaming_cost(result, result, 0, dense_bytes(result));
+  }
   TensorList inputs = op.tensor_list("tensors").value_or(op.all_tensors());
   if (inputs.empty()) lack("the profiler did not record its list of tensors");
   if (inputs.size() > 1) std::erase_if(inputs, [](const Tensor& input) { return input.shape == Shape{0}; });
@@ -53,7 +58,11 @@ Cost concatenate(Operands& op) {
 
 /// FSDP's gathers of many tensors into one buffer. Their padding is left out.
 Cost pack(Operands& op) {
-  const TensorList inputs = op.tensor_list("tensors").value_or(TensorList());
+  TensorList inputs = op.tensor_list("tensors").value_or(TensorList());
+  if (const std::optional<Tensor> out = op.optional_tensor("out"); out && inputs.empty()) {
+    op.bound_from_above("its tensors were not recorded, and are taken to be as large as its result");
+    inputs = {*out};
+  }
   if (inputs.empty()) lack("the profiler did not record its list of tensors");
   const Tensor flat{{element_count(inputs).value()}, {}, inputs.front().dtype};
   return streaming_cost(flat, {flat.shape, {}, op.result_dtype(flat.dtype)}, 0, bytes_of(inputs));

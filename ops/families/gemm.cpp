@@ -31,6 +31,7 @@ Product product_of(const Tensor& a, const Tensor& b) {
             .a_transposed = is_transposed(a),
             .b_transposed = is_transposed(b)};
   require(gemm.k == b.shape[b.rank() == 1 ? 0 : b.rank() - 2], "the inner dimensions differ");
+  if (a.dtype == Dtype::f4x2) gemm.k = (2 * Count(gemm.k)).value();
   const std::optional<Shape> batch = broadcast(batch_dims(a), batch_dims(b));
   require(batch.has_value(), "the batch dimensions do not broadcast");
   Shape output = *batch;
@@ -112,12 +113,32 @@ Cost int4_linear(Operands& op) {
   return cost_of(product, input.dtype, read, input.dtype);
 }
 
+/// The second form of the scaled products takes scales in lists, whose types the profiler leaves out. Their
+/// recipes tell: blocks of 16 and 32 elements have 8-bit scales, and all others f32.
+Count listed_scale_bytes(Operands& op, std::string_view scales, std::string_view recipe) {
+  constexpr std::int64_t blocks_of_16 = 2;
+  constexpr std::int64_t blocks_of_32 = 3;
+  const TensorList tensors = op.tensor_list(scales, Dtype::b8).value_or(TensorList());
+  IntegerList recipes = op.integers(recipe).value_or(IntegerList());
+  if (recipes.size() < tensors.size()) op.assume("type of the scales not recorded, taken as f32");
+  recipes.resize(tensors.size());
+  Count bytes;
+  for (std::size_t i = 0; i < tensors.size(); ++i)
+    bytes +=
+        distinct_elements(tensors[i]) * (recipes[i] == blocks_of_16 || recipes[i] == blocks_of_32 ? 1 : 4);
+  return bytes;
+}
+
+Count scaled_operand_bytes(Operands& op, const Tensor& a, const Tensor& b) {
+  return operand_bytes(op, a, b) + listed_scale_bytes(op, "scale_a", "recipe_a") +
+         listed_scale_bytes(op, "scale_b", "recipe_b");
+}
+
 Cost scaled_mm(Operands& op) {
   const Tensor a = op.tensor("mat1");
   const Tensor b = op.tensor("mat2");
   Product product = product_of(a, b);
-  if (a.dtype == Dtype::f4x2) product.gemm.k = (2 * Count(product.gemm.k)).value();
-  const Count read = operand_bytes(op, a, b);
+  const Count read = scaled_operand_bytes(op, a, b);
   Dtype result = op.result_dtype(Dtype::unknown);
   if (result == Dtype::unknown) {
     result = op.is_none("out_dtype") ? a.dtype : Dtype::bf16;
@@ -132,12 +153,12 @@ Cost grouped_mm(Operands& op) {
   const Tensor a = op.tensor("mat1");
   const Tensor b = op.tensor("mat2");
   require(a.rank() >= 2 && a.rank() <= 3 && b.rank() >= 2 && b.rank() <= 3, "an operand is not 2-d or 3-d");
-  const auto matrix = [](const Tensor& t) { return Tensor{{t.shape.end() - 2, t.shape.end()}}; };
+  const auto matrix = [](const Tensor& t) { return Tensor{{t.shape.end() - 2, t.shape.end()}, {}, t.dtype}; };
   const bool is_ragged = a.rank() == 2 || b.rank() == 2;
   Product product = is_ragged ? product_of(matrix(a), matrix(b)) : product_of(a, b);
   product.gemm.a_transposed = is_transposed(a);
   product.gemm.b_transposed = is_transposed(b);
-  const Count read = operand_bytes(op, a, b);
+  const Count read = scaled_operand_bytes(op, a, b);
   if (is_ragged) op.bound_from_above("the groups' sizes are data");
   if (a.rank() == 2 && b.rank() == 2)
     product.output.insert(product.output.begin(), element_count(op.tensor("offsets").shape).value());
@@ -165,9 +186,12 @@ constexpr auto ops = std::to_array<OpSpec>({
     {"_mixed_dtypes_linear", "linear"},
     {"_weight_int4pack_mm _weight_int4pack_mm_for_cpu", "linear", int4_linear, "input _ _ scales"},
     {"_scaled_mm", "scaled_mm", scaled_mm, "mat1 mat2 scale_a scale_b bias _ out_dtype _"},
-    {"_scaled_mm_v2", "scaled_mm", scaled_mm, "mat1 mat2 scale_a _ _ scale_b _ _ bias out_dtype _ _"},
+    {"_scaled_mm_v2", "scaled_mm", scaled_mm,
+     "mat1 mat2 scale_a recipe_a _ scale_b recipe_b _ bias out_dtype _ _"},
     {"_grouped_mm", "grouped_mm", grouped_mm, "mat1 mat2 offsets bias out_dtype"},
     {"_scaled_grouped_mm", "grouped_mm", grouped_mm, "mat1 mat2 scale_a scale_b offsets bias _ out_dtype _"},
+    {"_scaled_grouped_mm_v2", "grouped_mm", grouped_mm,
+     "mat1 mat2 scale_a recipe_a _ scale_b recipe_b _ offsets bias out_dtype _ _"},
 });
 
 }  // namespace

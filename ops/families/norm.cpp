@@ -6,9 +6,6 @@
 namespace kprof {
 namespace {
 
-constexpr int norm_flops = 8;
-constexpr int softmax_flops = 5;
-
 Cost normalise(Operands& op) {
   const Tensor input = op.tensor("input");
   return streaming_cost(input, input, norm_flops * element_count(input.shape), bytes_of(op.named_tensors()));

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "ops/families/dropped_lists.h"
 #include "ops/families/streaming.h"
 #include "ops/families/tables.h"
 
@@ -10,20 +11,27 @@ namespace {
 /// The lists of tensors that a call walks in step. All have the same shapes.
 struct Lists {
   std::int64_t count = 0;
-  std::int64_t length = 0;
-  Count elements;  ///< Of one list.
+  std::int64_t length = 0;  ///< Zero if unknown.
+  Count elements;           ///< Of one list.
   Count first_bytes;
   Count all_bytes;
   Dtype dtype = Dtype::unknown;
 };
 
-bool repeats_every(const TensorList& tensors, std::int64_t length) {
-  const auto same_shape = [](const Tensor& a, const Tensor& b) { return a.shape == b.shape; };
-  return std::equal(tensors.begin() + length, tensors.end(), tensors.begin(), same_shape);
+/// The kernel of an op that returns new tensors walks those too.
+Lists dropped_lists(Operands& op, std::int64_t most) {
+  const Walk walk = walk_of_kernels(op);
+  const bool has_results = op.spec().family == Family::optimizer && op.name().starts_with("aten::_foreach") &&
+                           !is_in_place(op.name());
+  const std::int64_t count = walk.depth ? std::max(*walk.depth - (has_results ? 1 : 0), 1) : most;
+  if (!walk.depth && most > 1) op.assume("number of lists not recorded");
+  const Count bytes = walk.elements * size_of(walk.dtype);
+  return {count, walk.tensors, walk.elements, bytes, count * bytes, walk.dtype};
 }
 
 /// Where a trace flattens the lists into the arguments, they are told apart by how the shapes repeat.
 Lists lists_of(Operands& op, std::int64_t most) {
+  if (op.is_unrecorded("self")) return dropped_lists(op, most);
   TensorList tensors = op.all_tensors();
   const std::optional<TensorList> first = op.tensor_list("self");
   const auto is_scalar = [](const Tensor& tensor) { return tensor.rank() == 0; };  // such as a step count
@@ -46,8 +54,10 @@ Lists lists_of(Operands& op, std::int64_t most) {
 }
 
 Cost cost_of(const Lists& lists, Work work) {
-  const Param tensors{"tensors", Shape{lists.length}};
-  return {work, Generic{{tensors, {"elements", Shape{lists.elements.value()}}}}, lists.dtype};
+  Generic problem;
+  if (lists.length > 0) problem.params.push_back({"tensors", Shape{lists.length}});
+  problem.params.push_back({"elements", Shape{lists.elements.value()}});
+  return {work, std::move(problem), lists.dtype};
 }
 
 Cost map_lists(Operands& op) {
@@ -82,9 +92,16 @@ Cost apex_adam(Operands& op) {
   return cost_of(lists, {3 * lists.elements, 2 * updated + bytes_of_each(op, "copy grad")});
 }
 
+/// The form in apex, Transformer Engine and DeepSpeed today, of which a trace has only the kernels.
+Cost apex_step(Operands& op) {
+  op.assume("chunks taken to have their usual size, and all lists one type");
+  return fused_step<4>(op);
+}
+
 constexpr auto ops = std::to_array<OpSpec>({
     {"adam", "adam", apex_adam, "self copy mean variance grad"},
     {"_fused_adam _fused_adamw", "adam", fused_step<4>, "self ..."},
+    {"multi_tensor_adam", "adam", apex_step, "self ..."},
     {"_fused_sgd", "sgd", fused_step<3>, "self ..."},
     {"_fused_adagrad", "adagrad", fused_step<3>, "self ..."},
     {"_amp_foreach_non_finite_check_and_unscale", "unscale", map_lists, "self ..."},

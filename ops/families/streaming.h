@@ -8,6 +8,10 @@
 
 namespace kprof {
 
+/// Nominal FLOPs for each element, in either direction.
+inline constexpr int norm_flops = 8;
+inline constexpr int softmax_flops = 5;
+
 /// A call that reads `read` bytes and writes `output`. Its params are the shape and type of `subject`, and
 /// the output's shape if that differs. Its backward op is taken to move the same, and the output's gradient
 /// too.

@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "ops/families/streaming.h"
 #include "ops/families/tables.h"
+#include "ops/libraries/flex_attention.h"
 
 // Inductor's kernels record their buffers and then their sizes, but not which buffers they read or write.
 
@@ -100,13 +101,14 @@ std::optional<Arguments> operands_of_template(const TensorList& buffers) {
   return std::nullopt;
 }
 
+/// A template is named after the ops around it too, and in some versions after no other. So its buffers tell
+/// what it is.
 Cost matrix_template(Operands& op) {
+  if (const TensorList given = op.all_tensors(); has_block_mask(given)) return flex_attention(op, given);
   const TensorList buffers = buffers_of(op);
   const std::optional<Arguments> operands = operands_of_template(buffers);
   if (!operands) lack("its buffers do not show the product's shape");
-  Estimate product = estimate(find_op("matmul"), {"matmul", &*operands});
-  if (const auto* none = std::get_if<NoCost>(&product)) throw CannotModel(none->why, none->reason);
-  Cost& cost = std::get<Cost>(product);
+  Cost cost = op.cost_as("matmul", *operands);
   const bool has_batch = buffers.back().rank() > 2;
   Count bytes;
   for (const Tensor& buffer : buffers) {
@@ -115,7 +117,7 @@ Cost matrix_template(Operands& op) {
     bytes += bytes_of(is_stack ? matrix_of(buffer) : buffer);
   }
   cost.work.bytes = std::max(cost.work.bytes, bytes);
-  return std::move(cost);
+  return cost;
 }
 
 }  // namespace
@@ -124,14 +126,14 @@ const OpSpec* triton_op(std::string_view base_name) {
   static constexpr OpSpec pointwise{"", "triton", loop<1>, "", plain, Family::pointwise};
   static constexpr OpSpec reduction{"", "triton", loop<2>, "", plain, Family::reduction};
   static constexpr OpSpec product{"", "triton", matrix_template, "", plain, Family::gemm};
+  static constexpr OpSpec any_template{"", "triton", matrix_template};
   if (base_name == "triton") return &pointwise;
   if (!consume_prefix(base_name, "triton_")) return nullptr;
   const std::string_view kind = base_name.substr(0, 4);
   if (kind == "per_" || kind == "red_" || kind == "spl_") return &reduction;
   if (kind == "poi_" || kind == "for_" || kind.starts_with('_')) return &pointwise;
-  const bool is_product =
-      contains(base_name, "mm") && !contains(base_name, "attention") && !contains(base_name, "conv");
-  return kind == "tem_" && is_product ? &product : nullptr;
+  if (kind != "tem_" || (contains(base_name, "conv") && !contains(base_name, "flex"))) return nullptr;
+  return contains(base_name, "mm") && !contains(base_name, "attention") ? &product : &any_template;
 }
 
 }  // namespace kprof

@@ -9,4 +9,5 @@ kprof_library(analysis
     steps/evaluation.cpp steps/range_names.cpp steps/step_sources.cpp steps/steps.cpp steps/training_loop.cpp
     timeline/collective_time.cpp timeline/idle_causes.cpp timeline/segments.cpp timeline/steady_steps.cpp
     timeline/timeline.cpp
+    costs/clues.cpp
   PUBLIC kprof::trace kprof::ops)

@@ -22,8 +22,13 @@ class CostPass {
       const Call& call = table_.calls[id];
       const SpanId source = call.cost_source == CostSource::op ? source_of_cost(call) : absent;
       assign_families(call, ops_.family_of(source));
-      costs_.calls[id].estimate =
-          only_transfers(call) ? estimate_transfers(call) : estimate_call(call, source);
+      const Estimate*& estimate = costs_.calls[id].estimate;
+      estimate = only_transfers(call) ? estimate_transfers(call) : estimate_call(call, source);
+      if (const Cost* cost = std::get_if<Cost>(estimate)) {
+        follow_problem(call, cost->problem);
+      } else if (call.cost_source == CostSource::op) {
+        if (const Estimate* found = estimator_.of_work_without_op(call.launches.front())) estimate = found;
+      }
     }
     discount(calls_that_delegate(table_, ops_, costs_.calls));
     discount(calls_that_were_skipped(table_, ops_, costs_.calls));
@@ -43,10 +48,11 @@ class CostPass {
     if (!theirs || !theirs->model || ops_[forward].arguments == absent) return call.op;
 
     const OpSpec* own = ops_.spec_of(call.op);
+    const bool has_arguments = ops_[call.op].arguments != absent;
     const bool needs_one = ops_.is_node(call.op)
-                               ? !(own && own->model) && !table_.is_host_only() &&
+                               ? !(own && own->model && has_arguments) && !table_.is_host_only() &&
                                      !ops_.name_of(call.op).starts_with(autograd_engine_prefix)
-                               : own && own->family == theirs->family && ops_[call.op].arguments == absent;
+                               : own && own->family == theirs->family && !has_arguments;
     return needs_one && is_surely_its_forward_op(call) ? forward : call.op;
   }
 
@@ -74,6 +80,13 @@ class CostPass {
       const Family named = table_.launches[id].traits.family;
       costs_.launches[id].family = of_op == Family::other || named == Family::communication ? named : of_op;
     }
+  }
+
+  /// Only its buffers tell what a Triton template computes.
+  void follow_problem(const Call& call, const Problem& problem) {
+    if (std::holds_alternative<Attention>(problem)) assign_families(call, Family::attention);
+    if (std::holds_alternative<Gemm>(problem) && call.op_class == "triton")
+      assign_families(call, Family::gemm);
   }
 
   Family family_of(const Call& call) const { return costs_.launches[call.launches.front()].family; }
@@ -144,12 +157,17 @@ class CostPass {
     }
   }
 
-  /// The longest launch whose role is one from `first` to `last`.
+  /// The longest launch whose role is one from `first` to `last`. A fused layer's casts, norms and
+  /// collectives come after all others.
   LaunchId longest(const Call& call, KernelRole first, KernelRole last) const {
+    const auto merit = [&](LaunchId id) {
+      const Family named = table_.launches[id].traits.family;
+      return std::pair(is_matrix_work(named) || named == Family::other, trace_.activities[id].duration);
+    };
     LaunchId best = absent;
     for (const LaunchId id : call.launches) {
       if (role_of(id) < first || role_of(id) > last) continue;
-      if (best == absent || trace_.activities[id].duration > trace_.activities[best].duration) best = id;
+      if (best == absent || merit(id) > merit(best)) best = id;
     }
     return best;
   }

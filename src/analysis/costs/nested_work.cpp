@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "analysis/costs/discounts.h"
 #include "core/text.h"
 
@@ -20,6 +22,15 @@ bool only_wraps(const Call& call, const OpTree& ops) {
   std::string_view name = ops.name_of(call.op);
   return call.forward_op == absent || is_composite(call.forward_op) || !consume_suffix(name, "Backward") ||
          name != ops.name_of(call.forward_op);
+}
+
+/// Megatron's backward pass leaves one gradient to an aten op, and launches the other itself. Its model
+/// counts only that one.
+bool launches_own_gradient(const Call& call, const CallTable& table, const OpTree& ops) {
+  return ops.is_node(call.op) && std::ranges::any_of(call.launches, [&](LaunchId id) {
+           const KernelTraits& traits = table.launches[id].traits;
+           return traits.family == Family::gemm && traits.role == KernelRole::main;
+         });
 }
 
 }  // namespace
@@ -48,6 +59,7 @@ std::vector<Discount> calls_that_delegate(const CallTable& table, const OpTree& 
   std::vector<Discount> discounts;
   for (const CallId id : op_of_call.ids()) {
     const Role role = op_of_call[id] == absent ? Role() : roles[op_of_call[id]];
+    if (role.delegates && !on_host && launches_own_gradient(table.calls[id], table, ops)) continue;
     if (role.delegates || role.wraps)
       discounts.push_back({id, role.delegates ? "counted on the ops inside it" : ""});
   }

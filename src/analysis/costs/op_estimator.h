@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/calls.h"
+#include "analysis/costs/clues.h"
 #include "analysis/op_tree.h"
 
 namespace kprof {
@@ -23,6 +24,9 @@ class OpEstimator {
   /// `launch` is the one that carries the call's cost.
   const Estimate* of_op(SpanId op, LaunchId launch);
   const Estimate* of_kernel(LaunchId kernel);
+  /// For work that libraries launch outside any op: a batch of sends and receives, or the step of apex's
+  /// Adam. Null for any other kernel.
+  const Estimate* of_work_without_op(LaunchId kernel);
   /// The cost of a backward op, from the estimate of its forward op.
   const Estimate* of_backward(const Estimate* forward, Family family, int gradients);
 
@@ -45,6 +49,12 @@ class OpEstimator {
     StringId kernel{};
     Dtype kernel_dtype = Dtype::unknown;
     const Batch* batch = nullptr;
+    Signature forward;
+    std::vector<LaunchedKernel> kernels;
+    Signature outer;
+    std::vector<Signature> before;
+    const TensorList* gradients = nullptr;
+    const OpSpec* unrecorded = nullptr;  ///< Stands for `op` where the trace has none.
 
     bool operator==(const Question&) const = default;
   };
@@ -54,13 +64,18 @@ class OpEstimator {
   };
 
   Signature signature_of(SpanId span) const;
+  std::vector<Signature> signatures_of(const std::vector<SpanId>& spans) const;
   void add_neighbours(SpanId op, const OpSpec& spec);
+  void add_kernels(const Call& call);
+  void add_clues_to_lists(SpanId op, const OpSpec& spec);
+  void start_question(SpanId op, LaunchId launch);
   SpanId next_taker(SpanId op) const;
   Estimate answer(const OpSpec* spec) const;
 
   const CallTable& table_;
   const OpTree& ops_;
   std::deque<Estimate>& estimates_;
+  Clues clues_{table_, ops_};
   Question question_;  // reused, to spare its allocations
   std::unordered_map<Question, const Estimate*, Hash> answers_;
   std::map<ArgumentsId, const Estimate*> kernel_answers_;
