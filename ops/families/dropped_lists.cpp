@@ -114,15 +114,28 @@ TensorList tensors_of(const OpCall& call, bool takes_all) {
   return std::ranges::all_of(tensors, [](const Tensor& t) { return is_sound(&t); }) ? tensors : TensorList();
 }
 
-/// The tensors that are joined, where the op around the call has them, or the ops before it made them.
-TensorList pieces_of_cat(Operands& op, Count count) {
-  const OpCall& outer = op.surroundings().outer;
-  const bool undoes_split = outer.name.ends_with("Backward0") &&
-                            (outer.name.starts_with("Split") || outer.name.starts_with("Unbind"));
-  TensorList pieces = undoes_split ? tensors_of(outer, true) : TensorList();
-  if (undoes_split) return std::ssize(pieces) >= count ? pieces : TensorList();
+/// The gradients that the backward pass of a split joins. They must be as many as the kernels take, which may
+/// skip empty ones: otherwise the trace has lost kernels.
+TensorList pieces_of_split(const OpCall& node, Count count) {
+  if (!node.name.ends_with("Backward0") ||
+      !(node.name.starts_with("Split") || node.name.starts_with("Unbind")))
+    return {};
+  const TensorList pieces = tensors_of(node, true);
+  const auto filled =
+      std::ranges::count_if(pieces, [](const Tensor& t) { return element_count(t.shape) > 0; });
+  return count == 0 || count == filled || count == std::ssize(pieces) ? pieces : TensorList();
+}
+
+/// One view for each tensor, as where they are flattened or stacked. Views of one size but of several shapes
+/// are more likely those of one tensor.
+TensorList pieces_of_views(Operands& op, Count count) {
+  TensorList pieces;
   for (const OpCall& view : op.surroundings().before) append(pieces, tensors_of(view, false));
   if (pieces.empty() || std::ssize(pieces) != count) return {};
+  const auto is_as_large = [&](const Tensor& t) {
+    return element_count(t.shape) == element_count(pieces[0].shape);
+  };
+  if (std::ranges::all_of(pieces, is_as_large) && !repeats_every(pieces, 1)) return {};
   op.assume("its tensors taken from the views just before it");
   return pieces;
 }
@@ -175,7 +188,9 @@ Tensor result_of_cat(Operands& op) {
   const std::vector<LaunchedKernel> kernels = kernels_named(op, "CatArray");
   if (!kernels.empty()) {
     const Count count = blocks_along(1, kernels);  // a row of blocks for each tensor
-    if (const TensorList pieces = pieces_of_cat(op, count); !pieces.empty())
+    TensorList pieces = pieces_of_split(op.surroundings().outer, count);
+    if (pieces.empty()) pieces = pieces_of_views(op, count);
+    if (!pieces.empty())
       return {{element_count(pieces).value()}, {}, type_of(op, kernels.front(), &pieces.front())};
     const TensorList taken = tensors_of(op.surroundings().next, false);
     if (taken.size() == 1 && fits(taken.front(), kernels.front(), count)) {

@@ -132,6 +132,7 @@ const OpSpec* triton_op(std::string_view base_name) {
   const std::string_view kind = base_name.substr(0, 4);
   if (kind == "per_" || kind == "red_" || kind == "spl_") return &reduction;
   if (kind == "poi_" || kind == "for_" || kind.starts_with('_')) return &pointwise;
+  if (kind == "flex") return &any_template;
   if (kind != "tem_" || (contains(base_name, "conv") && !contains(base_name, "flex"))) return nullptr;
   return contains(base_name, "mm") && !contains(base_name, "attention") ? &product : &any_template;
 }

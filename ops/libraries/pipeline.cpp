@@ -7,11 +7,12 @@
 namespace kprof {
 namespace {
 
-bool is_send(const OpCall& transfer) {
-  const std::vector<Argument>& items = transfer.arguments->items;
+std::string_view kind_of(const OpCall& call) {
+  if (!call.arguments) return {};
+  const std::vector<Argument>& items = call.arguments->items;
   const auto stated = std::ranges::find(items, "collective", &Argument::keyword);
   const auto* kind = stated == items.end() ? nullptr : std::get_if<std::string>(&stated->value);
-  return contains(kind ? *kind : transfer.name, "send");
+  return kind ? *kind : call.name;
 }
 
 /// `batch_isend_irecv` queues each transfer in an op that launches nothing, and then launches one kernel for
@@ -20,12 +21,12 @@ Cost batch_of_transfers(Operands& op) {
   std::optional<Cost> batch;
   Count sent;
   Count received;
-  for (const OpCall& transfer : op.surroundings().before) {
-    if (!transfer.arguments) lack("the size of a transfer was not recorded");
-    const Cost cost = op.cost_as(transfer.name, *transfer.arguments);
-    const auto* collective = std::get_if<Collective>(&cost.problem);
-    require(collective && collective->kind == CollectiveKind::send_recv, "it batches other collectives too");
-    (is_send(transfer) ? sent : received) += collective->bytes;
+  const std::vector<OpCall>& before = op.surroundings().before;
+  for (auto transfer = before.rbegin(); transfer != before.rend(); ++transfer) {
+    const bool is_send = contains(kind_of(*transfer), "send");
+    if (!is_send && !contains(kind_of(*transfer), "recv")) break;  // such as the wait for the last batch
+    const Cost cost = op.cost_as(transfer->name, *transfer->arguments);
+    (is_send ? sent : received) += cost.message.value_or(Message()).bytes;
     const Work work = batch ? batch->work + cost.work : cost.work;
     batch = cost;
     batch->work = work;
@@ -33,7 +34,7 @@ Cost batch_of_transfers(Operands& op) {
   if (!batch) lack("the transfers of its batch are not in the trace");
   const Count message = std::max(sent, received);
   batch->message = Message{message, 1};
-  std::get<Collective>(batch->problem).bytes = message.value();
+  if (auto* collective = std::get_if<Collective>(&batch->problem)) collective->bytes = message.value();
   return *batch;
 }
 
