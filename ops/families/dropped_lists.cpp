@@ -70,7 +70,7 @@ std::optional<TensorList> parameters_with_chunks(const TensorList& gradients, Co
 std::optional<TensorList> walked_tensors(Operands& op, Count blocks) {
   const Surroundings& around = op.surroundings();
   // Some versions ask each tensor's type before they choose the kernel.
-  const TensorList asked = inputs_of(around.inside, "aten::result_type");
+  TensorList asked = inputs_of(around.inside, "aten::result_type");
   if (blocks == 0 && !asked.empty()) {
     op.assume("its tensors taken from the ops inside it");
     return asked;
@@ -140,6 +140,19 @@ TensorList pieces_of_views(Operands& op, Count count) {
   return pieces;
 }
 
+/// Some versions size the result with an op inside the call.
+std::optional<Shape> size_allocated(const std::vector<OpCall>& inside) {
+  for (const OpCall& inner : inside) {
+    const std::size_t position = inner.name == "aten::resize_" ? 1 : 0;
+    if ((position == 0 && inner.name != "aten::empty") || !inner.arguments ||
+        inner.arguments->items.size() <= position)
+      continue;
+    const auto* size = std::get_if<IntegerList>(&inner.arguments->items[position].value);
+    if (size && !size->empty() && std::ranges::min(*size) > 0) return *size;
+  }
+  return std::nullopt;
+}
+
 /// Can this be what a kernel made of `count` tensors? Its name has the element's type, and then the rank.
 bool fits(const Tensor& result, const LaunchedKernel& kernel, Count count) {
   const std::optional<int> rank = digit_after(kernel.name, {"unsigned int, ", "unsigned long, "});
@@ -187,6 +200,8 @@ Tensor result_of_cat(Operands& op) {
 
   const std::vector<LaunchedKernel> kernels = kernels_named(op, "CatArray");
   if (!kernels.empty()) {
+    if (const std::optional<Shape> size = size_allocated(op.surroundings().inside))
+      return {*size, {}, type_of(op, kernels.front(), nullptr)};
     const Count count = blocks_along(1, kernels);  // a row of blocks for each tensor
     TensorList pieces = pieces_of_split(op.surroundings().outer, count);
     if (pieces.empty()) pieces = pieces_of_views(op, count);

@@ -41,6 +41,15 @@ Cost product_8bit(Operands& op) {
   return cost;
 }
 
+/// In older versions this function quantises its input and launches the product itself.
+Cost quantised_linear(Operands& op) {
+  const Tensor weight = op.tensor("weight");
+  require(weight.rank() == 2, "the weight is no matrix");
+  Cost cost = product_of(op, weight.shape[0], weight.shape[1], op.tensor("input").dtype);
+  cost.dtype = Dtype::i8;
+  return cost;
+}
+
 template <Dtype usual = Dtype::unknown>
 Cost dequantise(Operands& op) {
   const Tensor input = op.tensor("input");
@@ -122,9 +131,11 @@ constexpr auto products = std::to_array<OpSpec>({
      "input weight shape scales _ _ bias small_scales code offset"},
     {"bitsandbytes::gemv_4bit", "linear", product_4bit, "input weight shape scales code _"},
     {"bitsandbytes::int8_linear_matmul", "linear", product_8bit, "input weight"},
-    {"bitsandbytes::int8_scaled_mm", "linear", product_8bit, "input weight row_scales column_scales bias dtype"},
+    {"bitsandbytes::int8_scaled_mm", "linear", product_8bit,
+     "input weight row_scales column_scales bias dtype"},
     {"bitsandbytes::int8_mixed_scaled_mm", "linear", product_8bit,
      "original input weight row_scales column_scales _ bias"},
+    {"MatMul8bitLt", "linear", quantised_linear, "input weight _ bias"},
 });
 
 constexpr auto quantisers = std::to_array<OpSpec>({
@@ -142,7 +153,8 @@ constexpr auto quantisers = std::to_array<OpSpec>({
 });
 
 constexpr auto optimizers = std::to_array<OpSpec>({
-    {"bitsandbytes::optimizer_update_32bit", "optimizer_update", update, "_ grad parameter state1 state2 ..."},
+    {"bitsandbytes::optimizer_update_32bit", "optimizer_update", update,
+     "_ grad parameter state1 state2 ..."},
     {"bitsandbytes::optimizer_update_8bit_blockwise", "optimizer_update", update,
      "_ grad parameter state1 state2 _ _ _ _ _ _ _ code1 code2 scales1 scales2 ..."},
 });

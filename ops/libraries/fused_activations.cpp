@@ -69,19 +69,21 @@ Cost rotation_node(Operands& op) {
 
 // clang-format off
 constexpr auto ops = std::to_array<OpSpec>({
-    {"GeLUFunction WeightedSquaredReLUFunction LigerReLUSquaredFunction LigerDyTFunction", "activation", activate},
+    {"GeLUFunction WeightedSquaredReLUFunction LigerReLUSquaredFunction LigerDyTFunction", "activation",
+     activate},
     {"GeLUFunctionBackward WeightedSquaredReLUFunctionBackward LigerReLUSquaredFunctionBackward "
      "LigerDyTFunctionBackward", "activation", activation_node<1>},
     {"LigerSiLUMulFunction LigerGELUMulFunction", "gated_activation", activate},
     {"SwiGLUFunction BiasSwiGLUFunction WeightedSwiGLUFunction GeGLUFunction BiasGeGLUFunction "
      "WeightedQuickGeGLUFunction WeightedBiasQuickGeGLUFunction LigerFusedGateUpSiLUMulFunction",
      "gated_activation", activate_halves},
-    {"LigerSiLUMulFunctionBackward LigerGELUMulFunctionBackward SwiGLUFunctionBackward BiasSwiGLUFunctionBackward "
-     "WeightedSwiGLUFunctionBackward GeGLUFunctionBackward BiasGeGLUFunctionBackward "
-     "WeightedQuickGeGLUFunctionBackward WeightedBiasQuickGeGLUFunctionBackward "
+    {"LigerSiLUMulFunctionBackward LigerGELUMulFunctionBackward SwiGLUFunctionBackward "
+     "BiasSwiGLUFunctionBackward WeightedSwiGLUFunctionBackward GeGLUFunctionBackward "
+     "BiasGeGLUFunctionBackward WeightedQuickGeGLUFunctionBackward WeightedBiasQuickGeGLUFunctionBackward "
      "LigerFusedGateUpSiLUMulFunctionBackward", "gated_activation", activation_node<2>},
 
-    {"FusedRoPEFunc FusedRoPECachedFunc FusedRoPETHDFunc FusedQKVRoPEFunc Fast_RoPE_Embedding", "rope", rotate<1>},
+    {"FusedRoPEFunc FusedRoPECachedFunc FusedRoPETHDFunc FusedQKVRoPEFunc Fast_RoPE_Embedding", "rope",
+     rotate<1>},
     {"LigerRopeFunction LigerStridedRopeFunction LigerLlama4RopeFunction LigerQwen2VLMRopeFunction "
      "Fast_RoPE_Embedding_QK Fast_RoPE_Embedding_QK_Positions", "rope", rotate<2>},
     {"FusedRoPEFuncBackward FusedRoPECachedFuncBackward FusedRoPETHDFuncBackward FusedQKVRoPEFuncBackward "

@@ -136,9 +136,9 @@ Cost linear_cross_entropy(Operands& op) {
 
 // clang-format off
 constexpr auto norms = std::to_array<OpSpec>({
-    {"apex::fused_rms_norm_affine_fwd apex::fused_rms_norm_fwd FusedRMSNormAffineFunction FusedRMSNormFunction "
-     "_RMSNorm tex_ts::rmsnorm_fwd_inf_ts LigerRMSNormFunction LigerFusedAddRMSNormFunction Fast_RMS_Layernorm",
-     "rms_norm", normalise},
+    {"apex::fused_rms_norm_affine_fwd apex::fused_rms_norm_fwd FusedRMSNormAffineFunction "
+     "FusedRMSNormFunction _RMSNorm tex_ts::rmsnorm_fwd_inf_ts LigerRMSNormFunction "
+     "LigerFusedAddRMSNormFunction Fast_RMS_Layernorm", "rms_norm", normalise},
     {"FusedRMSNormAffineMixedDtypesFunction", "rms_norm", normalise_to_type_of_weight},
     {"apex::fused_rms_norm_affine_bwd", "rms_norm", normalise_backward, "grad _ input _ weight _ _"},
     {"apex::fused_rms_norm_bwd", "rms_norm", normalise_backward, "grad _ input _ _ _"},
@@ -147,14 +147,15 @@ constexpr auto norms = std::to_array<OpSpec>({
     {"FusedRMSNormFunctionBackward", "rms_norm", norm_node<0>},
     {"Fast_RMS_LayernormBackward", "rms_norm", norm_node<1, false>},
 
-    {"apex::fused_layer_norm_affine_fwd apex::fused_layer_norm_fwd FusedLayerNormAffineFunction FusedLayerNormFunction "
-     "FastLayerNormFN _LayerNorm tex_ts::layernorm_fwd_inf_ts LigerLayerNormFunction Fast_Layernorm",
-     "layer_norm", normalise},
+    {"apex::fused_layer_norm_affine_fwd apex::fused_layer_norm_fwd FusedLayerNormAffineFunction "
+     "FusedLayerNormFunction FastLayerNormFN _LayerNorm tex_ts::layernorm_fwd_inf_ts LigerLayerNormFunction "
+     "Fast_Layernorm", "layer_norm", normalise},
     {"FusedLayerNormAffineMixedDtypesFunction", "layer_norm", normalise_to_type_of_weight},
-    {"apex::fused_layer_norm_affine_bwd", "layer_norm", normalise_backward, "grad _ _ input _ weight bias _ _"},
+    {"apex::fused_layer_norm_affine_bwd", "layer_norm", normalise_backward,
+     "grad _ _ input _ weight bias _ _"},
     {"apex::fused_layer_norm_bwd", "layer_norm", normalise_backward, "grad _ _ input _ _ _"},
-    {"FusedLayerNormAffineFunctionBackward FusedLayerNormAffineMixedDtypesFunctionBackward FastLayerNormFNBackward "
-     "_LayerNormBackward LigerLayerNormFunctionBackward", "layer_norm", norm_node<2>},
+    {"FusedLayerNormAffineFunctionBackward FusedLayerNormAffineMixedDtypesFunctionBackward "
+     "FastLayerNormFNBackward _LayerNormBackward LigerLayerNormFunctionBackward", "layer_norm", norm_node<2>},
     {"FusedLayerNormFunctionBackward", "layer_norm", norm_node<0>},
     {"Fast_LayernormBackward", "layer_norm", norm_node<2, false>},
 
@@ -170,16 +171,17 @@ constexpr auto fusers = std::to_array<OpSpec>({
 });
 
 constexpr auto softmaxes = std::to_array<OpSpec>({
-    {"ScaledSoftmax ScaledMaskedSoftmax GenericScaledMaskedSoftmax LigerSoftmaxFunction te_softmax::scaled_softmax_fwd "
-     "te_softmax::scaled_softmax_bwd te_softmax::scaled_masked_softmax_fwd te_softmax::scaled_masked_softmax_bwd",
-     "softmax", softmax},
-    {"ScaledSoftmaxBackward ScaledMaskedSoftmaxBackward GenericScaledMaskedSoftmaxBackward LigerSoftmaxFunctionBackward",
-     "softmax", softmax_node},
+    {"ScaledSoftmax ScaledMaskedSoftmax GenericScaledMaskedSoftmax LigerSoftmaxFunction "
+     "te_softmax::scaled_softmax_fwd te_softmax::scaled_softmax_bwd te_softmax::scaled_masked_softmax_fwd "
+     "te_softmax::scaled_masked_softmax_bwd", "softmax", softmax},
+    {"ScaledSoftmaxBackward ScaledMaskedSoftmaxBackward GenericScaledMaskedSoftmaxBackward "
+     "LigerSoftmaxFunctionBackward", "softmax", softmax_node},
     {"ScaledUpperTriangMaskedSoftmax ScaledAlignedCausalMaskedSoftmax "
      "te_softmax::scaled_upper_triang_masked_softmax_fwd te_softmax::scaled_upper_triang_masked_softmax_bwd "
-     "te_softmax::scaled_aligned_causal_masked_softmax_fwd te_softmax::scaled_aligned_causal_masked_softmax_bwd",
-     "softmax", causal<softmax>},
-    {"ScaledUpperTriangMaskedSoftmaxBackward ScaledAlignedCausalMaskedSoftmaxBackward", "softmax", causal<softmax_node>},
+     "te_softmax::scaled_aligned_causal_masked_softmax_fwd "
+     "te_softmax::scaled_aligned_causal_masked_softmax_bwd", "softmax", causal<softmax>},
+    {"ScaledUpperTriangMaskedSoftmaxBackward ScaledAlignedCausalMaskedSoftmaxBackward", "softmax",
+     causal<softmax_node>},
 
     {"Fast_CrossEntropyLoss SoftmaxCrossEntropyLoss", "cross_entropy", cross_entropy, "logits target ..."},
     {"LigerCrossEntropyFunction CrossEntropyFunction", "cross_entropy", cross_entropy_with_gradient,

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "core/text.h"
 #include "ops/libraries/training_tables.h"
@@ -21,11 +22,10 @@ Cost batch_of_transfers(Operands& op) {
   std::optional<Cost> batch;
   Count sent;
   Count received;
-  const std::vector<OpCall>& before = op.surroundings().before;
-  for (auto transfer = before.rbegin(); transfer != before.rend(); ++transfer) {
-    const bool is_send = contains(kind_of(*transfer), "send");
-    if (!is_send && !contains(kind_of(*transfer), "recv")) break;  // such as the wait for the last batch
-    const Cost cost = op.cost_as(transfer->name, *transfer->arguments);
+  for (const OpCall& transfer : std::views::reverse(op.surroundings().before)) {
+    const bool is_send = contains(kind_of(transfer), "send");
+    if (!is_send && !contains(kind_of(transfer), "recv")) break;  // such as the wait for the last batch
+    const Cost cost = op.cost_as(transfer.name, *transfer.arguments);
     (is_send ? sent : received) += cost.message.value_or(Message()).bytes;
     const Work work = batch ? batch->work + cost.work : cost.work;
     batch = cost;

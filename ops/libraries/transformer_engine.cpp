@@ -81,7 +81,10 @@ Tensor unstacked(Tensor stack, std::int64_t count) {
 
 /// The query, key and value, and any bias.
 TensorList attention_operands(Operands& op) {
-  if (op.name().ends_with("_qkvpacked")) return TensorList(3, unstacked(floating_tensors(op, 3, 1)[0], 3));
+  if (op.name().ends_with("_qkvpacked")) {
+    const Tensor each = unstacked(floating_tensors(op, 3, 1)[0], 3);
+    return {each, each, each};
+  }
   if (!op.name().ends_with("_kvpacked")) return floating_tensors(op, 3, 3);
   const TensorList given = floating_tensors(op, 3, 2);
   return {given[0], unstacked(given[1], 2), unstacked(given[1], 2)};
@@ -169,9 +172,10 @@ constexpr auto pointwise = std::to_array<OpSpec>({
 });
 
 constexpr auto attention = std::to_array<OpSpec>({
-    {"FusedAttnFunc FusedAttnFunc_qkvpacked FusedAttnFunc_kvpacked FusedAttentionWithScoreModFunc", "attention",
-     fused_attention},
-    {"AttnFuncWithCPAndKVP2P AttnFuncWithCPAndKVAllGather AttnFuncWithCPAndQKVOA2A", "attention", ring_attention},
+    {"FusedAttnFunc FusedAttnFunc_qkvpacked FusedAttnFunc_kvpacked FusedAttentionWithScoreModFunc",
+     "attention", fused_attention},
+    {"AttnFuncWithCPAndKVP2P AttnFuncWithCPAndKVAllGather AttnFuncWithCPAndQKVOA2A", "attention",
+     ring_attention},
 });
 // clang-format on
 

@@ -73,6 +73,16 @@ TEST(DroppedLists, CatJoinsASplitsGradientsUnlessKernelsAreLost) {
   EXPECT_EQ(rows_of(s, "bytes,accuracy"), (Rows{"112|exact", "|"}));
 }
 
+TEST(DroppedLists, CatMaySizeItsResultWithAnOp) {
+  Scene s;
+  s.op("aten::cat", "? 0", [&] {
+    s.op("aten::empty", "[0] 6");
+    s.op("aten::resize_", "f32[0] [5,4]");
+    s.launch(cat_kernel);
+  });
+  EXPECT_EQ(rows_of(s, "bytes,accuracy"), Rows{"160|exact"});
+}
+
 TEST(DroppedLists, CatTakesTheViewsBeforeItOrTheInputAfterIt) {
   Scene s;
   s.op("aten::view", "f32[2,3] [-1]");

@@ -163,6 +163,7 @@ TEST(Bitsandbytes, PacksAndMultiplies) {
             (Work{768, 48 + 128 + 96}));
   EXPECT_EQ(cost_of("bitsandbytes::int8_scaled_mm", "i8[3,16] i8[8,16] f32[3] f32[8] None 15").work,
             (Work{768, 48 + 128 + 44 + 48}));
+  EXPECT_EQ(cost_of("MatMul8bitLt", "f16[3,16] i8[8,16] None None").work, (Work{768, 96 + 128 + 48}));
   EXPECT_EQ(cost_of("bitsandbytes::int8_vectorwise_quant", "f16[3,16] 0.0").work, (Work{48, 96 + 48 + 12}));
   EXPECT_EQ(cost_of("bitsandbytes::int8_double_quant", "f16[3,16] 0.0").work, (Work{96, 156 + 48 + 64}));
 }
