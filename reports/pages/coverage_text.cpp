@@ -48,7 +48,7 @@ std::optional<std::string> serving_remedy_for(WhyNoCost why, const Coverage& cov
   const EngineSettings& settings = coverage.engine == Engine::vllm ? of_vllm : of_sglang;
   const auto remedy = [&](std::string_view gap, std::string_view setting) {
     return !coverage.needs_model ? fmt::format("{}; run {} with {}", gap, name_of(coverage.engine), setting)
-                              : fmt::format("{}; add --model with the model's config.json", gap);
+                                 : fmt::format("{}; add --model with the model's config.json", gap);
   };
   if (why == WhyNoCost::graph_replay) return remedy("unattributed: replayed by a graph", settings.captures);
   if (why == WhyNoCost::no_shapes && !coverage.has_nvtx_format)

@@ -439,7 +439,9 @@ Accuracy ReportColumn::accuracy(const LaunchRef& ref) const {
 Accuracy ReportColumn::accuracy(const Totals& group) const {
   if (heading.name == "mfu" || heading.name == "hfu") return utilisation_accuracy(group);
   if (heading.name == "mbu" || heading.name == "floor_ns")
-    return group.windows().has_routed_bytes && group.windows().unrated_matrix_duration == 0 ? Accuracy::upper_bound : utilisation_accuracy(group);
+    return group.windows().has_routed_bytes && group.windows().unrated_matrix_duration == 0
+               ? Accuracy::upper_bound
+               : utilisation_accuracy(group);
   return rests_on_costs(heading) ? group.accuracy : Accuracy::exact;
 }
 

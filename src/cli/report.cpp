@@ -269,8 +269,9 @@ void add_report_command(CLI::App& app) {
   usage::offer(kinds_of_row.front(), [] { return usage::names_of(all_views()); });
   options->rows.add_to(*command, std::bind_front(schema_asked_for, command));
   options->rows.add_top_to(*command);
-  command->add_flag_function("--fold,!--no-fold", [options](std::int64_t count) { options->folds = count > 0; },
-                    "One row for repeated layers and growing lengths (default: in tables and pages)");
+  command->add_flag_function(
+      "--fold,!--no-fold", [options](std::int64_t count) { options->folds = count > 0; },
+      "One row for repeated layers and growing lengths (default: in tables and pages)");
   add_launch_filters(*command, options->filter);
   options->add_to(*command);
 

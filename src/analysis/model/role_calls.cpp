@@ -152,7 +152,8 @@ void RoleCalls::add(const std::vector<LaunchId>& kernels, const ForwardPass& pas
     if (kind.multiplies() || (kind.attends() && has_task)) {
       main = becomes_call ? std::optional(moves_.back()) : std::nullopt;
       for (const LaunchId helper : std::exchange(preparing, {})) add_helper(helper, main);
-    } else if (kind.job == Job::finishes || kind.attends() || (i > 0 && sums_experts(pass.kernels[i - 1].kind, kind, kernels[i]))) {
+    } else if (kind.job == Job::finishes || kind.attends() ||
+               (i > 0 && sums_experts(pass.kernels[i - 1].kind, kind, kernels[i]))) {
       add_helper(kernels[i], main);
     } else if (kind.job == Job::prepares) {
       preparing.push_back(kernels[i]);
