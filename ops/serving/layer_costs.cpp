@@ -70,7 +70,8 @@ std::optional<Cost> LayerPlan::attention(std::size_t layer, const Batch& batch, 
 }
 
 /// Each token multiplies its heads' state by its key and its query, and adds an outer product to it. A
-/// request's state, which is kept in f32, is read and written once.
+/// request's state is read and written once, in the model's type, which is the narrowest that engines keep it
+/// in.
 Cost LayerPlan::linear_attention(std::int64_t tokens, std::int64_t requests) const {
   const std::int64_t heads = share_of(model_.linear_value_heads);
   const Count state = Count(heads) * model_.linear_key_size * model_.linear_value_size;
@@ -78,9 +79,7 @@ Cost LayerPlan::linear_attention(std::int64_t tokens, std::int64_t requests) con
                          Count(heads) * model_.linear_value_size);
   const Generic problem{{{"shape", Shape{tokens, heads, model_.linear_key_size, model_.linear_value_size}}}};
   return assumed(
-      {{6 * state * tokens, 2 * state * requests * size_of(Dtype::f32) + row * tokens * element_bytes_},
-       problem,
-       model_.dtype});
+      {{6 * state * tokens, (2 * state * requests + row * tokens) * element_bytes_}, problem, model_.dtype});
 }
 
 Cost LayerPlan::streamed(std::int64_t rows, std::int64_t width, int flops_each, Count bytes_per_row) const {

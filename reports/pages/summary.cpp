@@ -21,6 +21,26 @@ using Group = Grouping::Group;
 constexpr std::size_t default_width = 120;
 constexpr std::size_t most_findings = 3;
 
+/// A serving engine's phases have little in common, so each has its own rows.
+constexpr ReportColumn serving_phase{
+    {"serving_phase", "Phase", Unit::text, "of a serving step"}, [](const LaunchRef& l) {
+      return is_serving(l.call().phase) ? text_cell(name_of(l.call().phase)) : Cell();
+    }};
+
+ReportColumns with_phase(ReportColumns columns) {
+  columns.insert(columns.begin() + 1, &serving_phase);
+  return columns;
+}
+
+/// The windows that a group's sums are divided by.
+Total windows_of(const Group& group, const Grouping& grouping, const Digest& digest, Total all) {
+  for (const auto& [phase, totals] : digest.overview.serving) {
+    if (grouping.cell(group, serving_phase.heading.name) == text_cell(name_of(phase)))
+      return std::max<Total>(totals.windows().count, 1);
+  }
+  return all;
+}
+
 ReportColumns op_columns(std::string_view after_op) {
   ReportColumns result = columns_named(after_op);
   result.insert(result.begin(), &op_or_kernel_column());
@@ -41,6 +61,7 @@ const Heading* heading_of(const ReportColumn& column, bool has_steps) {
 
 /// The `count` groups that take the most time, without the columns that would be empty.
 Table longest_groups(const Digest& digest, const Grouping& grouping, ReportColumns shown, std::size_t count) {
+  shown = with_phase(std::move(shown));
   Total whole = 0;
   for (const Group& group : grouping.groups()) whole += group.totals["duration"];
   auto rows = transformed(grouping.groups(), [](const Group& group) { return &group; });
@@ -57,11 +78,12 @@ Table longest_groups(const Digest& digest, const Grouping& grouping, ReportColum
   Table table{.row_count = rows.size()};
   const bool is_per_step = digest.has_steps() && digest.overview.has_per_step_tables.holds;
   for (const ReportColumn* column : shown) table.headings.push_back(heading_of(*column, is_per_step));
-  table.cell = [&grouping, whole, rows, shown, headings = table.headings, windows = digest.windows().count](
-                   std::size_t row, std::size_t column) {
+  table.cell = [&digest, &grouping, whole, rows, shown, headings = table.headings,
+                all = digest.windows().count](std::size_t row, std::size_t column) {
     const Cell cell = shown[column]->cell(grouping, *rows[row], whole);
     if (headings[column] == &shown[column]->heading || is_empty(cell)) return cell;
     const Total sum = std::get<Total>(cell);
+    const Total windows = windows_of(*rows[row], grouping, digest, all);
     const bool is_fraction = headings[column]->unit == Unit::count && sum % windows != 0;
     return is_fraction ? Cell(share_of(sum, windows)) : Cell(sum / windows);
   };
@@ -114,8 +136,9 @@ std::string totals_line(const Digest& digest) {
 
 Needs summary_needs() {
   Needs needs{parts_of<Overview, IdleTimes, Findings>()};
-  needs.groupings = {{steady_families, group_by(columns_named("family"), {})},
-                     {steady_ops, group_by(op_columns("params,direction"), columns_named("family"))}};
+  needs.groupings = {
+      {steady_families, group_by(with_phase(columns_named("family")), {})},
+      {steady_ops, group_by(with_phase(op_columns("params,direction")), columns_named("family"))}};
   for (auto& [name, by] : needs.groupings) by.is_per_step = true;
   return needs;
 }

@@ -22,6 +22,8 @@ class ExampleTest(CommandTest):
     def make_the_files_that_examples_name(self, python=sys.executable):
         for name in "trace.json", "trace.json.gz", "before.json.gz", "after.json.gz":
             shutil.copy(SAMPLE, self.folder / name)
+        for name, sample in {"vllm.json.gz": "run.json.gz", "config.json": "config.json"}.items():
+            shutil.copy(ROOT / "sample_traces/synthetic_serving" / sample, self.folder / name)
         shutil.copytree(JOB, self.folder / "traces")
         shutil.copy(ROOT / "sample_traces/cpu_recording.sqlite", self.folder / "run.sqlite")
         for name, shape in {"a": (2, 3), "b": (3, 4), "x": (1, 4, 4, 8), "w": (8, 3, 3, 8)}.items():
