@@ -33,7 +33,7 @@ class Kernel:
     microseconds: float
     op: str = ""
     shapes: tuple[tuple[int, ...], ...] = ()
-    blocks: int = 1
+    blocks: int = 264
 
 
 def product(m: int, n: int, k: int) -> Kernel:
@@ -57,7 +57,7 @@ def forward(tokens: int, sampled: int, keys: int, gpus: int = 1) -> list[Kernel]
         Kernel("vllm::reshape_and_cache_flash_kernel", 2 + tokens / 300, blocks=tokens),
         Kernel(
             "flash_fwd_kernel",
-            5 + cached * keys / 5e5 + tokens**2 / 2e5,
+            5 + cached * keys / 5e5 + tokens**2 / 6e4,
             "vllm::unified_attention",
             (heads, kv_heads, kv_heads),
         ),

@@ -21,6 +21,7 @@ Job job_of(const KernelName& name, const KernelTraits& traits) {
       {expert_product,
        R"(fused_moe_kernel|marlin_moe|_matmul_ogs|^bmm_.*_t\d+x\d+|fmoe|moe.*gemm|gemm.*moe)"},
       {expert_product, "GroupProblemShape|m_grouped|GemmType.*[gG]rouped|moe_stage|MoeGemm", NamePart::full},
+      {attention, "^(kernel_mha|_fwd_kernel)$"},  // FlashInfer's XQA, and SGLang's for prompts
       {linear_attention, "fused_recurrent|delta_rule.*(decode|update|fwd_kernel_h)|gdn_decode"},
       {activation, "(act|silu|gelu|tanh|swigluoai)_(and_)?mul|doActivation|activationKernel"},
       {cache_write, "reshape_and_cache|concat_and_cache|store_kv_?cache|set_\\w*kv_buffer|AppendPaged"},
@@ -44,29 +45,37 @@ Job job_of(const KernelName& name, const KernelTraits& traits) {
   return traits.family == Family::norm ? norm : unknown;
 }
 
-std::optional<LayerKernel::Tiling> tiling_of(std::string_view name) {
-  static const RE2 nvjet(R"(^nvjet_\w*?_([1-9]\d{0,3})x([1-9]\d{0,3})_\d+x\d+_([1-9]\d?)x([1-9]\d?)_)");
-  static const RE2 older(R"(^(?:ampere|turing|volta)_\w*gemm_\w*?([1-9]\d{1,3})x([1-9]\d{1,3})_)");
-  LayerKernel::Tiling tiling;
-  auto& [tile, cluster] = tiling;
-  const bool is_tiled = RE2::PartialMatch(name, nvjet, tile.data(), &tile[1], cluster.data(), &cluster[1]) ||
-                        RE2::PartialMatch(name, older, tile.data(), &tile[1]);
-  return is_tiled && !contains(name, "splitK") ? std::optional(tiling) : std::nullopt;
+/// Of a product's operands. A quantised kernel's name may also have the wider type of its result.
+Dtype operand_dtype(const KernelName& name, const KernelTraits& traits) {
+  static const NameTable<Dtype> table{
+      {Dtype::f8e4m3, "fp8_gemm|w8a8_block_fp8|gemm_sm\\d+_fp8", NamePart::full},
+      {Dtype::f4x2, "nvfp4|(^|[^a-z])fp4_?gemm", NamePart::full},
+  };
+  return table.find(name).value_or(traits.dtype);
 }
 
 }  // namespace
 
 LayerKernel layer_kernel(std::string_view name) {
-  static const RE2 of_vendor("^(nvjet|Cijk_|ampere_|turing_|volta_|sm\\d+_xmma)|cutlass_\\d+_");
+  static const RE2 unquantised(
+      R"(^(nvjet|Cijk_|ampere_|turing_|volta_|sm\d+_xmma)|cutlass_\d+_|^bmm_[^_]+_(Bfloat16Bfloat16|Fp16Fp16)_)");
   static const RE2 fp8_cache(
       R"(Fp8KVCacheDataType\)[12]|(Qkv|Kv)E[45]m[23]|fp8_e[45]m[23]|float_e[45]m[23]_t)");
+  // SGLang's blocks have four warps, and the second argument is how many share a token.
+  static const RE2 block_per_token(R"((reshape|concat)_and_cache|store_kvcache<\d+l?, 4,)");
+  static const RE2 with_key_bytes(R"(store_kvcache<(\d{1,9})l?,)");
+  static const RE2 with_gpus(R"(cross_device_reduce_\w+<[\w:]+, (\d{1,2})[,>])");
   const KernelTraits traits = kernel_traits(name);
-  LayerKernel kernel{job_of(parse_kernel_name(name), traits), traits.dtype};
+  const KernelName parts = parse_kernel_name(name);
+  LayerKernel kernel{job_of(parts, traits), traits.dtype};
   kernel.has_fp8_cache =
       (kernel.job == Job::attention || kernel.job == Job::cache_write) && RE2::PartialMatch(name, fp8_cache);
-  kernel.has_block_per_token = contains(name, "reshape_and_cache") || contains(name, "concat_and_cache");
-  if (kernel.job != Job::product) return kernel;
-  kernel.is_unquantised = size_of(traits.dtype) == 2 && RE2::PartialMatch(name, of_vendor);
+  kernel.has_block_per_token = kernel.job == Job::cache_write && RE2::PartialMatch(name, block_per_token);
+  if (kernel.job == Job::cache_write) RE2::PartialMatch(name, with_key_bytes, &kernel.key_bytes);
+  if (kernel.job == Job::all_reduce) RE2::PartialMatch(name, with_gpus, &kernel.gpus);
+  if (!kernel.multiplies()) return kernel;
+  kernel.dtype = operand_dtype(parts, traits);
+  kernel.is_unquantised = size_of(kernel.dtype) == 2 && RE2::PartialMatch(name, unquantised);
   kernel.tiling = tiling_of(name);
   return kernel;
 }

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
 #include "core/dtype.h"
+#include "ops/kernels/tiling.h"
 
 namespace kprof {
 
@@ -26,18 +26,14 @@ struct LayerKernel {
     finishes,  ///< Adds up the parts of the last one's result.
   };
 
-  /// A block computes so much of the result, in one orientation or the other. Grids are whole clusters.
-  struct Tiling {
-    std::array<std::int64_t, 2> tile{};
-    std::array<std::int64_t, 2> cluster{1, 1};
-  };
-
   Job job = Job::unknown;
   Dtype dtype = Dtype::unknown;
-  bool is_unquantised = false;  ///< A vendor's product, whose operands both have `dtype`.
+  bool is_unquantised = false;  ///< A product whose operands are known both to have `dtype`.
   bool has_fp8_cache = false;
   bool has_block_per_token = false;
-  std::optional<Tiling> tiling;  ///< Only where each tile has one block.
+  std::optional<Tiling> tiling;
+  std::int64_t key_bytes = 0;  ///< Of a token in the cache, if the name tells.
+  std::int64_t gpus = 0;       ///< That an all-reduce adds up, if its name tells.
 
   bool multiplies() const { return job == Job::product || job == Job::expert_product; }
   bool attends() const { return job == Job::attention || job == Job::linear_attention; }

@@ -89,7 +89,7 @@ Cost LayerPlan::streamed(std::int64_t rows, std::int64_t width, int flops_each, 
 }
 
 std::vector<std::int64_t> LayerPlan::inner_norms() const {
-  if (model_.kv_rank == 0) return {heads_ * model_.head_size, kv_heads_ * model_.head_size};
+  if (model_.kv_rank == 0) return {heads_ * model_.head_size, key_elements()};
   return model_.query_rank > 0 ? std::vector{model_.query_rank, model_.kv_rank} : std::vector{model_.kv_rank};
 }
 

@@ -52,7 +52,7 @@ std::vector<Product> LayerPlan::all_products() const {
   using enum Product::Rows;
   const ModelConfig& m = model_;
   const std::int64_t queries = heads_ * m.head_size * (m.gates_attention ? 2 : 1);
-  const std::int64_t keys = kv_heads_ * m.head_size;
+  const std::int64_t keys = key_elements();
   const std::int64_t values = kv_heads_ * m.value_size;
   const std::int64_t unrotated = m.head_size - m.rotary_size;
   const std::int64_t cached = m.kv_rank + m.rotary_size;

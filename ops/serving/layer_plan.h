@@ -47,6 +47,8 @@ class LayerPlan {
 
   const ModelConfig& model() const { return model_; }
   const Deployment& deployment() const { return deployment_; }
+  /// Of one token's keys, without latent attention.
+  std::int64_t key_elements() const { return kv_heads_ * model_.head_size; }
 
   // The ways in which engines run the products on each side of a layer's attention, and after the last layer.
   std::vector<Layout> before_attention(std::size_t layer) const;

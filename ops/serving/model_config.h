@@ -39,6 +39,11 @@ struct ModelConfig {
   std::int64_t experts = 0, experts_per_token = 0, expert_width = 0, shared_width = 0;
 };
 
+struct ServedModel {
+  ModelConfig config;
+  std::int64_t gpus = 0;  ///< That each layer is split over. Zero to tell it from the trace.
+};
+
 /// Throws FileError, naming `source` and the key at fault. `quantisation` is the text of ModelOpt's
 /// hf_quant_config.json, if there is one.
 ModelConfig parse_model_config(std::string_view text, std::string_view source,

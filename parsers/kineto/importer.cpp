@@ -202,6 +202,10 @@ void KinetoImporter::add_metadata(std::string_view key, std::string_view json) {
   } else {
     trace.rank = (*value)["rank"].whole_number();
     trace.world_size = std::max<std::int64_t>((*value)["world_size"].whole_number().value_or(0), 0);
+    const auto& groups = (*value)["pg_config"].items();
+    trace.has_no_subgroups = !groups.empty() && std::ranges::all_of(groups, [&](const Literal& group) {
+      return group["pg_size"].whole_number() == 1 || group["pg_size"].whole_number() == trace.world_size;
+    });
   }
 }
 

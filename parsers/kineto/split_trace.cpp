@@ -63,6 +63,7 @@ std::vector<Trace> split_trace(const Trace& whole, const FileParts& parts) {
     traces[i] = {.format = whole.format,
                  .rank = parts.ranks[i],
                  .world_size = whole.world_size,
+                 .has_no_subgroups = whole.has_no_subgroups,
                  .vendor = whole.vendor,
                  .epoch = whole.epoch,
                  .devices = whole.devices,

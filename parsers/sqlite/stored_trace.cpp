@@ -202,7 +202,7 @@ class StoredTraceReader {
       trace.needs_nvtx_markers = header.needs_nvtx_markers;
       trace.epoch = header.epoch;
       trace.command_start = header.command_start;
-      if (header.origin) builder_.observe(*header.origin);
+      if (is_possible(header.origin)) trace.origin = header.origin;  // copies of captures lie before it
     });
     scan<Tally>("warnings", [&](std::int64_t, const Tally& tally) {
       if (const auto anomaly = anomaly_named(tally.counter))

@@ -18,25 +18,46 @@ std::string figure(std::string_view name, const Totals& totals) {
   return is_empty(cell) ? "" : human_text(cell, column.heading, column.accuracy(totals));
 }
 
-std::size_t steps_in(Phase phase, const Digest& digest) {
-  std::set<std::int64_t> steps;
+struct PhaseSteps {
+  std::set<std::int64_t> numbers;
+  bool speculate = false;
+};
+
+PhaseSteps steps_in(Phase phase, const Digest& digest) {
+  PhaseSteps steps;
   for (const Digest::File& file : digest.files) {
     for (const Window& window : file.windows) {
-      if (window.phase == phase) steps.insert(window.step);
+      if (window.phase != phase) continue;
+      steps.numbers.insert(window.step);
+      steps.speculate |= window.speculates;
     }
   }
-  return steps.size();
+  return steps;
 }
 
-std::string phase_line(Phase phase, const Totals& totals, std::size_t steps) {
+/// Where too much has no cost for a floor, as when attention lacks its lengths, the rest still has one.
+std::optional<std::string> partial_floor(const WindowSums& windows) {
+  const auto limit = static_cast<Total>(windows.matrix_limit_ns.value());
+  if (limit == 0 || windows.lacks_work || windows.matrix_duration == 0) return std::nullopt;
+  const Total rated = windows.matrix_duration - windows.unrated_matrix_duration;
+  if (rated < windows.unrated_matrix_duration) return std::nullopt;
+  return fmt::format("floor ~{} for the {} of products and attention that has a cost",
+                     human_duration(windows.mean_of(limit)),
+                     human_share(share_of(rated, windows.matrix_duration)));
+}
+
+std::string phase_line(Phase phase, const Totals& totals, const PhaseSteps& steps) {
   const WindowSums& windows = totals.windows();
   const bool decodes = phase == Phase::decode;
-  const std::string mean = steps > 1 ? fmt::format(" (mean of {} steps)", steps) : "";
-  std::vector<std::string> parts{
-      fmt::format("{} {}{}", figure("wall_ns", totals), decodes ? "per output token" : "a step", mean)};
+  const std::size_t count = steps.numbers.size();
+  const std::string mean = count > 1 ? fmt::format(" (mean of {} steps)", count) : "";
+  std::vector<std::string> parts{fmt::format("{} {}{}", figure("wall_ns", totals),
+                                             decodes && !steps.speculate ? "per output token" : "a step",
+                                             mean)};
   if (const std::optional<Total> tokens = windows.tokens()) {
     parts.push_back(
-        counted((2 * *tokens + windows.count) / (2 * windows.count), "token a step", "tokens a step"));
+        counted((2 * *tokens + windows.count) / (2 * windows.count), "token a step", "tokens a step") +
+        (steps.speculate ? " with drafts" : ""));
     const Total rate = *tokens * 1'000'000'000 / windows.length;
     parts.push_back((rate < 1000 ? figure("tokens_per_s", totals) : human_count(rate)) + " tokens/s");
   }
@@ -44,6 +65,8 @@ std::string phase_line(Phase phase, const Totals& totals, std::size_t steps) {
     parts.push_back("floor " + floor);
     parts.push_back(decodes ? "bandwidth utilisation " + figure("mbu", totals)
                             : "MFU " + figure("mfu", totals));
+  } else if (const auto partial = partial_floor(windows)) {
+    parts.push_back(*partial);
   }
   const std::string_view name = phase == Phase::mixed ? "Mixed" : "Prefill";
   return fmt::format("{}: {}{}", decodes ? "Decode" : name, fmt::join(parts, ", "),

@@ -87,16 +87,26 @@ void gather_syncs(const Workload& work, Ledger& /*ledger*/, Stalls& stalls) {
   for (const Stall* stall : work.stalls(Use::sync)) add_stall(stalls, *stall, remedy_for_sync(*stall));
 }
 
+/// The code between an engine's steps is not the user's to change.
+std::string how_to_overlap_scheduling(Engine engine) {
+  constexpr std::array options{"", "", " (--async-scheduling)", " (no --disable-overlap-schedule)"};
+  return fmt::format("Have the engine prepare each step while the last one runs{}, or raise the batch size",
+                     options[static_cast<std::size_t>(engine)]);
+}
+
+std::string how_to_sync_less(const Stalls& stalls, const Setup& setup) {
+  if (setup.is_serving_engine()) return how_to_overlap_scheduling(setup.engine);
+  if (setup.uses_pytorch) return std::string(greatest(stalls.time_by_change).first);
+  return "Queue more work before each wait, and keep values on the GPU in place of reading them back";
+}
+
 void tell_syncs(const Stalls& stalls, Adviser& adviser) {
   if (!adviser.is_worth_telling(stalls.claim)) return;
-  adviser.report(
-      {"host_syncs", "", "The host waits for the GPU, which then runs dry",
-       fmt::format("The GPU idles {} at and after syncs{}", adviser.per_step(stalls.claim.idle),
-                   main_culprits(stalls, "for")),
-       std::string(adviser.setup().uses_pytorch ? greatest(stalls.time_by_change).first
-                                                : "Queue more work before each wait, and keep values on the "
-                                                  "GPU in place of reading them back")},
-      stalls.claim);
+  adviser.report({"host_syncs", "", "The host waits for the GPU, which then runs dry",
+                  fmt::format("The GPU idles {} at and after syncs{}", adviser.per_step(stalls.claim.idle),
+                              main_culprits(stalls, "for")),
+                  how_to_sync_less(stalls, adviser.setup())},
+                 stalls.claim);
 }
 
 struct LateLaunches {
@@ -264,9 +274,11 @@ void tell_host_work(const HostWork& by_ownership, Adviser& adviser) {
         "the same shapes before you profile";
   } else if (change == keep_memory && !setup.uses_pytorch) {
     change = "Allocate once and reuse the memory, or take it from a pool with cudaMallocAsync";
+  } else if (setup.is_serving_engine()) {
+    change = how_to_overlap_scheduling(setup.engine);
   } else if (change.empty()) {
     change = "Overlap it with the GPU's work, in a thread";
-    if (setup.uses_pytorch && !setup.is_serving_engine()) change += " or in DataLoader workers";
+    if (setup.uses_pytorch) change += " or in DataLoader workers";
     if (most < idle)
       change += fmt::format(". That is the saving shown; doing away with the work would save all {}",
                             adviser.per_step(idle));

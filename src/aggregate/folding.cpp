@@ -16,6 +16,18 @@ constexpr std::size_t fewest_layers = 3;
 constexpr std::size_t fewest_lengths = 4;
 constexpr std::string_view digits = "0123456789";
 
+/// "[3-60]" for a run of layers, and "[3,7,…,63]" for layers with others between them.
+std::string label_of(const std::vector<std::string_view>& numbers) {
+  const auto skips = [](std::string_view a, std::string_view b) {
+    return parse_number<std::uint64_t>(a).value_or(0) + 1 != parse_number<std::uint64_t>(b);
+  };
+  const auto gap = std::ranges::adjacent_find(numbers, skips);
+  if (gap == numbers.end()) return fmt::format("[{}-{}]", numbers.front(), numbers.back());
+  const std::string run = gap == numbers.begin() ? "" : fmt::format("{}-", numbers.front());
+  const std::string rest = gap + 2 == numbers.end() ? "" : fmt::format("{},…,", gap[1]);
+  return fmt::format("[{}{},{}{}]", run, *gap, rest, numbers.back());
+}
+
 /// Where each module goes in the folded tree.
 class LayerFolder {
  public:
@@ -64,9 +76,8 @@ class LayerFolder {
     for (const auto& [key, layers] : alike) {
       const std::string_view kind = kind_of(layers.front());
       const auto number = [&](std::size_t i) { return name_of(i).substr(kind.size()); };
-      const std::string numbers = layers.size() == of_kind[kind]
-                                      ? "*"
-                                      : fmt::format("[{}-{}]", number(layers.front()), number(layers.back()));
+      const std::string numbers =
+          layers.size() == of_kind[kind] ? "*" : label_of(transformed(layers, number));
       for (const std::size_t i : layers) {
         if (layers.size() >= fewest_layers && i != layers.front()) {
           follow(i, layers.front());

@@ -11,10 +11,11 @@ void fill(ById<Key, Row>& rows, ById<Key, Part> parts) {
   for (const Key id : parts.ids()) static_cast<Part&>(rows[id]) = parts[id];
 }
 
-/// A whole trace is a single stretch, without margins.
-std::optional<Analysis> run_passes(Trace excerpt, const Knowledge& knowledge, const Captures& captures,
-                                   const Handover& before) {
-  excerpt = with_captures(normalised(std::move(excerpt)), captures, knowledge.ops);
+}  // namespace
+
+// This runs the passes for every trace: a whole one is a single stretch, without margins.
+std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledge, const Handover& before) {
+  excerpt = with_own_captures(normalised(std::move(excerpt)), knowledge.ops);
   SpanIndex spans(excerpt);
   if (!excerpt.has_gpu_work()) excerpt.activities = host_rows(excerpt, spans);
   auto trace = std::make_unique<Trace>(std::move(excerpt));
@@ -91,14 +92,8 @@ std::optional<Analysis> run_passes(Trace excerpt, const Knowledge& knowledge, co
   return analysis;
 }
 
-}  // namespace
-
-std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledge, const Handover& before) {
-  return run_passes(std::move(excerpt), knowledge, {}, before);
-}
-
-Analysis analyse(Trace trace, const Knowledge& knowledge, const Captures& captures) {
-  Analysis analysis = run_passes(std::move(trace), knowledge, captures, {}).value();
+Analysis analyse(Trace trace, const Knowledge& knowledge) {
+  Analysis analysis = analyse_stretch(std::move(trace), knowledge, {}).value();
   JudgedSteps judged = judge_steps(analysis.windows, analysis.steps, facts_of(analysis),
                                    [&](const DeviceStep& step) { return profile_of(analysis, step); });
   analysis.windows = std::move(judged.windows);

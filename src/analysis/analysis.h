@@ -16,7 +16,7 @@
 
 namespace kprof {
 
-struct ModelConfig;
+struct ServedModel;
 using PeaksByDevice = ById<DeviceId, std::optional<DevicePeaks>>;
 
 /// A trace and all that follows from it. docs/contributing.md draws how its parts refer to each other.
@@ -49,7 +49,7 @@ struct Knowledge {
   OpCatalog ops;
   PeakTable peaks;
   std::string step_range;  ///< The name of the ranges that are steps, with wildcards. Empty to find them.
-  std::shared_ptr<const ModelConfig> model;
+  std::shared_ptr<const ServedModel> model;
   std::vector<std::filesystem::path> captures;  ///< For whoever reads the traces.
 };
 
@@ -59,9 +59,13 @@ struct Captures {
   bool were_asked_for = false;  ///< If they fit no replay, that is an error.
 };
 
-/// Runs all the passes on a whole trace. Throws FileError if `step_range` names no range, or the model or the
-/// captures do not fit.
-Analysis analyse(Trace trace, const Knowledge& knowledge = {}, const Captures& captures = {});
+/// Ties replayed kernels to the calls that they were captured from, and copies those calls and their ops into
+/// the trace. Throws FileError.
+Trace with_captures(Trace trace, const Captures& captures, const OpCatalog& catalog);
+
+/// Runs all the passes on a whole trace. Throws FileError if `step_range` names no range, or the model does
+/// not fit.
+Analysis analyse(Trace trace, const Knowledge& knowledge = {});
 
 /// Analyses an excerpt of a long recording, from where the stretch before it left off. Nothing if the excerpt
 /// is too short to hold a stretch and its margins. Which steps are steady is only a guess, until

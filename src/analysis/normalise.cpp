@@ -54,22 +54,28 @@ void settle_amd_grids(Trace& trace) {
 
 }  // namespace
 
-Trace normalised(Trace trace) {
+Trace in_order(Trace trace) {
   const IdIndex<ApiCallId> calls(trace.api_calls, &ApiCall::correlation);
   for (Activity& activity : trace.activities) {
     activity.record = launch_record_of(activity, trace, calls);
     const ApiCall* record = trace.record_of(activity);
     activity.in_graph |= activity.kind == Activity::Kind::graph || (record && record->launches_graph());
-    if (record && record->geometry != absent && activity.geometry.grid[0] == 0)
-      activity.geometry = trace.geometries[record->geometry];
   }
-  if (trace.vendor == Vendor::amd) {
-    settle_amd_grids(trace);
-    mend_shuffled_replays(trace);
-  }
+  if (trace.vendor == Vendor::amd) mend_shuffled_replays(trace);
   const auto order = [](const Activity& a) { return std::tie(a.start, a.correlation, a.device, a.stream); };
   if (!std::ranges::is_sorted(trace.activities, {}, order))
     std::ranges::stable_sort(trace.activities, {}, order);
+  return trace;
+}
+
+Trace normalised(Trace trace) {
+  trace = in_order(std::move(trace));
+  for (Activity& activity : trace.activities) {
+    const ApiCall* record = trace.record_of(activity);
+    if (record && record->geometry != absent && activity.geometry.grid[0] == 0)
+      activity.geometry = trace.geometries[record->geometry];
+  }
+  if (trace.vendor == Vendor::amd) settle_amd_grids(trace);
 
   trace.devices.push_back({.architecture = {trace.vendor}});
   for (Device& device : trace.devices) {

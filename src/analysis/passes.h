@@ -15,13 +15,15 @@ namespace kprof {
 class Steps;
 class TrainingLoops;
 
-/// Takes out the differences between formats that are left: puts the activities in order of time, ties each
-/// to its launch record, counts grids in blocks, and adds a last device for any that is not described.
+/// Ties each activity to its launch record, and puts them in order of time. Doing so again changes nothing.
+Trace in_order(Trace trace);
+
+/// Does that, and takes out the other differences between formats: counts grids in blocks, and adds a last
+/// device for any that is not described.
 Trace normalised(Trace trace);
 
-/// Ties replayed kernels to the calls that they were captured from, in this trace or in others. Calls of
-/// others are copied in.
-Trace with_captures(Trace trace, const Captures& captures, const OpCatalog& catalog);
+/// Ties replayed kernels to the calls that they were captured from, where the trace has those.
+Trace with_own_captures(Trace trace, const OpCatalog& catalog);
 
 /// For a trace without GPU work: an activity for each op's self time, in order.
 ByLaunch<Activity> host_rows(const Trace& trace, const SpanIndex& spans);
@@ -64,7 +66,7 @@ struct Additions {
 
 /// Finds each kernel's role in the model's layers, and makes a call of each that has no cost yet. Throws
 /// FileError if no step fits the model.
-CallTable with_model_costs(CallTable table, const Steps& steps, const ModelConfig& model,
+CallTable with_model_costs(CallTable table, const Steps& steps, const ServedModel& model,
                            const PeaksByDevice& peaks, Additions additions);
 
 /// PyTorch's op for every collective is `record_param_comms`. This names each by its kind.

@@ -89,6 +89,8 @@ struct Window {
   bool has_host_collectives = false;  ///< Gloo's, which `time` does not show.
 
   std::optional<std::int64_t> prefill_tokens, decode_tokens;  ///< Of a serving step, if the trace tells them.
+  bool speculates =
+      false;  ///< It tries several tokens for a request, and the trace does not tell how many hold.
 
   /// Does the trace hold all of its work?
   bool is_whole() const { return !is_cut_off && lost_launches == 0 && time[Use::unknown] == 0; }

@@ -16,6 +16,7 @@ using Strings = std::vector<std::string>;
 
 constexpr std::size_t most_rows_on_a_page = 5000;
 constexpr unsigned most_jobs = 1024;
+constexpr unsigned most_gpus = 1024;
 
 CLI::Option* as_filter(CLI::Option* option) { return option->group(filters_group)->allow_extra_args(false); }
 
@@ -51,6 +52,12 @@ void KnowledgeFiles::add_to(CLI::App& command) {
   add_option(command, "--model PATH", model_,
              "The served model's config.json or folder, for costs without shapes")
       ->group("Your own files");
+  add_option(command, "--tensor-parallel N", tensor_parallel_,
+             "The GPUs that each of its layers is split over, if the trace does not tell")
+      ->group("Your own files")
+      ->check(whole_number())
+      ->check(CLI::Range(1U, most_gpus).description(""))
+      ->needs("--model");
   add_option(command, "--capture PATH", captures_,
              "Traces of graph captures, or of the same job without graphs")
       ->allow_extra_args(false)
@@ -64,7 +71,8 @@ Knowledge KnowledgeFiles::read() const {
   for (const std::string& file : peaks_) knowledge.peaks.add(read_text_file(file), file);
   for (const std::string& file : tensor_core_rules_)
     knowledge.tensor_core_rules.prepend(read_text_file(file), file);
-  if (!model_.empty()) knowledge.model = std::make_shared<ModelConfig>(read_model_config(model_));
+  if (!model_.empty())
+    knowledge.model = std::make_shared<ServedModel>(ServedModel{read_model_config(model_), tensor_parallel_});
   for (const std::string& path : captures_) {
     if (std::error_code error; !std::filesystem::exists(std::filesystem::status(path, error)))
       throw FileError("{}: cannot open it: {}", path, error.message());
@@ -77,9 +85,10 @@ std::vector<std::filesystem::path> KnowledgeFiles::paths() const {
   std::vector<std::filesystem::path> all;
   for (const auto* files : {&costs_, &peaks_, &tensor_core_rules_}) append(all, *files);
   if (!model_.empty()) all.push_back(find_model_config(model_));
-  for (const std::string& path : captures_)
-    append(all, std::filesystem::is_directory(path) ? files_below(path)
-                                                    : std::vector<std::filesystem::path>{path});
+  append(all, captures_);
+  for (const std::string& path : captures_) {
+    if (std::filesystem::is_directory(path)) append(all, files_below(path));
+  }
   return all;
 }
 

@@ -35,6 +35,7 @@ class KnowledgeFiles {
   std::vector<std::string> peaks_;
   std::string step_range_;
   std::string model_;
+  unsigned tensor_parallel_ = 0;
   std::vector<std::string> captures_;
 };
 

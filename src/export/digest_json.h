@@ -120,7 +120,7 @@ inline void from_json(const nlohmann::json& json, All& all) { all.holds = json.g
 KPROF_STORE(SlowStep, step, length, length_of_all, cause, excess, culprit)
 KPROF_STORE(Window, process, device, step, phase, is_warm_up, is_slow, is_cut_off, lost_launches, is_steady,
             length, time, collectives, collective_duration, peak_allocated, peak_reserved, rounds,
-            has_first_collective, has_host_collectives, prefill_tokens, decode_tokens)
+            has_first_collective, has_host_collectives, prefill_tokens, decode_tokens, speculates)
 KPROF_STORE(Peaks, fp64, fp32, fp64_tensor, fp32_tensor, tf32, fp16, bf16, fp8, int8, fp4, memory)
 namespace advice {
 KPROF_STORE(Finding, rule, subject, title, evidence, change, module, source, range, saving)

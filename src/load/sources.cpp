@@ -32,14 +32,16 @@ void read_sources(const Input& file, const Reading& reading, const SourceSink& s
 
   std::vector<Trace> traces =
       naming_errors(file.path, [&] { return read_traces(file.path, reading.progress, reading.threads); });
-  if (sink.preview) sink.preview(traces);
   const Captures captures = captures_for(reading.knowledge, file.captures, reading.threads);
+  for (Trace& trace : traces)
+    trace = naming_errors(file.path,
+                          [&] { return with_captures(std::move(trace), captures, reading.knowledge.ops); });
+  if (sink.preview) sink.preview(traces);
   std::int64_t calls = 0;
   for (Trace& trace : traces) {
-    Source source{
-        file.name,
-        naming_errors(file.path, [&] { return analyse(std::move(trace), reading.knowledge, captures); }),
-        calls};
+    Source source{file.name,
+                  naming_errors(file.path, [&] { return analyse(std::move(trace), reading.knowledge); }),
+                  calls};
     calls = source.end_call_id;
     Digest digest(sink.needs, source);
     sink.digested(digest);

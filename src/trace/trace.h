@@ -188,6 +188,7 @@ struct Trace {
   std::string_view format;  ///< For people: "PyTorch profiler".
   std::optional<std::int64_t> rank;
   std::int64_t world_size = 0;        ///< Zero if unknown.
+  bool has_no_subgroups = false;      ///< Each process group is known to have one rank, or all.
   std::optional<Nanoseconds> origin;  ///< When the first event began.
   Vendor vendor = Vendor::unknown;    ///< Known even when `devices` is empty.
   bool needs_nvtx_markers = false;    ///< The format knows of ops only what the program marks.

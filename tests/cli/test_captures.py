@@ -78,8 +78,18 @@ class Captures(CommandTest):
         expected = [(1, 512), (2, 1024), (3, 512)]
         self.assertEqual(rows[::2], [f"Layer_{layer}|{flops(16, width)[0]}" for layer, width in expected])
 
+    def test_without_ranges_or_grids_a_graphs_products_tell_its_size(self):
+        def untiled(tokens):
+            return [replace(k, name="gemm") if k.op == "aten::mm" else k for k in mlp(tokens)]
+
+        run = self.run_of(untiled(16))
+        capture = self.capture_of({0: [untiled(64), untiled(16), untiled(8)]})
+        self.assertEqual(self.rows(run, "flops", "--capture", capture), flops(16))
+        capture = self.capture_of({0: [untiled(256)]})
+        self.assert_fails(1, "the graphs are captured for 256", "report", run, "--capture", capture)
+
     def test_an_ambiguous_replay_stays_unattributed(self):
-        self.capture_of({0: [mlp(16), mlp(32)]}, name="capture_traces/a.json")
+        self.capture_of({0: [mlp(16), [product(16, 512, 128), *mlp(16)[1:]]]}, name="capture_traces/a.json")
         report = self.json("report", self.run_of(mlp(16)), "--by", "launch")
         self.assertEqual([row["status"] for row in report["rows"]], ["unattributed"] * 3)
         self.assertIn("2 captured graphs of different sizes fit", report["warnings"][0]["message"])
@@ -94,7 +104,8 @@ class Captures(CommandTest):
                 "kernel 2 of a replay is relu_elementwise_kernel, where the capture has gelu",
             ),
             ({16: [[RELU] * 3]}, False, "kernel 1 of a replay is nvjet"),
-            ({64: [mlp(64)]}, True, "a step has 16 tokens, and the graphs are captured for 64"),
+            ({64: [mlp(16)]}, True, "a step has 16 tokens, and the graphs are captured for 64"),
+            ({16: [mlp(16, 128)]}, False, "the grid 8,1,1, which is not that of the captured m=16,n=128"),
         ]:
             capture = self.capture_of(graphs, names_kernels=names_kernels)
             self.assert_fails(1, message, "report", self.run_of(mlp(16)), "--capture", capture)
@@ -115,7 +126,7 @@ class Captures(CommandTest):
         self.assertEqual(rows, ["aten::relu|assumed", "aten::mm|assumed", "aten::mm|assumed"])
 
     def test_an_eager_trace_of_the_same_job_serves_too(self):
-        for tokens, name in [(16, "eager.json"), (64, "larger.json")]:
+        for tokens, name in [(16, "eager.json"), (64, "larger.json"), (9, "smaller.json")]:
             engine = Engine()
             for step in range(2):
                 with engine.step(f"ProfilerStep#{step}"):
@@ -124,12 +135,24 @@ class Captures(CommandTest):
         run = self.run_of([*mlp(16), Kernel("fill", 1)])
         rows = self.rows(run, "flops,attribution,accuracy,step", "--capture", "eager.json")
         self.assertEqual(rows, [*(f"{n}|inferred|assumed|0" for n in flops(16)), "|graph||0"])
-        self.assert_fails(1, "with the same grids", "report", run, "--capture", "larger.json")
+        for other in ("larger.json", "smaller.json"):
+            self.assert_fails(1, "with the same grids and batch", "report", run, "--capture", other)
+
+    def test_each_layer_of_a_replay_is_counted_however_many_the_eager_trace_has(self):
+        other = [Kernel("fill", 1), Kernel("fill", 1)]
+        run = self.run_of(3 * [*mlp(16), *other])
+        for layers in (1, 3):
+            engine = Engine()
+            engine.launch(layers * mlp(16))
+            eager = self.write("eager.json", engine.text())
+            rows = self.rows(run, "flops", "--capture", eager, "--op", "mm,relu")
+            self.assertEqual(rows, 3 * flops(16))
 
     def test_exports_keep_the_ops_and_no_output_replaces_a_capture(self):
         run, capture = self.run_of(mlp(16)), self.capture_of({16: [mlp(16)]})
         self.kprof("export", run, "--capture", capture, "-o", "run.sqlite")
         self.assertEqual(self.rows("run.sqlite", "flops"), flops(16))
+        self.assertEqual(self.rows("run.sqlite", "start_ns"), self.rows(run, "start_ns"))
         self.assert_fails(2, "capture.json", "report", run, "--capture", capture, "-o", capture, "--force")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import unittest
+from dataclasses import replace
 
 from harness import CommandTest
 from synthetic_serving import CONFIG, Engine, Kernel, forward, mark, product
@@ -27,6 +28,11 @@ DEEPSEEK = {
 
 def products(*sizes, tokens=16):
     return [product(tokens, n, k) for n, k in sizes]
+
+
+def renamed(kernels, name):
+    """With another kernel for each product but the last."""
+    return [replace(k, name=name) if k.op == "aten::mm" else k for k in kernels[:-1]] + kernels[-1:]
 
 
 class ModelCosts(CommandTest):
@@ -74,6 +80,31 @@ class ModelCosts(CommandTest):
             self.assertEqual(rows[1], "qkv_proj|m=16,n=1536,k=4096,tb=1,dtype=bf16")
             self.assertEqual(rows[4], "o_proj|m=16,n=4096,k=1024,tb=1,dtype=bf16")
             self.assertEqual(rows[5], "all_reduce|collective=all_reduce,size=131072,ranks=4,dtype=bf16")
+
+    def test_without_grids_the_split_is_told_by_the_all_reduce_the_groups_or_the_user(self):
+        kernels = renamed(forward(16, 16, 8000, gpus=2)[:-1], "gemm")
+        named = "vllm::cross_device_reduce_1stage<__nv_bfloat16, 2>(int)"
+        with_names = [replace(k, name=named) if "AllReduce" in k.name else k for k in kernels]
+
+        def job(world, *groups):
+            return {"rank": 0, "world_size": world, "pg_config": [{"pg_size": size} for size in groups]}
+
+        for each, options, info, gpus in [
+            (with_names, [], job(8, 8, 2), 2),
+            (kernels, ["--tensor-parallel", "2"], job(8, 8, 2), 2),
+            (kernels, [], job(4, 4, 1, 4), 4),
+        ]:
+            rows = self.costs(each, CONFIG, "flops", "--op", "o_proj", *options, distributedInfo=info)
+            self.assertEqual(rows, [str(2 * 16 * 4096 * 4096 // gpus)] * 8)
+        command = ["report", self.trace(kernels, distributedInfo=job(8, 8, 2)), "--model", "."]
+        self.assert_fails(1, "over 2 or 4 or 8 GPUs; say which with --tensor-parallel", *command)
+        self.assert_fails(1, "its job has 8 ranks", *command, "--tensor-parallel", "16")
+        self.assert_fails(2, "--tensor-parallel", *command, "--tensor-parallel", "0")
+
+    def test_a_kernels_name_shows_that_the_engine_has_converted_the_weights(self):
+        for name in ("deep_gemm::sm90_fp8_gemm_1d2d_impl<0u, 6144u>(float*)", "_w8a8_block_fp8_matmul"):
+            rows = self.costs(renamed(forward(16, 16, 8000), name), CONFIG, "bytes", "--op", "o_proj")
+            self.assertEqual(rows[0], str(4096 * 4096 + 3 * 16 * 4096))
 
     def test_a_sliding_layer_reads_only_its_window(self):
         config = CONFIG | {"model_type": "gemma2", "head_dim": 128, "sliding_window": 100}
@@ -156,14 +187,16 @@ class ModelCosts(CommandTest):
             ({"num_hidden_layers": 9}, "a step runs 8 layers of attention, and the configuration has 9"),
             ({"intermediate_size": 11008}, "gate_up_proj has n=22016,k=4096 by the configuration"),
             ({"num_key_value_heads": 4}, "which is not what 96 blocks of 64 by 16 compute for 16 tokens"),
+            ({"vocab_size": 32768}, "lm_head has n=32768,k=4096 by the configuration"),
             ({"num_experts": 8, "num_experts_per_tok": 2}, "config.json does not fit it"),
             ({"hidden_size": None}, 'config.json: it lacks the key "hidden_size"'),
         ]:
             self.assert_refused(message, kernels, CONFIG | change)
-        without_grids = [
-            Kernel("Cijk_Alik_Bljk_BBS", k.microseconds) if k.op == "aten::mm" else k for k in kernels
-        ]
+        without_grids = renamed(kernels, "Cijk_Alik_Bljk_BBS_BH_MT64x32x256_MI16x16x1")
         self.assert_refused("times the device's peak", without_grids, CONFIG | {"intermediate_size": 57344})
+        stores = [Kernel("store_kvcache<2048l, 4, false, long>(Params)", 2), *without_grids]
+        self.assert_refused("256 elements by the configuration", stores, CONFIG | {"num_key_value_heads": 2})
+        self.assert_refused("no kernel that kprof knows to be attention", kernels[:3], CONFIG)
 
     def test_recorded_shapes_are_kept_and_checked(self):
         engine = Engine()

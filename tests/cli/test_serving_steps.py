@@ -57,6 +57,36 @@ class Steps(CommandTest):
         rows = self.rows(self.write("run.json", engine.text()), TOKENS, by="step")
         self.assertEqual(rows, ["0|prefill|100|0", "1|decode|0|7"])
 
+    def test_a_graphs_cache_write_tells_the_tokens(self):
+        engine = Engine()
+        with engine.span("python_function", "sglang/srt/model_executor/cuda_graph_runner.py(9): replay"):
+            engine.replay([Kernel("store_kvcache<2048l, 4, true, long>(Params)", 2, blocks=24)])
+        self.assertEqual(self.rows(self.write("run.json", engine.text()), TOKENS, by="step"), ["0|decode|0|24"])
+
+    def test_a_large_batch_is_neither_warm_up_nor_slow(self):
+        engine = Engine()
+        for requests, time in [(256, 9000), *[(2, 1000)] * 6, (300, 9500), (2, 1000), (2, 8000), (2, 1000)]:
+            with engine.step(mark(requests=requests, keys=999)):
+                engine.replay([Kernel("gemm", time)])
+        text = self.kprof("report", self.write("run.json", engine.text()), env={"COLUMNS": "300"}).stdout
+        self.assertRegex(text, r"These leave out slow step 9\.")
+
+    def test_a_step_with_drafts_is_not_the_time_of_a_token(self):
+        engine = Engine()
+        with engine.step("execute_context_0(0)_generation_4(16)"):
+            engine.replay(forward(16, 16, 8000))
+        text = self.kprof("report", self.write("run.json", engine.text())).stdout
+        self.assertRegex(text, r"Decode: \S+ ms a step, 16 tokens a step with drafts")
+
+    def test_without_attentions_lengths_the_products_still_have_a_floor(self):
+        engine = Engine()
+        with engine.step("execute_context_0(0)_generation_16(16)"):
+            engine.replay(forward(16, 16, 64000))
+        run = self.write("run.json", engine.text())
+        text = self.kprof("report", run, "--model", SAMPLE, env={"COLUMNS": "300"}).stdout
+        self.assertRegex(text, r"floor ~1.36 ms for the 6\d.\d% of products and attention that has a cost")
+        self.assertEqual(self.rows(run, "floor_ns", "--model", SAMPLE, by="phase"), [""])
+
     def test_waiting_for_requests_is_in_no_step(self):
         engine = Engine()
         for _ in range(2):
@@ -92,6 +122,10 @@ class Steps(CommandTest):
         advice = self.json("report", self.write("run.json", engine.text()), "--advice")["rows"]
         self.assertIn("fusable_chains", [row["rule"] for row in advice])
         self.assertNotIn("torch.compile", json.dumps(advice))
+
+    def test_an_engine_that_waits_for_each_step_is_told_its_own_option(self):
+        [finding] = self.json("report", RUN, "--model", SAMPLE, "--advice")["rows"]
+        self.assertIn("--async-scheduling", finding["change"])
 
 
 class Times(CommandTest):
@@ -137,18 +171,23 @@ class Folding(CommandTest):
             " 7 ", self.kprof("report", RUN, *options, "--by", "module", "-c", "module,bound").stdout
         )
 
-    def test_layers_of_different_builds_fold_apart(self):
+    def blocks(self, kinds):
         engine = Engine()
         with engine.span("python_function", "nn.Module: Net_0"):
-            for layer, inner in enumerate(["MLP"] * 3 + ["MoE"] * 4 + ["Head"]):
+            for layer, inner in enumerate(kinds):
                 with (
                     engine.span("python_function", f"nn.Module: Block_{layer}"),
                     engine.span("python_function", f"nn.Module: {inner}_{layer}"),
                 ):
                     engine.launch([product(8, 8, 8)])
         rows = self.rows(self.write("run.json", engine.text()), "module,repeats", "--fold", by="module")
-        blocks = [row for row in rows if row.count(".") == 1]
+        return [row for row in rows if row.count(".") == 1]
+
+    def test_layers_of_different_builds_fold_apart(self):
+        blocks = self.blocks(["MLP"] * 3 + ["MoE"] * 4 + ["Head"])
         self.assertEqual(blocks, ["Net_0.Block_[0-2]|3", "Net_0.Block_[3-6]|4", "Net_0.Block_7|"])
+        blocks = self.blocks(4 * ["Linear", "Linear", "Full"])
+        self.assertEqual(blocks, ["Net_0.Block_[0-1,3,…,10]|8", "Net_0.Block_[2,5,…,11]|4"])
 
     def test_a_growing_length_folds_and_a_layers_products_do_not(self):
         engine = Engine()

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import subprocess
 import sys
 import unittest
@@ -57,6 +58,10 @@ class SharedChecks(CommandTest):
         trace = TRACES / "serving/b300_sglang_moe_decode.json.gz"
         for config in ("llama_8b", "gpt_oss_20b"):
             self.assert_fails(1, "48 layers", "report", trace, "--model", DATA / f"models/{config}.json")
+        own = json.loads((DATA / "models/qwen3_30b_a3b.json").read_text())
+        for width in (384, 1536):
+            config = self.write("config.json", json.dumps(own | {"moe_intermediate_size": width}))
+            self.assert_fails(1, f"experts.gate_up_proj has n={2 * width}", "report", trace, "--model", config)
 
     def test_hidden_launch_records_are_inferred(self):
         sys.path.append(str(ROOT / "tests/benchmarks"))

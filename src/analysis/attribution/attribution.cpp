@@ -31,6 +31,11 @@ class Attributor {
   }
 
  private:
+  struct ReplayedCall {
+    CallId id = absent;
+    std::vector<ApiCallId> launches;  // that stand in for its kernels so far
+  };
+
   SpanId op_around(const ApiCall& record, const Activity& activity) {
     const SpanId op = ops_.innermost(Span::Kind::op, place_of(record));
     return op != absent ? op : op_by_external_id(record, activity);
@@ -93,9 +98,12 @@ class Attributor {
                       states_its_cost(activity) ? CostSource::kernel : CostSource::unknown_replay);
     }
     const bool is_sure = trace_.process_of(ops_[captured].thread) != Thread::stand_in_process;
-    return cached(replayed_calls_, {captured, activity.correlation}, [&] {
-      return new_call(captured, is_sure ? Attribution::graph : Attribution::inferred, place);
-    });
+    // An eager op may stand in for several of a graph's, so a launch that comes again begins another call.
+    ReplayedCall& call = replayed_calls_[{captured, activity.correlation}];
+    if (call.id == absent || (!is_sure && std::ranges::count(call.launches, activity.capture) > 0))
+      call = {new_call(captured, is_sure ? Attribution::graph : Attribution::inferred, place)};
+    if (!is_sure) call.launches.push_back(activity.capture);
+    return call.id;
   }
 
   CallId call_on_host(const Activity& row) {
@@ -110,7 +118,7 @@ class Attributor {
   const OpTree& ops_;
   ByCall<Call> calls_;
   BySpan<CallId> call_of_op_ = BySpan<CallId>(trace_.spans.size(), absent);
-  std::map<std::pair<SpanId, std::int64_t>, CallId> replayed_calls_;  // by captured op and replay
+  std::map<std::pair<SpanId, std::int64_t>, ReplayedCall> replayed_calls_;  // by captured op and replay
   std::map<ArgumentsId, bool> stated_costs_;
   std::optional<IdIndex<SpanId>> spans_by_id_;
   std::optional<GlooCalls> gloo_;

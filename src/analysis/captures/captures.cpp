@@ -17,14 +17,18 @@ CaptureSource source_of(const Trace& trace, const OpCatalog& catalog) {
 
 }  // namespace
 
+Trace with_own_captures(Trace trace, const OpCatalog& catalog) {
+  if (!captures_graphs(trace)) return trace;
+  std::vector<CaptureSource> own;
+  own.push_back(source_of(trace, catalog));
+  graft(match_graphs(trace, unexplained_replays(trace), own).links, trace);
+  return trace;
+}
+
 Trace with_captures(Trace trace, const Captures& captures, const OpCatalog& catalog) {
-  if (std::ranges::none_of(trace.activities, &Activity::in_graph)) return trace;
-  if (captures_graphs(trace)) {
-    std::vector<CaptureSource> own;
-    own.push_back(source_of(trace, catalog));
-    graft(match_graphs(trace, unexplained_replays(trace), own).links, trace);
-  }
-  const std::vector<Replay> replays = captures.read ? unexplained_replays(trace) : std::vector<Replay>();
+  if (!captures.read) return trace;
+  trace = with_own_captures(in_order(std::move(trace)), catalog);
+  const std::vector<Replay> replays = unexplained_replays(trace);
   if (replays.empty()) return trace;
 
   std::vector<Trace> others = captures.read(trace.rank);

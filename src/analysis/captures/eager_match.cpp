@@ -5,6 +5,7 @@
 
 #include "analysis/attribution/run_matcher.h"
 #include "analysis/captures/replays.h"
+#include "analysis/plain_products.h"
 #include "core/lists.h"
 #include "core/units.h"
 
@@ -17,6 +18,7 @@ namespace {
 struct EagerKernel {
   const CaptureSource* source = nullptr;
   const Activity* kernel = nullptr;
+  std::optional<Gemm> product;
 };
 
 class EagerMatcher {
@@ -33,10 +35,11 @@ class EagerMatcher {
       if (a.kind == Activity::Kind::kernel && !a.in_graph && a.record != absent)
         streams[{a.process, a.device, a.stream}].push_back(&a);
     }
+    PlainProducts products(source.trace, source.ops);
     for (const auto& [stream, kernels] : streams) {
       for (const Activity* kernel : kernels) {
         items_.push_back({token_of(source.trace, *kernel), true});
-        eager_.push_back({&source, kernel});
+        eager_.push_back({&source, kernel, products.of(source.op_of(kernel->record))});
       }
       end_run();
     }
@@ -68,12 +71,13 @@ class EagerMatcher {
     Total whole = 0;
     Total matched = 0;
     for (std::size_t r = 0; r < replays_.size(); ++r) {
+      const bool has_its_batch = fits_batch(replays_[r], places[r]);
       for (std::size_t place = places[r]; const LaunchId id : replays_[r].kernels) {
         const Nanoseconds duration = trace_.activities[id].duration;
         whole += duration;
-        const auto [source, kernel] = eager_[place];
+        const auto& [source, kernel, product] = eager_[place];
         const Nanoseconds least = shortest[place++];
-        if (!kernel || !take_as_long(least, kernel->duration)) continue;
+        if (!has_its_batch || !kernel || !take_as_long(least, kernel->duration)) continue;
         match.links.push_back({id, &source->trace, kernel->record, true});
         matched += duration;
       }
@@ -81,7 +85,7 @@ class EagerMatcher {
     if (2 * matched >= whole) return match;
     return {{},
             fmt::format("only {} of the replays' time is in kernels that it runs too, in one order and with "
-                        "the same grids",
+                        "the same grids and batch",
                         human_share(share_of(matched, whole)))};
   }
 
@@ -105,17 +109,31 @@ class EagerMatcher {
     return start;
   }
 
+  /// Batches that differ a little run the same grids.
+  bool fits_batch(const Replay& replay, std::size_t start) const {
+    std::map<std::int64_t, int> by_rows;
+    for (const EagerKernel& each : std::span(eager_).subspan(start, replay.kernels.size())) {
+      if (each.product) ++by_rows[each.product->m];
+    }
+    return by_rows.empty() || replay.may_run_as(greatest(by_rows).first);
+  }
+
   OpCall op_at(std::size_t place) const {
     return eager_[place].source->op_around(eager_[place].kernel->record);
   }
 
-  /// Gives the run's places the eager kernels on whose ops all matches agree.
+  /// Gives the run's places the eager kernels on whose ops all matches agree. Of layers that are alike, it
+  /// takes the one after the last match.
   void match_run(RunMatcher& matcher, std::size_t begin, std::size_t end) {
+    std::size_t reached = 0;
     for (std::size_t place = begin; place < end;) {
       const RunMatcher::Match match = matcher.longest_match(place, end);
       const bool tells = match.length >= std::min(RunMatcher::telling_length, end - begin);
+      const auto distance = [&](std::size_t other) { return std::pair(other < reached, other); };
+      const std::size_t next = tells ? std::ranges::min(match.places, {}, distance) : 0;
+      if (tells) reached = next + match.length;
       for (std::size_t i = 0; tells && i < match.length; ++i) {
-        const std::size_t first = match.places.front() + i;
+        const std::size_t first = next + i;
         const auto agrees = [&](std::size_t other) { return are_alike(op_at(first), op_at(other + i)); };
         if (std::ranges::all_of(match.places, agrees)) eager_[place + i] = eager_[first];
       }

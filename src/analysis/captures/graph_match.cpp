@@ -1,14 +1,17 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "analysis/captures/replays.h"
+#include "analysis/plain_products.h"
 #include "core/lists.h"
 #include "core/text.h"
 #include "ops/kernels/kernel_name.h"
 #include "ops/kernels/kernel_traits.h"
+#include "ops/kernels/tiling.h"
 #include "ops/serving/engine.h"
 
 // A launch that is captured has an op around it, and no kernel. A replayed kernel has no op. The nth launch
@@ -22,6 +25,7 @@ struct Graph {
   Interval time;
   std::optional<std::int64_t> tokens;
   std::vector<ApiCallId> nodes;
+  std::map<ApiCallId, Gemm> products;  // of the nodes whose ops are plain ones
 
   /// Empty where the profiler does not tell, as on NVIDIA's GPUs.
   std::string_view kernel_of(ApiCallId node) const {
@@ -37,6 +41,18 @@ std::optional<std::int64_t> tokens_of_capture(const CaptureSource& source, const
   return std::nullopt;
 }
 
+/// Where no range tells a graph's size, its products' rows do.
+void add_products(Graph& graph, PlainProducts& products) {
+  std::map<std::int64_t, int> by_rows;
+  for (const ApiCallId node : graph.nodes) {
+    const std::optional<Gemm> product = products.of(graph.source->op_of(node));
+    if (!product) continue;
+    graph.products.emplace(node, *product);
+    ++by_rows[product->m];
+  }
+  if (!graph.tokens && !by_rows.empty()) graph.tokens = greatest(by_rows).first;
+}
+
 /// Any thread may launch into a capture, as autograd's does. A launch that has a kernel really ran.
 void add_graphs(const CaptureSource& source, std::vector<Graph>& graphs) {
   const Trace& trace = source.trace;
@@ -46,6 +62,7 @@ void add_graphs(const CaptureSource& source, std::vector<Graph>& graphs) {
   for (const ApiCallId id : trace.api_calls.ids()) calls.push_back(id);
   std::ranges::stable_sort(calls, {}, [&](ApiCallId id) { return trace.api_calls[id].start; });
 
+  PlainProducts products(trace, source.ops);
   std::map<std::int64_t, Graph> open;  // by process
   for (const ApiCallId id : calls) {
     const ApiCall& call = trace.api_calls[id];
@@ -61,6 +78,7 @@ void add_graphs(const CaptureSource& source, std::vector<Graph>& graphs) {
     if (call.launches_kernel() && !is_inner && seen.insert(call.correlation).second) nodes.push_back(id);
     if (call.kind != ApiCall::Kind::end_capture) continue;
     graph->second.time.end = call.end;
+    add_products(graph->second, products);
     graphs.push_back(std::move(open.extract(graph).mapped()));
   }
 }
@@ -86,12 +104,16 @@ class GraphMatcher {
 
   CaptureMatch run(const std::vector<Replay>& replays) && {
     if (graphs_.empty()) return {};
-    std::map<std::pair<std::vector<StringId>, std::optional<std::int64_t>>, Candidates> known;
+    using Look = std::pair<StringId, Geometry::Extent>;
+    std::map<std::pair<std::vector<Look>, std::optional<std::int64_t>>, Candidates> known;
     const Graph* previous = nullptr;
     for (const Replay& replay : replays) {
-      const auto names = transformed(replay.kernels, [&](LaunchId id) { return trace_.activities[id].name; });
+      const auto looks = transformed(replay.kernels, [&](LaunchId id) {
+        const Activity& kernel = trace_.activities[id];
+        return Look(kernel.name, tilings_[kernel.name] ? kernel.geometry.grid : Geometry::Extent());
+      });
       const Candidates& candidates =
-          cached(known, {names, replay.tokens}, [&] { return candidates_for(replay); });
+          cached(known, {looks, replay.tokens}, [&] { return candidates_for(replay); });
       const Fit* fit = choose(candidates, previous, replay);
       previous = fit ? fit->graph : nullptr;
       for (std::size_t i = 0; fit && i < fit->nodes.size(); ++i)
@@ -121,16 +143,20 @@ class GraphMatcher {
                : nullptr;
   }
 
+  Fit fit_of(const Graph& graph, const Replay& replay) const {
+    return {&graph, replay.has_branches ? nodes_by_name(graph, replay) : graph.nodes};
+  }
+
   Candidates candidates_for(const Replay& replay) {
     Candidates candidates;
     std::vector<Fit>& fits = candidates.fits;
     for (const Graph& graph : graphs_) {
       if (graph.nodes.size() != replay.kernels.size()) continue;
-      Fit fit{&graph, replay.has_branches ? nodes_by_name(graph, replay) : graph.nodes};
+      Fit fit = fit_of(graph, replay);
       if (first_misfit(fit, replay) == fit.nodes.size()) fits.push_back(std::move(fit));
     }
     if (fits.empty()) explain_misfit(replay);
-    if (!fits.empty() && replay.tokens) keep_fitting_size(*replay.tokens, candidates);
+    if (!fits.empty() && replay.tokens) keep_fitting_size(replay, candidates);
     for (const Fit& fit : fits) {
       candidates.is_in_doubt |= fit.nodes != fit.graph->nodes;
       candidates.do_the_same &=
@@ -141,16 +167,16 @@ class GraphMatcher {
     return candidates;
   }
 
-  /// An engine pads a batch to the next size that it has captured, which is less than twice the batch. Unless
-  /// a smaller size is among the captures, the right one may be missing.
-  void keep_fitting_size(std::int64_t tokens, Candidates& candidates) {
+  /// Unless a smaller size is among the captures, the right one may be missing.
+  void keep_fitting_size(const Replay& replay, Candidates& candidates) {
+    const std::int64_t tokens = *replay.tokens;
     std::set<std::int64_t> sizes;
     for (const Fit& fit : candidates.fits) {
       if (fit.graph->tokens) sizes.insert(*fit.graph->tokens);
     }
     if (sizes.empty()) return;
     const auto next = sizes.lower_bound(tokens);
-    if (next == sizes.end() || *next / 2 >= tokens) {
+    if (next == sizes.end() || !replay.may_run_as(*next)) {
       complain("a step has {} tokens, and the graphs are captured for {}", tokens, fmt::join(sizes, ", "));
       candidates.fits.clear();
       return;
@@ -177,17 +203,28 @@ class GraphMatcher {
   bool can_be(const Graph& graph, ApiCallId node, LaunchId kernel) const {
     if (!graph.kernel_of(node).empty()) return graph.kernel_of(node) == name_of(kernel);
     const KernelTraits traits = traits_[trace_.activities[kernel].name];
-    const OpTree& ops = graph.source->ops;
-    const Family of_op =
-        ops.family_of(ops.innermost(Span::Kind::op, place_of(graph.source->trace.api_calls[node])));
+    const Family of_op = graph.source->ops.family_of(graph.source->op_of(node));
     if (of_op == Family::other || traits.family == Family::other || traits.role >= KernelRole::epilogue)
       return true;
     return is_matrix_work(of_op) == is_matrix_work(traits.family);
   }
 
+  bool fits_grid(const Graph& graph, ApiCallId node, LaunchId id) const {
+    const Activity& kernel = trace_.activities[id];
+    const std::optional<Tiling>& tiling = tilings_[kernel.name];
+    const auto product = graph.products.find(node);
+    if (!tiling || tiling->is_routed || product == graph.products.end()) return true;
+    const auto device = std::ranges::find(trace_.devices, kernel.device, &Device::id);
+    const Gemm& gemm = product->second;
+    return tiling->allows(kernel.geometry.grid, {gemm.m, gemm.m}, {gemm.n, gemm.n},
+                          device == trace_.devices.end() ? 0 : device->resources.multiprocessors);
+  }
+
   std::size_t first_misfit(const Fit& fit, const Replay& replay) const {
     std::size_t i = 0;
-    while (i < fit.nodes.size() && can_be(*fit.graph, fit.nodes[i], replay.kernels[i])) ++i;
+    while (i < fit.nodes.size() && can_be(*fit.graph, fit.nodes[i], replay.kernels[i]) &&
+           fits_grid(*fit.graph, fit.nodes[i], replay.kernels[i]))
+      ++i;
     return i;
   }
 
@@ -198,12 +235,19 @@ class GraphMatcher {
     if (nearest.nodes.size() != replay.kernels.size())
       return complain("a replay has {} kernels, and the nearest captured graph {}", replay.kernels.size(),
                       nearest.nodes.size());
-    const std::size_t i = first_misfit({&nearest, nearest.nodes}, replay);
-    const std::string_view captured = nearest.kernel_of(nearest.nodes[i]);
+    const Fit fit = fit_of(nearest, replay);
+    const std::size_t i = first_misfit(fit, replay);
+    const ApiCallId node = fit.nodes[i];
+    if (can_be(nearest, node, replay.kernels[i])) {
+      const Gemm& product = nearest.products.at(node);
+      return complain("kernel {} of a replay has the grid {}, which is not that of the captured m={},n={}",
+                      i + 1, fmt::join(trace_.activities[replay.kernels[i]].geometry.grid, ","), product.m,
+                      product.n);
+    }
+    const std::string_view captured = nearest.kernel_of(node);
     complain("kernel {} of a replay is {}, where the capture has {}", i + 1,
              ellipsize(short_kernel_name(name_of(replay.kernels[i])), 100),
-             ellipsize(captured.empty() ? nearest.source->op_around(nearest.nodes[i]).name
-                                        : short_kernel_name(captured),
+             ellipsize(captured.empty() ? nearest.source->op_around(node).name : short_kernel_name(captured),
                        100));
   }
 
@@ -214,6 +258,7 @@ class GraphMatcher {
 
   const Trace& trace_;
   const PerName<KernelTraits> traits_{trace_.strings, kernel_traits};
+  const PerName<std::optional<Tiling>> tilings_{trace_.strings, tiling_of};
   std::vector<Graph> graphs_;
   CaptureMatch match_;
 };

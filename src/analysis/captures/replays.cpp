@@ -49,7 +49,7 @@ std::vector<Replay> unexplained_replays(const Trace& trace) {
 }
 
 OpCall CaptureSource::op_around(ApiCallId call) const {
-  const SpanId op = ops.innermost(Span::Kind::op, place_of(trace.api_calls[call]));
+  const SpanId op = op_of(call);
   return op == absent ? OpCall() : trace.op_call(ops[op]);
 }
 

@@ -14,6 +14,9 @@ struct Replay {
   std::vector<LaunchId> kernels;       ///< In the order of their capture, as far as the trace tells it.
   std::optional<std::int64_t> tokens;  ///< Of the serving step that it is in.
   bool has_branches = false;           ///< That order is in doubt.
+
+  /// An engine pads a batch to a size that it has captured, which is less than twice the batch.
+  bool may_run_as(std::int64_t size) const { return !tokens || (size >= *tokens && size / 2 < *tokens); }
 };
 
 /// In order of time.
@@ -37,6 +40,9 @@ struct CaptureSource {
   const Trace& trace;
   OpTree ops;
 
+  SpanId op_of(ApiCallId call) const {
+    return ops.innermost(Span::Kind::op, place_of(trace.api_calls[call]));
+  }
   /// The op around a call. Its name is empty if there is none.
   OpCall op_around(ApiCallId call) const;
 };

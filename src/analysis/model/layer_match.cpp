@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "core/lists.h"
+#include "core/units.h"
 #include "ops/devices/roofline.h"
 
 // Each layer attends once, so attention cuts a step into gaps. A gap has the products that end one layer and
@@ -33,33 +34,28 @@ constexpr Peaks some_gpu{
     .fp32 = 60, .fp16 = 800, .bf16 = 800, .fp8 = 1600, .int8 = 1600, .fp4 = 3200, .memory = 3000};
 constexpr double most_efficiency = 1.2;
 
-std::int64_t tiles_along(std::int64_t size, std::int64_t tile, std::int64_t cluster = 1) {
-  return ((size + tile - 1) / tile + cluster - 1) / cluster * cluster;
-}
-
 /// Engines pad sizes a little.
 bool is_padded(std::int64_t traced, std::int64_t size) {
   return traced >= size && traced <= size + size / 15 + 64;
 }
 
-/// A graph may have padded the tokens to a power of two, and a persistent kernel has a block for each
-/// multiprocessor.
-bool fits_grid(const Kernel& kernel, const Product& product, const ForwardPass& pass) {
-  if (!kernel.kind.tiling || kernel.blocks == 0 || product.batch > 1 || product.rows != Product::Rows::tokens)
-    return true;
-  const auto [tile, cluster] = *kernel.kind.tiling;
+std::int64_t blocks_of(const Kernel& kernel) {
+  return static_cast<std::int64_t>(std::uint64_t{kernel.grid[0]} * kernel.grid[1]);
+}
+
+/// A graph may have padded the tokens to a power of two, and engines pad the vocabulary and the experts'
+/// widths. A GPU may also hold whole experts in place of a share of each.
+bool fits_grid(const Kernel& kernel, const Product& product, const ForwardPass& pass, std::int64_t gpus) {
+  const std::optional<Tiling>& tiling = kernel.kind.tiling;
+  if (!tiling || product.batch > 1 || tiling->is_routed != product.is_routed()) return true;
   const auto padded = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(pass.tokens)));
-  const bool may_persist = pass.multiprocessors == 0 || (kernel.blocks <= pass.multiprocessors &&
-                                                         8 * kernel.blocks > 7 * pass.multiprocessors);
-  for (const int side : {0, 1}) {
-    const std::int64_t least = tiles_along(product.n, tile[side]);
-    for (std::int64_t rows = tiles_along(pass.tokens, tile[1 - side]);
-         rows <= tiles_along(padded, tile[1 - side], cluster[1 - side]); ++rows) {
-      const std::int64_t most = tiles_along(product.n, tile[side], cluster[side]) * rows;
-      if (kernel.blocks <= most && (kernel.blocks >= least * rows || may_persist)) return true;
-    }
-  }
-  return false;
+  const auto allows = [&](std::int64_t fewest_rows, std::int64_t n, std::int64_t multiple) {
+    return tiling->allows(kernel.grid, {fewest_rows, padded}, {n, (n + multiple - 1) / multiple * multiple},
+                          pass.multiprocessors);
+  };
+  if (product.is_routed()) return allows(1, product.n, 512) || allows(1, product.n * gpus, 512);
+  return product.rows == Product::Rows::tokens ? allows(pass.tokens, product.n, 1)
+                                               : allows(1, product.n, 256);
 }
 
 class Matcher {
@@ -67,7 +63,7 @@ class Matcher {
   Matcher(const ForwardPass& pass, const LayerPlan& plan) : pass_(pass), plan_(plan) {}
 
   std::variant<LayerMatch, std::string> run() && {
-    if (!cut_into_gaps()) return complaint_;
+    if (!cut_into_gaps() || !check_cache()) return complaint_;
     // Gaps that look alike are judged together, by their mean times.
     std::map<std::vector<std::int64_t>, std::vector<std::size_t>> alike;
     for (std::size_t i = 0; i < gaps_.size(); ++i) alike[look_of(i)].push_back(i);
@@ -106,13 +102,26 @@ class Matcher {
       }
       match_.roles[i].layer = gaps_.size() - 2;
     }
+    if (is_linear.empty()) return complain("a step has no kernel that kprof knows to be attention");
     if (is_linear.size() != layers_.size())
-      return complain("a step runs {} layers of attention, and the configuration has {}", is_linear.size(),
-                      layers_.size());
+      return complain("a step runs {} of attention, and the configuration has {}",
+                      counted(std::ssize(is_linear), "layer", "layers"), layers_.size());
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       if (is_linear[i] != (layers_[i].attention == ModelConfig::Attention::linear))
         return complain("layer {} has linear attention only in the {}", i,
                         is_linear[i] ? "trace" : "configuration");
+    }
+    return true;
+  }
+
+  /// The cache has the model's type, or fp8.
+  bool check_cache() {
+    const std::int64_t elements = plan_.key_elements();
+    for (const Kernel& kernel : pass_.kernels) {
+      const std::int64_t bytes = kernel.kind.key_bytes;
+      if (bytes == 0 || bytes == elements || bytes == elements * size_of(plan_.model().dtype)) continue;
+      return complain("a token's keys have {} elements by the configuration, and {} bytes in the trace",
+                      elements, bytes);
     }
     return true;
   }
@@ -129,7 +138,7 @@ class Matcher {
     }
     for (const std::size_t i : gaps_[gap]) {
       const Kernel& kernel = pass_.kernels[i];
-      look.insert(look.end(), {static_cast<std::int64_t>(kernel.kind.job), kernel.blocks});
+      look.insert(look.end(), {static_cast<std::int64_t>(kernel.kind.job), blocks_of(kernel)});
     }
     return look;
   }
@@ -168,9 +177,9 @@ class Matcher {
           is_padded(gemm->k, product.k) && (is_padded(gemm->n, product.n) || is_padded(gemm->m, product.n));
       return fits ? "" : fmt::format("{}, and n={},k={} in the trace", sizes, gemm->n, gemm->k);
     }
-    if (!fits_grid(kernel, product, pass_)) {
-      return fmt::format("{}, which is not what {} blocks of {} compute for {} tokens", sizes, kernel.blocks,
-                         fmt::join(kernel.kind.tiling->tile, " by "), pass_.tokens);
+    if (!fits_grid(kernel, product, pass_, plan_.deployment().gpus)) {
+      return fmt::format("{}, which is not what {} blocks of {} compute for {} tokens", sizes,
+                         blocks_of(kernel), fmt::join(kernel.kind.tiling->tile, " by "), pass_.tokens);
     }
     if (pass_.peaks && !product.is_routed() && limit_ns > most_efficiency * ns + kernel_start_ns)
       return fmt::format("{}, which would take {:.1f} times the device's peak", sizes, limit_ns / ns);

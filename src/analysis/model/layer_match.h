@@ -15,7 +15,7 @@ struct ForwardPass {
   struct Kernel {
     LayerKernel kind;
     Nanoseconds duration = 0;
-    std::int64_t blocks = 0;       ///< Zero if unknown.
+    Geometry::Extent grid{};
     const Gemm* shapes = nullptr;  ///< Of its op, if that has them.
   };
 

@@ -1,7 +1,9 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analysis/model/layer_match.h"
 #include "analysis/model/role_calls.h"
@@ -9,6 +11,7 @@
 #include "analysis/steps/steps.h"
 #include "core/error.h"
 #include "core/lists.h"
+#include "core/units.h"
 
 namespace kprof {
 namespace {
@@ -18,8 +21,8 @@ using Verdict = std::variant<LayerMatch, std::string>;
 
 class ModelPass {
  public:
-  ModelPass(const CallTable& table, const ModelConfig& model, const PeaksByDevice& peaks)
-      : table_(table), trace_(table.trace), model_(model), peaks_(peaks) {}
+  ModelPass(const CallTable& table, const ServedModel& model, const PeaksByDevice& peaks)
+      : table_(table), trace_(table.trace), model_(model.config), stated_gpus_(model.gpus), peaks_(peaks) {}
 
   ForwardPass pass_of(const std::vector<LaunchId>& kernels, std::int64_t tokens) const {
     const DeviceId device = table_.launches[kernels.front()].device;
@@ -38,10 +41,10 @@ class ModelPass {
   ForwardPass::Kernel kernel_of(LaunchId id) const {
     const Activity& activity = trace_.activities[id];
     const Launch& launch = table_.launches[id];
-    const auto [x, y, z] = activity.geometry.grid;
-    // A third axis is a split of the sum, or a batch.
-    ForwardPass::Kernel kernel{kinds_[activity.name], activity.duration, z == 1 ? std::int64_t{x} * y : 0};
+    ForwardPass::Kernel kernel{kinds_[activity.name], activity.duration, activity.geometry.grid};
     const Cost* cost = table_.call_of(id).cost();
+    const auto* collective = cost ? std::get_if<Collective>(&cost->problem) : nullptr;
+    if (collective && cost->accuracy == Accuracy::exact) kernel.kind.gpus = collective->ranks;
     if (!cost || launch.work.flops == 0) return kernel;
     if (kernel.kind.job == Job::unknown && launch.family == Family::gemm) kernel.kind.job = Job::product;
     if (kernel.kind.job == Job::unknown && launch.family == Family::attention)
@@ -51,41 +54,52 @@ class ModelPass {
   }
 
   /// A layer that is split over GPUs adds up its results. The job's GPUs may also hold several replicas.
-  std::vector<std::int64_t> likely_gpus(const ForwardPass& pass) const {
-    const auto sums =
-        std::ranges::count(pass.kernels, Job::all_reduce, [](const auto& each) { return each.kind.job; });
+  std::vector<std::int64_t> possible_gpus(const ForwardPass& pass) const {
+    if (stated_gpus_ > 0) return {stated_gpus_};
+    std::size_t sums = 0;
+    std::set<std::int64_t> told;
+    for (const ForwardPass::Kernel& kernel : pass.kernels) {
+      if (kernel.kind.job != Job::all_reduce) continue;
+      ++sums;
+      if (kernel.kind.gpus > 0) told.insert(kernel.kind.gpus);
+    }
+    if (sums < model_.layers.size()) return {1};
+    if (told.size() == 1) return {*told.begin()};
+    if (trace_.world_size > 1 && trace_.has_no_subgroups) return {trace_.world_size};
     constexpr std::int64_t most = 64;
     std::vector<std::int64_t> counts;
     for (std::int64_t count = most; count > 1; --count) {
       if (trace_.world_size > 1 ? trace_.world_size % count == 0 : (count & (count - 1)) == 0)
         counts.push_back(count);
     }
-    return sums >= std::ssize(model_.layers) ? counts : std::vector<std::int64_t>{1};
+    return counts;
   }
 
-  /// The most GPUs that fit are taken, if the trace tells how many the job has.
   Verdict best_match(const ForwardPass& pass) {
+    const std::vector<std::int64_t> gpus = possible_gpus(pass);
     std::optional<Verdict> best;
-    for (const Deployment& each : LayerPlan::deployments(model_, likely_gpus(pass))) {
+    std::set<std::int64_t> fitting;
+    for (const Deployment& each : LayerPlan::deployments(model_, gpus)) {
       const LayerPlan& plan =
           plans_.try_emplace({each.gpus, each.absorbs, each.fuses_shared_expert}, model_, each).first->second;
       Verdict verdict = match_layers(pass, plan);
       const auto* match = std::get_if<LayerMatch>(&verdict);
       const auto* rival = best ? std::get_if<LayerMatch>(&*best) : nullptr;
-      if (rival && rival->plan->deployment().gpus != each.gpus) {
-        if (match && trace_.world_size <= 1)
-          return "the trace does not tell over how many GPUs a layer is split";
-      } else if (!best || (match && (!rival || match->misfit < rival->misfit))) {
-        best = std::move(verdict);
-      }
+      if (match) fitting.insert(each.gpus);
+      if (!best || (match && (!rival || match->misfit < rival->misfit))) best = std::move(verdict);
+    }
+    if (fitting.size() > 1) {
+      return fmt::format("its layers could be split over {} GPUs; say which with --tensor-parallel",
+                         fmt::join(fitting, " or "));
     }
     return best.value_or(
-        fmt::format("{} heads cannot be split over {} GPUs", model_.heads, trace_.world_size));
+        fmt::format("{} heads cannot be split over {} GPUs", model_.heads, fmt::join(gpus, " or ")));
   }
 
   const CallTable& table_;
   const Trace& trace_;
   const ModelConfig& model_;
+  const std::int64_t stated_gpus_;
   const PeaksByDevice& peaks_;
   const PerName<LayerKernel> kinds_{trace_.strings, layer_kernel};
   std::map<std::tuple<std::int64_t, bool, bool>, LayerPlan> plans_;
@@ -111,9 +125,12 @@ std::vector<std::pair<const Step*, std::vector<LaunchId>>> kernels_by_step(const
 
 }  // namespace
 
-CallTable with_model_costs(CallTable table, const Steps& steps, const ModelConfig& model,
+CallTable with_model_costs(CallTable table, const Steps& steps, const ServedModel& model,
                            const PeaksByDevice& peaks, Additions additions) try {
   if (table.is_host_only() || table.launches.empty()) return table;
+  if (const std::int64_t ranks = table.trace.world_size; ranks > 0 && model.gpus > ranks)
+    throw FileError("--tensor-parallel {} does not fit it: its job has {}", model.gpus,
+                    counted(ranks, "rank", "ranks"));
   ModelPass pass(table, model, peaks);
   RoleCalls calls(table, additions);
   std::size_t fitting = 0;
@@ -122,7 +139,9 @@ CallTable with_model_costs(CallTable table, const Steps& steps, const ModelConfi
   for (const auto& [step, kernels] : passes) {
     const std::int64_t tokens = step->batch.tokens().value_or(0);
     if (tokens <= 0 || tokens > INT32_MAX) {
-      ++misfits["the trace does not tell how many tokens a step has"];
+      ++misfits
+          ["the trace does not tell how many tokens a step has; record it with shapes, or with a version of "
+           "the engine that marks its steps"];
       continue;
     }
     const ForwardPass forward = pass.pass_of(kernels, tokens);
@@ -137,12 +156,12 @@ CallTable with_model_costs(CallTable table, const Steps& steps, const ModelConfi
   if (passes.empty())
     throw FileError(
         "--model needs the steps that vLLM or SGLang marks, and it has none; see docs/serving.md");
-  if (fitting == 0) throw FileError("{} does not fit it: {}", model.source, greatest(misfits).first);
+  if (fitting == 0) throw FileError("{} does not fit it: {}", model.config.source, greatest(misfits).first);
   for (const auto& [why, count] : greatest_first(misfits))
     additions.diagnostics.note(Anomaly::unfitting_step, why, count);
   return std::move(calls).applied_to(std::move(table));
 } catch (const std::overflow_error&) {
-  throw FileError("{} does not fit it: a cost exceeds 64 bits", model.source);
+  throw FileError("{} does not fit it: a cost exceeds 64 bits", model.config.source);
 }
 
 }  // namespace kprof

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/plain_products.h"
 #include "core/lists.h"
 #include "core/statistics.h"
 #include "core/text.h"
@@ -75,7 +76,7 @@ class TokenCounter {
           return {kernel.geometry.grid[0], kernel.in_graph};
       }
       if (call->op == absent) continue;
-      if (const auto rows = rows_of_product(call->op)) ++products_by_rows[*(sampled = rows)];
+      if (const auto product = products_.of(call->op)) ++products_by_rows[*(sampled = product->m)];
       const Tensor* logits = trace_.op_call(ops_[call->op]).first_tensor();
       if (logits && logits->rank() == 2 && ops_.name_of(call->op) == "aten::argmax")
         sampled = logits->shape[0];
@@ -86,21 +87,11 @@ class TokenCounter {
   }
 
  private:
-  std::optional<std::int64_t> rows_of_product(SpanId op) {
-    if (ops_.family_of(op) != Family::gemm) return std::nullopt;
-    return cached(rows_, {ops_[op].name, ops_[op].arguments}, [&]() -> std::optional<std::int64_t> {
-      const Estimate found = estimate(ops_.spec_of(op), trace_.op_call(ops_[op]));
-      const Cost* cost = std::get_if<Cost>(&found);
-      const Gemm* gemm = cost && !cost->is_routed ? std::get_if<Gemm>(&cost->problem) : nullptr;
-      return gemm && gemm->batch == 1 ? std::optional(gemm->m) : std::nullopt;
-    });
-  }
-
   const Trace& trace_;
   const OpTree& ops_;
   const PerName<bool> has_block_per_token_{
       trace_.strings, [](std::string_view name) { return layer_kernel(name).has_block_per_token; }};
-  std::map<std::pair<StringId, ArgumentsId>, std::optional<std::int64_t>> rows_;
+  PlainProducts products_{trace_, ops_};
 };
 
 /// Fills in what the mark leaves out.

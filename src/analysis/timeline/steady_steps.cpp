@@ -1,6 +1,8 @@
 #include "analysis/timeline/steady_steps.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 #include <ranges>
 
 #include "core/lists.h"
@@ -66,9 +68,16 @@ class StepJudge {
     StepList kept = transformed(all_, [](const DeviceStep& step) { return &step; });
     keep_unless_all(kept, [&](const DeviceStep* step) { return !window(step).is_whole(); });
     take_compilation(kept);
-    take_warm_up(kept);
-    take_outliers(kept);
-    for (const DeviceStep* step : kept) window(step).is_steady = true;
+    // A larger batch rightly takes longer, so a step that decodes is judged among those of about its size.
+    std::map<std::uint64_t, StepList> by_size;
+    for (const DeviceStep* step : kept)
+      by_size[std::bit_width(static_cast<std::uint64_t>(window(step).decode_tokens.value_or(0)))].push_back(
+          step);
+    for (StepList& alike : std::views::values(by_size)) {
+      if (alike.front() == kept.front()) take_warm_up(alike);
+      take_outliers(alike);
+      for (const DeviceStep* step : alike) window(step).is_steady = true;
+    }
   }
 
  private:

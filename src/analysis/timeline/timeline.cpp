@@ -50,9 +50,12 @@ class TimelineBuilder {
     Window window{gpu.process, gpu.device};
     window.is_margin = !owned_.holds(is_shared(step) ? time : step->start);
     if (step && !window.is_margin) std::tie(window.step, window.phase) = std::pair(step->number, step->phase);
-    if (is_serving(window.phase))
-      std::tie(window.prefill_tokens, window.decode_tokens) =
-          std::pair(step->batch.prefill.tokens, step->batch.decode.tokens);
+    if (is_serving(window.phase)) {
+      const auto& [prefill, decode] = step->batch;
+      window.prefill_tokens = prefill.tokens;
+      window.decode_tokens = decode.tokens;
+      window.speculates = decode.count > 0 && decode.tokens > decode.count;
+    }
     return cached(windows_, {&gpu, window.step == absent ? nullptr : step, window.phase, window.is_margin},
                   [&] { return timeline_.windows.add(window); });
   }

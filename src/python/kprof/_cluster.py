@@ -13,7 +13,7 @@ from kprof._program import KprofError, Option, Path, rows_of, run, warn
 # These act on a trace as it is read. The rest choose among the merged rows.
 FILTERS = (
     *("op", "kernel", "family", "module", "range", "within"),
-    *("step", "phase", "rank", "device", "step_range"),
+    *("step", "phase", "rank", "device", "step_range", "tensor_parallel"),
 )
 KNOWLEDGE = ("costs", "peaks", "tensor_core_rules")
 
