@@ -59,6 +59,7 @@ Dtype operand_dtype(const KernelName& name, const KernelTraits& traits) {
 LayerKernel layer_kernel(std::string_view name) {
   static const RE2 unquantised(
       R"(^(nvjet|Cijk_|ampere_|turing_|volta_|sm\d+_xmma)|cutlass_\d+_|^bmm_[^_]+_(Bfloat16Bfloat16|Fp16Fp16)_)");
+  static const RE2 unpacks("(?i)marlin|machete|gptq|awq|4bit");
   static const RE2 fp8_cache(
       R"(Fp8KVCacheDataType\)[12]|(Qkv|Kv)E[45]m[23]|fp8_e[45]m[23]|float_e[45]m[23]_t)");
   // SGLang's blocks have four warps, and the second argument is how many share a token.
@@ -76,6 +77,7 @@ LayerKernel layer_kernel(std::string_view name) {
   if (!kernel.multiplies()) return kernel;
   kernel.dtype = operand_dtype(parts, traits);
   kernel.is_unquantised = size_of(kernel.dtype) == 2 && RE2::PartialMatch(name, unquantised);
+  kernel.unpacks_weights = RE2::PartialMatch(name, unpacks);
   kernel.tiling = tiling_of(name);
   return kernel;
 }

@@ -28,7 +28,8 @@ struct LayerKernel {
 
   Job job = Job::unknown;
   Dtype dtype = Dtype::unknown;
-  bool is_unquantised = false;  ///< A product whose operands are known both to have `dtype`.
+  bool is_unquantised = false;   ///< A product whose operands are known both to have `dtype`.
+  bool unpacks_weights = false;  ///< A product for low-bit weights, whose name does not tell how many bits.
   bool has_fp8_cache = false;
   bool has_block_per_token = false;
   std::optional<Tiling> tiling;

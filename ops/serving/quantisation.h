@@ -25,6 +25,7 @@ class Quantisation {
 
   /// Nothing for a module that is left as it was. Takes its path: "model.layers.3.mlp.down_proj".
   std::optional<WeightFormat> format_of(std::string_view module) const;
+  bool applies() const { return format_.has_value(); }
 
  private:
   std::optional<WeightFormat> format_;

@@ -58,7 +58,7 @@ std::string phase_line(Phase phase, const Totals& totals, const PhaseSteps& step
     parts.push_back(
         counted((2 * *tokens + windows.count) / (2 * windows.count), "token a step", "tokens a step") +
         (steps.speculate ? " with drafts" : ""));
-    const Total rate = *tokens * 1'000'000'000 / windows.length;
+    const Total rate = (*tokens * 1'000'000'000 + windows.length / 2) / windows.length;
     parts.push_back((rate < 1000 ? figure("tokens_per_s", totals) : human_count(rate)) + " tokens/s");
   }
   if (const std::string floor = figure("floor_ns", totals); !floor.empty()) {

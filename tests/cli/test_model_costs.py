@@ -196,6 +196,7 @@ class ModelCosts(CommandTest):
         self.assert_refused("times the device's peak", without_grids, CONFIG | {"intermediate_size": 57344})
         stores = [Kernel("store_kvcache<2048l, 4, false, long>(Params)", 2), *without_grids]
         self.assert_refused("256 elements by the configuration", stores, CONFIG | {"num_key_value_heads": 2})
+        self.assert_refused("has no quantization_config", renamed(kernels, "marlin::Marlin"), CONFIG)
         self.assert_refused("no kernel that kprof knows to be attention", kernels[:3], CONFIG)
 
     def test_recorded_shapes_are_kept_and_checked(self):

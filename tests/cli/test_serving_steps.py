@@ -61,7 +61,9 @@ class Steps(CommandTest):
         engine = Engine()
         with engine.span("python_function", "sglang/srt/model_executor/cuda_graph_runner.py(9): replay"):
             engine.replay([Kernel("store_kvcache<2048l, 4, true, long>(Params)", 2, blocks=24)])
-        self.assertEqual(self.rows(self.write("run.json", engine.text()), TOKENS, by="step"), ["0|decode|0|24"])
+        self.assertEqual(
+            self.rows(self.write("run.json", engine.text()), TOKENS, by="step"), ["0|decode|0|24"]
+        )
 
     def test_a_large_batch_is_neither_warm_up_nor_slow(self):
         engine = Engine()

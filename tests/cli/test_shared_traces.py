@@ -61,7 +61,9 @@ class SharedChecks(CommandTest):
         own = json.loads((DATA / "models/qwen3_30b_a3b.json").read_text())
         for width in (384, 1536):
             config = self.write("config.json", json.dumps(own | {"moe_intermediate_size": width}))
-            self.assert_fails(1, f"experts.gate_up_proj has n={2 * width}", "report", trace, "--model", config)
+            self.assert_fails(
+                1, f"experts.gate_up_proj has n={2 * width}", "report", trace, "--model", config
+            )
 
     def test_hidden_launch_records_are_inferred(self):
         sys.path.append(str(ROOT / "tests/benchmarks"))

@@ -63,7 +63,7 @@ class Matcher {
   Matcher(const ForwardPass& pass, const LayerPlan& plan) : pass_(pass), plan_(plan) {}
 
   std::variant<LayerMatch, std::string> run() && {
-    if (!cut_into_gaps() || !check_cache()) return complaint_;
+    if (!cut_into_gaps() || !check_names()) return complaint_;
     // Gaps that look alike are judged together, by their mean times.
     std::map<std::vector<std::int64_t>, std::vector<std::size_t>> alike;
     for (std::size_t i = 0; i < gaps_.size(); ++i) alike[look_of(i)].push_back(i);
@@ -114,14 +114,17 @@ class Matcher {
     return true;
   }
 
-  /// The cache has the model's type, or fp8.
-  bool check_cache() {
+  /// What names tell of the weights, and of the cache, which has the model's type or fp8.
+  bool check_names() {
     const std::int64_t elements = plan_.key_elements();
     for (const Kernel& kernel : pass_.kernels) {
+      if (kernel.kind.unpacks_weights && !plan_.model().quantisation.applies())
+        return complain(
+            "a step multiplies by low-bit weights, and the configuration has no quantization_config");
       const std::int64_t bytes = kernel.kind.key_bytes;
-      if (bytes == 0 || bytes == elements || bytes == elements * size_of(plan_.model().dtype)) continue;
-      return complain("a token's keys have {} elements by the configuration, and {} bytes in the trace",
-                      elements, bytes);
+      if (bytes > 0 && bytes != elements && bytes != elements * size_of(plan_.model().dtype))
+        return complain("a token's keys have {} elements by the configuration, and {} bytes in the trace",
+                        elements, bytes);
     }
     return true;
   }

@@ -93,6 +93,13 @@ class Row(TypedDict, total=False):
     mfu_accuracy: str | None
     mean_call_ns: int | None
     launch_wait_ns: int | None
+    overlap_ns: int | None
+    prefill_tokens: int | None
+    decode_tokens: int | None
+    tokens_per_s: float | None
+    floor_ns: int | None
+    mbu: float | None
+    repeats: int | None
 
 
 class Finding(TypedDict, total=False):
