@@ -24,14 +24,22 @@ CallTable::CallTable(const Trace& of_trace, ByCall<Call> all_calls, ByLaunch<Lau
 }
 
 CallTable CallTable::regrouped() && {
-  ByCall<Call> used;
+  std::size_t used = 0;
   ByCall<CallId> new_ids(calls.size(), absent);
   for (Launch& launch : launches) {
-    if (new_ids[launch.call] == absent) new_ids[launch.call] = used.add(calls[launch.call]);
+    if (new_ids[launch.call] == absent) new_ids[launch.call] = CallId(used++);
     launch.call = new_ids[launch.call];
   }
-  calls = {};
-  return {trace, std::move(used), std::move(launches)};
+  // In place, since the calls are much of the peak memory.
+  for (const CallId id : calls.ids()) {
+    while (new_ids[id] != absent && new_ids[id] != id) {
+      const CallId target = new_ids[id];
+      std::swap(calls[id], calls[target]);
+      std::swap(new_ids[id], new_ids[target]);
+    }
+  }
+  calls.resize(used);
+  return {trace, std::move(calls), std::move(launches)};
 }
 
 }  // namespace kprof
