@@ -58,7 +58,9 @@ class Advice(CommandTest):
         self.assertEqual(rows[0], rows[1])
 
     def test_mistakes(self):
-        self.assert_fails(2, "only --step, --rank and --device", "report", SAMPLE, "--advice", "--op", "mm")
+        self.assert_fails(
+            2, "only --step, --phase, --rank and --device", "report", SAMPLE, "--advice", "--op", "mm"
+        )
         self.assert_fails(2, "excludes", "report", SAMPLE, "--advice", "--by", "op")
         self.assert_fails(
             2, 'no column "flops"; idle has cause', "report", self.write("bad", ""), "--idle", "-c", "flops"

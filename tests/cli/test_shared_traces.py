@@ -50,7 +50,7 @@ class SharedChecks(CommandTest):
 
     def test_a_graph_gets_its_ops_from_an_eager_trace(self):
         graph, eager = (TRACES / f"pairs/rtx5080_mlp_{kind}.json.gz" for kind in ("graph", "eager"))
-        options = ["--family", "gemm", "--step", "5"]
+        options = ["--family", "gemm", "--kernel", "gemm", "--step", "5"]
         replayed = self.rows(graph, "op,params,direction,flops", *options, "--capture", eager)
         self.assertEqual(replayed, self.rows(eager, "op,params,direction,flops", *options))
 
