@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/text.h"
 
@@ -27,7 +28,7 @@ bool Tiling::allows(const std::array<std::uint32_t, 3>& grid, Size rows, Size co
   if (z != 1 || x == 0 || y == 0 || y > UINT16_MAX) return true;
   if (is_routed) {
     const Size across = tiles_along(columns, tile[0], cluster[0]);
-    return y == 1 || (across.least <= x && x <= across.most);
+    return y == 1 || (std::cmp_less_equal(across.least, x) && std::cmp_less_equal(x, across.most));
   }
   const std::int64_t blocks = std::int64_t{x} * y;
   // A persistent kernel has a block for each multiprocessor, or nearly.

@@ -42,11 +42,12 @@ std::vector<ModelConfig::Layer> layers_of(const ConfigKeys& keys) {
     throw Error("\"num_hidden_layers\" is {}, over the limit of {}", count, most_layers);
   const Json::array_t types = keys.list("layer_types");
   if (!types.empty() && std::ssize(types) != count)
-    throw Error("\"layer_types\" has {} items, and \"num_hidden_layers\" is {}", types.size(), count);
+    throw Error(R"("layer_types" has {} items, and "num_hidden_layers" is {})", types.size(), count);
 
   const Json::array_t dense = keys.list("mlp_only_layers");
   const std::int64_t period = std::max<std::int64_t>(keys.size_or("decoder_sparse_step", 1), 1);
   std::vector<ModelConfig::Layer> layers;
+  layers.reserve(count);
   for (std::int64_t i = 0; i < count; ++i) {
     layers.push_back({types.empty() ? attention_of_layer(keys, i) : attention_named(types[i]),
                       keys.size_or("num_experts", 0) > 1 && i >= keys.size_or("first_k_dense_replace", 0) &&

@@ -44,7 +44,7 @@ WeightFormat compressed_tensors(const ConfigKeys& keys) {
   const Json* groups = keys.find("config_groups");
   if (!groups || !groups->is_object() || groups->empty()) throw Error("it lacks the key \"config_groups\"");
   const ConfigKeys group(groups->front());
-  if (!group.find("weights")) throw Error("it lacks the key \"weights\" in \"config_groups\"");
+  if (!group.find("weights")) throw Error(R"(it lacks the key "weights" in "config_groups")");
   const ConfigKeys weights(*group.find("weights"));
   const double scale_bits = text_of(weights, "type") == "float" ? 8 : 16;
   WeightFormat format{static_cast<double>(weights.size("num_bits")) +

@@ -83,8 +83,7 @@ class LayerFolder {
           follow(i, layers.front());
           continue;
         }
-        paths[i] =
-            prefix + (layers.size() < fewest_layers ? std::string(name_of(i)) : std::string(kind) + numbers);
+        paths[i] = fmt::format("{}{}{}", prefix, kind, layers.size() < fewest_layers ? number(i) : numbers);
         place(children_[i], paths[i] + ".");
       }
     }

@@ -20,13 +20,13 @@ struct WindowSums {
   ExactSum model_compute_ns;
   ExactSum hardware_compute_ns;
   Accuracy compute_accuracy = Accuracy::exact;  ///< The weakest of those FLOPs.
-  Total matrix_duration = 0;                    ///< Of the launches that may be matrix work...
-  Total unrated_matrix_duration = 0;            ///< ...and of those among them that have no roofline.
   bool lacks_work = false;                      ///< The trace lost launches of these windows, or their times.
+  bool has_routed_bytes = false;
+  Total matrix_duration = 0;          ///< Of the launches that may be matrix work...
+  Total unrated_matrix_duration = 0;  ///< ...and of those among them that have no roofline.
   // The least time for their matrix work: for its bytes, and for all of it.
   ExactSum matrix_memory_ns;
   ExactSum matrix_limit_ns;
-  bool has_routed_bytes = false;
   // The tokens of those that are serving steps and tell them, and how many do.
   Total prefill_tokens = 0, with_prefill_tokens = 0;
   Total decode_tokens = 0, with_decode_tokens = 0;

@@ -70,10 +70,11 @@ struct Window {
   bool is_warm_up = false;
   bool is_slow = false;     ///< It takes far longer than the median step.
   bool is_cut_off = false;  ///< The trace begins or ends within it.
-  Total lost_launches = 0;
+  bool speculates = false;  ///< It tries several tokens for a request, of which an unknown number hold.
   /// Per-step figures rest on these: the whole steps after warm-up, less rare slow ones, or in a trace
   /// without steps all but start-up.
   bool is_steady = false;
+  Total lost_launches = 0;
 
   Total length = 0;
   WallTime time;  ///< It adds up to `length`, except in a trace without GPU work, where it is all zeros.
@@ -88,10 +89,7 @@ struct Window {
   bool has_first_collective = false;  ///< The first of the whole trace on its device.
   bool has_host_collectives = false;  ///< Gloo's, which `time` does not show.
 
-  std::optional<std::int64_t> prefill_tokens, decode_tokens;  ///< Of a serving step, if the trace tells them.
-  bool speculates =
-      false;  ///< It tries several tokens for a request, and the trace does not tell how many hold.
-
+  std::optional<std::int64_t> prefill_tokens, decode_tokens;
   /// Does the trace hold all of its work?
   bool is_whole() const { return !is_cut_off && lost_launches == 0 && time[Use::unknown] == 0; }
 };
