@@ -89,7 +89,7 @@ struct Window {
   bool has_first_collective = false;  ///< The first of the whole trace on its device.
   bool has_host_collectives = false;  ///< Gloo's, which `time` does not show.
 
-  std::optional<std::int64_t> prefill_tokens, decode_tokens;
+  std::optional<std::int64_t> prefill_tokens, decode_tokens;  ///< Of a serving step, if the trace tells them.
   /// Does the trace hold all of its work?
   bool is_whole() const { return !is_cut_off && lost_launches == 0 && time[Use::unknown] == 0; }
 };
