@@ -11,6 +11,7 @@
 #include "core/lists.h"
 #include "core/text.h"
 #include "parsers/readers.h"
+#include "parsers/sqlite/plain_database.h"
 #include "parsers/sqlite/profilers.h"
 #include "parsers/sqlite/recording.h"
 #include "parsers/trace_paths.h"
@@ -20,8 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
-
-constexpr std::string_view sqlite_magic = "SQLite format 3\0"sv;
 
 /// Files that hold or stand for a trace, but that kprof does not read as they are.
 struct NearMiss {
@@ -84,22 +83,22 @@ bool is_tar_archive(std::string_view head) {
                   fmt::join(names.begin(), names.end() - 1, ", "), names.back());
 }
 
-/// SQLite opens the file itself, so it must be there as it is.
-bool is_plain_sqlite_file(const fs::path& path) { return head_of(path).starts_with(sqlite_magic); }
-
 bool holds_work(const Trace& trace) {
   const auto is_op = [](const Span& span) { return span.kind == Span::Kind::op; };
   return !trace.activities.empty() || std::ranges::any_of(trace.spans, is_op);
 }
 
 std::vector<Trace> read_any_format(TraceFile file) {
-  if (file.input.head().starts_with(sqlite_magic)) {
-    if (!is_plain_sqlite_file(file.path))
-      throw FileError("it is SQLite, compressed or piped; give it as a plain file");
-    if (!is_recording(file.input.head())) file.database = Database::open_read_only(file.path);
+  if (is_sqlite(file.input.head())) {
+    file.plain.emplace(file.path, file.input);
+    if (!is_recording(file.input.head())) file.database = Database::open_read_only(file.plain->path());
   }
   for (const Reader& reader : all_readers()) {
-    if (reader.recognises(file)) return reader.read(file);
+    if (!reader.recognises(file)) continue;
+    std::vector<Trace> traces = reader.read(file);
+    if (file.plain && !file.input.fault().empty())
+      traces.front().diagnostics.note(Anomaly::cut_short, file.input.fault());
+    return traces;
   }
   refuse(file);
 }
@@ -121,9 +120,10 @@ std::vector<Trace> read_traces(const fs::path& path, const ReadProgress& progres
 
 Trace read_marker_texts(const fs::path& path) {
   const ReadProgress no_progress;
-  if (const TraceFile file{path, no_progress}; is_nsys_report(path, file.input.head())) refuse(file);
-  if (is_plain_sqlite_file(path)) {
-    const Database database = Database::open_read_only(path);
+  TraceFile file{path, no_progress};
+  if (is_nsys_report(path, file.input.head())) refuse(file);
+  if (is_sqlite(file.input.head())) {
+    const Database database = Database::open_read_only(PlainDatabase(path, file.input).path());
     if (is_nsys_export(database)) return read_nsys(database, {}, MarkerText::kept);
     if (is_nvprof_export(database)) return read_nvprof(database, {}, MarkerText::kept);
   }

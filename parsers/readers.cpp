@@ -22,7 +22,7 @@ std::vector<Trace> alone(Trace trace) {
 // clang-format off
 constexpr auto readers = std::to_array<Reader>({
     {"its own recordings", [](File f) { return is_recording(f.input.head()); },
-     [](TraceFile& f) { return alone(read_recording(f.path, f.progress)); }},
+     [](TraceFile& f) { return alone(read_recording(f.plain.value().path(), f.progress)); }},
     {"its exported databases", [](File f) { return is_export(f.input.head()); },
      [](TraceFile& f) { return read_stored_traces(*f.database, f.progress); }},
     {"PyTorch profiler JSON", [](File f) { return starts_like_json(f.text()) && !f.text().starts_with("{'"); },

@@ -8,6 +8,7 @@
 
 #include "core/sqlite.h"
 #include "parsers/input/input_stream.h"
+#include "parsers/sqlite/plain_database.h"
 #include "trace/trace.h"
 
 namespace kprof {
@@ -18,7 +19,8 @@ struct TraceFile {
   const ReadProgress& progress;
   unsigned threads;
   InputStream input = open_input(path, progress);
-  std::optional<Database> database;  ///< If it is another program's SQLite.
+  std::optional<PlainDatabase> plain;  ///< If it is SQLite.
+  std::optional<Database> database;    ///< If that is no recording.
 
   /// Its beginning, without a byte order mark and white space.
   std::string_view text() const;

@@ -18,6 +18,7 @@ ApiCall::Kind kind_of_call(std::string_view function) {
       {"KernelLaunch", launch},
       {"BeginCapture", begin_capture},
       {"EndCapture", end_capture},
+      {"StreamWaitEvent", stream_wait},
       {"DeviceSynchronize", device_sync},
       {"EventSynchronize", event_sync},
       {"Synchronize", stream_sync},

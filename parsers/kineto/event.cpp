@@ -35,6 +35,7 @@ constexpr auto categories = std::to_array<CategoryRow>({
     {"kernel", Category::kernel},
     {"gpu_memcpy", Category::memcpy},
     {"gpu_memset", Category::memset},
+    {"cuda_sync", Category::dependency},
     {"cpu_instant_event", Category::instant},
     {"Trace", Category::profiler},
     {"Operator", Category::op, true},
@@ -145,6 +146,8 @@ void read_argument(std::string_view key, json::value value, KinetoEvent& event) 
   else if (key == "Total Allocated") event.allocated = natural_number(value);
   else if (key == "Total Reserved") event.reserved = natural_number(value);
   else if (key == "kernel") event.kernel = scalar_text(value);
+  else if (key == "wait_on_stream") event.record_stream = natural_number(value);
+  else if (key == "wait_on_cuda_event_record_corr_id") event.record = natural_number(value);
   else if (key == "sycl queue") event.is_of_other_vendor = true;
   else read_merge_argument(key, value, event);
   // clang-format on

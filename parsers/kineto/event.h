@@ -25,6 +25,7 @@ struct KinetoEvent {
     kernel,
     memcpy,
     memset,
+    dependency,
     instant,
     profiler,  ///< The span of the whole trace.
   };
@@ -49,6 +50,8 @@ struct KinetoEvent {
   std::int64_t bytes = absent;
   std::int64_t graph = absent;
   std::int64_t graph_node = absent;
+  std::int64_t record = absent;  ///< With `record_stream`, as in a Dependency.
+  std::int64_t record_stream = absent;
   std::int64_t arrow = absent;
   std::int64_t allocated = absent;
   std::int64_t reserved = absent;

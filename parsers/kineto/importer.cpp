@@ -72,6 +72,7 @@ void KinetoImporter::add_event(const KinetoEvent& event) {
     case kernel: add_activity(event, Activity::Kind::kernel); break;
     case memcpy: add_activity(event, Activity::Kind::memcpy); break;
     case memset: add_activity(event, Activity::Kind::memset); break;
+    case dependency: add_dependency(event); break;
     case profiler: add_profiler_span(event); break;
     case instant:
     case unstated: add_memory_sample(event); break;
@@ -160,6 +161,12 @@ void KinetoImporter::add_activity(const KinetoEvent& event, Activity::Kind kind)
       .in_graph = event.graph > 0,
       .arguments = event.arguments.collective.empty() ? absent : arguments_of(event)};
   builder_.add(activity, event.timing);
+}
+
+void KinetoImporter::add_dependency(const KinetoEvent& event) {
+  std::vector<Dependency>& dependencies = builder_.trace().dependencies;
+  sorter_.add(RecordList::dependencies, dependencies.size(), source_);
+  dependencies.push_back({event.correlation, absent, event.stream, event.record, event.record_stream});
 }
 
 void KinetoImporter::add_memory_sample(const KinetoEvent& event) {

@@ -80,7 +80,7 @@ int PartsOfRecords::operator[](std::size_t position) const {
 }
 
 void RankSorter::add(RecordList list, std::size_t position, const Source& source) {
-  const bool is_on_device = list == RecordList::activities;
+  const bool is_on_device = list == RecordList::activities || list == RecordList::dependencies;
   const bool is_launch = is_on_device || list == RecordList::api_calls;
   const bool states_rank = source.stated_rank != absent;
   launches_state_rank_ |= is_launch && states_rank;

@@ -32,8 +32,16 @@ struct LabelledProcess {
 LabelledProcess split_rank_label(std::string_view text);
 
 /// The lists that an importer fills. The last two are its own, and no part of a Trace.
-enum class RecordList : std::uint8_t { spans, api_calls, activities, memory, arrows, profiler_starts };
-inline constexpr std::size_t record_list_count = 6;
+enum class RecordList : std::uint8_t {
+  spans,
+  api_calls,
+  activities,
+  dependencies,
+  memory,
+  arrows,
+  profiler_starts
+};
+inline constexpr std::size_t record_list_count = 7;
 
 /// For each record of a list, the part of the file that it belongs to.
 class PartsOfRecords {

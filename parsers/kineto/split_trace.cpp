@@ -36,6 +36,7 @@ class PartWriter {
     part_.activities.push_back(activity);
   }
 
+  void add(const Dependency& dependency) { part_.dependencies.push_back(dependency); }
   void add(const MemorySample& sample) { part_.memory.push_back(sample); }
 
  private:
@@ -76,6 +77,7 @@ std::vector<Trace> split_trace(const Trace& whole, const FileParts& parts) {
   deal_out(whole.spans, RecordList::spans);
   deal_out(whole.api_calls, RecordList::api_calls);
   deal_out(whole.activities, RecordList::activities);
+  deal_out(whole.dependencies, RecordList::dependencies);
   deal_out(whole.memory, RecordList::memory);
   return traces;
 }

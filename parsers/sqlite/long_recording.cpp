@@ -6,6 +6,7 @@
 
 #include "core/file.h"
 #include "core/statistics.h"
+#include "parsers/sqlite/plain_database.h"
 #include "parsers/sqlite/recording.h"
 #include "parsers/sqlite/recording_rows.h"
 #include "parsers/trace_paths.h"
@@ -34,11 +35,15 @@ std::vector<RowRange> joined(std::vector<RowRange> ranges, std::int64_t before) 
 
 }  // namespace
 
-std::unique_ptr<LongRecording> LongRecording::open(const std::filesystem::path& path, std::int64_t most_rows,
+std::unique_ptr<LongRecording> LongRecording::open(const std::filesystem::path& given, std::int64_t most_rows,
                                                    const ReadProgress& progress) {
+  if (head_of(given).empty()) return nullptr;  // a pipe can be read only once
+  InputStream input = open_input(given);
+  if (!is_recording(input.head())) return nullptr;
+  const PlainDatabase plain(given, input);
+  const std::filesystem::path& path = plain.path();
   constexpr std::uintmax_t least_row_bytes = 8;
-  if (!is_recording(head_of(path)) || std::cmp_less_equal(file_size(path) / least_row_bytes, most_rows))
-    return nullptr;
+  if (std::cmp_less_equal(file_size(path) / least_row_bytes, most_rows)) return nullptr;
 
   auto recording = std::make_unique<LongRecording>(path, progress);
   RecordingSnapshot& file = recording->file_;
@@ -228,6 +233,7 @@ Trace LongRecording::read(const Bookmark& from, std::int64_t rows) {
                  });
   read_launches(from, reader);
   read_allocations(from, reader);
+  reader.read_dependencies(from.calls.first);
   read_host_rows(
       ranges_, from, from.ranges, ranges_around(captures), trace,
       [&](const Statement& row, Timing timing, std::int64_t /*id*/) { reader.add_range(row, timing); });

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -33,6 +35,7 @@ class NsysReader {
     read_devices();
     read_activities();
     read_api_calls();
+    read_dependencies();
     read_ranges(marker_text);
     return std::move(builder_).finish();
   }
@@ -104,6 +107,36 @@ class NsysReader {
       const ApiCall call{
           .correlation = row.natural("correlationId"), .name = builder_.name(name), .thread = thread_of(row)};
       builder_.add(call, timing_of(row));
+    });
+  }
+
+  /// Older exports have no `eventSyncId`, which names one use of an event. There a wait is for the latest.
+  void read_dependencies() {
+    const auto use_of_event = [](const TableRow& row) {
+      return std::array{process_of(row.natural("globalPid")), row.natural("eventId"),
+                        row.natural("eventSyncId"), row.natural("correlationId")};
+    };
+    std::map<std::array<std::int64_t, 4>, std::int64_t> streams_of_records;
+    scanner_.scan("CUPTI_ACTIVITY_KIND_CUDA_EVENT", [&](const TableRow& row) {
+      streams_of_records[use_of_event(row)] = row.natural("streamId");
+    });
+    std::vector<Dependency>& dependencies = builder_.trace().dependencies;
+    scanner_.scan("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", [&](const TableRow& row) {
+      const auto wait = use_of_event(row);
+      const std::int64_t stream = row.natural("streamId");
+      Dependency& dependency =
+          dependencies.emplace_back(wait.back(), wait.front(), stream == UINT32_MAX ? absent : stream);
+      auto record = streams_of_records.lower_bound(wait);
+      if (record == streams_of_records.begin()) return;
+      const auto& [use, record_stream] = *--record;
+      if (std::equal(use.begin(), use.end() - 1, wait.begin()))
+        std::tie(dependency.record, dependency.record_stream) = std::pair(use.back(), record_stream);
+    });
+    scanner_.scan("CUPTI_ACTIVITY_KIND_OVERHEAD", [&](const TableRow& row) {
+      if (strings_[row.integer("nameId")] != "Command Buffer Full") return;
+      dependencies.push_back({.correlation = row.natural("correlationId"),
+                              .process = process_of(row.natural("globalTid")),
+                              .found_queue_full = true});
     });
   }
 

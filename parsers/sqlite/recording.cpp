@@ -25,6 +25,7 @@ Trace read_recording(const std::filesystem::path& path, const ReadProgress& prog
   file.scan("raw_ranges", RecordingRows::range_columns,
             [&](const Statement& row) { rows.add_range(row, timing_in(row)); });
   rows.close_ranges();
+  rows.read_dependencies();
   if (file.has("raw_allocations"))
     file.scan("raw_allocations", RecordingRows::allocation_columns,
               [&](const Statement& row) { rows.add_allocation(row); });

@@ -186,6 +186,32 @@ void RecordingRows::add_allocation(const Statement& row) {
     trace().memory.push_back({*time, natural(row, 1), natural(row, 2), natural(row, 3)});
 }
 
+void RecordingRows::read_dependencies(std::int64_t first_correlation) {
+  if (!file_.has("raw_dependencies") || trace().api_calls.empty()) return;
+  const RowRange calls{first_correlation, trace().api_calls.back().correlation};
+  std::unordered_map<std::int64_t, std::int64_t> streams_of_records;
+  file_.scan("raw_dependencies", "kind, stream, record, is_captured", calls,
+             [&](const Statement& row, std::int64_t correlation) {
+               if (is_kind(natural(row, 0), recording::DependencyKind::event_record)) {
+                 streams_of_records[correlation] = natural(row, 1);
+               } else if (natural(row, 3) != 1) {
+                 trace().dependencies.emplace_back(
+                     correlation, process_, natural(row, 1), natural(row, 2),
+                     streams_of_records.try_emplace(natural(row, 2), absent).first->second);
+               }
+               return true;
+             });
+  for (const std::int64_t correlation :
+       file_.select("SELECT correlation FROM raw_overheads WHERE correlation BETWEEN ? AND ? AND "
+                    "(SELECT value FROM raw_strings WHERE id = name) = 'queue_full'",
+                    calls.first, calls.last))
+    trace().dependencies.push_back(
+        {.correlation = correlation, .process = process_, .found_queue_full = true});
+  file_.scan("raw_graph_edges", "earlier, later", [&](const Statement& row) {
+    trace().graph_edges.emplace_back(natural(row, 0), natural(row, 1));
+  });
+}
+
 void RecordingRows::add_step(std::int64_t number, Timing timing) {
   const StringId name = builder_.name(fmt::format("ProfilerStep#{}", number));
   builder_.add(Span{.name = name, .thread = thread(0), .kind = Span::Kind::range}, timing);

@@ -28,6 +28,8 @@ class RecordingRows {
   void add_launch(const Statement& row, Timing timing);
   void add_range(const Statement& row, Timing timing);
   void add_allocation(const Statement& row);
+  /// Reads those of the calls that have been added, from this one on, and the edges of all graphs.
+  void read_dependencies(std::int64_t first_correlation = 0);
   /// Steps that the recorder found by itself end in the middle of the program's own ranges, so they get a
   /// thread of their own.
   void add_step(std::int64_t number, Timing timing);

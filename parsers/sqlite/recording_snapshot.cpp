@@ -58,6 +58,8 @@ RecordingSnapshot::RecordingSnapshot(const fs::path& path, ReadProgress progress
   if (version > 1) {
     for (const char* table : {"raw_sites", "raw_blocks", "raw_allocations"})
       last_rows_[table] = find_last_row(table);
+    for (const char* table : {"raw_dependencies", "raw_graph_edges"})
+      last_rows_[table] = find_last_row(table);
   }
   scan("raw_properties", "name, value",
        [&](const Statement& row) { properties_.emplace(row.bytes(0), row.bytes(1)); });

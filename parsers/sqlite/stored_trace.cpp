@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/lists.h"
 #include "core/text.h"
@@ -66,6 +67,13 @@ void describe(auto& field, Activity& a) {
   field("has_matrix_instructions", a.has_matrix_instructions)("arguments", a.arguments);
   describe(field, a.geometry);
 }
+
+void describe(auto& field, Dependency& d) {
+  field("correlation", d.correlation)("process", d.process)("stream", d.stream)("record", d.record);
+  field("record_stream", d.record_stream)("found_queue_full", d.found_queue_full);
+}
+
+void describe(auto& field, GraphEdge& edge) { field("earlier", edge.earlier)("later", edge.later); }
 
 void describe(auto& field, MemorySample& sample) {
   field("time_ns", sample.time)("device", sample.device);
@@ -249,6 +257,8 @@ class StoredTraceReader {
     scan<Geometry>("geometries", [&](std::int64_t id, const Geometry& geometry) {
       geometries_[GeometryId(id)] = trace.geometries.add(geometry);
     });
+    scan<Dependency>("dependencies", [&](std::int64_t, Dependency d) { trace.dependencies.push_back(d); });
+    scan<GraphEdge>("graph_edges", [&](std::int64_t, GraphEdge edge) { trace.graph_edges.push_back(edge); });
     scan<MemorySample>("memory", [&](std::int64_t, MemorySample sample) { trace.memory.push_back(sample); });
   }
 
@@ -298,6 +308,7 @@ StoredTraceWriter::StoredTraceWriter(Database& database, const Trace& trace, std
                         trace.needs_nvtx_markers, trace.epoch, trace.command_start}});
   write_table(database, prefix_ + "devices", trace.devices);
   write_table(database, prefix_ + "geometries", trace.geometries);
+  write_table(database, prefix_ + "graph_edges", trace.graph_edges);
   write_table(database, prefix_ + "memory", trace.memory);
 }
 
@@ -331,11 +342,19 @@ void StoredTraceWriter::add(const Trace& trace, Interval time) {
     spans.add(span);
   }
   TableWriter<ApiCall> calls(database_, prefix_ + "api_calls");
+  std::unordered_set<std::int64_t> calls_left_out;
   for (ApiCall call : trace.api_calls) {
-    if (!time.holds(call.start)) continue;
+    if (!time.holds(call.start)) {
+      calls_left_out.insert(call.correlation);
+      continue;
+    }
     std::tie(call.name, call.thread) = std::pair(ids.strings[call.name], ids.threads[call.thread]);
     const auto id = ApiCallId(calls.add(call));
     if (call.is_captured) captured_calls_[call.correlation] = id;
+  }
+  TableWriter<Dependency> dependencies(database_, prefix_ + "dependencies");
+  for (const Dependency& dependency : trace.dependencies) {
+    if (!calls_left_out.contains(dependency.correlation)) dependencies.add(dependency);
   }
   TableWriter<Activity> activities(database_, prefix_ + "activities");
   for (Activity activity : trace.activities) {

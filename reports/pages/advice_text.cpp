@@ -18,6 +18,20 @@ std::string innermost_parts(std::string_view path, char separator, std::size_t w
   return (path.size() < whole ? "…" : "") + std::string(path);
 }
 
+/// ": up to 1.20 ms per step (12.0%); 30.0% with the above"
+std::string price_of(const PricedFinding& priced, bool is_first, double step, bool has_steps) {
+  constexpr double least_share = 0.001;
+  if (!priced.saving) return "";
+  const auto share = [&](Total time) { return static_cast<double>(time) / step; };
+  std::string text = share(*priced.saving) < least_share
+                         ? ": nothing by itself"
+                         : fmt::format(": up to {}{} ({})", human_duration(*priced.saving),
+                                       has_steps ? " per step" : "", human_share(share(*priced.saving)));
+  if (is_first || !priced.saving_so_far) return text;
+  return fmt::format("{}; {}{} with the above", text, priced.is_partial ? "~" : "",
+                     human_share(share(*priced.saving_so_far)));
+}
+
 }  // namespace
 
 std::string change_for(const advice::Finding& finding, const Digest& digest) {
@@ -39,19 +53,20 @@ void print_advice(const Digest& digest, const Screen& screen, std::size_t most, 
   const auto print_line = [&](const std::string& line) {
     print_wrapped(printable(std::string(indent, ' ') + line), width, indent, out);
   };
-  const WindowSums windows = digest.windows();
+  const Job job(digest);
   std::size_t number = 0;
-  for (const MergedFinding* merged : digest.findings.ranked()) {
+  for (const PricedFinding& priced : priced_findings(digest, job)) {
     if (++number > most) break;
+    const MergedFinding* merged = priced.merged;
     const advice::Finding& f = merged->finding;
     std::ostringstream headline;
-    print_wrapped(printable(fmt::format(
-                      "{}. {}: up to {}{} ({}){}", number, f.title, human_duration(windows.mean_of(f.saving)),
-                      digest.has_steps() ? " per step" : "", human_share(share_of(f.saving, windows.length)),
-                      merged->files < std::ssize(digest.files)
-                          ? fmt::format(", in {} of {} files", merged->files, digest.files.size())
-                          : "")),
-                  width, indent, headline);
+    print_wrapped(
+        printable(fmt::format("{}. {}{}{}", number, f.title,
+                              price_of(priced, number == 1, job.replayed(), digest.has_steps()),
+                              merged->files < std::ssize(digest.files)
+                                  ? fmt::format(", in {} of {} files", merged->files, digest.files.size())
+                                  : "")),
+        width, indent, headline);
     out << screen.bold(std::string(trim_back(headline.view()))) << '\n';
     if (number <= most_in_full) {
       print_line(f.evidence + '.');

@@ -64,10 +64,19 @@ Table roofs_of(const Overview& overview) {
   return roof_schema.table(roof_schema.query(), std::move(roofs));
 }
 
+std::string caption_of(const TypicalStep& step, const Digest& digest) {
+  std::string text =
+      step.number == absent ? "The whole trace" : fmt::format("Step {}, one of median length", step.number);
+  if (digest.files.size() == 1) return text + '.';
+  return fmt::format("{}, of {}{}.", text, step.rank ? fmt::format("rank {}", *step.rank) : step.file,
+                     step.in_collectives > 0 ? ", which spends the least time in collectives" : "");
+}
+
 }  // namespace
 
 Needs report_page_needs() {
   Needs needs = summary_needs();
+  needs.replay.has_path = needs.replay.has_typical_step = true;
   for (const auto& [name, columns] : columns_by_view)
     find_view(name).add_needs(query_for(find_view(name)), needs);
   return needs;
@@ -82,6 +91,21 @@ Page report_page(const Digest& digest) {
   for (const std::string& note : summary_notes(digest)) page.footnotes.push_back("Note: " + note);
 
   page.sections.push_back({"Advice", findings, advice_view().table(advice_view().schema.query(), digest)});
+
+  const Job job(digest);
+  if (const auto& step = digest.replays.typical_step; step && !step->rows.empty()) {
+    PageSection& section = page.sections.emplace_back("Timeline", timeline);
+    section.rows.notes = {caption_of(*step, digest)};
+    section.step = step.get();
+    for (const PricedFinding& priced : priced_findings(digest, job))
+      section.finding_ids.push_back(priced.merged->finding.id());
+  }
+  if (job.predicts() && !job.has_only_bounds()) {
+    const View& path = critical_path_view();
+    page.sections.push_back(
+        {"Critical path", table, path.table(path.schema.query({.max_rows = most_rows}), digest)});
+    page.sections.front().rows.notes.resize(digest.findings.all.empty() ? 1 : 0);  // the path has them
+  }
 
   const auto view = [&](std::string_view name) {
     return find_view(name).table(query_for(find_view(name)), digest);

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "aggregate/predictions.h"
 #include "aggregate/stragglers.h"
 #include "reports/printers/printers.h"
 
@@ -66,6 +67,13 @@ void print_advice(const Digest& digest, const Screen& screen, std::size_t most, 
 
 /// What to do about a finding, in the light of all the ranks.
 std::string change_for(const advice::Finding& finding, const Digest& digest);
+
+/// A clause, for a job that predicts nothing.
+std::string why_no_prediction(const Job& job);
+/// `opening` is followed by the step's time and what bounds it.
+std::string bound_sentence(const Prediction& prediction, std::string_view opening);
+/// What the replay rests on, and what weakens it.
+std::vector<std::string> replay_notes(const Job& job);
 
 /// What to say when there are no findings.
 std::string_view no_advice(const Digest& digest);

@@ -150,10 +150,10 @@ std::optional<std::string> untold_stall(const Digest& digest, std::size_t shown)
   const auto& largest = greatest(stalls);
   const Use cause = largest.first.first;
   const Total time = largest.second;
-  const auto covers_it = [&](const MergedFinding* merged) {
-    return merged->finding.rule == words_for(cause).rule && 2 * merged->finding.saving >= time;
+  const auto covers_it = [&](const PricedFinding& priced) {
+    return priced.merged->finding.rule == words_for(cause).rule && 2 * priced.merged->finding.stake >= time;
   };
-  std::vector<const MergedFinding*> findings = digest.findings.ranked();
+  std::vector<PricedFinding> findings = priced_findings(digest, Job(digest));
   findings.resize(std::min(shown, findings.size()));
   const WindowSums windows = digest.windows();
   if (10 * time < windows.length || std::ranges::any_of(findings, covers_it)) return std::nullopt;

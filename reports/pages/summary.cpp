@@ -135,7 +135,7 @@ std::string totals_line(const Digest& digest) {
 }  // namespace
 
 Needs summary_needs() {
-  Needs needs{parts_of<Overview, IdleTimes, Findings>()};
+  Needs needs{parts_of<Overview, IdleTimes, Findings, Replays>()};
   needs.groupings = {
       {steady_families, group_by(with_phase(columns_named("family")), {})},
       {steady_ops, group_by(with_phase(op_columns("params,direction")), columns_named("family"))}};
@@ -169,6 +169,8 @@ std::vector<std::string> summary_notes(const Digest& digest) {
     notes.emplace_back(digest.has_steps()
                            ? "no step is whole, so the tables lack part of a step's work, and there is no MFU"
                            : "the trace lost some of its work, which the tables lack too");
+  if (const Job job(digest); !digest.findings.all.empty() && !job.predicts())
+    notes.push_back("the advice has no savings: " + why_no_prediction(job));
   if (5 * windows.time[Use::other] > windows.length)
     notes.emplace_back(
         "the GPU is often idle with work queued; another process may share it, or the trace may lack "

@@ -72,6 +72,36 @@ function wallTimeChart(table, width) {
   return [legend([...used].sort().map((p) => [parts[p], p])), svg('svg', frame, bars)];
 }
 
+/** The first row is the step before, the last is the step after, and those between lead from one to the other. */
+function waterfallChart(table, width) {
+  const rows = recordsOf(table);
+  let level = 0;
+  const spans = rows.map((row, i) => {
+    const isWhole = i === 0 || i === rows.length - 1;
+    const from = isWhole ? 0 : level;
+    level = from + valueOf(row.change_ns);
+    return {row, isWhole, from, to: level};
+  });
+  const [left, right, pitch] = [Math.min(380, width * 0.4), 90, 24];
+  const [least, most] = [Math.min(0, ...spans.map((s) => s.to)), Math.max(1, ...spans.map((s) => s.to))];
+  const x = (time) => left + ((time - least) / (most - least)) * (width - left - right);
+  const bars = spans.map(({row, isWhole, from, to}, i) => {
+    const [y, start, end] = [4 + i * pitch, x(Math.min(from, to)), x(Math.max(from, to))];
+    const fill = isWhole ? colour(0) : to > from ? 'var(--bad)' : 'var(--good)';
+    const [name, room] = [textOf(row.name), Math.floor(left / 6.6)];
+    const figure = textOf(isWhole ? row.time_ns : row.change_ns);
+    return svg(
+        'g', {class: 'part'}, svg('title', {}, `${name}: ${figure}`),
+        svg('text', {x: left - 8, y: y + 13, 'text-anchor': 'end'},
+            name.length > room ? `${name.slice(0, room - 1)}…` : name),
+        svg('rect', {x: start, y, width: Math.max(end - start, 1), height: 18, fill}),
+        i + 1 < rows.length ? svg('line', {class: 'roof', x1: x(to), x2: x(to), y1: y, y2: y + pitch + 18}) : null,
+        svg('text', {x: end + 6, y: y + 13}, figure));
+  });
+  const frame = {viewBox: `0 0 ${width} ${rows.length * pitch + 8}`, role: 'group', 'aria-label': 'Parts of the change'};
+  return [svg('svg', frame, bars)];
+}
+
 /** Maps values to pixels, from the power of ten below them to the one above. */
 function logScale(values, from, to) {
   const low = Math.floor(Math.log10(Math.min(...values)));

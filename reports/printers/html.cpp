@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "reports/printers/human.h"
 #include "reports/printers/printers.h"
+#include "reports/printers/timeline_json.h"
 
 // The page holds its content as JSON, which its script turns into text nodes. No name is ever parsed as HTML.
 
@@ -19,6 +20,9 @@ constexpr std::string_view style =
     ;
 constexpr std::string_view chart_script =
 #include "printers/charts.js.inc"
+    ;
+constexpr std::string_view timeline_script =
+#include "printers/timeline.js.inc"
     ;
 constexpr std::string_view page_script =
 #include "printers/page.js.inc"
@@ -70,7 +74,7 @@ Json json_of(const Table& table) {
 }
 
 Json json_of(const Page& page) {
-  constexpr std::array kinds{"table", "findings", "wallTime", "roofline"};
+  constexpr std::array kinds{"table", "findings", "wallTime", "roofline", "timeline", "waterfall"};
   Json result{{"title", printable(page.title)},
               {"lines", lines_of(page.lines)},
               {"footnotes", lines_of(page.footnotes)},
@@ -81,6 +85,7 @@ Json json_of(const Page& page) {
                                   {"kind", kinds[static_cast<std::size_t>(section.kind)]},
                                   {"table", json_of(section.rows)},
                                   {"roofs", json_of(section.roofs)}});
+    if (section.step) result["sections"].back()["step"] = timeline_json(*section.step, section.finding_ids);
   }
   for (const Warning& warning : page.warnings) result["warnings"].push_back(human_text(warning));
   return result;
@@ -104,7 +109,7 @@ void print_page(const Page& page, std::ostream& out) {
 <script type="application/json" id="content">)";
   // Only "<" can end the element early, and in JSON it stands only inside strings.
   for (const char c : json_text(json_of(page))) c == '<' ? out << "\\u003c" : out << c;
-  out << "</script>\n<script>\n" << chart_script << page_script << "</script>\n</html>\n";
+  out << "</script>\n<script>\n" << chart_script << timeline_script << page_script << "</script>\n</html>\n";
 }
 
 void print_html(const Table& table, const Screen& /*screen*/, std::ostream& out) {

@@ -129,22 +129,30 @@ class TableView {
   }
 }
 
-function findingsList(table) {
-  const item = (f) => html(
-      'li', {},
-      html(
-          'div', {class: 'saving faint'}, 'up to',
-          html('strong', {style: 'color:var(--ink)'}, textOf(f.saving_ns)),
-          `${textOf(f.saving_share)} of the time`),
+function savingOf(finding, index) {
+  if (finding.saving_ns === null) return ['not priced'];
+  const soFar = index > 0 && finding.cumulative_ns !== null;
+  return [
+    'up to', html('strong', {style: 'color:var(--ink)'}, textOf(finding.saving_ns)),
+    `${textOf(finding.saving_share)} of the time`,
+    soFar ? html('div', {}, `${textOf(finding.cumulative_ns)} with the above`) : null
+  ];
+}
+
+function findingsList(table, timeline) {
+  const item = (f, i) => html(
+      'li', {}, html('div', {class: 'saving faint'}, savingOf(f, i)),
       html(
           'div', {}, html('h3', {}, f.title), paragraphs([`${f.evidence}.`], 'faint'),
-          paragraphs([`→ ${f.change}.`]),
-          paragraphs([f.module, f.source, f.range].filter(Boolean), 'place')));
+          paragraphs([`→ ${f.change}.`]), paragraphs([f.module, f.source, f.range].filter(Boolean), 'place')),
+      timeline ? timeline.buttonFor(i, f.title) : null);
   return [html('ol', {class: 'findings'}, recordsOf(table).map(item))];
 }
 
-function contentOf({title, kind, table, roofs}, width, isAlone) {
-  if (kind === 'findings') return findingsList(table);
+function contentOf({title, kind, table, roofs}, width, isAlone, timeline) {
+  if (kind === 'findings') return findingsList(table, timeline);
+  if (kind === 'timeline') return timeline.elements;
+  if (kind === 'waterfall') return waterfallChart(table, width);
   if (kind === 'roofline') return rooflineChart(table, roofs, width);
   const view = new TableView(table, title || 'rows', isAlone ? 200 : table.depths ? 30 : 12);
   return [...(kind === 'wallTime' ? wallTimeChart(table, width) : []), ...view.elements];
@@ -153,7 +161,7 @@ function contentOf({title, kind, table, roofs}, width, isAlone) {
 function showPage(page) {
   document.title = page.title;
   const main = html('main');
-  const isAlone = page.sections.length === 1;
+  const isAlone = page.sections.length === 1 || page.sections.every((section) => !section.title);
   const idOf = (section) => section.title.toLowerCase().replaceAll(' ', '-') || null;
   const warnings = html(
       'details', {class: 'warnings', open: page.warnings.length <= 2 ? '' : null},
@@ -173,10 +181,12 @@ function showPage(page) {
         null,
   ]);
   const width = Math.max(main.clientWidth, 520);
+  const step = page.sections.find((section) => section.step)?.step;
+  const timeline = step ? new Timeline(step) : null;
   for (const section of page.sections) {
     main.append(html(
         'section', {id: idOf(section)}, section.title ? html('h2', {}, section.title) : null,
-        paragraphs(section.table.notes), contentOf(section, width, isAlone)));
+        paragraphs(section.table.notes), contentOf(section, width, isAlone, timeline)));
   }
 }
 

@@ -14,6 +14,8 @@
 
 namespace kprof {
 
+struct TypicalStep;
+
 /// What the terminal table has to fit. The other formats always carry everything.
 struct Screen {
   std::optional<std::size_t> width;
@@ -61,12 +63,15 @@ void print_wrapped(std::string_view text, std::size_t width, std::size_t indent,
 
 struct PageSection {
   /// How page.js shows the table. All but the first take columns by name.
-  enum class Kind : std::uint8_t { table, findings, wall_time, roofline };
+  enum class Kind : std::uint8_t { table, findings, wall_time, roofline, timeline, waterfall };
 
   std::string title;
   Kind kind = Kind::table;
   Table rows;
   Table roofs;  ///< For a roofline.
+  // For a timeline.
+  const TypicalStep* step = nullptr;
+  std::vector<std::string> finding_ids;  ///< In the order of the page's findings.
 };
 
 struct Page {

@@ -13,9 +13,16 @@ using enum Unit;
 struct AdviceRow {
   advice::Finding finding;
   std::string change;
-  Total files;
-  WindowSums windows;
+  std::string whatif;
+  PricedFinding price;
+  double step;
+  std::string reason;
 };
+
+Cell time_cell(std::optional<Total> time) { return time ? Cell(*time) : Cell(); }
+Cell share_cell(std::optional<Total> time, double step) {
+  return time ? Cell(static_cast<double>(*time) / step) : Cell();
+}
 
 struct IdleRow {
   IdleName name;
@@ -29,11 +36,11 @@ const SchemaOf<AdviceRow> advice_schema("advice", {
      [](const AdviceRow& r) { return Cell(r.finding.rule); }},
     {always({"title", "Finding", text, "what is wrong"}),
      [](const AdviceRow& r) { return Cell(r.finding.title); }},
-    {always({"saving_ns", "Saves up to", duration, "per step and device; no two findings count the same time"}),
-     [](const AdviceRow& r) { return Cell(r.windows.mean_of(r.finding.saving)); }},
-    {always({"saving_share", "Of a step", share, "the same, as a share of the wall time"}),
-     [](const AdviceRow& r) { return Cell(share_of(r.finding.saving, r.windows.length)); }},
-    {always({"evidence", "Evidence", text, "from the file where it saves most"}),
+    {{"saving_ns", "Saves up to", duration, "per step, by a replay with only this change"},
+     [](const AdviceRow& r) { return time_cell(r.price.saving); }},
+    {{"saving_share", "Of a step", share, "the same, as a share of the step"},
+     [](const AdviceRow& r) { return share_cell(r.price.saving, r.step); }},
+    {always({"evidence", "Evidence", text, "from the file where it takes the most time"}),
      [](const AdviceRow& r) { return Cell(r.finding.evidence); }},
     {always({"change", "Change", text, "what to do"}),
      [](const AdviceRow& r) { return Cell(r.change); }},
@@ -44,7 +51,15 @@ const SchemaOf<AdviceRow> advice_schema("advice", {
     {{"range", "Range", text, "likewise the innermost user range"},
      [](const AdviceRow& r) { return Cell(r.finding.range); }},
     {always({"files", "Files", count, "how many of the files have it"}),
-     [](const AdviceRow& r) { return Cell(r.files); }},
+     [](const AdviceRow& r) { return Cell(r.price.merged->files); }},
+    {{"cumulative_ns", "So far", duration, "what it saves together with the findings that rank above it"},
+     [](const AdviceRow& r) { return time_cell(r.price.saving_so_far); }},
+    {{"cumulative_share", "So far, of a step", share, "the same, as a share of the step"},
+     [](const AdviceRow& r) { return share_cell(r.price.saving_so_far, r.step); }},
+    {always({"whatif", "What if", text, "the change that has kprof whatif replay it"}),
+     [](const AdviceRow& r) { return Cell(r.whatif); }},
+    {{"reason", "Reason", text, "why a saving is missing or rough"},
+     [](const AdviceRow& r) { return Cell(r.reason); }},
 });
 
 const SchemaOf<IdleRow> idle_schema("idle", {
@@ -65,13 +80,31 @@ const SchemaOf<IdleRow> idle_schema("idle", {
 });
 // clang-format on
 
+std::string whatif_for(const advice::Finding& finding) {
+  constexpr auto plain = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"launch_bound", "graphs"}, {"host_syncs", "no-syncs"}, {"data_loading", "data=0"}});
+  const auto* found =
+      std::ranges::find(plain, finding.rule, &std::pair<std::string_view, std::string_view>::first);
+  return found == plain.end() ? "advice:" + finding.rule : std::string(found->second);
+}
+
+std::string why_rough(const PricedFinding& price, const Job& job) {
+  if (!job.predicts()) return why_no_prediction(job);
+  if (job.has_only_bounds()) return "a summary is from before replays, so this is the exposed time";
+  return price.is_partial ? "ranks order their findings differently, so the cumulative saving may be too low"
+                          : "";
+}
+
 Table advice_rows(const View& /*view*/, const Query& query, const Digest& digest) {
-  const WindowSums windows = digest.windows();
+  const Job job(digest);
   std::vector<AdviceRow> rows;
-  for (const MergedFinding* merged : digest.findings.ranked())
-    rows.push_back({merged->finding, change_for(merged->finding, digest), merged->files, windows});
+  for (const PricedFinding& price : priced_findings(digest, job)) {
+    const advice::Finding& finding = price.merged->finding;
+    rows.push_back({finding, change_for(finding, digest), whatif_for(finding), price, job.replayed(),
+                    why_rough(price, job)});
+  }
   Table table = advice_schema.table(query, std::move(rows));
-  if (table.row_count == 0) table.notes.emplace_back(no_advice(digest));
+  table.notes = table.row_count == 0 ? std::vector{std::string(no_advice(digest))} : replay_notes(job);
   return table;
 }
 
@@ -86,9 +119,10 @@ Table idle_rows(const View& /*view*/, const Query& query, const Digest& digest) 
 }  // namespace
 
 const View& advice_view() {
-  static const View view{"advice",      "All the advice, with its evidence",
-                         advice_schema, "title,saving_ns,saving_share,evidence,change,module,source,range",
-                         advice_rows,   parts_of<Findings>()};
+  static const View view{
+      "advice",      "All the advice, with its evidence",
+      advice_schema, "title,saving_ns,saving_share,cumulative_ns,evidence,change,module,source,range",
+      advice_rows,   parts_of<Findings, Replays>()};
   return view;
 }
 

@@ -106,6 +106,11 @@ Cell start(L ref) {
   return time && ref.trace().origin ? Total{*time - *ref.trace().origin} : Cell();
 }
 
+Cell slack(L ref) {
+  ref.source->find_slack();
+  return ref.has_slack() ? Total{ref.source->slack[ref.index]} : Cell();
+}
+
 Cell occupancy_of(L ref) {
   if (ref.launch().device == absent) return {};
   const Device& device = ref.trace().devices[ref.launch().device];
@@ -407,6 +412,8 @@ constexpr auto columns = std::to_array<ReportColumn>({
      mbu, by_window, needs_peaks},
     {{"repeats", "Repeats", count, "the modules that a folded row stands for"},
      [](R r) { return number_if(r.repeats > 1, r.repeats); }, "module", sums_subtree},
+    {{"slack_ns", "Slack", duration, "how much longer a launch could take without delaying the next step; of a group, the mean"},
+     Both{slack, [](T t) { return t.knows("slack") && t["launches_with_slack"] > 0 ? t["slack"] / t["launches_with_slack"] : Cell(); }}},
 });
 // clang-format on
 

@@ -106,9 +106,9 @@ std::span<const View> all_views() {
   // The name, the help, the keys, the columns that people see, and the order.
   static const std::array views{
     view_of("op", "each op, with its params and direction", "op,params,direction",
-     "op,params,duration_ns,share,calls,direction,tflops,gbytes_per_s,efficiency,tensor_core,bound,flops,bytes", "duration_ns"),
+     "op,params,duration_ns,share,calls,direction,tflops,gbytes_per_s,efficiency,tensor_core,bound,slack_ns,flops,bytes", "duration_ns"),
     view_of("kernel", "each kernel name", "kernel",
-     "kernel,op,duration_ns,share,launches,tflops,gbytes_per_s,efficiency,tensor_core,flops,bytes", "duration_ns"),
+     "kernel,op,duration_ns,share,launches,tflops,gbytes_per_s,efficiency,tensor_core,slack_ns,flops,bytes", "duration_ns"),
     view_of("family", "each family of ops", "family",
      "family,calls,duration_ns,share,tflops,gbytes_per_s,efficiency,tensor_core_share,modelled_share,flops,bytes", "duration_ns"),
     view_of("module", "the tree of modules, with forward and backward side by side", "module",
@@ -144,16 +144,18 @@ bool View::needs_peaks(const Query& query) const {
 
 void View::add_needs(const Query& query, Needs& needs) const {
   merge_into(needs.parts, parts);
+  needs.replay.has_path |= this == &critical_path_view();
   if (!is_grouped()) return;
   const auto shown = transformed(query.needed_columns(), [&](std::size_t place) { return columns[place]; });
   needs.groupings[name] = group_by(keys, shown);
+  needs.has_slack |= std::ranges::count(shown, find_column("slack_ns")) > 0;
   needs.has_shares |= std::ranges::any_of(
       shown, [](const ReportColumn* column) { return column->heading.unit == Unit::share; });
 }
 
 Needs with_all_views(Needs needs) {
   for (const View& view : all_views()) view.add_needs(view.schema.query(), needs);
-  for (const View* view : {&advice_view(), &idle_view()}) view->add_needs({}, needs);
+  for (const View* view : {&advice_view(), &idle_view(), &critical_path_view()}) view->add_needs({}, needs);
   return needs;
 }
 

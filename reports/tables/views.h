@@ -37,6 +37,11 @@ const View& find_view(std::string_view name);
 
 const View& advice_view();
 const View& idle_view();
+const View& critical_path_view();
+
+const Schema& prediction_schema();
+/// The one row of `kprof whatif`. Throws UsageError if a change matches nothing.
+Table prediction_table(const Query& query, const Digest& digest, std::span<const replay::Change> changes);
 
 /// The launches with all the columns of the launch view. It borrows them.
 Table table_of_launches(std::span<const LaunchRef> launches);

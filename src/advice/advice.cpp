@@ -23,7 +23,8 @@ Adviser tell_all(const Background& background, const std::vector<std::any>& fact
 
 }  // namespace
 
-Survey::Survey(const Analysis& analysis, const ByWindow<bool>& windows, const Choices* choices) {
+Survey::Survey(const Analysis& analysis, const ByWindow<bool>& windows, const Choices* choices,
+               Claimants* claimants) {
   background_.setup = setup_of(analysis);
   if (analysis.is_host_only() || std::ranges::count(windows, true) == 0) return;
   const Workload work(analysis, windows);
@@ -36,6 +37,7 @@ Survey::Survey(const Analysis& analysis, const ByWindow<bool>& windows, const Ch
     if (!choices) rules[i]->tell(facts_[i], guess);
     ledger.book(choices ? *choices : guess.choices());
   }
+  if (claimants) *claimants = ledger.claimants();
   booked_ = ledger.contested(true);
   passed_over_ = ledger.contested(false);
 }
@@ -57,7 +59,7 @@ bool Survey::agrees_with(const Choices& choices) const {
 
 std::vector<Finding> Survey::findings() const {
   std::vector<Finding> findings = tell_all(background_, facts_).findings();
-  std::ranges::stable_sort(findings, std::greater(), &Finding::saving);
+  std::ranges::stable_sort(findings, std::greater(), &Finding::stake);
   return findings;
 }
 

@@ -11,6 +11,33 @@
 
 namespace kprof::advice {
 
+/// The ids of the claims that become findings.
+using Choices = std::set<std::string>;
+
+/// What following a finding does to the step, for the replay to price.
+struct Remedy {
+  enum class Kind : std::uint8_t {
+    shorter_launches,
+    fewer_launches,  ///< The host's time for them shrinks too.
+    graphs,
+    no_syncs,
+    no_loading,
+    no_slow_calls,
+    overlap,       ///< No slow calls, and the user's own code runs in another thread.
+    no_host_work,  ///< No slow calls, and none of that code.
+  };
+
+  Kind kind = Kind::shorter_launches;
+  Choices claims;   ///< Whose launches the first two kinds act on...
+  double kept = 0;  ///< ...and the part of their time that remains.
+  /// Only the replay can tell whether this is worth telling.
+  bool is_tentative = false;
+  /// For an overlap: what to say if the code overlaps the GPU's work already.
+  std::string change_without_overlap;
+
+  bool operator==(const Remedy&) const = default;
+};
+
 /// One thing that is worth changing.
 struct Finding {
   std::string rule;
@@ -21,13 +48,18 @@ struct Finding {
   std::string module;  ///< The innermost that holds all of it, with `*` where instances differ.
   std::string source;  ///< The line that has the most of its time, if that is much.
   std::string range;   ///< Likewise the innermost user range.
-  Total saving = 0;    ///< At most, over all the windows. No other finding counts the same time.
+  Total stake = 0;     ///< The time that it is about, over all the windows. That is not what it saves.
+  Remedy remedy;
 
+  std::string id() const { return rule + '/' + subject; }
   bool operator==(const Finding&) const = default;
 };
 
-/// The ids of the claims that become findings.
-using Choices = std::set<std::string>;
+/// The claim that each launch of an analysis is in.
+struct Claimants {
+  std::vector<std::string> ids{""};
+  ByLaunch<std::uint32_t> of_launches;  ///< Places in `ids`. Empty if there are no claims.
+};
 
 /// What the rules have gathered from some windows. It holds nothing of the Analysis, and its size follows the
 /// distinct ops, not the launches.
@@ -40,14 +72,15 @@ class Survey {
  public:
   Survey() = default;
   /// Without `choices`, these windows' own totals decide. With no window, it notes only the program's setup.
-  Survey(const Analysis& analysis, const ByWindow<bool>& windows, const Choices* choices = nullptr);
+  Survey(const Analysis& analysis, const ByWindow<bool>& windows, const Choices* choices = nullptr,
+         Claimants* claimants = nullptr);
 
   /// No window may be in both, and their clocks must be the same.
   void merge(Survey later);
   Choices choices() const;
   /// If so, gathering with these choices would have given the same facts, in every part that it has merged.
   bool agrees_with(const Choices& choices) const;
-  /// From the greatest saving down.
+  /// From the greatest stake down.
   std::vector<Finding> findings() const;
 
  private:

@@ -73,21 +73,22 @@ std::string Adviser::beside_aligned(Dtype dtype, const FlopRate& rate) const {
 }
 
 /// Without steps, other host work is mostly start-up, which would make all else look small.
-bool Adviser::is_worth_telling(const Claim& claim) const {
-  constexpr double least_share = 0.02;
-  const WallTime& time = background_.time;
-  const Total start_up = background_.has_steps ? 0 : std::min(time[Use::host], time.total() / 2);
-  return share_of(claim.saving(), time.total() - start_up) >= least_share;
+bool Adviser::is_worth_telling(Total time) const {
+  const WallTime& wall = background_.time;
+  const Total start_up = background_.has_steps ? 0 : std::min(wall[Use::host], wall.total() / 2);
+  return share_of(time, wall.total() - start_up) >= least_share;
 }
 
-void Adviser::report(Finding finding, const Claim& claim, Total most) {
+void Adviser::report(Finding finding, const Claim& claim, Remedy remedy) {
   const Total whole = claim.exposed + claim.idle;
   finding.module = enclosing_module(claim.modules, whole);
   finding.source = foremost(claim.sources, whole);
   finding.range = foremost(claim.ranges, whole);
-  finding.saving = std::min(claim.saving(), most);
+  finding.stake = claim.stake();
+  remedy.claims = claim.ids;
+  remedy.kept = claim.kept();
+  finding.remedy = std::move(remedy);
   findings_.push_back(std::move(finding));
-  busy_time_saved_ += claim.busy_saving();
   choices_.insert(claim.ids.begin(), claim.ids.end());
 }
 

@@ -9,6 +9,9 @@
 
 namespace kprof::advice {
 
+/// Of a step, for a finding to be told.
+inline constexpr double least_share = 0.02;
+
 /// Takes the rules' findings in turn, and lends them the words that they share.
 class Adviser {
  public:
@@ -16,8 +19,6 @@ class Adviser {
 
   const Setup& setup() const { return background_.setup; }
   const Background& background() const { return background_; }
-  /// The device's busy time that would be left after all the findings so far.
-  Total busy_time_left() const { return background_.time.busy() - busy_time_saved_; }
 
   /// "1.20 ms per step" and "36 launches", from sums over the windows.
   std::string per_step(Total ns) const;
@@ -28,16 +29,16 @@ class Adviser {
   std::string beside_aligned(Dtype dtype, const FlopRate& rate) const;
 
   /// Rules need not put a small claim into words.
-  bool is_worth_telling(const Claim& claim) const;
-  /// Completes the finding with its place and its saving, which is no more than `most`.
-  void report(Finding finding, const Claim& claim, Total most = INT64_MAX);
+  bool is_worth_telling(const Claim& claim) const { return is_worth_telling(claim.stake()); }
+  bool is_worth_telling(Total time) const;
+  /// Completes the finding with its place, and the remedy with the claim's launches.
+  void report(Finding finding, const Claim& claim, Remedy remedy = {});
 
   const std::vector<Finding>& findings() const { return findings_; }
   const Choices& choices() const { return choices_; }
 
  private:
   const Background& background_;
-  Total busy_time_saved_ = 0;
   std::vector<Finding> findings_;
   Choices choices_;
 };

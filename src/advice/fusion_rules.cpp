@@ -175,7 +175,7 @@ void tell_updates(const UpdatesByOptimizer& updates, Adviser& adviser) {
          launches_and_waits(adviser, claim,
                             " of " + counted(std::ssize(update.time_by_op), "op", "different ops")),
          how_to_fuse_update(adviser.setup(), name, longest_op.starts_with("_foreach_"))},
-        claim);
+        claim, {Remedy::Kind::fewer_launches});
   }
 }
 
@@ -190,7 +190,7 @@ void tell_zeroing(const Claim& claim, Adviser& adviser) {
   if (!adviser.is_worth_telling(claim)) return;
   adviser.report({"zeroed_gradients", "", "Gradients are filled with zeros",
                   launches_and_waits(adviser, claim, ""), "Call zero_grad(set_to_none=True)"},
-                 claim);
+                 claim, {Remedy::Kind::fewer_launches});
 }
 
 }  // namespace

@@ -21,20 +21,23 @@ constexpr Nanoseconds first_use_of_other = 500'000'000;
 /// Idle time of one cause.
 struct Stalls {
   Claim claim;
-  TimeByName time_by_culprit;
+  Total host_wait = 0;
+  TimeByName time_by_culprit;  ///< Idle time, and the host's wait.
   std::map<std::string_view, Total> time_by_change;
   std::optional<std::pair<Total, bool>> longest;  ///< Its duration, and whether it looks like a first use.
-  KPROF_FIELDS(claim, time_by_culprit, time_by_change, longest)
+  KPROF_FIELDS(claim, host_wait, time_by_culprit, time_by_change, longest)
 };
 
 void add_stall(Stalls& stalls, const Stall& stall, std::string_view change) {
   // No two rules want the same stall, so the ledger need not know of it.
   stalls.claim.idle += stall.duration;
-  if (!stall.module.empty()) stalls.claim.modules[stall.module] += stall.duration;
-  if (!stall.source.empty()) stalls.claim.sources[stall.source] += stall.duration;
+  stalls.host_wait += stall.host_wait;
+  const Total time = stall.duration + stall.host_wait;
+  if (!stall.module.empty()) stalls.claim.modules[stall.module] += time;
+  if (!stall.source.empty()) stalls.claim.sources[stall.source] += time;
   const std::string& name = stall.culprit.empty() ? stall.source : stall.culprit;
-  if (!name.empty()) stalls.time_by_culprit[name] += stall.duration;
-  stalls.time_by_change[change] += stall.duration;
+  if (!name.empty()) stalls.time_by_culprit[name] += time;
+  stalls.time_by_change[change] += time;
   const Nanoseconds first_use = contains(stall.culprit, "::") ? first_use_of_op : first_use_of_other;
   merge_into(stalls.longest, {std::pair(stall.duration, stall.duration >= stall.gaps * first_use)});
 }
@@ -43,7 +46,7 @@ void add_stall(Stalls& stalls, const Stall& stall, std::string_view change) {
 std::string main_culprits(const Stalls& stalls, std::string_view preposition) {
   std::vector<std::string> parts;
   for (const auto& [name, time] : greatest_first(stalls.time_by_culprit)) {
-    const double share = share_of(time, stalls.claim.idle);
+    const double share = share_of(time, stalls.claim.idle + stalls.host_wait);
     if (share < least_culprit_share || parts.size() == 2) break;
     parts.push_back(fmt::format("{}{} {} {}", human_share(share), parts.empty() ? " of it" : "", preposition,
                                 ellipsize(name, culprit_width)));
@@ -100,13 +103,18 @@ std::string how_to_sync_less(const Stalls& stalls, const Setup& setup) {
   return "Queue more work before each wait, and keep values on the GPU in place of reading them back";
 }
 
+/// A sync costs the host its lead, and so the GPU may idle long after it, in ways that have other names.
 void tell_syncs(const Stalls& stalls, Adviser& adviser) {
-  if (!adviser.is_worth_telling(stalls.claim)) return;
+  Claim claim = stalls.claim;
+  claim.idle += stalls.host_wait;
+  const Total idle = adviser.background().time.idle();
+  if (!adviser.is_worth_telling(claim) || !adviser.is_worth_telling(idle)) return;
   adviser.report({"host_syncs", "", "The host waits for the GPU, which then runs dry",
-                  fmt::format("The GPU idles {} at and after syncs{}", adviser.per_step(stalls.claim.idle),
-                              main_culprits(stalls, "for")),
+                  fmt::format("It waits {}{}, and the GPU idles {}", adviser.per_step(claim.idle),
+                              main_culprits(stalls, "for"), adviser.per_step(idle)),
                   how_to_sync_less(stalls, adviser.setup())},
-                 stalls.claim);
+                 claim,
+                 {.kind = Remedy::Kind::no_syncs, .is_tentative = !adviser.is_worth_telling(stalls.claim)});
 }
 
 struct LateLaunches {
@@ -186,7 +194,7 @@ void tell_late_launches(const LateLaunches& late, Adviser& adviser) {
     evidence += ". Recording stacks slows the host, so check without with_stack";
   adviser.report({"launch_bound", "", "Kernels run faster than the host launches them", evidence,
                   how_to_launch_less(adviser.setup(), 2 * late.time_in_graphs > late.time_outside_graphs)},
-                 late.claim);
+                 late.claim, {Remedy::Kind::graphs});
 }
 
 bool waits_in(const Stalls& stalls, std::string_view iterator) {
@@ -221,7 +229,7 @@ void tell_loading(const Stalls& stalls, Adviser& adviser) {
       {"data_loading", "", "The GPU waits for data",
        fmt::format("It idles {}{}", adviser.per_step(stalls.claim.idle), main_culprits(stalls, "in")),
        std::string(how_to_load_sooner(adviser.setup(), stalls))},
-      stalls.claim);
+      stalls.claim, {Remedy::Kind::no_loading});
 }
 
 constexpr std::string_view keep_memory =
@@ -256,8 +264,7 @@ void gather_host_work(const Workload& work, Ledger& /*ledger*/, HostWork& by_own
 }
 
 /// Slow ops and API calls can be avoided. Of the user's own code, all that is known is that it could overlap
-/// the GPU's work, and that hides no more than the GPU has left to do. Without steps, that code may run only
-/// once.
+/// the GPU's work. Without steps, that code may run only once.
 void tell_host_work(const HostWork& by_ownership, Adviser& adviser) {
   Stalls stalls;
   for (const auto& [is_own_code, part] : by_ownership) {
@@ -266,7 +273,7 @@ void tell_host_work(const HostWork& by_ownership, Adviser& adviser) {
   if (!adviser.is_worth_telling(stalls.claim)) return;
   const Setup& setup = adviser.setup();
   const Total idle = stalls.claim.idle;
-  const Total most = idle - stalls.time_by_change[""] + adviser.busy_time_left();
+  Remedy remedy{adviser.background().has_steps ? Remedy::Kind::overlap : Remedy::Kind::no_slow_calls};
   std::string change(greatest(stalls.time_by_change).first);
   if (!change.empty() && stalls.longest->second) {
     change =
@@ -277,17 +284,19 @@ void tell_host_work(const HostWork& by_ownership, Adviser& adviser) {
   } else if (setup.is_serving_engine()) {
     change = how_to_overlap_scheduling(setup.engine);
   } else if (change.empty()) {
-    change = "Overlap it with the GPU's work, in a thread";
-    if (setup.uses_pytorch) change += " or in DataLoader workers";
-    if (most < idle)
-      change += fmt::format(". That is the saving shown; doing away with the work would save all {}",
-                            adviser.per_step(idle));
-    if (setup.uses_pytorch && !setup.has_python_stacks)
-      change += ". A profile with with_stack=True shows what it is";
+    const std::string_view hint = setup.uses_pytorch && !setup.has_python_stacks
+                                      ? ". A profile with with_stack=True shows what it is"
+                                      : "";
+    change = fmt::format("Overlap it with the GPU's work, in a thread{}{}",
+                         setup.uses_pytorch ? " or in DataLoader workers" : "", hint);
+    remedy.change_without_overlap = fmt::format(
+        "Make that work faster, or spread it over several processes; one more thread would hide little of "
+        "it{}",
+        hint);
   }
   adviser.report({"host_work", "", "The GPU waits for other work on the host",
                   fmt::format("It idles {}{}", adviser.per_step(idle), main_culprits(stalls, "in")), change},
-                 stalls.claim, most);
+                 stalls.claim, std::move(remedy));
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "core/units.h"
+
 namespace kprof::advice {
 namespace {
 
@@ -20,8 +22,10 @@ void Claim::add_floor(double ns, Total times) {
   floor += times * static_cast<Total>(std::ldexp(std::fmin(ns, static_cast<double>(max_time)), floor_bits));
 }
 
-Total Claim::busy_saving() const {
-  return std::clamp<Total>(open_duration - (floor >> floor_bits), 0, open_exposed);
+double Claim::kept() const { return std::min(share_of(floor >> floor_bits, open_duration), 1.0); }
+
+Total Claim::stake() const {
+  return std::clamp<Total>(open_duration - (floor >> floor_bits), 0, open_exposed) + idle;
 }
 
 Ledger::Ledger(const Analysis& analysis)
@@ -76,6 +80,8 @@ void Ledger::close(Claim& claim, const std::string& id) {
   const StringPool& strings = analysis_.trace.strings;
   Entry& entry = entries_[&claim];
   entry.id = id;
+  entry.number = static_cast<std::uint32_t>(ids_.size());
+  ids_.push_back(id);
   claim.ids = {id};
   for (const auto& [place, time] : entry.places) {
     const auto [module, source, range] = place;
@@ -87,6 +93,13 @@ void Ledger::close(Claim& claim, const std::string& id) {
 
 void Ledger::book(const Choices& choices) {
   for (auto& [claim, entry] : entries_) entry.is_booked = choices.contains(entry.id);
+}
+
+Claimants Ledger::claimants() const {
+  Claimants result{ids_};
+  result.of_launches.reserve(claimants_.size());
+  for (const Entry* entry : claimants_) result.of_launches.push_back(entry ? entry->number : 0);
+  return result;
 }
 
 Choices Ledger::contested(bool is_booked) const {

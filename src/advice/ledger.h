@@ -29,13 +29,14 @@ struct Claim {
   KPROF_FIELDS(ids, launches, duration, exposed, open_duration, open_exposed, floor, idle, modules, sources,
                ranges)
   void add_floor(double ns, Total times = 1);
-  /// What is hidden behind other work saves nothing by going.
-  Total busy_saving() const;
-  Total saving() const { return busy_saving() + idle; }
+  /// The part of the open launches' time that would remain.
+  double kept() const;
+  /// The time above the floor that no other work hides, and the idle time. It tells what is worth a replay.
+  Total stake() const;
 };
 
-/// Keeps any time from being saved twice: a launch goes to the first claim that is booked, and a claim is
-/// booked if it becomes a finding. Say that a stream runs
+/// Keeps two findings from being about the same time: a launch goes to the first claim that is booked, and a
+/// claim is booked if it becomes a finding. Say that a stream runs
 ///
 ///     bmm  mul  softmax  bmm  add  gelu
 ///
@@ -61,10 +62,12 @@ class Ledger {
   /// Books the closed claims that are among the choices.
   void book(const Choices& choices);
   Choices contested(bool is_booked) const;
+  Claimants claimants() const;
 
  private:
   struct Entry {
     std::string id;
+    std::uint32_t number = 0;  // from 1, once it is closed
     bool is_booked = false;
     bool is_contested = false;
     std::map<std::tuple<StringId, StringId, StringId>, Total> places;  // by module, source and range
@@ -75,6 +78,7 @@ class Ledger {
 
   const Analysis& analysis_;
   std::map<const Claim*, Entry> entries_;
+  std::vector<std::string> ids_{""};  // by number
   // The booked claim, or else the latest.
   ByLaunch<Entry*> claimants_;
   ByLaunch<Entry*> wait_claimants_;

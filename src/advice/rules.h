@@ -16,7 +16,7 @@
 #include "advice/workload.h"
 #include "core/merge.h"
 
-// docs/advice.md says when each rule fires, and what its saving assumes.
+// docs/advice.md says when each rule fires, and what its remedy leaves.
 
 namespace kprof::advice {
 

@@ -16,7 +16,8 @@ std::int64_t first_process(const Source& source) {
 
 }  // namespace
 
-Digest::Digest(const Needs& needs) : parts_(needs.parts), filter_(needs.filter) {
+Digest::Digest(const Needs& needs)
+    : parts_(needs.parts), filter_(needs.filter), has_slack_(needs.has_slack), replay_needs_(needs.replay) {
   for (const auto& [name, by] : needs.groupings) groupings.try_emplace(name, by);
 }
 
@@ -36,10 +37,15 @@ void Digest::add(const Source& piece, Verdicts verdicts) {
   if (parts_.empty() && groupings.empty()) return;
 
   const Selection selection(piece, filter_, verdicts);
+  if (has_slack_) piece.find_slack();
   for (auto& [name, grouping] : groupings) grouping.add(selection);
   for_each_field(*this, [&](auto& part, auto /*index*/) {
-    if (is_needed(part)) part.add(selection);
+    if constexpr (requires { part.add(selection); }) {
+      if (is_needed(part)) part.add(selection);
+    }
   });
+  const advice::Claimants claimants = is_needed(findings) ? findings.gather(selection) : advice::Claimants();
+  if (is_needed(replays) && verdicts.is_replayed) replays.add(selection, claimants, replay_needs_);
 }
 
 void Digest::add_piece(const File& piece) {
@@ -70,6 +76,7 @@ void Digest::finish(const TraceEnd& end) {
   for_each_field(*this, [&](auto& part, auto /*index*/) {
     if constexpr (requires { part.finish(end.windows); }) part.finish(end.windows);
   });
+  findings.finish(replays.finish(findings.survey.findings(), replay_needs_, file.name, file.rank));
 }
 
 void Digest::merge(Digest other) {

@@ -16,19 +16,22 @@
 #include "aggregate/module_tree.h"
 #include "aggregate/overview.h"
 #include "aggregate/provenance.h"
+#include "aggregate/replays.h"
 #include "aggregate/step_costs.h"
 
 namespace kprof {
 
 /// The parts of a digest that are worked out only if asked for. Each has `add(const Selection&)`, merges by
-/// `merge_into`, and has `finish(final_windows)` if it must wait for the end of a trace.
+/// `merge_into`, and has `finish(final_windows)` if it must wait for the end of a trace. The findings and the
+/// replays need each other, so the digest calls those by name.
 struct DigestParts {
   Overview overview;
   IdleTimes idle;
   Findings findings;
   StepCosts step_costs;
   ModuleTree modules;
-  KPROF_FIELDS(overview, idle, findings, step_costs, modules)
+  Replays replays;
+  KPROF_FIELDS(overview, idle, findings, step_costs, modules, replays)
 };
 
 using Parts = std::set<std::type_index>;
@@ -44,6 +47,8 @@ struct Needs {
   std::map<std::string_view, GroupBy> groupings;
   Filter filter;
   bool has_shares = false;  ///< Of the time of all launches, whatever the filter.
+  bool has_slack = false;
+  ReplayNeeds replay;
 
   bool is_empty() const { return parts.empty() && groupings.empty(); }
 };
@@ -106,6 +111,8 @@ class Digest : public DigestParts {
 
   Parts parts_;
   Filter filter_;
+  bool has_slack_;
+  ReplayNeeds replay_needs_;
   std::optional<File> unfinished_;
 };
 

@@ -73,6 +73,8 @@ bool Filter::names_launches() const {
          !families.empty();
 }
 
+bool Filter::names_op(std::string_view op) const { return matches_op(ops, op); }
+
 bool Filter::allows_rank(std::optional<std::int64_t> rank) const {
   return admits(ranks, rank.value_or(absent));
 }

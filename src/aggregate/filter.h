@@ -51,6 +51,8 @@ struct Filter {
   bool is_empty() const {
     return !names_launches() && steps.empty() && ranks.empty() && devices.empty() && phases.empty();
   }
+  /// Is it among `ops` by its own name?
+  bool names_op(std::string_view op) const;
   bool allows_rank(std::optional<std::int64_t> rank) const;
   bool allows(const Window& window) const;
   /// The launches that pass, call by call.
@@ -72,6 +74,7 @@ struct Filter {
 struct Verdicts {
   Basis basis = Basis::steady_windows;
   const advice::Choices* choices = nullptr;  ///< Null to decide by its own figures.
+  bool is_replayed = true;                   ///< Of a long recording, only the first stretches are.
 };
 
 /// What a filter leaves of a source.

@@ -2,23 +2,23 @@
 
 #include <algorithm>
 
-#include "core/lists.h"
-
 namespace kprof {
 
 void IdleTimes::add(const Selection& selection) {
   const Analysis& analysis = selection.source.analysis;
 
   for (const Stall& stall : analysis.stalls) {
-    if (!selection.windows[stall.window]) continue;
+    if (!selection.windows[stall.window] || stall.duration == 0) continue;
     const Idle idle{stall.module, stall.duration, stall.gaps};
     const auto [entry, is_new] = by_name.try_emplace({stall.cause, stall.culprit, stall.source}, idle);
     if (!is_new) merge_into(entry->second, idle);
   }
 }
 
-void Findings::add(const Selection& selection) {
-  survey.merge({selection.source.analysis, selection.windows, selection.choices});
+advice::Claimants Findings::gather(const Selection& selection) {
+  advice::Claimants claimants;
+  survey.merge({selection.source.analysis, selection.windows, selection.choices, &claimants});
+  return claimants;
 }
 
 void Findings::merge(const Findings& other) {
@@ -31,25 +31,18 @@ void Findings::merge_one(const MergedFinding& part) {
     return merged.finding.rule == part.finding.rule && merged.finding.subject == part.finding.subject;
   });
   if (known == all.end()) return all.push_back(part);
-  const Total saving = known->finding.saving + part.finding.saving;
-  if (part.best_saving > known->best_saving) {
+  const Total stake = known->finding.stake + part.finding.stake;
+  if (part.best_stake > known->best_stake) {
     known->finding = part.finding;
-    known->best_saving = part.best_saving;
+    known->best_stake = part.best_stake;
   }
-  known->finding.saving = saving;
+  known->finding.stake = stake;
   known->files += part.files;
 }
 
-void Findings::finish(std::span<const Window> /*final_windows*/) {
-  for (const advice::Finding& finding : std::exchange(survey, {}).findings())
-    all.push_back({finding, finding.saving, 1});
-}
-
-std::vector<const MergedFinding*> Findings::ranked() const {
-  auto findings = transformed(all, [](const MergedFinding& merged) { return &merged; });
-  std::ranges::stable_sort(findings, std::greater(),
-                           [](const auto* merged) { return merged->finding.saving; });
-  return findings;
+void Findings::finish(const std::vector<advice::Finding>& priced) {
+  survey = {};
+  for (const advice::Finding& finding : priced) all.push_back({finding, finding.stake, 1});
 }
 
 }  // namespace kprof

@@ -37,10 +37,10 @@ struct IdleTimes {
 };
 
 struct MergedFinding {
-  advice::Finding finding;  ///< In the words of the file where it saves most, with the saving of all.
-  Total best_saving = 0;    ///< In that file.
+  advice::Finding finding;  ///< In the words of the file where most is at stake, with the stake of all.
+  Total best_stake = 0;     ///< In that file.
   Total files = 0;
-  KPROF_FIELDS(finding, best_saving, files)
+  KPROF_FIELDS(finding, best_stake, files)
 };
 
 /// The advice on those windows.
@@ -48,12 +48,10 @@ struct Findings {
   std::vector<MergedFinding> all;
   advice::Survey survey;  ///< Of an unfinished trace.
 
-  void add(const Selection& selection);
+  advice::Claimants gather(const Selection& selection);
   void merge(const Findings& other);
-  void finish(std::span<const Window> final_windows);
-
-  /// From the greatest saving down.
-  std::vector<const MergedFinding*> ranked() const;
+  /// `priced` are those of the survey, as the replay has left them.
+  void finish(const std::vector<advice::Finding>& priced);
 
  private:
   void merge_one(const MergedFinding& part);

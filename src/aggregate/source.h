@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "analysis/analysis.h"
+#include "analysis/replay/graph.h"
 #include "core/lists.h"
 #include "ops/params.h"
 
@@ -29,6 +30,11 @@ struct Source {
   ByLaunch<bool> listed;            ///< See `LaunchOrder`.
 
   mutable std::unordered_map<const Cost*, CostText> cost_texts;
+  mutable ByLaunch<Nanoseconds> slack;  ///< Empty until `find_slack`.
+
+  void find_slack() const {
+    if (slack.empty()) slack = replay::find_slack(analysis);
+  }
 
   bool owns(const Call& call) const { return !analysis.windows[call.window].is_margin; }
   /// The calls that it answers for. All that is counted of a source is counted through this.
@@ -61,6 +67,8 @@ struct LaunchRef {
   const Cost* cost() const { return call().cost(); }
   Total duration() const { return activity().duration; }
   std::int64_t call_id() const { return source->first_call_id + static_cast<std::int64_t>(launch().call); }
+
+  bool has_slack() const { return !source->slack.empty() && source->slack[index] != absent; }
 
   bool carries_cost() const { return cost() && launch().work != Work(); }
   bool carries_rate() const { return carries_cost() && call().has_rate(); }

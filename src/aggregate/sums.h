@@ -51,6 +51,10 @@ inline constexpr auto all = std::to_array<Sum>({
     {"rated_overlap", [](L l) { return l.call().has_rate() ? Total{l.launch().overlap} : 0; }},
     {"overlap", [](L l) { return Total{l.launch().overlap}; }},
 
+    // Only if the digest needs slack.
+    {"slack", [](L l) { return l.has_slack() ? Total{l.source->slack[l.index]} : 0; }},
+    {"launches_with_slack", [](L l) { return Total{l.has_slack() ? 1 : 0}; }},
+
     // Of the collectives with true times, and of those among them that have a rate.
     {"communication_duration", [](L l) { return time_if(l.call().is_timed && l.launch().family == Family::communication, l); }},
     {"message_duration", [](L l) { return has_message(l) && l.call().has_rate() ? l.duration() - l.launch().overlap : 0; }},

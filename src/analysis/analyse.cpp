@@ -19,7 +19,7 @@ std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledg
   SpanIndex spans(excerpt);
   if (!excerpt.has_gpu_work()) excerpt.activities = host_rows(excerpt, spans);
   auto trace = std::make_unique<Trace>(std::move(excerpt));
-  const OpTree ops(*trace, std::move(spans), knowledge.ops);
+  OpTree ops(*trace, std::move(spans), knowledge.ops);
 
   CallTable table = attribute_launches(*trace, ops);
   fill(table.launches, describe_kernels(*trace, ops, knowledge.tensor_core_rules));
@@ -74,13 +74,11 @@ std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledg
   analysis.windows = std::move(timeline.windows);
   analysis.stalls = std::move(timeline.stalls);
   analysis.steps = std::move(timeline.steps);
+  analysis.step_ends = std::move(timeline.step_ends);
   analysis.own_work = timeline.own_work;
   analysis.step_ranges = steps.ranges();
   analysis.end_of_start_up = timeline.end_of_start_up;
-  if (analysis.next) {
-    analysis.next->end_of_start_up = timeline.end_of_start_up;
-    analysis.next->lost_leads = std::move(timeline.lost_leads);
-  }
+  if (analysis.next) analysis.next->end_of_start_up = timeline.end_of_start_up;
   analysis.windows = guess_steady(std::move(analysis.windows), facts_of(analysis));
 
   Ratings ratings = rate_calls(analysis, analysis.peaks);
@@ -89,6 +87,7 @@ std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledg
     analysis.launches[id].tensor_core = TensorCoreUse::yes;
     analysis.launches[id].evidence = Evidence::rate;
   }
+  analysis.spans.emplace(static_cast<SpanIndex&&>(ops));
   return analysis;
 }
 

@@ -23,9 +23,11 @@ using PeaksByDevice = ById<DeviceId, std::optional<DevicePeaks>>;
 struct Analysis : CallTable {
   ByWindow<Window> windows;
   std::vector<Stall> stalls;
-  std::vector<DeviceStep> steps;        ///< The numbered windows, in order on each device.
+  std::vector<DeviceStep> steps;  ///< The numbered windows, in order on each device.
+  StepEnds step_ends;
   std::set<SpanId> step_ranges;         ///< The ranges that mark steps.
   std::vector<SlowStep> slowest_steps;  ///< One for each device that has slow steps.
+  std::optional<SpanIndex> spans;       ///< Always there once the analysis is done.
   PeaksByDevice peaks;
   Engine engine = Engine::none;
   bool has_model = false;   ///< Its configuration was given.

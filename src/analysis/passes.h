@@ -120,9 +120,9 @@ struct Timeline {
   ByWindow<Window> windows;
   std::vector<Stall> stalls;
   std::vector<DeviceStep> steps;
+  StepEnds step_ends;
   LaunchCount own_work;
   Nanoseconds end_of_start_up = -max_time;
-  std::map<std::int64_t, LostLead> lost_leads;  ///< At the end of the owned time, by device.
 };
 
 /// Cuts each device's time into a window for each step, and tells where the time of each went.

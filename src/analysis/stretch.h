@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 
 #include "analysis/wall_time.h"
@@ -32,7 +31,6 @@ struct Handover {
   std::optional<StepAnchor> anchor;
   std::size_t most_lead = SIZE_MAX;  ///< See `part_evaluation`.
   Nanoseconds end_of_start_up = -max_time;
-  std::map<std::int64_t, LostLead> lost_leads;  ///< By device.
 
   bool is_first() const { return start == -max_time; }
 };

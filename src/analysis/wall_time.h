@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +13,11 @@
 
 namespace kprof {
 
+/// A kernel starts within this long of its launch, unless it waits for something on the device.
+inline constexpr Nanoseconds launch_latency = 30'000;
+/// A framework takes less than this from one launch to the next, even with stacks being recorded.
+inline constexpr Nanoseconds longest_dispatch = 500'000;
+
 /// What a device does at an instant. Where streams overlap, the first of these that applies decides.
 enum class Use : std::uint8_t {
   compute,
@@ -18,7 +25,7 @@ enum class Use : std::uint8_t {
   copy,
   // It is idle, because the host...
   launch,  ///< cannot launch kernels as fast as they run,
-  sync,    ///< stopped to wait for it, and so let its queue run dry,
+  sync,    ///< has not yet come back from waiting for it,
   data,    ///< is loading data,
   host,    ///< or is busy with something else.
   other,   ///< The next work was already queued, or its launch is not in the trace.
@@ -101,12 +108,17 @@ using ByWindow = ById<WindowId, Item>;
 /// What it takes, besides its window, to judge a numbered step on one device.
 struct DeviceStep {
   WindowId window = absent;
-  Interval on_host{};  ///< With the pause before it.
+  Interval on_host{};     ///< With the pause before it.
+  Nanoseconds start = 0;  ///< Without that.
+  bool follows = false;   ///< It comes straight after the step before: no evaluation or wait for requests.
   bool compiles = false;
   bool updates = false;
   std::size_t launches = 0;
   std::vector<std::size_t> names;  ///< Hashes of their names, for the first and last two steps only.
 };
+
+/// When the host ended each numbered step, margins included, by `Window::process`.
+using StepEnds = std::map<std::int64_t, std::set<Nanoseconds>>;
 
 /// Why a step is slow.
 struct SlowStep {
@@ -126,18 +138,13 @@ struct Culprit {
   std::string source;
 };
 
-/// How much further the host would be, had it not stopped at a sync.
-struct LostLead {
-  Total time = 0;
-  Culprit sync;
-};
-
 /// The idle time in one window that has one cause and one culprit.
 struct Stall : Culprit {
   WindowId window = absent;
   Use cause = Use::other;
   Total duration = 0;
   Total gaps = 0;
+  Total host_wait = 0;  ///< How long the host had waited in those syncs when the device ran dry.
 };
 
 }  // namespace kprof

@@ -1,6 +1,6 @@
 add_executable(kprof
   # The subcommands.
-  bench.cpp completion.cpp diff.cpp doctor.cpp eval.cpp export.cpp gen.cpp pyprof.cpp record.cpp report.cpp
+  bench.cpp completion.cpp diff.cpp doctor.cpp eval.cpp export.cpp gen.cpp pyprof.cpp record.cpp report.cpp whatif.cpp
   # What they share.
   kernel_options.cpp main.cpp output.cpp report_options.cpp terminal.cpp
   usage/help.cpp usage/names.cpp usage/next_words.cpp usage/python_rows.cpp

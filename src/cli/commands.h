@@ -33,6 +33,7 @@ void add_export_command(CLI::App& app);
 void add_pyprof_command(CLI::App& app);
 void add_record_command(CLI::App& app);
 void add_report_command(CLI::App& app);
+void add_whatif_command(CLI::App& app);
 void add_gen_command(CLI::App& app);
 void add_eval_command(CLI::App& app);
 void add_bench_command(CLI::App& app);

@@ -75,10 +75,14 @@ void run(const Options& options) {
       return;
     }
     if (format.name != "html") return format.print(table, screen, out);
-    print_page({.title = fmt::format("{} → {}", shorten(options.before), shorten(options.after)),
-                .sections = {{.rows = table}},
-                .warnings = loader.warnings},
-               out);
+    Page page{.title = fmt::format("{} → {}", shorten(options.before), shorten(options.after)),
+              .lines = std::exchange(table.notes, {}),
+              .warnings = loader.warnings};
+    if (diff.lossy_file.empty())
+      page.sections.push_back(
+          {.kind = PageSection::Kind::waterfall, .rows = parts_of_change(diff, before, after)});
+    page.sections.push_back({.rows = table});
+    print_page(page, out);
   });
   if (const auto failure = options.limit ? gate_failure(before, after, limit) : std::nullopt)
     throw CheckFailed("{}", explain(*failure, limit));

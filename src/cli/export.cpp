@@ -20,11 +20,12 @@ struct Options : ReadOptions {
   std::string output;
   bool force = false;
   std::string format;
+  ChangeOptions changes;
 };
 
-struct Job {
+struct Export {
   // As an aggregate, it crashes under GCC 12 when `output` throws.
-  Job(const Options& given, bool filters_were_given) : options(given), has_filters(filters_were_given) {}
+  Export(const Options& given, bool filters_were_given) : options(given), has_filters(filters_were_given) {}
 
   const Options& options;
   bool has_filters;
@@ -42,18 +43,19 @@ struct Job {
   }
 };
 
-void export_database(Job& job) {
+void export_database(Export& job) {
   if (job.has_filters) throw UsageError("a database holds the whole trace, so it takes no filters");
   job.output.write_database(std::bind_front(write_database, job.only_file()));
 }
 
-void export_timeline(Job& job) {
+void export_timeline(Export& job) {
   job.output.write(std::bind_front(write_perfetto, job.only_file(), job.options.filter));
 }
 
-void export_summary(Job& job) {
+void export_summary(Export& job) {
   Needs needs = summary_file_needs();
   needs.filter = job.options.filter;
+  needs.replay.changes = job.options.changes.parse(job.loader.knowledge.peaks);
   const Digest digest = read_digest(job.loader, job.files, needs);
   job.output.write([&](std::ostream& out) { write_summary_file(digest, out); });
 }
@@ -61,7 +63,7 @@ void export_summary(Job& job) {
 struct ExportFormat {
   std::string_view name;
   std::string_view extensions;
-  void (*write)(Job&);
+  void (*write)(Export&);
 };
 
 constexpr auto formats = std::to_array<ExportFormat>({
@@ -95,11 +97,14 @@ void add_export_command(CLI::App& app) {
   const auto format_names = [] { return usage::names_of(formats); };
   add_option(*command, "--format NAME", options->format,
              usage::one_of(format_names()) + ", whatever the extension", format_names);
+  options->changes.add_to(*command, "For a summary: a change that kprof whatif is to replay from it");
   add_launch_filters(*command, options->filter);
   options->add_to(*command);
   command->callback([options, command] {
     const ExportFormat& format = format_for(*options);
-    Job job(*options, was_given_any_in(*command, filters_group));
+    if (!options->changes.is_empty() && format.write != export_summary)
+      throw UsageError("only a summary takes --change");
+    Export job(*options, was_given_any_in(*command, filters_group));
     format.write(job);
   });
 }

@@ -29,6 +29,7 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   kprof::add_record_command(app);
   kprof::add_report_command(app);
+  kprof::add_whatif_command(app);
   kprof::add_diff_command(app);
   kprof::add_export_command(app);
   kprof::add_pyprof_command(app);

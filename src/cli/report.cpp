@@ -54,6 +54,7 @@ struct Options : ReadOptions {
   std::string view = "op";
   bool advice = false;
   bool idle = false;
+  bool critical_path = false;
   bool files = false;
   std::optional<bool> folds;
   RowOptions rows;
@@ -86,13 +87,22 @@ class Reporter {
     if (format_.name != "table" || names_columns()) return print(table);
     output_.write([&](std::ostream& out) {
       print_advice(digest, screen_, query.top, SIZE_MAX, out);
-      for (const std::string& note : table.notes) out << note << '\n';
+      for (const std::string& note : table.notes)
+        print_wrapped(note, screen_.width.value_or(SIZE_MAX), 2, out);
     });
   }
 
   void idle() {
     const Query query = query_of(idle_view());
     print(idle_view().table(query, read_whole_steps(idle_view(), query)));
+  }
+
+  void critical_path() {
+    const Query query = query_of(critical_path_view());
+    const Digest digest = read_whole_steps(critical_path_view(), query);
+    const Table table = critical_path_view().table(query, digest);
+    if (table.row_count == 0 && !format_.is_for_people) warn({.message = table.notes.front()});
+    print(table);
   }
 
   void files() { print(file_schema.table(file_schema.query(rows_.choice("file", screen_)), files_)); }
@@ -175,8 +185,8 @@ class Reporter {
   Digest read_whole_steps(const View& view, const Query& query) {
     if (options_.filter.names_launches())
       throw UsageError(
-          "--advice and --idle look at whole steps, so only --step, --phase, --rank and --device filter "
-          "them");
+          "--advice, --idle and --critical-path look at whole steps, so only --step, --phase, --rank and "
+          "--device filter them");
     Digest digest = read(view, query);
     if (digest.windows().count == 0) warn({.message = "no step passes the filters"});
     return digest;
@@ -228,6 +238,7 @@ void run(const Options& options, const CLI::App& command) {
   Reporter reporter(options);
   if (options.advice) return reporter.advice();
   if (options.idle) return reporter.idle();
+  if (options.critical_path) return reporter.critical_path();
   if (options.files) return reporter.files();
   const bool wants_rows = was_given_any_in(command, rows_group) || was_given_any_in(command, filters_group);
   if (!wants_rows && options.rows.format().name == "table") return reporter.summary();
@@ -239,15 +250,18 @@ void run(const Options& options, const CLI::App& command) {
 const Schema& schema_asked_for(const CLI::App* command) {
   if (command->count("--advice") > 0) return advice_view().schema;
   if (command->count("--idle") > 0) return idle_view().schema;
+  if (command->count("--critical-path") > 0) return critical_path_view().schema;
   if (command->count("--files") > 0) return file_schema;
   return find_view(usage::last_value(*command->get_option("--by"), "op")).schema;
 }
 
 std::string reference() {
   const auto lines = [](const auto& items) { return usage::help_lines(usage::names_of(items), 22); };
-  return fmt::format("Views:\n{}\nColumns:\n{}\nColumns of --advice:\n{}\nColumns of --idle:\n{}",
-                     lines(all_views()), lines(all_headings()), lines(advice_view().schema.headings),
-                     lines(idle_view().schema.headings));
+  return fmt::format(
+      "Views:\n{}\nColumns:\n{}\nColumns of --advice:\n{}\nColumns of --idle:\n{}\nColumns of "
+      "--critical-path:\n{}",
+      lines(all_views()), lines(all_headings()), lines(advice_view().schema.headings),
+      lines(idle_view().schema.headings), lines(critical_path_view().schema.headings));
 }
 
 }  // namespace
@@ -261,6 +275,7 @@ void add_report_command(CLI::App& app) {
       add_option(*command, "--by VIEW", options->view, "The view (default: op)"),
       command->add_flag("--advice", options->advice, std::string(advice_view().help)),
       command->add_flag("--idle", options->idle, std::string(idle_view().help)),
+      command->add_flag("--critical-path", options->critical_path, std::string(critical_path_view().help)),
       command->add_flag("--files", options->files, "Only list the files that would be read, in order")};
   for (std::size_t i = 0; i < kinds_of_row.size(); ++i) {
     kinds_of_row[i]->group(rows_group);

@@ -125,6 +125,25 @@ Screen RowOptions::screen(const Output& destination) const {
   return result;
 }
 
+void ChangeOptions::add_to(CLI::App& command, const std::string& help) {
+  const auto beginnings = [] {
+    usage::Names names = usage::names_of(replay::change_forms());
+    for (auto& name : names)
+      name.text.resize(std::min(name.text.find_first_of(":="), name.text.size() - 1) + 1);
+    return names;
+  };
+  add_option(command, "--change CHANGE", texts_, help, beginnings)->allow_extra_args(false);
+}
+
+std::vector<replay::Change> ChangeOptions::parse(const PeakTable& peaks) const {
+  auto changes =
+      transformed(texts_, [&](const std::string& text) { return replay::parse_change(text, peaks); });
+  if (std::ranges::count(changes, replay::Change::Kind::device, &replay::Change::kind) > 1)
+    throw UsageError("--change device=NAME can be given only once");
+  std::ranges::sort(changes, {}, &replay::Change::text);
+  return changes;
+}
+
 void add_launch_filters(CLI::App& command, Filter& filter) {
   as_filter(add_option(command, "--op NAME,...", filter.ops, "Op, op class or caller: aten::addmm, conv"))
       ->delimiter(',');

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "aggregate/changes.h"
 #include "aggregate/filter.h"
 #include "analysis/analysis.h"
 #include "cli/commands.h"
@@ -64,6 +65,19 @@ struct RowOptions {
   /// a page what a browser shows at once.
   Choice choice(std::string_view main_columns, const Screen& screen) const;
   Screen screen(const Output& destination) const;
+};
+
+/// --change, any number of times.
+class ChangeOptions {
+ public:
+  void add_to(CLI::App& command, const std::string& help);
+
+  bool is_empty() const { return texts_.empty(); }
+  /// Throws UsageError.
+  std::vector<replay::Change> parse(const PeakTable& peaks) const;
+
+ private:
+  std::vector<std::string> texts_;
 };
 
 /// --op, --kernel, --family, --module, --range and --within.

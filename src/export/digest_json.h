@@ -123,7 +123,7 @@ KPROF_STORE(Window, process, device, step, phase, is_warm_up, is_slow, is_cut_of
             has_first_collective, has_host_collectives, prefill_tokens, decode_tokens, speculates)
 KPROF_STORE(Peaks, fp64, fp32, fp64_tensor, fp32_tensor, tf32, fp16, bf16, fp8, int8, fp4, memory)
 namespace advice {
-KPROF_STORE(Finding, rule, subject, title, evidence, change, module, source, range, saving)
+KPROF_STORE(Finding, rule, subject, title, evidence, change, module, source, range, stake)
 }
 KPROF_STORE(Provenance, start, end, command_start, first_step, last_step, device, launches, duration)
 // NOLINTEND(readability-identifier-naming,performance-unnecessary-copy-initialization)
@@ -166,12 +166,18 @@ void from_json(const nlohmann::json& json, Value& value) {
   for_each_field(value, [&](auto& field, auto i) { restore(json, name_of_field<Value>(i), field); });
 }
 
+namespace replay {
+using kprof::from_json;
+using kprof::to_json;
+}  // namespace replay
+
 // These are stored as the container that they wrap.
 // NOLINTBEGIN(bugprone-macro-parentheses): Type is a type
 #define KPROF_STORE_AS(Type, member)                                                    \
   inline void to_json(nlohmann::json& json, const Type& value) { json = value.member; } \
   inline void from_json(const nlohmann::json& json, Type& value) { json.get_to(value.member); }
 // NOLINTEND(bugprone-macro-parentheses)
+KPROF_STORE_AS(Replays, stored)
 KPROF_STORE_AS(DeviceCounts, by_model)
 KPROF_STORE_AS(IdleTimes, by_name)
 KPROF_STORE_AS(Findings, all)

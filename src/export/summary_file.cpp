@@ -85,6 +85,7 @@ std::vector<std::string> text_of(const Digest& digest) {
 Digest digest_of(const Json& json) {
   Digest digest(summary_file_needs());
   from_json<DigestParts>(json, digest);
+  if (!digest.replays.is_sound()) throw FileError("it is a summary that is damaged");
   json.at("files").get_to(digest.files);
   digest.duration = json.at("duration").get<Total>();
   for (auto& [name, grouping] : digest.groupings) {
@@ -137,7 +138,7 @@ std::string decompressed(std::string_view frame) {
 Needs summary_file_needs() {
   Needs needs = with_all_views(summary_needs());
   needs.parts.insert(typeid(StepCosts));
-
+  needs.replay.has_path = true;
   return needs;
 }
 

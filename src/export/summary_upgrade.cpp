@@ -103,6 +103,29 @@ void upgrade_summary_1(Json& summary) {
   summary["overview"]["has_per_step_tables"] = false;
 }
 
+/// Earlier summaries have no replay, and give each finding a saving that is only a bound.
+void keep_savings(Json& summary) {
+  ProcessReplay replay{.has_only_bounds = true};
+  for (const Json& file : summary.at("files")) {
+    for (const Window& window : file.at("windows").get<std::vector<Window>>()) {
+      ++replay.kept.steps;
+      replay.kept.measured += static_cast<double>(window.length);
+    }
+  }
+  replay.kept.replayed = replay.kept.measured;
+  replay.all = replay.kept;
+  replay.outcomes.push_back({.time = replay.kept.measured});
+  for (Json& merged : summary.at("findings")) {
+    Json& stored = merged.at("finding");
+    stored["stake"] = stored.value("saving", Json(0));
+    merged["best_stake"] = merged.value("best_saving", Json(0));
+    const auto finding = stored.get<advice::Finding>();
+    replay.outcomes.push_back(
+        {.findings = {finding.id()}, .time = replay.kept.measured - static_cast<double>(finding.stake)});
+  }
+  summary["replays"] = StoredReplays{{replay}};
+}
+
 using Texts = std::vector<std::string*>;
 
 /// Adds the texts that have this key, at any depth.
@@ -145,6 +168,7 @@ void shorten_stored_paths(Json& digest) {
 
 void upgrade_summary(Json& summary, std::uint64_t version) {
   if (version == 1) upgrade_summary_1(summary);
+  if (!summary.contains("replays")) keep_savings(summary);
   Costs costs;
   for (const Json& entry : summary.at("step_costs")) {
     if (version == 1) {

@@ -27,11 +27,15 @@ constexpr int most_rounds = 16;
 /// Fewer unwanted steps than this are read rather than skipped. A skip reads as many before its first step.
 constexpr std::ptrdiff_t least_skip = 3;
 
+/// The replay keeps the graphs of the stretches that begin within so many launches of the chosen steps.
+constexpr Total most_replayed_launches = 100'000;
+
 /// All that it takes to read a stretch again.
 struct Plan {
   Bookmark from;
   Handover before;
   std::int64_t rows = 0;
+  bool is_replayed = false;
 };
 
 /// Stretches in a row that share a digest.
@@ -147,10 +151,16 @@ class StretchReader {
       if (!analysis.windows[id].is_margin)
         batch.taken_for_steady.emplace_back(source.file_windows[id], analysis.windows[id].is_steady);
     }
-    add_to(batch.digest, source, {});
+    plans_.back().is_replayed = replayed_launches_ < most_replayed_launches;
+    for (const Call& call : source.own_calls()) {
+      if (needs_.filter.allows(analysis.windows[call.window]))
+        replayed_launches_ += std::ssize(call.launches);
+    }
+    add_to(batch.digest, source, stretch, {});
   }
 
-  void add_to(Digest& digest, const Source& source, Verdicts verdicts) const {
+  void add_to(Digest& digest, const Source& source, std::size_t stretch, Verdicts verdicts) const {
+    verdicts.is_replayed = plans_[stretch].is_replayed;
     Digest part(needs_);
     part.add(source, verdicts);
     digest.merge(std::move(part));
@@ -170,7 +180,7 @@ class StretchReader {
         const WindowId in_file = source.file_windows[id];
         source.analysis.windows[id].is_steady = in_file != absent && judged[in_file].is_steady;
       }
-      add_to(batch.digest, source, verdicts);
+      add_to(batch.digest, source, stretch, verdicts);
     }
   }
 
@@ -232,6 +242,7 @@ class StretchReader {
   bool is_previewed_ = false;
   bool is_skipping_ = false;
   std::int64_t launch_count_ = 0;
+  Total replayed_launches_ = 0;
 
   std::deque<Plan> plans_;
   std::deque<Batch> batches_;

@@ -97,7 +97,8 @@ struct ApiCall {
     begin_capture,
     end_capture,
     async_copy,
-    allocation,  ///< Or a free that is queued on a stream.
+    allocation,   ///< Or a free that is queued on a stream.
+    stream_wait,  ///< It makes a stream wait for an event.
     // These wait for the device.
     copy,
     free,
@@ -163,6 +164,23 @@ constexpr std::string_view name_of(Activity::Kind kind) {
   return std::array{"kernel", "memcpy", "memset", "graph", "host"}[static_cast<std::size_t>(kind)];
 }
 
+/// What a call waits for, or makes a stream wait for, where the profiler tells. The call's kind says which.
+struct Dependency {
+  std::int64_t correlation = absent;  ///< Of the call.
+  std::int64_t process = absent;
+  std::int64_t stream = absent;  ///< That waits, or that the host waits for.
+  // For a wait on an event: the call that recorded it, and on which stream.
+  std::int64_t record = absent;
+  std::int64_t record_stream = absent;
+  bool found_queue_full = false;  ///< The call is a launch that waited for room.
+};
+
+/// In a CUDA graph, one node starts only after another. Either may be a node without work.
+struct GraphEdge {
+  std::int64_t earlier = absent;
+  std::int64_t later = absent;
+};
+
 /// What the framework's allocator held on a GPU, just after it had allocated or freed something.
 struct MemorySample {
   Nanoseconds time = 0;
@@ -204,6 +222,8 @@ struct Trace {
   ById<ApiCallId, ApiCall> api_calls;
   ByLaunch<Activity> activities;
   ById<GeometryId, Geometry> geometries;
+  std::vector<Dependency> dependencies;
+  std::vector<GraphEdge> graph_edges;
   std::vector<MemorySample> memory;
   ById<ArgumentsId, Arguments, std::deque<Arguments>> arguments;  ///< Each distinct list once.
   StringPool strings;

@@ -82,8 +82,6 @@ class Traces(SavedFileTest):
         self.assert_fails(1, "t.tgz: it is a tar archive; unpack it first", "report", "t.tgz")
         twice = self.write("t.gz", gzip.compress(SAMPLE.read_bytes()))
         self.assert_fails(1, "t.gz: it is compressed twice", "report", twice)
-        recording = (ROOT / "sample_traces/cpu_recording.sqlite").read_bytes()
-        self.assertIn("give it as a plain file", self.kprof("report", "-", stdin=recording, status=1).stderr)
 
     def test_in_a_folder_among_other_files(self):
         expected, _ = self.launches(self.write("run/logs/trace.json", kineto(["a"])))

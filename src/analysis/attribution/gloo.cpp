@@ -22,7 +22,7 @@ std::string collective_in(std::string_view name) {
 /// Gloo's threads take a process's collectives in the order in which they were queued.
 class Queue {
  public:
-  explicit Queue(const OpTree& ops) : ops_(ops) {}
+  Queue(const Trace& trace, const SpanIndex& ops) : trace_(trace), ops_(ops) {}
 
   void push(SpanId op) { waiting_.push_back(op); }
 
@@ -30,9 +30,9 @@ class Queue {
     const Span& work = ops_[range];
     drop_overdue(work.start);
     busy_until_ = std::max(busy_until_, work.end);
-    const std::string collective = collective_in(ops_.name_of(range));
+    const std::string collective = collective_in(trace_.name_of(range));
     const auto could_queue = [&](SpanId op) {
-      const std::string asked = collective_in(ops_.name_of(op));
+      const std::string asked = collective_in(trace_.name_of(op));
       return contains(asked, collective) || (collective == "allreduce" && contains(asked, "reducescatter"));
     };
     if (const auto found = std::ranges::find_if(waiting_, could_queue); found != waiting_.end()) {
@@ -53,34 +53,35 @@ class Queue {
       waiting_.pop_front();
   }
 
-  const OpTree& ops_;
+  const Trace& trace_;
+  const SpanIndex& ops_;
   std::deque<SpanId> waiting_;
   SpanId latest_ = absent;
   Nanoseconds busy_until_ = -max_time;
 };
 
 /// NCCL and its like describe each of their calls in an op of their own.
-bool may_queue_for_gloo(const OpTree& ops, SpanId op) {
+bool may_queue_for_gloo(const Trace& trace, const SpanIndex& ops, SpanId op) {
   constexpr std::size_t most_children = 8;
-  return ops[op].kind == Span::Kind::op && ops.name_of(op).starts_with("c10d::") &&
-         !contains(ops.name_of(op), "monitored_barrier") &&
+  return ops[op].kind == Span::Kind::op && trace.name_of(op).starts_with("c10d::") &&
+         !contains(trace.name_of(op), "monitored_barrier") &&
          std::ranges::none_of(ops.children(op, most_children),
-                              [&](SpanId child) { return ops.name_of(child) == "record_param_comms"; });
+                              [&](SpanId child) { return trace.name_of(child) == "record_param_comms"; });
 }
 
 }  // namespace
 
-GlooCalls find_gloo_calls(const Trace& trace, const OpTree& ops) {
+GlooCalls find_gloo_calls(const Trace& trace, const SpanIndex& ops) {
   std::vector<SpanId> spans;
   for (const SpanId i : trace.spans.ids()) {
-    if (is_gloo_work(trace, ops[i]) || may_queue_for_gloo(ops, i)) spans.push_back(i);
+    if (is_gloo_work(trace, ops[i]) || may_queue_for_gloo(trace, ops, i)) spans.push_back(i);
   }
   std::ranges::stable_sort(spans, {},
                            [&](SpanId i) { return std::pair(ops[i].start, is_gloo_work(trace, ops[i])); });
   std::map<std::int64_t, Queue> queues;  // by process
   GlooCalls found;
   for (const SpanId i : spans) {
-    Queue& queue = queues.try_emplace(trace.threads[ops[i].thread].process, ops).first->second;
+    Queue& queue = queues.try_emplace(trace.threads[ops[i].thread].process, trace, ops).first->second;
     if (!is_gloo_work(trace, ops[i])) {
       queue.push(i);
       continue;

@@ -4,7 +4,7 @@
 #include <set>
 #include <string_view>
 
-#include "analysis/op_tree.h"
+#include "trace/span_index.h"
 
 // A collective over gloo has two parts, as a kernel has: an op of c10d queues it and returns, and a range
 // such as "gloo:all_reduce", mostly on another thread, lasts until it is done.
@@ -22,6 +22,6 @@ struct GlooCalls {
   std::set<SpanId> timed_ops;        ///< Those ops, and the ops around them.
 };
 
-GlooCalls find_gloo_calls(const Trace& trace, const OpTree& ops);
+GlooCalls find_gloo_calls(const Trace& trace, const SpanIndex& ops);
 
 }  // namespace kprof

@@ -8,11 +8,6 @@
 namespace kprof {
 namespace {
 
-/// A kernel starts within this long of its launch, unless it waits for something on the device.
-constexpr Nanoseconds launch_latency = 30'000;
-/// A framework takes less than this from one launch to the next, even with stacks being recorded.
-constexpr Nanoseconds longest_dispatch = 500'000;
-
 /// Of two events that overlap, the later one keeps only its rest.
 template <typename Event>
 void sort_and_part(std::vector<Event>& events) {
@@ -114,7 +109,6 @@ void IdleExplainer::explain(const IdleGap& gap) {
 
 void IdleExplainer::explain_idle(IdleGap gap, Interval part) {
   static_cast<Interval&>(gap) = part;
-  if (gap.previous == absent) lost_lead.time = 0;
   Nanoseconds launched = gap.end;
   if (gap.next != absent) {
     const ApiCall* record = trace_.record_of(trace_.activities[gap.next]);
@@ -156,15 +150,10 @@ void IdleExplainer::blame_wait(const IdleGap& gap, const Part& part) {
     return add(gap, Use::host, culprit_at(place_of(call), call.name, call.kind), part.length());
   if (part.end <= timeline_.end_of_start_up) return add(gap, Use::host, culprit_of_wait(call), part.length());
 
-  add(gap, Use::sync, culprit_of_wait(call), part.length());
-  if (gap.start - call.start > lost_lead.time) lost_lead = {gap.start - call.start, culprit_of_wait(call)};
+  add(gap, Use::sync, culprit_of_wait(call), part.length(), std::max<Nanoseconds>(gap.start - call.start, 0));
 }
 
 void IdleExplainer::blame_launching(const IdleGap& gap, Total duration) {
-  const Total after_sync = std::min(duration, lost_lead.time);
-  lost_lead.time -= after_sync;
-  add(gap, Use::sync, lost_lead.sync, after_sync);
-  duration -= after_sync;
   if (duration == 0) return;
   if (gap.next == absent) return add(gap, Use::host, {}, duration);
 
@@ -222,8 +211,9 @@ Culprit IdleExplainer::culprit_at(Place place, StringId name, ApiCall::Kind kind
           text(ops_.name_around(Span::Kind::frame, place))};
 }
 
-void IdleExplainer::add(const IdleGap& gap, Use cause, const Culprit& culprit, Total duration) {
-  if (duration == 0) return;
+void IdleExplainer::add(const IdleGap& gap, Use cause, const Culprit& culprit, Total duration,
+                        Total host_wait) {
+  if (duration == 0 && host_wait == 0) return;
   timeline_.windows[gap.window].time[cause] += duration;
 
   stalls_.resize(timeline_.windows.size());
@@ -237,7 +227,8 @@ void IdleExplainer::add(const IdleGap& gap, Use cause, const Culprit& culprit, T
   Stall& stall = timeline_.stalls[entry->second];
   if (stall.module != culprit.module) stall.module.clear();
   stall.duration += duration;
-  ++stall.gaps;
+  stall.gaps += duration > 0 ? 1 : 0;
+  stall.host_wait += host_wait;
 }
 
 }  // namespace kprof

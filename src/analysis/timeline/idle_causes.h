@@ -24,10 +24,7 @@ struct IdleGap : Interval {
 ///
 ///     host   ──[ .item() waits ]──[ next(loader) ]──────────[launch]
 ///     GPU    [ kernel ]        ·  ·              ·                 ·      [ kernel ]
-///                     |  sync  |* |     data     |     launch      |other |
-///
-/// A sync also costs the host the lead that it had over the GPU. Until that much time has been lost to
-/// launching, such parts (*) count as the sync's too.
+///                     |  sync  |  |     data     |     launch      |other |
 class IdleExplainer {
  public:
   /// It adds to the timeline's windows, stalls and launches.
@@ -36,8 +33,6 @@ class IdleExplainer {
 
   /// A device's gaps must come in order.
   void explain(const IdleGap& gap);
-
-  LostLead lost_lead;  ///< On the device whose gaps are being explained.
 
  private:
   /// An API call or a range that has a bearing on idle time.
@@ -72,7 +67,7 @@ class IdleExplainer {
   Culprit culprit_of_host_work(const Host& host, Interval time) const;
   Culprit culprit_of_wait(const HostEvent& call) const;
   Culprit culprit_at(Place place, StringId name, ApiCall::Kind kind = ApiCall::Kind::other) const;
-  void add(const IdleGap& gap, Use cause, const Culprit& culprit, Total duration);
+  void add(const IdleGap& gap, Use cause, const Culprit& culprit, Total duration, Total host_wait = 0);
 
   const CallTable& table_;
   const Trace& trace_;

@@ -62,12 +62,12 @@ std::vector<Segment> cut_into_segments(const CallTable& table, const Gpu& gpu) {
     segments.push_back({{std::max(work.start, reached), work.end}});
     reached = work.end;
   };
-  for (const Segment& work : works) {
+  for (const Step* previous = nullptr; const Segment& work : works) {
     const Step& step = *work.step;
     if (starts.contains(&step)) take_work_outside_steps(starts.at(&step), work.start);
-    const Step* previous = segments.empty() ? nullptr : segments.back().step;
-    const bool follows = previous && previous->number != absent && previous->number == step.number - 1 &&
+    const bool is_next = previous && previous->number != absent && previous->number == step.number - 1 &&
                          !comes_after_waiting(work, reached);
+    const bool follows = is_next && segments.back().step == previous;
     Nanoseconds start = follows ? reached : std::max(reached, std::min(step.start, work.start));
     // An engine begins a step while the GPU is still at the one before, which the trace may lack.
     if (!follows && is_serving(step.phase) && starts.contains(&step) && starts.at(&step) > start) {
@@ -76,7 +76,8 @@ std::vector<Segment> cut_into_segments(const CallTable& table, const Gpu& gpu) {
       if (first < start) segments.push_back({{first, start}});
     }
     reached = std::max({start, step.end, work.end});
-    segments.push_back({{start, reached}, &step});
+    segments.push_back({{start, reached}, &step, is_next});
+    previous = &step;
   }
   if (gpu.work.contains(nullptr)) take_work_outside_steps(INT64_MAX, max_time);
   return segments;

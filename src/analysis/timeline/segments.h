@@ -25,6 +25,7 @@ struct Gpu {
 /// A piece of a device's time that belongs to one step, or to none if that is null.
 struct Segment : Interval {
   const Step* step = nullptr;
+  bool follows = false;  ///< See `DeviceStep`. Work outside steps may come between.
 };
 
 /// Gives each step its time on the device, in order and without overlaps. The host runs ahead of the GPU, so

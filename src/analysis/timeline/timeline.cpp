@@ -25,7 +25,6 @@ class TimelineBuilder {
     count_lost_launches(lost);
     timeline_.end_of_start_up =
         before.end_of_start_up > -max_time ? before.end_of_start_up : end_of_start_up();
-    timeline_.lost_leads = before.lost_leads;
     IdleExplainer idle(table_, ops, steps_, lost, timeline_);
     for (const auto& [key, gpu] : gpus_) {
       const std::vector<Segment> segments = cut_into_segments(table_, gpu);
@@ -155,11 +154,6 @@ class TimelineBuilder {
     timeline_.windows[window].length += segment.length();
     if (table_.is_host_only()) return;
 
-    // The lead that the host has lost runs on from one stretch's own time into the next's.
-    const bool is_owned = !timeline_.windows[window].is_margin;
-    const auto carried = timeline_.lost_leads.find(gpu.device);
-    if (is_owned && trace_.excerpt && carried != timeline_.lost_leads.end()) idle.lost_lead = carried->second;
-
     for (Nanoseconds now = segment.start; now < segment.end;) {
       while (next_piece_ < pieces_.size() && pieces_[next_piece_].end <= now) ++next_piece_;
       const BusyPiece* piece = next_piece_ < pieces_.size() ? &pieces_[next_piece_] : nullptr;
@@ -175,7 +169,6 @@ class TimelineBuilder {
                     next_piece_ == 0 ? absent : pieces_[next_piece_ - 1].launch,
                     piece && is_of_step(piece->launch, gpu, segment.step)});
     }
-    if (is_owned) timeline_.lost_leads[gpu.device] = idle.lost_lead;
   }
 
   /// Is its call in that step's window, margins aside?
@@ -196,9 +189,15 @@ class TimelineBuilder {
       if (!step || step->number == absent) continue;
       const Nanoseconds since = previous ? previous->end : step->start;
       previous = step;
+      timeline_.step_ends[gpu.process].insert(step->end);
       if (!owned_.holds(step->start)) continue;
       positions[step] = steps.size();
-      steps.push_back({window_of(gpu, step, step->start), {since, step->end}, step->compiles, step->updates});
+      steps.push_back({window_of(gpu, step, step->start),
+                       {since, step->end},
+                       step->start,
+                       segment.follows,
+                       step->compiles,
+                       step->updates});
     }
     const PerName<std::size_t> hashes(trace_.strings, std::hash<std::string_view>());
     auto position = positions.end();

@@ -11,7 +11,7 @@ namespace kprof::usage {
 namespace {
 
 constexpr std::string_view introduction =
-    R"("""The types of rows. `kprof report --help` and `kprof diff --help` say what each column means.
+    R"("""The types of rows. The `--help` of `kprof report`, `whatif` and `diff` says what each column means.
 
 A row has the columns of its view, or those that `columns` names. An unknown figure is None, never 0.
 docs/write_reference.py writes this file from the program's own columns.
@@ -37,10 +37,11 @@ std::string typed_dict(std::string_view name, const std::vector<const Heading*>&
 }  // namespace
 
 std::string python_rows() {
-  return fmt::format("{}{}{}{}{}", introduction, typed_dict("Row", all_headings()),
-                     typed_dict("Finding", advice_view().schema.headings),
-                     typed_dict("Idle", idle_view().schema.headings),
-                     typed_dict("Change", diff_schema().headings));
+  return fmt::format(
+      "{}{}{}{}{}{}{}", introduction, typed_dict("Row", all_headings()),
+      typed_dict("Finding", advice_view().schema.headings), typed_dict("Idle", idle_view().schema.headings),
+      typed_dict("PathRow", critical_path_view().schema.headings),
+      typed_dict("Prediction", prediction_schema().headings), typed_dict("Change", diff_schema().headings));
 }
 
 }  // namespace kprof::usage

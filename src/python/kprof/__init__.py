@@ -5,8 +5,8 @@ Keyword options are the program's, with `_` for `-`: `family="gemm"`, `step=rang
 """
 
 from kprof._program import KprofError, KprofWarning, Regression
-from kprof._reports import advice, diff, idle, report
-from kprof.rows import Change, Finding, Idle, Row
+from kprof._reports import advice, critical_path, diff, idle, report, whatif
+from kprof.rows import Change, Finding, Idle, PathRow, Prediction, Row
 
 __all__ = [
     "Change",
@@ -14,10 +14,14 @@ __all__ = [
     "Idle",
     "KprofError",
     "KprofWarning",
+    "PathRow",
+    "Prediction",
     "Regression",
     "Row",
     "advice",
+    "critical_path",
     "diff",
     "idle",
     "report",
+    "whatif",
 ]

@@ -73,7 +73,9 @@ def argument_of(file: str, paths: Sequence[Path]) -> int:
     return next(i for i, folder in enumerate(folders) if os.path.join(file, "").startswith(folder))
 
 
-def rows_from_cluster(client: Client, paths: Sequence[Path], options: Mapping[str, Option]) -> list[Any]:
+def rows_from_cluster(
+    client: Client, command: str, paths: Sequence[Path], options: Mapping[str, Option]
+) -> list[Any]:
     listed = rows_of("report", paths, {"files": True})
     files = [File(row["file"].removesuffix(row["name"]) or os.getcwd(), row["name"]) for row in listed]
     for_workers: dict[str, Option] = {name: options.get(name) for name in FILTERS}
@@ -82,6 +84,9 @@ def rows_from_cluster(client: Client, paths: Sequence[Path], options: Mapping[st
     for name in ("model", "capture"):
         for_workers[name] = absolute(options.get(name))
     for_merge = {name: value for name, value in options.items() if name not in for_workers}
+    if command == "whatif":  # each replays the changes, and the merge picks that replay
+        for_workers["change"] = options.get("change")
+        for_merge["peaks"] = for_workers["peaks"]
 
     with tempfile.TemporaryDirectory(prefix="kprof-") as scratch:
         # The summaries lie as their traces were named, since that bears on which are of one run.
@@ -98,4 +103,4 @@ def rows_from_cluster(client: Client, paths: Sequence[Path], options: Mapping[st
         if not folders:
             raise KprofError(f"none of the {len(files)} files is a trace that can be read", 1)
         # The program reads a folder in the order of the numbers.
-        return rows_of("report", [folders[argument] for argument in sorted(folders)], for_merge)
+        return rows_of(command, [folders[argument] for argument in sorted(folders)], for_merge)

@@ -1,0 +1,45 @@
+#include "analysis/replay/host_waits.h"
+
+#include <algorithm>
+
+#include "analysis/attribution/gloo.h"
+#include "analysis/replay/streams.h"
+#include "analysis/timeline/segments.h"
+
+namespace kprof::replay {
+
+bool waits_for_copy(const ApiCall& call, const Activity& copy) {
+  if (call.kind == ApiCall::Kind::copy) return copy.start <= call.end + clock_skew;
+  if (call.kind != ApiCall::Kind::async_copy) return false;
+  return copy.copy.is_pageable ? copy.start <= call.end
+                               : end_of(copy) <= call.end && call.end - call.start > longest_dispatch;
+}
+
+std::vector<GlooWork> find_gloo_work(const Analysis& analysis, const std::set<ThreadId>& threads) {
+  const Trace& trace = analysis.trace;
+  std::vector<GlooWork> found;
+  if (std::ranges::none_of(analysis.windows, &Window::has_host_collectives)) return found;
+  for (const auto& [span, queuer] : find_gloo_calls(trace, *analysis.spans).queuers) {
+    if (queuer == absent || !threads.contains(trace.spans[queuer].thread)) continue;
+    const Span& op = trace.spans[queuer];
+    found.push_back({span, {op.thread, std::clamp(trace.spans[span].start, op.start, op.end)}});
+  }
+  std::ranges::stable_sort(found, {}, [](const GlooWork& work) { return work.queued.time; });
+  return found;
+}
+
+/// Gloo's thread may note the end only after it has woken the other.
+std::optional<Interval> wait_for_gloo(const std::vector<HostOp>& ops, Interval work) {
+  auto next = std::ranges::upper_bound(ops, work.end, {}, &HostOp::start);
+  std::optional<Interval> longest;
+  for (; next != ops.begin() && (next == ops.end() || next->start >= work.end - longest_dispatch); --next) {
+    const Nanoseconds resumed = next == ops.end() ? work.end : next->start;
+    const Interval wait{next[-1].end, std::min(resumed, work.end)};
+    const Nanoseconds off_by =
+        resumed > work.end ? resumed - work.end - longest_dispatch : work.end - resumed;
+    if (wait.length() > std::max<Nanoseconds>(off_by, longest ? longest->length() : 0)) longest = wait;
+  }
+  return longest;
+}
+
+}  // namespace kprof::replay

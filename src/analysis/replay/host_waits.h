@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "analysis/replay/graph.h"
+
+namespace kprof::replay {
+
+/// Does the call that launches a copy return only when that has run, or nearly?
+bool waits_for_copy(const ApiCall& call, const Activity& copy);
+
+/// A collective that gloo runs on a thread of its own.
+struct GlooWork {
+  SpanId span;
+  Place queued;
+};
+
+/// Those that these threads queued, in that order.
+std::vector<GlooWork> find_gloo_work(const Analysis& analysis, const std::set<ThreadId>& threads);
+
+/// No record tells that a thread waits for gloo. It is taken to if it is in no op as the work ends, and has
+/// been in none for longer than it stays so. Gives that wait, or nothing.
+std::optional<Interval> wait_for_gloo(const std::vector<HostOp>& ops, Interval work);
+
+}  // namespace kprof::replay

@@ -1,0 +1,213 @@
+#include "analysis/replay/sketch.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/lists.h"
+
+namespace kprof::replay {
+namespace {
+
+/// A time, as it follows from some ports: what it would be if each alone were as measured.
+class Terms {
+ public:
+  /// One that comes to have more than half of so many becomes a row, and so one port.
+  static constexpr int capacity = 12;
+
+  Terms() = default;
+  Terms(std::int32_t port, double time) : size_(1) { terms_.front() = {port, time}; }
+
+  bool is_large() const { return size_ > capacity / 2; }
+  auto begin() const { return terms_.begin(); }
+  auto end() const { return terms_.begin() + size_; }
+
+  /// Neither may be large.
+  void take_later(const Terms& other, double lag) {
+    for (const auto& [port, time] : other) {
+      const auto own = std::ranges::find(terms_.begin(), terms_.begin() + size_, port, &Term::port);
+      if (own == end()) terms_[size_++] = {port, never};
+      own->time = std::max(own->time, time + lag);
+    }
+  }
+
+ private:
+  struct Term {
+    std::int32_t port;
+    double time;
+  };
+  std::array<Term, capacity> terms_{};
+  int size_ = 0;
+};
+
+class Sketcher {
+ public:
+  Sketcher(const Graph& graph, const Run& step, const Scenario& scenario)
+      : graph_(graph), step_(step), scenario_(scenario) {}
+
+  Sketch run() && {
+    double background = 0;
+    std::array<Terms, 2> exits;
+    for (const TaskId id : step_.tasks) {
+      const Task& task = graph_.tasks[id];
+      const Terms start = start_of(id);
+      const double factor = scenario_.factor_of(task);
+      Terms& end = ends_.emplace_back();
+      if (task.kind == Task::Kind::collective) {
+        sketch_.rows.push_back(static_cast<std::int32_t>(sketch_.row_ends.size()));
+        sketch_.factors.push_back(factor);
+        end = {add_row(start, time_of(task.start)), time_of(task.end())};
+      } else {
+        double duration = static_cast<double>(task.duration) * factor;
+        if (scenario_.is_in_background(task)) background += std::exchange(duration, 0);
+        end.take_later(start, duration);
+      }
+      if (id == step_.host_exit) exits[host] = end;
+      if (id >= step_.last_step && !task.is_on_host()) take_later(exits[device], end, 0);
+    }
+    take_later(exits[host], {host, background}, 0);
+    if (graph_.is_host_only) exits[device] = exits[host];
+    for (const Side side : {host, device}) add_row(exits[side], time_of(step_.out[side]));
+    return std::move(sketch_);
+  }
+
+ private:
+  double time_of(Nanoseconds time) const { return static_cast<double>(time - step_.in[host]); }
+
+  Terms start_of(TaskId id) {
+    const auto as_measured = [&](const Task& task, Nanoseconds time) {
+      return Terms(task.is_on_host() ? host : device, time_of(time));
+    };
+    if (graph_.edges_of(id).empty()) return as_measured(graph_.tasks[id], graph_.tasks[id].start);
+    Terms start;
+    for (const Edge& edge : graph_.edges_of(id)) {
+      const double lag = scenario_.lag_of(edge);
+      if (lag == never) continue;
+      const int place = static_cast<int>(edge.from) - static_cast<int>(step_.tasks.first);
+      const Task& earlier = graph_.tasks[edge.from];
+      take_later(start, place < 0 ? as_measured(earlier, earlier.end()) : ends_[place], lag);
+    }
+    return start;
+  }
+
+  void take_later(Terms& terms, const Terms& other, double lag) {
+    terms.take_later(other, lag);
+    if (terms.is_large()) terms = {add_row(terms, 0), 0};
+  }
+
+  /// Gives its port.
+  std::int32_t add_row(const Terms& terms, double measured) {
+    for (const auto& [port, time] : terms) {
+      sketch_.ports.push_back(port);
+      sketch_.offsets.push_back(time - measured);
+    }
+    sketch_.row_ends.push_back(static_cast<std::int32_t>(sketch_.ports.size()));
+    return Sketch::first_row_port + static_cast<std::int32_t>(sketch_.row_ends.size()) - 1;
+  }
+
+  const Graph& graph_;
+  const Run& step_;
+  const Scenario& scenario_;
+  std::vector<Terms> ends_;
+  Sketch sketch_;
+};
+
+std::vector<TaskId> collectives_in(const Graph& graph, const Run& run) {
+  std::vector<TaskId> found;
+  for (const TaskId id : run.tasks) {
+    if (graph.tasks[id].kind == Task::Kind::collective) found.push_back(id);
+  }
+  return found;
+}
+
+void add_legs(SharedStep& shared, const Graph& graph, const Run& step,
+              const std::vector<TaskId>& collectives) {
+  const Scenario unchanged;
+  const Replay replay(graph, step, unchanged);
+  std::map<PathName, std::int32_t> places;
+  const auto add = [&](Leg& leg, const PathName& name, double time) {
+    leg.names.push_back(cached(places, name, [&] {
+      shared.names.push_back(name);
+      return static_cast<std::int32_t>(places.size());
+    }));
+    leg.times.push_back(time);
+  };
+  const auto port_of = [&](TaskId task) {
+    if (task < step.tasks.first || graph.tasks[task].kind != Task::Kind::collective)
+      return std::int32_t{graph.tasks[task].is_on_host() ? host : device};
+    return Sketch::first_row_port +
+           static_cast<std::int32_t>(std::ranges::lower_bound(collectives, task) - collectives.begin());
+  };
+  const auto add_leg_to = [&](TaskId task, bool is_its_start) {
+    Leg& leg = shared.legs.emplace_back();
+    if (task == absent) return;
+    leg.from = port_of(task);
+    if (leg.from >= Sketch::first_row_port && !is_its_start) return;
+    std::vector<PathStep> path = replay.leg_to(task);
+    if (is_its_start) {
+      add(leg, {"collective", std::string(graph.strings[graph.tasks[task].name])}, 0);
+      path.front().duration = 0;
+    }
+    leg.from = path.back().edge ? port_of(path.back().edge->from) : device;
+    PathTimes times;
+    add_path(times, graph, path);
+    for (const auto& [name, time] : times) add(leg, name, time);
+  };
+  for (const TaskId collective : collectives) add_leg_to(collective, true);
+  for (const Side side : {host, device}) add_leg_to(replay.exit(side), false);
+}
+
+}  // namespace
+
+bool Sketch::is_sound(std::size_t collectives) const {
+  if (row_ends.size() < 2 || ports.size() != offsets.size() || rows.size() != collectives ||
+      factors.size() != collectives || std::ranges::adjacent_find(rows, std::greater_equal()) != rows.end() ||
+      (!rows.empty() && (rows.front() < 0 || rows.back() >= std::ssize(row_ends) - 2)))
+    return false;
+  std::int32_t term = 0;
+  for (std::int32_t port = first_row_port; const std::int32_t end : row_ends) {
+    if (end < term || end > std::ssize(ports)) return false;
+    for (; term < end; ++term) {
+      if (ports[term] < 0 || ports[term] >= port) return false;
+    }
+    ++port;
+  }
+  return true;
+}
+
+bool SharedStep::is_sound() const {
+  const auto is_time = [](Nanoseconds time) { return time >= -max_time && time <= max_time; };
+  for (std::int32_t port = Sketch::first_row_port; const Leg& leg : legs) {
+    const bool is_collective = port - Sketch::first_row_port < std::ssize(ends);
+    const auto is_name = [&](std::int32_t name) { return name >= 0 && name < std::ssize(names); };
+    if (leg.from < 0 ||
+        leg.from >= std::min<std::int64_t>(port++, Sketch::first_row_port + std::ssize(ends)) ||
+        leg.names.size() != leg.times.size() || !std::ranges::all_of(leg.names, is_name) ||
+        (is_collective && leg.names.empty()))
+      return false;
+  }
+  return number >= absent && number <= max_time && ends.size() == durations.size() &&
+         (legs.empty() || legs.size() == ends.size() + 2) && std::ranges::all_of(ends, is_time) &&
+         std::ranges::all_of(durations, is_time) && std::ranges::all_of(in, is_time) &&
+         std::ranges::all_of(out, is_time);
+}
+
+Sketch sketch_of(const Graph& graph, const Run& step, const Scenario& scenario) {
+  return Sketcher(graph, step, scenario).run();
+}
+
+std::size_t count_collectives(const Graph& graph, const Run& run) {
+  return collectives_in(graph, run).size();
+}
+
+SharedStep shared_step_of(const Graph& graph, const Run& step, bool with_legs) {
+  SharedStep shared{step.number, step.is_alone, step.in, step.out};
+  const std::vector<TaskId> collectives = collectives_in(graph, step);
+  for (const TaskId id : collectives) {
+    shared.ends.push_back(graph.tasks[id].end());
+    shared.durations.push_back(graph.tasks[id].duration);
+  }
+  if (with_legs) add_legs(shared, graph, step, collectives);
+  return shared;
+}
+
+}  // namespace kprof::replay
