@@ -66,9 +66,7 @@ Table parts_of_change(const Diff& diff, const Digest& before, const Digest& afte
   }
   if (rest != 0) parts.push_back({"all else", rest});
   parts.push_back({"After", new_step});
-  Table table = schema.table(schema.query(), std::move(parts));
-  table.notes = {"Where the change of the mean step came from."};
-  return table;
+  return schema.table(schema.query(), std::move(parts));
 }
 
 }  // namespace kprof

@@ -131,12 +131,12 @@ class TableView {
 
 function savingOf(finding, index) {
   if (finding.saving_ns === null) return ['not priced'];
-  const soFar = index > 0 && finding.cumulative_ns !== null;
-  return [
-    'up to', html('strong', {style: 'color:var(--ink)'}, textOf(finding.saving_ns)),
-    `${textOf(finding.saving_share)} of the time`,
-    soFar ? html('div', {}, `${textOf(finding.cumulative_ns)} with the above`) : null
-  ];
+  const strong = (text) => html('strong', {style: 'color:var(--ink)'}, text);
+  const alone = valueOf(finding.saving_share) < 0.001 ?
+      [strong('Nothing'), 'by itself'] :
+      ['up to', strong(textOf(finding.saving_ns)), `${textOf(finding.saving_share)} of the time`];
+  const isAfterOthers = index > 0 && finding.cumulative_share !== null;
+  return [...alone, isAfterOthers ? html('div', {}, `${textOf(finding.cumulative_share)} with the above`) : null];
 }
 
 function findingsList(table, timeline) {
@@ -161,7 +161,7 @@ function contentOf({title, kind, table, roofs}, width, isAlone, timeline) {
 function showPage(page) {
   document.title = page.title;
   const main = html('main');
-  const isAlone = page.sections.length === 1 || page.sections.every((section) => !section.title);
+  const isAlone = page.sections.length === 1 || page.sections[0].kind === 'waterfall';
   const idOf = (section) => section.title.toLowerCase().replaceAll(' ', '-') || null;
   const warnings = html(
       'details', {class: 'warnings', open: page.warnings.length <= 2 ? '' : null},

@@ -181,7 +181,7 @@ void tell(PassesByLength by_length, Adviser& adviser) {
     }
     adviser.report(
         {"unfused_attention", pool.subject(), title, evidence_of(adviser, passes, is_misaligned), change},
-        passes.claim);
+        passes.claim, {Remedy::Kind::fewer_launches});
   }
 }
 

@@ -99,7 +99,7 @@ void tell_chains(const Chains& chains, Adviser& adviser) {
                    adviser.count_per_step(chains.count, "chain", "chains"),
                    human_share(share_of(time, whole)), costliest),
        how_to_fuse(adviser.setup())},
-      chains.claim);
+      chains.claim, {Remedy::Kind::fewer_launches});
 }
 
 /// From "Optimizer.step#AdamW.step".

@@ -110,7 +110,8 @@ struct DeviceStep {
   WindowId window = absent;
   Interval on_host{};     ///< With the pause before it.
   Nanoseconds start = 0;  ///< Without that.
-  bool follows = false;   ///< It comes straight after the step before: no evaluation or wait for requests.
+  Nanoseconds start_on_device = 0;
+  bool follows = false;  ///< It comes straight after the step before: no evaluation or wait for requests.
   bool compiles = false;
   bool updates = false;
   std::size_t launches = 0;

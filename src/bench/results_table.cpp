@@ -52,7 +52,7 @@ const SchemaOf<Row> schema("bench", {
      [](const Row& r) { return whole(r.race.vendor_first_ns); }},
     {{"calls", "Calls", Unit::count, "In the trace"}, [](const Row& r) { return whole(static_cast<double>(r.result.calls)); }},
     {{"traced_ns", "Traced", Unit::duration, "The mean time of one of those"}, [](const Row& r) { return whole(r.result.traced_ns); }},
-    {{"saving_ns", "Saves a step", Unit::time_change, "Projected, and only on the traced device; it is negative for a loss"},
+    {{"saving_ns", "Kernel time saved", Unit::time_change, "Per step, projected, and only on the traced device; kprof whatif tells what the step gains"},
      [](const Row& r) { return r.result.saving_ns ? Cell(Total{std::llround(*r.result.saving_ns)}) : Cell(); }},
     {{"device", "Device", Unit::text, "What ran it"}, [](const Row& r) { return Cell(r.device.name); }},
     {{"threads", "Threads", Unit::count, "On a CPU"},

@@ -79,9 +79,9 @@ void run(const Options& options) {
               .lines = std::exchange(table.notes, {}),
               .warnings = loader.warnings};
     if (diff.lossy_file.empty())
-      page.sections.push_back(
-          {.kind = PageSection::Kind::waterfall, .rows = parts_of_change(diff, before, after)});
-    page.sections.push_back({.rows = table});
+      page.sections.push_back({"Where the mean step changed", PageSection::Kind::waterfall,
+                               parts_of_change(diff, before, after)});
+    page.sections.push_back({.title = "The work", .rows = table});
     print_page(page, out);
   });
   if (const auto failure = options.limit ? gate_failure(before, after, limit) : std::nullopt)

@@ -28,7 +28,7 @@ TEST_F(Advice, VolumesAreToldTheirOwnFormat) {
 }
 
 TEST_F(Advice, SequencesAreToldNoFormatAlsoInTheBackwardPass) {
-  const Finding found = only_finding("layout_conversions", [&] {
+  const Priced found = only_finding("layout_conversions", [&] {
     convolve(p, "aten::conv1d", "");
     convolve(p, "aten::convolution_backward",
              "bf16[1,8,4] bf16[1,8,4] bf16[8,8,1] [0] [1] [0] [1] 0 [0] 1 [1,1,0]");
@@ -46,14 +46,14 @@ TEST_F(Advice, AModelOfMixedRanksIsNotConvertedWhole) {
 }
 
 TEST_F(Advice, PaddingGainsNoMoreThanItWidensTheLoads) {
-  const Finding found = only_finding(
+  const Priced found = only_finding(
       "misaligned", [&] { p.run("aten::mm", "bf16[20,100000] bf16[100000,604]", "nvjet_tst", 8 * ms); });
   EXPECT_EQ(saved_us(found), 4000);  // 604 allows loads of 4 elements in place of 8
 }
 
 TEST_F(Advice, WithoutARooflineGemmsKeepHalfTheirTime) {
   p.trace().devices.front() = {.name = "Unlisted GPU"};
-  const std::vector<Finding> found = advice_for([&] {
+  const std::vector<Priced> found = advice_for([&] {
     p.run("aten::mm", "bf16[8000,1000] bf16[1000,50257]", "nvjet_tst", 8 * ms);
     p.attention(1000);
   });
@@ -63,7 +63,7 @@ TEST_F(Advice, WithoutARooflineGemmsKeepHalfTheirTime) {
 }
 
 TEST_F(Advice, ARateFromAGuessIsMarked) {
-  const Finding found = only_finding("misaligned", [&] {
+  const Priced found = only_finding("misaligned", [&] {
     p.run("aten::mm", "?[8000,1000] ?[1000,50257]", "ampere_bf16_s16816gemm_bf16_128x128_nn", 5 * ms);
   });
   EXPECT_HAS(found.evidence, "runs at ~161 TFLOP/s, where an aligned one here reaches 896");
@@ -125,7 +125,7 @@ TEST(CollectiveAdvice, PointsAtAStragglerOrAsksForThePeers) {
 
 TEST_F(Advice, AGpuTooOldForTritonIsNotToldToCompile) {
   p.trace().devices.front().architecture = {Vendor::nvidia, 6, 1};
-  const std::vector<Finding> found = advice_for([&] {
+  const std::vector<Priced> found = advice_for([&] {
     p.streaming("aten::neg"), p.streaming("aten::exp");
     p.tiny_kernels(200 * us);
   });
@@ -151,7 +151,7 @@ TEST(AdviceWithoutPyTorch, NamesNoneOfItsOptions) {
 }
 
 TEST_F(Advice, AServingEngineCapturesItsOwnGraphs) {
-  const Finding found = only_finding(
+  const Priced found = only_finding(
       "launch_bound", [&] { p.op("vllm::unified_attention", "", [&] { p.tiny_kernels(100 * us); }); });
   EXPECT_HAS(found.change, "Have the engine capture");
 }
@@ -178,7 +178,7 @@ TEST(OptimizerAdvice, NamesOnlyASwitchThatItHasAndThatIsOff) {
 }
 
 TEST_F(Advice, ALoaderThatUsesTheGpuCannotSimplyGetWorkers) {
-  const Finding found = only_finding("data_loading", [&] {
+  const Priced found = only_finding("data_loading", [&] {
     p.range("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", [&] {
       p.pause(4 * ms);
       p.run("aten::flip", "", "k", us);

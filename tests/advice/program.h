@@ -7,7 +7,7 @@
 #include <ostream>
 #include <stdexcept>
 
-#include "advice/advice.h"
+#include "aggregate/predictions.h"
 #include "core/text.h"
 #include "tests/support/scene.h"
 
@@ -19,9 +19,14 @@ inline constexpr Nanoseconds ms = 1000 * us;
 using Names = std::vector<std::string>;
 
 inline std::ostream& operator<<(std::ostream& out, const Finding& f) {
-  return out << fmt::format("{}, {} ns: {}. {}. In '{}', '{}', '{}'\n", f.title, f.saving, f.evidence,
+  return out << fmt::format("{}, {} ns: {}. {}. In '{}', '{}', '{}'\n", f.title, f.stake, f.evidence,
                             f.change, f.module, f.source, f.range);
 }
+
+struct Priced : Finding {
+  std::optional<Total> saving;
+  std::optional<Total> saving_so_far;
+};
 
 struct Part {
   const Analysis* analysis;
@@ -81,8 +86,17 @@ class Program : public Scene {
 
   /// It ends the program.
   const Analysis& analysis() {
-    if (!analysis_) analysis_.emplace(analyse(knowledge_));
-    return *analysis_;
+    if (!source_) source_.emplace("test", analyse(knowledge_));
+    return source_->analysis;
+  }
+  /// What the replay makes of the findings, from the greatest saving down.
+  std::vector<Priced> priced() {
+    advice();
+    const Digest digest({parts_of<Findings, Replays>()}, source_.value());
+    std::vector<Priced> all;
+    for (const PricedFinding& each : priced_findings(digest, Job(digest)))
+      all.push_back({each.merged->finding, each.saving, each.saving_so_far});
+    return all;
   }
   /// Also checks that the windows, surveyed one by one, give the same.
   std::vector<Finding> advice() {
@@ -96,36 +110,41 @@ class Program : public Scene {
 
  private:
   Knowledge knowledge_;
-  std::optional<Analysis> analysis_;
+  std::optional<Source> source_;
 };
 
 class Advice : public testing::Test {
  protected:
   /// The findings for one step of `body` after some healthy work.
-  std::vector<Finding> advice_for(const Scene::Body& body) {
+  std::vector<Priced> advice_for(const Scene::Body& body) {
     p.step(1, [&] {
       p.healthy_work();
       body();
     });
-    return p.advice();
+    return p.priced();
   }
   Names rules_for(const Scene::Body& body) {
     Names rules;
     for (const Finding& finding : advice_for(body)) rules.push_back(finding.rule);
     return rules;
   }
-  Finding only_finding(std::string_view rule, const Scene::Body& body) {
-    const std::vector<Finding> findings = advice_for(body);
+  Priced only_finding(std::string_view rule, const Scene::Body& body) {
+    const std::vector<Priced> findings = advice_for(body);
     EXPECT_EQ(findings.size(), 1U);
     EXPECT_EQ(findings.at(0).rule, rule);
     return findings.at(0);
   }
 
+  Priced finding_of(std::string_view rule, const Scene::Body& body) {
+    const std::vector<Priced> findings = advice_for(body);
+    return findings.at(std::ranges::find(findings, rule, &Finding::rule) - findings.begin());
+  }
+
   Program p;
 };
 
-inline std::int64_t saved_us(const Finding& finding) {
-  return static_cast<std::int64_t>((finding.saving + us / 2) / us);
+inline std::int64_t saved_us(const Priced& finding) {
+  return static_cast<std::int64_t>((finding.saving.value() + us / 2) / us);
 }
 
 #define EXPECT_HAS(text, part) EXPECT_TRUE(contains(text, part)) << (text)

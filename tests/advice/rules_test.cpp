@@ -10,7 +10,7 @@ namespace kprof::advice {
 namespace {
 
 TEST_F(Advice, UnfusedAttentionTakesItsMisalignmentAndItsPlace) {
-  const Finding found = only_finding("unfused_attention", [&] {
+  const Priced found = only_finding("unfused_attention", [&] {
     for (const char* module : {"GPT.blocks.0.attn", "GPT.blocks.1.attn"})
       p.span(Span::Kind::module, module,
              [&] { p.span(Span::Kind::frame, "model.py:7", [&] { p.attention(1001); }); });
@@ -23,7 +23,7 @@ TEST_F(Advice, UnfusedAttentionTakesItsMisalignmentAndItsPlace) {
 }
 
 TEST_F(Advice, UnfusedAttentionIncludesItsBackwardPass) {
-  const Finding found = only_finding("unfused_attention", [&] {
+  const Priced found = only_finding("unfused_attention", [&] {
     p.attention(1000);
     p.op("SoftmaxBackward0", "", [&] { p.run("aten::_softmax_backward_data", "", "k", 700 * us); }).sequence =
         2;
@@ -33,7 +33,7 @@ TEST_F(Advice, UnfusedAttentionIncludesItsBackwardPass) {
 }
 
 TEST_F(Advice, AttentionAtLengthsThatVaryIsOneFinding) {
-  const Finding found = only_finding("unfused_attention", [&] {
+  const Priced found = only_finding("unfused_attention", [&] {
     for (int length = 900; length < 1000; ++length) p.attention(length);
   });
   EXPECT_EQ(found.title, "Unfused attention at 100 sequence lengths, from 900 to 999");
@@ -41,7 +41,7 @@ TEST_F(Advice, AttentionAtLengthsThatVaryIsOneFinding) {
 }
 
 TEST_F(Advice, MisalignedSizesThatVaryAreOneFindingBesideALargeOne) {
-  const std::vector<Finding> found = advice_for([&] {
+  const std::vector<Priced> found = advice_for([&] {
     p.run("aten::mm", "bf16[8000,1000] bf16[1000,50257]", "nvjet_tst", 70 * ms);
     for (int n = 1001; n < 1200; n += 2)
       p.run("aten::mm", fmt::format("bf16[800,800] bf16[800,{}]", n), "nvjet_tst", ms);
@@ -52,7 +52,7 @@ TEST_F(Advice, MisalignedSizesThatVaryAreOneFindingBesideALargeOne) {
 }
 
 TEST_F(Advice, APlaceIsNamedOnlyIfItHasMuchOfTheTime) {
-  const Finding found = only_finding("launch_bound", [&] {
+  const Priced found = only_finding("launch_bound", [&] {
     p.range("decode", [&] {
       for (int line = 0; line < 9; ++line)
         p.span(Span::Kind::frame, fmt::format("model.py:{}", line), [&] { p.tiny_kernels(100 * us); });
@@ -72,7 +72,7 @@ TEST_F(Advice, AClassifiersSoftmaxIsNoAttention) {
 }
 
 TEST_F(Advice, MisalignedNamesTheSizeAndWhatToPadItTo) {
-  const Finding found = only_finding(
+  const Priced found = only_finding(
       "misaligned", [&] { p.run("aten::mm", "bf16[8000,1000] bf16[1000,50257]", "nvjet_tst", 5 * ms); });
   EXPECT_EQ(found.title, "Misaligned dimension, n=50257");
   EXPECT_HAS(found.change, "Pad 50257 to 50264");
@@ -80,7 +80,7 @@ TEST_F(Advice, MisalignedNamesTheSizeAndWhatToPadItTo) {
 }
 
 TEST_F(Advice, MisalignedTrustsAKernelsNameWhereThereAreNoShapes) {
-  const Finding found = only_finding("misaligned", [&] {
+  const Priced found = only_finding("misaligned", [&] {
     p.run("aten::mm", "", "cutlass_80_tensorop_bf16_s16816gemm_bf16_128x128_nn_align1", ms);
     p.run("aten::mm", "", "cutlass_80_tensorop_i16832gemm_s8_128x128_tn_align16", ms);
   });
@@ -98,7 +98,7 @@ TEST_F(Advice, AnOddNumberOfRowsOrAnOddSizeThatRunsWellIsNotMisaligned) {
 constexpr std::string_view f32_gemm = "f32[4000,4000] f32[4000,4000]";
 
 TEST_F(Advice, F32OffTensorCores) {
-  const Finding found = only_finding(
+  const Priced found = only_finding(
       "f32_off_tensor_cores", [&] { p.run("aten::mm", f32_gemm, "ampere_sgemm_128x64_nn", 1500 * us); });
   EXPECT_HAS(found.change, "set_float32_matmul_precision");
   EXPECT_EQ(saved_us(found), 1500 - 128);
@@ -129,7 +129,7 @@ TEST(AdviceWithoutTensorCores, LeavesF32Alone) {
 }
 
 TEST_F(Advice, LayoutConversions) {
-  const Finding found = only_finding("layout_conversions", [&] {
+  const Priced found = only_finding("layout_conversions", [&] {
     p.op("aten::cudnn_convolution", "", [&] {
       p.launch("cudnn::nchwToNhwcKernel", 100 * us);
       p.launch("sm90_xmma_fprop_implicit_gemm_bf16bf16", ms);
@@ -145,7 +145,7 @@ TEST_F(Advice, ASlightConversionIsNotWorthTelling) {
 }
 
 TEST_F(Advice, FusableChains) {
-  const Finding found = only_finding("fusable_chains", [&] {
+  const Priced found = only_finding("fusable_chains", [&] {
     for (const char* op : {"aten::neg", "aten::exp", "aten::sqrt"}) p.streaming(op);
   });
   EXPECT_HAS(found.evidence, "neg → exp → sqrt");
@@ -162,7 +162,7 @@ TEST_F(Advice, LoneOpsAndCompiledOnesAreNoChain) {
 }
 
 TEST_F(Advice, UnfusedOptimizer) {
-  const Finding found = only_finding("unfused_optimizer", [&] {
+  const Priced found = only_finding("unfused_optimizer", [&] {
     p.range("Optimizer.step#AdamW.step", [&] {
       for (const char* op : {"aten::_foreach_lerp_", "aten::_foreach_sqrt", "aten::_foreach_addcdiv_"})
         p.run(op, "", "k", 100 * us);
@@ -183,7 +183,7 @@ TEST_F(Advice, AFusedOptimizerIsLeftAlone) {
 }
 
 TEST_F(Advice, ZeroedGradients) {
-  const Finding found = only_finding("zeroed_gradients", [&] {
+  const Priced found = only_finding("zeroed_gradients", [&] {
     p.range("Optimizer.zero_grad#SGD.zero_grad",
             [&] { p.streaming("aten::zero_"), p.streaming("aten::zero_"); });
   });
@@ -195,7 +195,7 @@ TEST_F(Advice, OtherZerosAreNoGradients) {
 }
 
 TEST_F(Advice, TooFewBlocks) {
-  const Finding found =
+  const Priced found =
       only_finding("too_few_blocks", [&] { p.launch("my_scan", ms).geometry.grid = {5, 2, 1}; });
   EXPECT_HAS(found.evidence, "10 blocks for 100 multiprocessors");
   EXPECT_EQ(saved_us(found), 900);
@@ -207,7 +207,7 @@ TEST_F(Advice, AFullGridOrAnUnknownOneHasEnoughBlocks) {
 }
 
 TEST_F(Advice, PageableCopies) {
-  const Finding found = only_finding("pageable_copies", [&] { p.copy("Memcpy HtoD (Pageable -> Device)"); });
+  const Priced found = only_finding("pageable_copies", [&] { p.copy("Memcpy HtoD (Pageable -> Device)"); });
   EXPECT_HAS(found.evidence, "at 10.0 GB/s");
   EXPECT_EQ(saved_us(found), 500);
 }
@@ -237,8 +237,8 @@ TEST(AdviceWithoutSteps, DoesNotMindLoadingTheModel) {
 }
 
 TEST_F(Advice, OnlyTheExposedPartOfACollectiveCounts) {
-  const Finding found = only_finding("exposed_collectives",
-                                     [&] { *p.launch("ncclDevKernel_AllReduce_Sum", ms).start -= 600 * us; });
+  const Priced found = only_finding("exposed_collectives",
+                                    [&] { *p.launch("ncclDevKernel_AllReduce_Sum", ms).start -= 600 * us; });
   EXPECT_EQ(found.title, "Exposed all_reduce");
   EXPECT_EQ(saved_us(found), 400);
 }
@@ -259,7 +259,7 @@ TEST_F(Advice, TheRemedyForASyncFollowsItsCulprit) {
 }
 
 TEST_F(Advice, ASyncOutsideAnyOpIsPlacedByItsRange) {
-  const Finding found = only_finding("host_syncs", [&] {
+  const Priced found = only_finding("host_syncs", [&] {
     p.range("log items", [&] { p.wait("cudaDeviceSynchronize"); });
     p.tiny_kernels(22 * us);
   });
@@ -268,7 +268,7 @@ TEST_F(Advice, ASyncOutsideAnyOpIsPlacedByItsRange) {
 }
 
 TEST_F(Advice, AStepThatUsesGraphsIsNotToldToUseThem) {
-  const Finding found = only_finding("launch_bound", [&] {
+  const Priced found = only_finding("launch_bound", [&] {
     p.launch("k", ms).in_graph = true;
     p.tiny_kernels(200 * us);
   });
@@ -276,7 +276,7 @@ TEST_F(Advice, AStepThatUsesGraphsIsNotToldToUseThem) {
 }
 
 TEST_F(Advice, ASlowOpOnTheHostCanSaveAllItsTime) {
-  const Finding found = only_finding("host_work", [&] {
+  const Priced found = only_finding("host_work", [&] {
     p.op("aten::unflatten_dense_tensors", "", [&] { p.pause(9 * ms); }), p.healthy_work();
   });
   EXPECT_HAS(found.change, "slow on the host");
@@ -288,7 +288,7 @@ TEST_F(Advice, AHiddenCollectiveCostsNothing) {
 }
 
 TEST_F(Advice, HostSyncs) {
-  const Finding found = only_finding("host_syncs", [&] {
+  const Priced found = only_finding("host_syncs", [&] {
     p.op("aten::item", "", [&] { p.wait(); });
     p.tiny_kernels(22 * us);
   });
@@ -301,7 +301,7 @@ TEST_F(Advice, ASyncThatLeavesNoGapCostsNothing) {
 }
 
 TEST_F(Advice, LaunchBound) {
-  const Finding found = only_finding("launch_bound", [&] { p.tiny_kernels(100 * us); });
+  const Priced found = only_finding("launch_bound", [&] { p.tiny_kernels(100 * us); });
   EXPECT_HAS(found.evidence, "median kernel of 2.00 µs");
   EXPECT_EQ(saved_us(found), 2000 - 1000 - 19 * 2 + 1);
 }
@@ -313,7 +313,7 @@ TEST_F(Advice, TinyKernelsThatAreQueuedInTimeAreNotLaunchBound) {
 constexpr std::string_view loader = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__";
 
 TEST_F(Advice, DataLoading) {
-  const Finding found =
+  const Priced found =
       only_finding("data_loading", [&] { p.range(loader, [&] { p.pause(4 * ms); }), p.healthy_work(); });
   EXPECT_HAS(found.change, "num_workers above 0");
   EXPECT_EQ(saved_us(found), 3000);
@@ -324,7 +324,7 @@ TEST_F(Advice, LoadingBehindComputeCostsNothing) {
 }
 
 TEST_F(Advice, HostWorkCanHideOnlyBehindWhatTheGpuHasLeftToDo) {
-  const Finding found =
+  const Priced found =
       only_finding("host_work", [&] { p.range("decode", [&] { p.pause(9 * ms); }), p.healthy_work(); });
   EXPECT_HAS(found.evidence, "100% of it in decode");
   EXPECT_HAS(found.change, "would save all 8.00 ms per step");
@@ -335,7 +335,7 @@ TEST_F(Advice, HostWorkBehindComputeCostsNothing) {
   EXPECT_EQ(rules_for([&] { p.range("decode", [&] { p.pause(900 * us); }), p.healthy_work(); }), Names{});
 }
 
-TEST(Savings, AreRankedAndNeverAddUpToMoreThanTheTimeThatIsNotHealthy) {
+TEST(Savings, AreRankedAndTogetherGrowButLeaveTheHealthyWork) {
   EXPECT_TRUE(rc::check([] {
     Program p;
     const std::vector<Scene::Body> faults{
@@ -358,11 +358,14 @@ TEST(Savings, AreRankedAndNeverAddUpToMoreThanTheTimeThatIsNotHealthy) {
            *rc::gen::container<std::vector<std::size_t>>(rc::gen::inRange<std::size_t>(0, faults.size())))
         faults[i]();
     });
-    const std::vector<Finding> findings = p.advice();
-    Total left = p.analysis().windows.at(0).length;
-    for (const Finding& finding : findings) left -= finding.saving;
-    RC_ASSERT(static_cast<Nanoseconds>(left) >= ms);
-    RC_ASSERT(std::ranges::is_sorted(findings, std::greater(), &Finding::saving));
+    const std::vector<Priced> findings = p.priced();
+    for (const Priced& finding : findings) {
+      RC_ASSERT(finding.saving.has_value() && finding.saving <= finding.saving_so_far);
+      RC_ASSERT(static_cast<Nanoseconds>(p.analysis().windows.at(0).length - finding.saving_so_far.value()) >=
+                ms);
+    }
+    RC_ASSERT(std::ranges::is_sorted(findings, std::greater(), &Priced::saving));
+    RC_ASSERT(std::ranges::is_sorted(findings, {}, &Priced::saving_so_far));
   }));
 }
 

@@ -184,7 +184,7 @@ TEST(Survey, CountsABackwardPassWhoseForwardPassIsInAnotherStep) {
         2;
     p.wait();
   });
-  EXPECT_EQ(saved_us(p.advice().at(0)), 2200 - 26);
+  EXPECT_EQ((p.advice().at(0).stake + us / 2) / us, 2200 - 26);
 }
 
 TEST(Survey, ShowsTheMedianKernelAsIfItHadKeptEveryDuration) {

@@ -15,7 +15,7 @@ kprof_python_test(test_names_are_data.py)
 kprof_python_test(test_outputs.py)
 kprof_python_test(test_users_files.py)
 kprof_python_test(test_checkpointing.py)
-foreach(file test_captures.py test_model_costs.py test_serving_steps.py)
+foreach(file test_captures.py test_model_costs.py test_serving_steps.py test_whatif.py)
   kprof_python_test(${file})
 endforeach()
 

@@ -83,6 +83,23 @@ class Traces(SavedFileTest):
         twice = self.write("t.gz", gzip.compress(SAMPLE.read_bytes()))
         self.assert_fails(1, "t.gz: it is compressed twice", "report", twice)
 
+    def test_sqlite_compressed_or_piped(self):
+        recording = ROOT / "sample_traces/cpu_recording.sqlite"
+        self.kprof("export", SAMPLE, "-o", "export.sqlite")
+        scratch = {"TMPDIR": str((self.folder / self.write("tmp/.keep", "")).parent)}
+        for plain in (recording, self.folder / "export.sqlite"):
+            expected, packed = self.rows(plain, "op,duration_ns"), gzip.compress(plain.read_bytes())
+            for limit in ("4GiB", "200KiB"):
+                options = ("op,duration_ns", "--memory-limit", limit)
+                self.assertEqual(self.rows(self.write("run/t.sqlite.gz", packed), *options, env=scratch), expected)
+            self.assertEqual(self.rows("run", "op,duration_ns", env=scratch), expected)
+            for content in (plain.read_bytes(), packed):
+                self.assertEqual(self.rows("-", "op,duration_ns", stdin=content, env=scratch), expected)
+        self.assertEqual([path.name for path in (self.folder / "tmp").iterdir()], [".keep"])
+        self.assertIn("cut short", self.kprof("report", self.write("cut.gz", packed[:-9])).stderr)
+        run = self.kprof("report", "run/t.sqlite.gz", env={"TMPDIR": "/missing"}, status=1)
+        self.assertIn("TMPDIR", run.stderr)
+
     def test_in_a_folder_among_other_files(self):
         expected, _ = self.launches(self.write("run/logs/trace.json", kineto(["a"])))
         for hidden in (".DS_Store", "__MACOSX/._trace.json", ".git/config", "capture_traces/bs_8.json"):

@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "aggregate/predictions.h"
 #include "reports/pages/summary.h"
 #include "reports/tables/views.h"
 #include "tests/fuzz/targets.h"
@@ -25,6 +26,8 @@ void print_reports(const Digest& digest) {
   print_summary(digest, {.width = 100}, out);
   for (const View* view : {&advice_view(), &idle_view()})
     find_format("csv").print(view->table(view->schema.query(), digest), {}, out);
+  if (const View& path = critical_path_view(); !Job(digest).has_only_bounds())
+    print_terminal(path.table(path.schema.query(), digest), {}, out);
   for (const View& view : all_views()) {
     if (view.is_grouped()) print_terminal(view.table(view.schema.query(), digest), {}, out);
   }

@@ -56,6 +56,11 @@ class Cluster(CommandTest):
         }
         self.assertEqual(kprof.report(JOB, client=self.client, **options), kprof.report(JOB, **options))
         self.assertEqual(kprof.advice(JOB, client=self.client), kprof.advice(JOB))
+        self.assertEqual(kprof.critical_path(JOB, client=self.client), kprof.critical_path(JOB))
+        for change in (None, "data=0", ["graphs", "family:gemm=0.5", "advice:unfused_attention"]):
+            self.assertEqual(kprof.whatif(JOB, change, client=self.client), kprof.whatif(JOB, change))
+        with self.assertRaisesRegex(kprof.KprofError, "matches nothing.*op:aten::addmm=F"):
+            kprof.whatif(JOB, "op:conv2d=0", client=self.client)
         with self.assertRaisesRegex(kprof.KprofError, "the families are"):
             kprof.report(JOB, client=self.client, family="matmul")
 

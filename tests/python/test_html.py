@@ -3,10 +3,14 @@
 import json
 import shutil
 import unittest
+from functools import partial
 
 from harness import JOB, ROOT, SAMPLE, CommandTest, kineto
 from playwright.sync_api import sync_playwright
+from simulated_job import SIDE, Job
 
+F32_PRODUCT = {"Input Dims": [[4096, 2048], [2048, 4096]], "Input type": ["float", "float"]}
+PIXEL = "([x, y]) => [...document.querySelector('canvas').getContext('2d').getImageData(x, y, 1, 1).data]"
 CONTRAST = """() => {
   const luminance = (colour) => {
     const linear = colour.match(/\\d+/g).map((c) => ((c / 255 + 0.055) / 1.055) ** 2.4);
@@ -129,13 +133,86 @@ class Page(CommandTest):
         self.assertEqual(page.locator("#planted").count(), 0)
         self.assertIn(name[:-1], self.column(page, "#ops", 1)[0])
         self.assertIn(name[:-1], page.title())
+        page.locator("canvas").press("ArrowDown")
+        self.assertIn(name[:-1], page.inner_text(".tip"))
+
+    def timeline(self):
+        """A product of 6 ms hides a sort of 4 ms, and then the host loads data for 2 ms."""
+
+        def step(r, _):
+            r.run("aten::mm", 6000, kernel="ampere_sgemm_128x64_nn", **F32_PRODUCT)
+            r.run("aten::sort", 4000, SIDE)
+            r.item()
+            r.load(2000)
+
+        page = self.open("report", Job(step).write(self.folder / "job"))
+        page.locator("canvas").scroll_into_view_if_needed()
+        return page
+
+    def place(self, page, row, part):
+        """Where that part of a row of the timeline is, on its canvas."""
+        return {"x": 128 + part * (page.locator("canvas").bounding_box()["width"] - 128), "y": 30 + 28 * row}
+
+    def pixel(self, page, place, below=0):
+        return page.evaluate(PIXEL, [place["x"], place["y"] + below])
+
+    def test_the_timeline_tells_what_is_under_the_pointer_and_marks_the_path(self):
+        page = self.timeline()
+        for row, text, is_critical in (
+            (2, r"aten::mm\s+ampere_sgemm_128x64_nn\s+6.00 ms, 58.7% of its roofline, on the critical path$", True),
+            (3, r"aten::sort\s+sort\s+4.00 ms$", False),
+        ):
+            place = self.place(page, row, 0.3)
+            page.locator("canvas").hover(position=place)
+            self.assertRegex(page.inner_text(".tip"), text)
+            self.assertEqual(self.pixel(page, place, 14) == [179, 38, 30, 255], is_critical)
+
+    def test_the_timeline_zooms_and_moves_by_mouse_and_by_keyboard(self):
+        page = self.timeline()
+        canvas, middle = page.locator("canvas"), self.place(page, 1, 0.5)
+        canvas.dblclick(position=self.place(page, 1, 0.99))
+        self.assertIn("2.68 ms of 8.05 ms", page.inner_text("#timeline .tools"))
+        canvas.hover(position=middle)
+        self.assertIn("DataLoader", page.inner_text(".tip"))
+        canvas.drag_to(canvas, source_position=self.place(page, 1, 0.1), target_position=self.place(page, 1, 0.9))
+        canvas.hover(position=middle)
+        self.assertIn("cudaStreamSynchronize", page.inner_text(".tip"))
+        page.get_by_role("button", name="Whole step").click()
+        for key in ("ArrowDown", "ArrowDown", "ArrowDown"):
+            canvas.press(key)
+        self.assertIn("aten::mm", page.inner_text(".tip"))
+        canvas.press("+")
+        self.assertIn("4.02 ms of 8.05 ms", page.inner_text("#timeline .tools"))
+
+    def test_a_finding_lights_up_what_it_acts_on(self):
+        page = self.timeline()
+        product, sort, loader = (self.place(page, *at) for at in ((2, 0.45), (3, 0.45), (1, 0.999)))
+        for title, lit in (("f32 matrix work", product), ("waits for data", loader)):
+            button = page.locator("#advice li", has_text=title).get_by_role("button")
+            button.click()
+            self.assertEqual([place for place in (product, sort, loader) if self.pixel(page, place)[3] > 200], [lit])
+        button.click()
+        self.assertEqual(self.pixel(page, sort)[3], 255)
+
+    def test_the_parts_of_a_diff_lead_from_one_step_to_the_other(self):
+        def step(r, _, mm, load):
+            r.run("aten::mm", mm, **F32_PRODUCT)
+            r.item()
+            r.load(load)
+
+        runs = [Job(partial(step, mm=mm, load=load)) for mm, load in ((6000, 2000), (7000, 500))]
+        page = self.open("diff", *(run.write(self.folder / str(i)) for i, run in enumerate(runs)))
+        self.assertRegex(
+            "|".join(page.locator(".part title").all_text_contents()),
+            r"^Before: 8\.03 ms\|mm .*: \+1\.00 ms\|waiting for data: -1\.50 ms\|After: 7\.53 ms$",
+        )
 
     def test_its_size_does_not_follow_the_launches(self):
-        sizes = []
-        for launches in (100, 20_000):
-            self.open("report", self.write("t.json", kineto(["k"] * launches)))
-            sizes.append((self.folder / "page.html").stat().st_size)
-        self.assertLess(sizes[1], sizes[0] + 500)
+        for launches in (100_000, 20_000):
+            page = self.open("report", self.write("t.json", kineto(["k"] * launches)))
+            self.assertLess((self.folder / "page.html").stat().st_size, 500_000)
+        page.locator("canvas").press("ArrowDown")
+        self.assertIn("in all, of which this is the longest", page.inner_text(".tip"))
         page = self.open("report", "t.json", "--by", "launch")
         self.assertIn("15,000 more rows are left out", page.inner_text("main"))
         page.get_by_role("button", name="Show more").click()

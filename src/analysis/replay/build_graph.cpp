@@ -95,7 +95,8 @@ std::optional<GraphStep> step_for_all(const Analysis& analysis, const ByWindow<b
     time.end = std::max(time.end, first.span == absent ? max_time : trace.spans[first.span].end);
   }
   if (time.start > time.end) return std::nullopt;
-  return GraphStep{{time.start, analysis.next ? analysis.owned.end : time.end}, absent, time.start};
+  return GraphStep{
+      {time.start, analysis.next ? analysis.owned.end : time.end}, absent, time.start, time.start};
 }
 
 std::vector<GraphStep> chosen_steps(const Analysis& analysis, const ByWindow<bool>& chosen,
@@ -105,7 +106,7 @@ std::vector<GraphStep> chosen_steps(const Analysis& analysis, const ByWindow<boo
     const Window& window = analysis.windows[step.window];
     if (window.process != process || !chosen[step.window]) continue;
     by_number.try_emplace(window.step, Interval{step.start, step.on_host.end}, window.step,
-                          std::min(step.on_host.start, step.start), step.follows);
+                          std::min(step.on_host.start, step.start), step.start_on_device, step.follows);
   }
   const auto found = std::views::values(by_number);
   std::vector<GraphStep> steps(found.begin(), found.end());
@@ -134,12 +135,14 @@ class GraphBuilder {
     if (begin == max_time) return;
     host_.emplace(graph_, analysis_, launching_threads_, cuts_, Place{absent, begin});
     gloo_ = find_gloo_work(analysis_, launching_threads_);
-    if (!gloo_.empty()) ops_ = host_ops(graph_, analysis_);
     for (const ApiCall& call : trace_.api_calls) {
       if (call.kind == ApiCall::Kind::stream_wait && all_threads_.contains(call.thread)) {
         waits_.push({{call.start, call.start}, call.thread, &call});
       } else if (call.always_waits() && !call.is_copy() && launching_threads_.contains(call.thread)) {
         waits_.push({{call.start, call.end}, call.thread, &call});
+      } else if (waits_for_others(call)) {
+        if (const auto wait = wait_beside({call.start, call.end}))
+          waits_.push({{std::max(wait->start, call.start), wait->end}, absent, &call});
       }
     }
     for (const Launched& each : launches_) {
@@ -174,7 +177,9 @@ class GraphBuilder {
     if (const auto ends = analysis_.step_ends.find(graph_.process); ends != analysis_.step_ends.end())
       cuts_ = ends->second;
     for (const DeviceStep& step : analysis_.steps) {
-      if (analysis_.windows[step.window].process == graph_.process) cuts_.insert(step.start);
+      if (analysis_.windows[step.window].process != graph_.process) continue;
+      cuts_.insert(step.start);
+      if (!step.follows && step.start < step.start_on_device) late_starts_.insert(step.start_on_device);
     }
     for (const GraphStep& step : graph_.steps) {
       if (step.number != absent) continue;
@@ -186,6 +191,19 @@ class GraphBuilder {
   const Dependency* dependency_of(const ApiCall& call) const {
     const auto found = dependencies_.find(call.correlation);
     return found == dependencies_.end() ? nullptr : found->second;
+  }
+
+  /// An engine's thread that launches nothing waits for each step's result, and the launching one for that.
+  bool waits_for_others(const ApiCall& call) const {
+    return call.kind >= ApiCall::Kind::stream_sync && call.end - call.start > longest_dispatch &&
+           !all_threads_.contains(call.thread) && !launching_threads_.empty() &&
+           trace_.process_of(call.thread) == trace_.process_of(*launching_threads_.begin());
+  }
+
+  /// The time in which the host waits for another thread's work, if it does.
+  std::optional<Interval> wait_beside(Interval work) {
+    if (!busy_times_) busy_times_ = busy_times(analysis_, launching_threads_);
+    return wait_for_other_thread(*busy_times_, work);
   }
 
   /// Does what the host did besides launching, until a time.
@@ -226,10 +244,7 @@ class GraphBuilder {
                                     {false, absent, trace_.threads[span.thread].id},
                                     host_->last(),
                                     {work.queued.time, work.queued.time}});
-    std::optional<Interval> wait = wait_for_gloo(ops_, {span.start, span.end});
-    if (!wait) return;
-    wait->start = std::max(wait->start, host_->loads_until(wait->end));
-    if (wait->length() > 0 && wait->end > host_->now())
+    if (const auto wait = wait_beside({span.start, span.end}); wait && wait->end > host_->now())
       waits_.push({*wait, work.queued.thread, nullptr, {id, Edge::Kind::event, true}});
   }
 
@@ -241,7 +256,8 @@ class GraphBuilder {
                              .launch = each.launch,
                              .kind = kind_of(activity, analysis_.launches[each.launch])},
                     .stream = {false, activity.device, activity.stream},
-                    .idle_before = each.idle_before};
+                    .idle_before = each.idle_before,
+                    .follows_unseen_work = late_starts_.contains(*activity.start)};
     const bool is_launchers = record && launching_threads_.contains(record->thread);
     const bool blocks = is_launchers && waits_for_copy(*record, activity);
     const bool is_new_call = record && record != last_record_;
@@ -260,6 +276,7 @@ class GraphBuilder {
     if (record) std::tie(work.host, work.launched) = std::pair(host_->last(), launched_);
 
     const TaskId id = streams_.add(work);
+    host_->note_launch(id);
     if (blocks) waits_.push({{record->start, record->end}, record->thread, nullptr, {id, Edge::Kind::sync}});
     if (is_new_call) queue_.push_back(id);
     if (record) last_record_ = record;
@@ -276,7 +293,9 @@ class GraphBuilder {
     if (is_recorded || end_of_earlier(nearly_full) > call.start) {
       const TaskId maker = streams_.last_done(work.stream, launched_.start);
       if (maker == absent || graph_.tasks[maker].end() <= call.start + usual_launch_call) return false;
-      host_->work_until({call.thread, call.start + usual_launch_call}, work.task.launch);
+      const Nanoseconds after_wait = launched_.start - graph_.tasks[maker].end();
+      host_->work_until({call.thread, call.start + std::max<Nanoseconds>(usual_launch_call - after_wait, 0)},
+                        work.task.launch);
       host_->wait(std::array{Edge{maker, Edge::Kind::full_queue, !is_recorded}},
                   {call.thread, launched_.start});
       host_->work_until({call.thread, launched_.start}, work.task.launch);
@@ -302,13 +321,14 @@ class GraphBuilder {
   std::set<ThreadId> all_threads_;
   std::set<ThreadId> launching_threads_;
   std::set<Nanoseconds> cuts_;
+  std::set<Nanoseconds> late_starts_;  // of steps that a device begins after the host, with none before them
   std::unordered_map<std::int64_t, const Dependency*> dependencies_;
   std::optional<HostChain> host_;
   Streams streams_{graph_, trace_};
   std::priority_queue<Wait, std::vector<Wait>, EndsLater> waits_;
   std::vector<GlooWork> gloo_;
   std::size_t next_gloo_ = 0;
-  std::vector<HostOp> ops_;
+  std::optional<std::vector<Interval>> busy_times_;
   std::vector<TaskId> queue_;  // the first task of each launch call so far
   const ApiCall* last_record_ = nullptr;
   Interval launched_{};  // of that call

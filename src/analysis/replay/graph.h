@@ -96,7 +96,8 @@ struct HostOp : Interval {
 struct GraphStep : Interval {
   std::int64_t number = absent;
   Nanoseconds since = 0;  ///< The end of the step before.
-  bool follows = false;   ///< See `DeviceStep`.
+  Nanoseconds start_on_device = 0;
+  bool follows = false;  ///< See `DeviceStep`.
 };
 
 struct Graph {

@@ -52,11 +52,6 @@ void HostChain::find_loads(const std::set<ThreadId>& threads) {
   }
 }
 
-Nanoseconds HostChain::loads_until(Nanoseconds time) const {
-  const Load* load = last_begun(loads_, time);
-  return load ? load->end : -max_time;
-}
-
 void HostChain::work_until(Place place, LaunchId launch) {
   while (now_ < place.time) {
     while (next_cut_ != cuts_.end() && *next_cut_ <= now_) ++next_cut_, has_just_launched_ = false;
@@ -67,6 +62,9 @@ void HostChain::work_until(Place place, LaunchId launch) {
       continue;
     }
     if (next_load_ < loads_.size()) end.time = std::min(end.time, loads_[next_load_].start);
+    if (waits_unseen(end.time))
+      wait(std::array{Edge{last_to_end_, Edge::Kind::sync, true}},
+           {end.thread, graph_.tasks[last_to_end_].end()});
     const bool launches = end.time == place.time && launch != absent;
     const Task::Kind kind = kind_of_work(end);
     const bool is_dispatch = kind == Task::Kind::host && launches && has_just_launched_ &&
@@ -74,6 +72,18 @@ void HostChain::work_until(Place place, LaunchId launch) {
     add(is_dispatch ? Task::Kind::dispatch : kind, end, launches ? launch : absent);
   }
   has_just_launched_ |= launch != absent;
+}
+
+void HostChain::note_launch(TaskId task) {
+  if (last_to_end_ == absent || graph_.tasks[task].end() > graph_.tasks[last_to_end_].end())
+    last_to_end_ = task;
+}
+
+/// A host that goes on just as the devices have run dry was polling, or in a sync that the trace lacks.
+bool HostChain::waits_unseen(Nanoseconds until) const {
+  if (last_to_end_ == absent || until - now_ <= longest_dispatch) return false;
+  const Nanoseconds done = graph_.tasks[last_to_end_].end();
+  return done <= until && until - done <= std::min(launch_latency, (until - now_) / 100);
 }
 
 void HostChain::load_until(const Load& load, Place place) {

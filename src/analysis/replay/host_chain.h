@@ -18,14 +18,14 @@ class HostChain {
 
   TaskId last() const { return last_; }
   Nanoseconds now() const { return now_; }
-  /// Until when the host last loaded data, by a time. It is later than that time if it still does.
-  Nanoseconds loads_until(Nanoseconds time) const;
 
   void work_until(Place place, LaunchId launch = absent);
   /// The host waits for those tasks, and is back from that at `place`.
   void wait(std::span<const Edge> awaited, Place place);
   /// The host's next task cannot start before that one has ended.
   void hold(Edge edge) { held_.push_back(edge); }
+  /// Tells it of each task for a device, for the waits that no call shows.
+  void note_launch(TaskId task);
 
  private:
   struct Load : Interval {
@@ -35,6 +35,7 @@ class HostChain {
 
   void find_loads(const std::set<ThreadId>& threads);
   void load_until(const Load& load, Place place);
+  bool waits_unseen(Nanoseconds until) const;
   Task::Kind kind_of_work(Place end) const;
   void add(Task::Kind kind, Place end, LaunchId launch = absent);
 
@@ -48,6 +49,7 @@ class HostChain {
   ById<ThreadId, LaneId> lanes_;
   std::vector<Edge> held_;
   TaskId last_ = absent;
+  TaskId last_to_end_ = absent;  // on the devices
   TaskId last_wait_for_workers_ = absent;
   Nanoseconds now_;
   bool has_just_launched_ = false;

@@ -4,7 +4,9 @@
 
 #include "analysis/attribution/gloo.h"
 #include "analysis/replay/streams.h"
+#include "analysis/steps/range_names.h"
 #include "analysis/timeline/segments.h"
+#include "core/per_name.h"
 
 namespace kprof::replay {
 
@@ -28,12 +30,28 @@ std::vector<GlooWork> find_gloo_work(const Analysis& analysis, const std::set<Th
   return found;
 }
 
-/// Gloo's thread may note the end only after it has woken the other.
-std::optional<Interval> wait_for_gloo(const std::vector<HostOp>& ops, Interval work) {
-  auto next = std::ranges::upper_bound(ops, work.end, {}, &HostOp::start);
+std::vector<Interval> busy_times(const Analysis& analysis, const std::set<ThreadId>& threads) {
+  const PerName<bool> is_loader(analysis.trace.strings, loads_data);
+  std::vector<Interval> times;
+  for (const ApiCall& call : analysis.trace.api_calls) {
+    if (threads.contains(call.thread)) times.push_back({call.start, call.end});
+  }
+  for (const SpanId id : analysis.trace.spans.ids()) {
+    const Span& span = analysis.trace.spans[id];
+    const bool counts = span.kind == Span::Kind::op ? analysis.spans->parent(id) == absent
+                                                    : span.kind == Span::Kind::range && is_loader[span.name];
+    if (counts && threads.contains(span.thread)) times.push_back({span.start, span.end});
+  }
+  join_overlaps(times);
+  return times;
+}
+
+/// The other thread may note the end only after it has woken this one.
+std::optional<Interval> wait_for_other_thread(const std::vector<Interval>& busy, Interval work) {
+  auto next = std::ranges::upper_bound(busy, work.end, {}, &Interval::start);
   std::optional<Interval> longest;
-  for (; next != ops.begin() && (next == ops.end() || next->start >= work.end - longest_dispatch); --next) {
-    const Nanoseconds resumed = next == ops.end() ? work.end : next->start;
+  for (; next != busy.begin() && (next == busy.end() || next->start >= work.end - longest_dispatch); --next) {
+    const Nanoseconds resumed = next == busy.end() ? work.end : next->start;
     const Interval wait{next[-1].end, std::min(resumed, work.end)};
     const Nanoseconds off_by =
         resumed > work.end ? resumed - work.end - longest_dispatch : work.end - resumed;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -19,8 +20,11 @@ struct GlooWork {
 /// Those that these threads queued, in that order.
 std::vector<GlooWork> find_gloo_work(const Analysis& analysis, const std::set<ThreadId>& threads);
 
-/// No record tells that a thread waits for gloo. It is taken to if it is in no op as the work ends, and has
-/// been in none for longer than it stays so. Gives that wait, or nothing.
-std::optional<Interval> wait_for_gloo(const std::vector<HostOp>& ops, Interval work);
+/// When those threads are in an op, an API call or a loader.
+std::vector<Interval> busy_times(const Analysis& analysis, const std::set<ThreadId>& threads);
+
+/// No record tells that a thread waits for another's work. It is taken to if it is not busy as that ends, and
+/// has not been for longer than it stays so. Gives that wait, or nothing.
+std::optional<Interval> wait_for_other_thread(const std::vector<Interval>& busy, Interval work);
 
 }  // namespace kprof::replay

@@ -10,9 +10,14 @@ Side side_of(const Task& task) { return task.is_on_host() ? host : device; }
 
 double between(Nanoseconds from, Nanoseconds to) { return static_cast<double>(to - from); }
 
+/// As in the timeline, a pause in which the devices do nothing belongs to the step after it.
+Nanoseconds start_of_lone(const GraphStep& step) {
+  return step.start_on_device < step.start ? step.since : step.start;
+}
+
 /// A step up to its last launch, or on the CPU to its end. Nothing if it has no such task.
 std::optional<Run> ending_of(const Graph& graph, const GraphStep& step, bool is_alone) {
-  const TaskId first = graph.after(is_alone ? step.start : step.since);
+  const TaskId first = graph.after(is_alone ? start_of_lone(step) : step.since);
   Run run{.tasks = {first, graph.after(step.end)},
           .last_step = first,
           .out = {-max_time, -max_time},
@@ -32,21 +37,6 @@ std::optional<Run> ending_of(const Graph& graph, const GraphStep& step, bool is_
   if (run.out[device] == -max_time) return std::nullopt;
   if (run.host_exit == absent) run.out[host] = step.start;
   return run;
-}
-
-/// The devices begin a step when the host has, and they are done with what was queued before it.
-std::array<Nanoseconds, 2> start_of_lone_step(const Graph& graph, const Run& run, Nanoseconds begun) {
-  Nanoseconds free = begun;
-  Nanoseconds first_kernel = run.out[device];
-  for (const TaskId id : run.tasks) {
-    if (graph.tasks[id].is_on_host() || graph.is_host_only || graph.edges_of(id).empty()) continue;
-    if (graph.tasks[id].kind == Task::Kind::kernel)
-      first_kernel = std::min(first_kernel, graph.tasks[id].start);
-    const Edge& edge = graph.edges_of(id).front();
-    if (edge.kind == Edge::Kind::order && graph.tasks[edge.from].issued <= begun + 1)
-      free = std::max(free, graph.tasks[edge.from].end());
-  }
-  return {begun, std::max(begun, std::min(free, first_kernel))};
 }
 
 std::string_view name_of_lag(Edge::Kind kind, bool is_on_host) {
@@ -92,7 +82,8 @@ std::vector<Run> single_steps(const Graph& graph) {
     const bool is_alone = !follows(i) && !follows(i + 1);
     std::optional<Run> run = ending_of(graph, graph.steps[i], is_alone);
     if (run && is_alone) {
-      run->in = start_of_lone_step(graph, *run, graph.steps[i].start);
+      const Nanoseconds start = start_of_lone(graph.steps[i]);
+      run->in = {start, std::max(start, graph.steps[i].start_on_device)};
       runs.push_back(*run);
     } else if (run && previous && follows(i)) {
       std::tie(run->tasks.first, run->in) = std::pair(previous->tasks.last, previous->out);
@@ -232,8 +223,11 @@ void add_path(PathTimes& times, const Graph& graph, std::span<const PathStep> pa
     }
     if (rest > 0) by_id[{kind, task.name}] += scale * static_cast<double>(rest);
   }
-  for (const auto& [key, time] : by_id)
-    times[{std::string(key.first), std::string(graph.strings[key.second])}] += weight * time;
+  for (const auto& [key, time] : by_id) {
+    const bool is_nameless = key.first == "host" && key.second == StringId::empty;
+    times[{std::string(key.first), std::string(is_nameless ? "outside ops" : graph.strings[key.second])}] +=
+        weight * time;
+  }
   for (const auto& [name, time] : lags) times[{"latency", std::string(name)}] += weight * time;
 }
 

@@ -117,8 +117,8 @@ bool Streams::add_graph_edges(const Activity& node) {
 
 /// How much of the time before the work's start that edge cannot explain.
 Nanoseconds Streams::lateness(const Submission& work, const Edge& edge) const {
-  const Nanoseconds due =
-      edge.kind == Edge::Kind::launch ? work.launched.end + launch_latency : end_of(edge.from) + longest_gap;
+  const Nanoseconds due = edge.kind == Edge::Kind::launch ? work.launched.start + launch_latency
+                                                          : end_of(edge.from) + longest_gap;
   return work.task.start > due ? work.task.start - due : 0;
 }
 
@@ -136,7 +136,17 @@ void Streams::set_lags(const Submission& work) {
   Edge& latest = *std::ranges::min_element(edges_, {}, [&](const Edge& edge) {
     return std::tuple(lateness(work, edge), edge.kind == Edge::Kind::launch, -end_of(edge.from));
   });
-  const Nanoseconds unexplained = std::min(lateness(work, latest), work.idle_before);
+  const Nanoseconds unexplained =
+      std::min({lateness(work, latest), work.idle_before,
+                work.host == absent ? max_time : work.task.start - work.launched.end});
+  if (unexplained > longest_dispatch && work.follows_unseen_work) {
+    const Task unseen{.start = work.task.start,
+                      .issued = work.task.issued,
+                      .lane = work.task.lane,
+                      .kind = Task::Kind::kernel};
+    edges_.push_back({graph_.add(unseen, {})});
+    return;
+  }
   latest.lag = work.task.start - end_of(latest.from) - (unexplained > longest_dispatch ? unexplained : 0);
 }
 

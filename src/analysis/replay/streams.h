@@ -20,6 +20,8 @@ struct Submission {
   TaskId host = absent;         ///< The host's last task before that. Absent if the trace lacks the launch.
   Interval launched{};          ///< It is handed over at some time in this.
   Nanoseconds idle_before = 0;  ///< How long its whole device had nothing to do.
+  bool follows_unseen_work =
+      false;  ///< The device is taken to have been busy from before the trace until then.
 };
 
 /// Adds the devices' tasks in the order of their launches, and knows what the host can be waiting for.

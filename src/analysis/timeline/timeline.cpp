@@ -195,6 +195,7 @@ class TimelineBuilder {
       steps.push_back({window_of(gpu, step, step->start),
                        {since, step->end},
                        step->start,
+                       segment.start,
                        segment.follows,
                        step->compiles,
                        step->updates});

@@ -1,4 +1,4 @@
-"""The types of rows. `kprof report --help` and `kprof diff --help` say what each column means.
+"""The types of rows. The `--help` of `kprof report`, `whatif` and `diff` says what each column means.
 
 A row has the columns of its view, or those that `columns` names. An unknown figure is None, never 0.
 docs/write_reference.py writes this file from the program's own columns.
@@ -100,19 +100,24 @@ class Row(TypedDict, total=False):
     floor_ns: int | None
     mbu: float | None
     repeats: int | None
+    slack_ns: int | None
 
 
 class Finding(TypedDict, total=False):
     rule: str
     title: str
-    saving_ns: int
-    saving_share: float
+    saving_ns: int | None
+    saving_share: float | None
     evidence: str
     change: str
     module: str | None
     source: str | None
     range: str | None
     files: int
+    cumulative_ns: int | None
+    cumulative_share: float | None
+    whatif: str
+    reason: str | None
 
 
 class Idle(TypedDict, total=False):
@@ -123,6 +128,29 @@ class Idle(TypedDict, total=False):
     gaps: int
     source: str | None
     module: str | None
+
+
+class PathRow(TypedDict, total=False):
+    kind: str
+    name: str | None
+    path_ns: int
+    share: float
+    rank: int | None
+
+
+class Prediction(TypedDict, total=False):
+    change: str | None
+    measured_ns: int
+    replayed_ns: int
+    predicted_ns: int | None
+    change_ns: int | None
+    speedup: float | None
+    bound_before: str | None
+    bound_after: str | None
+    steps: int
+    inferred_share: float | None
+    rough: str
+    reason: str | None
 
 
 class Change(TypedDict, total=False):
