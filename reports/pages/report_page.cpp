@@ -100,6 +100,8 @@ Page report_page(const Digest& digest) {
     for (const PricedFinding& priced : priced_findings(digest, job))
       section.finding_ids.push_back(priced.merged->finding.id());
   }
+  if (!digest.replays.typical_step && job.all().steps > 0)
+    page.footnotes.emplace_back("Note: a summary has no launches, so there is no timeline");
   if (job.predicts() && !job.has_only_bounds()) {
     const View& path = critical_path_view();
     page.sections.push_back(

@@ -25,10 +25,11 @@ class PriceList {
     }
   }
 
+  bool has_steps() const { return whole_ > 0; }
   /// As a share of the replayed time.
   double gain_of(const FindingSet& ids) {
     const std::vector<double>& times = times_of(ids);
-    return whole_ > 0 ? 1 - std::reduce(times.begin(), times.end()) / whole_ : 0;
+    return has_steps() ? 1 - std::reduce(times.begin(), times.end()) / whole_ : 0;
   }
   void forget(const FindingSet& ids) { times_.erase(ids); }
 
@@ -70,6 +71,22 @@ void settle_overlap(Finding& finding, PriceList& prices) {
     prices.forget({finding.id()});
   } else if (!finding.remedy.change_without_overlap.empty()) {
     finding.change = finding.remedy.change_without_overlap;
+  }
+}
+
+/// Syncs and slow launches are to blame for the same idle time. Each is told only if it gains something,
+/// alone or on top of all the others.
+void drop_needless(std::vector<Finding>& findings, PriceList& prices) {
+  for (auto finding = findings.begin(); finding != findings.end();) {
+    FindingSet all;
+    for (const Finding& each : findings) all.insert(each.id());
+    FindingSet others = all;
+    others.erase(finding->id());
+    const bool needs_proof =
+        finding->remedy.is_tentative || (finding->remedy.kind == Remedy::Kind::graphs && prices.has_steps());
+    const bool stays = !needs_proof || prices.gain_of({finding->id()}) >= advice::least_share ||
+                       prices.gain_of(all) - prices.gain_of(others) >= advice::least_share;
+    finding = stays ? finding + 1 : findings.erase(finding);
   }
 }
 
@@ -163,9 +180,7 @@ std::vector<Finding> Replays::finish(std::vector<Finding> findings, const Replay
     if (finding.remedy.kind == Remedy::Kind::overlap) settle_overlap(finding, prices);
     gains[finding.id()] = prices.gain_of({finding.id()});
   }
-  std::erase_if(findings, [&](const Finding& f) {
-    return f.remedy.is_tentative && gains[f.id()] < advice::least_share;
-  });
+  drop_needless(findings, prices);
   std::ranges::stable_sort(findings, std::greater(), [&](const Finding& f) { return gains[f.id()]; });
   const FindingSet asked_for = findings_asked_for(needs.changes, findings, stored.matches);
 

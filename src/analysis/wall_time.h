@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -118,8 +117,8 @@ struct DeviceStep {
   std::vector<std::size_t> names;  ///< Hashes of their names, for the first and last two steps only.
 };
 
-/// When the host ended each numbered step, margins included, by `Window::process`.
-using StepEnds = std::map<std::int64_t, std::set<Nanoseconds>>;
+/// By `Window::process`: when the host ended each numbered step, margins included, and `DeviceStep::follows`.
+using StepEnds = std::map<std::int64_t, std::map<Nanoseconds, bool>>;
 
 /// Why a step is slow.
 struct SlowStep {

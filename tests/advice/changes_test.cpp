@@ -38,7 +38,7 @@ TEST_F(Advice, SequencesAreToldNoFormatAlsoInTheBackwardPass) {
 }
 
 TEST_F(Advice, AModelOfMixedRanksIsNotConvertedWhole) {
-  const std::vector<Finding> found =
+  const std::vector<Priced> found =
       advice_for([&] { convolve(p, "aten::conv2d", image), convolve(p, "aten::conv3d", volume); });
   ASSERT_EQ(found.size(), 2U);
   EXPECT_HAS(found[0].change, "convert_conv2d_weight_memory_format");

@@ -259,7 +259,7 @@ TEST_F(Advice, TheRemedyForASyncFollowsItsCulprit) {
 }
 
 TEST_F(Advice, ASyncOutsideAnyOpIsPlacedByItsRange) {
-  const Priced found = only_finding("host_syncs", [&] {
+  const Priced found = finding_of("host_syncs", [&] {
     p.range("log items", [&] { p.wait("cudaDeviceSynchronize"); });
     p.tiny_kernels(22 * us);
   });
@@ -280,7 +280,7 @@ TEST_F(Advice, ASlowOpOnTheHostCanSaveAllItsTime) {
     p.op("aten::unflatten_dense_tensors", "", [&] { p.pause(9 * ms); }), p.healthy_work();
   });
   EXPECT_HAS(found.change, "slow on the host");
-  EXPECT_EQ(saved_us(found), 8000);
+  EXPECT_EQ(saved_us(found), 7999);
 }
 
 TEST_F(Advice, AHiddenCollectiveCostsNothing) {
@@ -288,12 +288,12 @@ TEST_F(Advice, AHiddenCollectiveCostsNothing) {
 }
 
 TEST_F(Advice, HostSyncs) {
-  const Priced found = only_finding("host_syncs", [&] {
+  const Priced found = finding_of("host_syncs", [&] {
     p.op("aten::item", "", [&] { p.wait(); });
     p.tiny_kernels(22 * us);
   });
   EXPECT_HAS(found.evidence, "100% of it for aten::item");
-  EXPECT_EQ(saved_us(found), 403);
+  EXPECT_EQ(saved_us(found), 383);  // the kernels then run 1 µs apart
 }
 
 TEST_F(Advice, ASyncThatLeavesNoGapCostsNothing) {
@@ -303,7 +303,7 @@ TEST_F(Advice, ASyncThatLeavesNoGapCostsNothing) {
 TEST_F(Advice, LaunchBound) {
   const Priced found = only_finding("launch_bound", [&] { p.tiny_kernels(100 * us); });
   EXPECT_HAS(found.evidence, "median kernel of 2.00 µs");
-  EXPECT_EQ(saved_us(found), 2000 - 1000 - 19 * 2 + 1);
+  EXPECT_EQ(saved_us(found), 953);
 }
 
 TEST_F(Advice, TinyKernelsThatAreQueuedInTimeAreNotLaunchBound) {
@@ -316,19 +316,28 @@ TEST_F(Advice, DataLoading) {
   const Priced found =
       only_finding("data_loading", [&] { p.range(loader, [&] { p.pause(4 * ms); }), p.healthy_work(); });
   EXPECT_HAS(found.change, "num_workers above 0");
-  EXPECT_EQ(saved_us(found), 3000);
+  EXPECT_EQ(saved_us(found), 2999);
 }
 
 TEST_F(Advice, LoadingBehindComputeCostsNothing) {
   EXPECT_EQ(rules_for([&] { p.range(loader, [&] { p.pause(900 * us); }), p.healthy_work(); }), Names{});
 }
 
-TEST_F(Advice, HostWorkCanHideOnlyBehindWhatTheGpuHasLeftToDo) {
+TEST_F(Advice, HostWorkCanHideOnlyBehindWhatTheGpuDoes) {
+  const Priced found = only_finding("host_work", [&] {
+    p.healthy_work(), p.wait();
+    p.range("decode", [&] { p.pause(3 * ms); });
+  });
+  EXPECT_HAS(found.evidence, "100% of it in decode");
+  EXPECT_HAS(found.change, "Overlap it");
+  EXPECT_EQ(saved_us(found), 2000);
+}
+
+TEST_F(Advice, HostWorkThatOverlapsAlreadyMustGetFaster) {
   const Priced found =
       only_finding("host_work", [&] { p.range("decode", [&] { p.pause(9 * ms); }), p.healthy_work(); });
-  EXPECT_HAS(found.evidence, "100% of it in decode");
-  EXPECT_HAS(found.change, "would save all 8.00 ms per step");
-  EXPECT_EQ(saved_us(found), 2000);
+  EXPECT_HAS(found.change, "Make that work faster");
+  EXPECT_EQ(saved_us(found), 7999);
 }
 
 TEST_F(Advice, HostWorkBehindComputeCostsNothing) {

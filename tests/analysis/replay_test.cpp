@@ -12,7 +12,7 @@ namespace {
 
 constexpr Nanoseconds us = 1000;
 
-/// Steps that have little in common. If `is_garbled`, their times contradict their order too.
+/// Steps that have little in common. If `is_garbled`, records are missing, and times contradict their order.
 Analysis random_run(bool is_garbled) {
   Scene scene;
   const auto time = [] { return *rc::gen::inRange<Nanoseconds>(1, 2000) * us; };
@@ -21,7 +21,7 @@ Analysis random_run(bool is_garbled) {
       [&] { scene.run("aten::relu", "", "k", time() / 100); },
       [&] { scene.launch("ncclDevKernel_AllReduce", time()).stream = 20; },
       [&] { scene.launch("k", time()).stream = 21; },
-      [&] { scene.orphan_kernel("k", time()); },
+      [&] { is_garbled ? scene.orphan_kernel("k", time()) : scene.launch("k"); },
       [&] { scene.pause(time()); },
       [&] { scene.range("data", [&] { scene.pause(time()); }); },
       [&] { scene.wait(); },

@@ -122,7 +122,7 @@ TEST(IdleTime, ShortGapsAreLaunchBound) {
   EXPECT_EQ(idle_time(s), Rows{"launch|aten::linear|5"});
 }
 
-TEST(IdleTime, ASyncIsBlamedForAsMuchAsTheHostLostByIt) {
+TEST(IdleTime, TheGapsAfterASyncAreTheLaunches) {
   Scene s;
   s.launch("k", 2 * ms);
   s.op("aten::item", "", [&] { s.op("aten::_local_scalar_dense", "", [&] { s.wait(); }); });
@@ -130,7 +130,7 @@ TEST(IdleTime, ASyncIsBlamedForAsMuchAsTheHostLostByIt) {
     s.pause(51 * us);
     s.run("aten::relu", "", "k", us);
   }
-  EXPECT_EQ(idle_time(s), (Rows{"launch|aten::relu|3", "sync|aten::item|2"}));
+  EXPECT_EQ(idle_time(s), (Rows{"launch|aten::relu|5", "sync|aten::item|0"}));
 }
 
 TEST(IdleTime, LongGapsGoToWhatTheHostWasDoing) {

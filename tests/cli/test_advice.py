@@ -68,11 +68,13 @@ class Advice(CommandTest):
 
 
 class HostEvents(CommandTest):
-    """In each trace the host waits 1 ms for a kernel, and launches the next 0.2 ms later."""
+    """In each trace the host waits for a kernel, is back 10 µs after it, and launches the next 0.2 ms after it."""
 
     def assert_sync_is_found(self, path, culprit):
-        (row,) = self.json("report", path, "--idle")["rows"]
-        self.assertEqual((row["cause"], row["culprit"], row["idle_ns"]), ("sync", culprit, 200_000))
+        _, row = self.json("report", path, "--idle")["rows"]
+        self.assertEqual((row["cause"], row["culprit"], row["idle_ns"]), ("sync", culprit, 10_000))
+        [finding] = self.json("report", path, "--advice")["rows"]
+        self.assertEqual((finding["rule"], finding["saving_ns"]), ("host_syncs", 199_000))
 
     def test_kineto(self):
         host, gpu = (

@@ -75,6 +75,12 @@ class Database(CommandTest):
         self.assertEqual(self.rows("t.sqlite", "kernel,duration_ns"), self.rows(SAMPLE, "kernel,duration_ns"))
 
 
+def with_stakes(summary):
+    for merged in summary["findings"]:
+        merged["best_stake"] = merged.pop("best_saving")
+        merged["finding"]["stake"] = merged["finding"].pop("saving")
+
+
 def with_type_apart(summary):
     """Older summaries have a piece of work's type and transpositions among its params."""
     for name, _ in summary["step_costs"]:
@@ -128,6 +134,7 @@ class Versions(CommandTest):
             self.assertEqual([step["step"] for step in new_file["left_out"]], old_file.pop("warm_up_steps"))
 
         with_type_apart(old)
+        with_stakes(old)
         by_step, by_kernel = Counter(), Counter()
         for name, cost in new["step_costs"]:
             kernel = name.pop("kernel")
@@ -155,9 +162,16 @@ class Versions(CommandTest):
         self.kprof("export", path, "-o", "again.summary")
         new, old = content_of(self.folder / "again.summary"), content_of(path)
         with_type_apart(old)
+        with_stakes(old)
         for summary in (new, old):
             summary["step_costs"].sort(key=lambda entry: sorted(entry[0].items()))
         self.assert_has_all_of(new, old)
+
+    def test_a_summary_of_version_2_keeps_its_replays(self):
+        path = DATA / "format_2_replays.summary"
+        self.kprof("export", path, "-o", "again.summary")
+        self.assert_has_all_of(content_of(self.folder / "again.summary"), content_of(path))
+        self.assertIn("It would take 9.45 ms", self.kprof("whatif", path, "--change=data=0").stdout)
 
     def test_a_later_version_is_refused_by_name(self):
         database, summary = self.stored()

@@ -13,6 +13,7 @@ REPORTS = [
     (),
     ("--advice", "--format", "json"),
     ("--idle", "--format", "csv"),
+    ("--critical-path", "--format", "json"),
     *(("--by", view, "--format", "json") for view in (*VIEWS, "launch")),
 ]
 
@@ -51,6 +52,8 @@ class LongRecordings(CommandTest):
         path = self.assert_all_same(training(80, slow={41}))
         self.assertIn("warm-up step 0 and slow step 41", self.kprof("report", path, *IN_STRETCHES).stdout)
         self.assert_same(path, "--format", "html")
+        changes = ("whatif", path, "--change=family:gemm=0.3", "--change=graphs")
+        self.assertEqual(self.json(*changes, *IN_STRETCHES), self.json(*changes))
         self.assert_same(path, "--within", "fit", "--op", "mm", "--by", "step", "--format", "csv")
 
     def test_slow_steps_that_recur(self):

@@ -85,10 +85,13 @@ class Merging(CommandTest):
         choices += [
             ["--advice", "--format", "json"],
             ["--idle", "--format", "json"],
-            ["--format", "html"],
+            ["--critical-path", "--format", "json"],
             [],
         ]
-        return [self.kprof("report", *arguments, *choice).stdout for choice in choices]
+        page = self.kprof("report", *arguments, "--format", "html").stdout
+        sections = json.loads(page.split('id="content">')[1].split("</script>")[0])["sections"]
+        tables = [section for section in sections if section["kind"] != "timeline"]  # no summary has that
+        return [tables, *(self.kprof("report", *arguments, *choice).stdout for choice in choices)]
 
     def test_the_result_does_not_depend_on_how_the_files_are_read(self):
         direct = self.results(JOB, "--jobs", "1")

@@ -23,7 +23,8 @@ class SharedChecks(CommandTest):
     def test_all_hold(self):
         libraries = [["ops", "--data", DATA / f"{kind}_op_cases.jsonl"] for kind in ("serving", "training")]
         usual = [[name] for name in ("traces", "ops", "coverage", "tensor-cores", "damage", "serving")]
-        for check in (*usual, *libraries, ["cases", "--only", "^training/"]):
+        replays = [["whatif"], ["cases", "--only", "^whatif/"]]
+        for check in (*usual, *libraries, *replays, ["cases", "--only", "^training/"]):
             with self.subTest(check[0]):
                 command = [sys.executable, CHECK, *check, "--kprof", KPROF]
                 run = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -74,9 +75,22 @@ class SharedChecks(CommandTest):
             self.assertGreaterEqual(result.inferred, 0.9, name)
             self.assertGreaterEqual(result.right, 0.99, name)
 
-    def test_timesformers_summary_names_its_attention_first(self):
+    def test_timesformer_gains_its_gpu_time_from_an_overlap_and_then_comes_its_attention(self):
         text = self.kprof("report", TRACES / "kineto/h100_timesformer.json.gz").stdout
-        self.assertIn("\n1. Unfused attention on a misaligned sequence length, 3137: up to 125 ms", text)
+        self.assertIn("\n1. The GPU waits for other work on the host: up to 160 ms", text)
+        self.assertIn("\n2. Unfused attention on a misaligned sequence length, 3137: up to 12", text)
+
+    def test_a_faster_kernel_never_lengthens_the_step_and_the_path_adds_up_to_it(self):
+        for trace in [*TRACES.glob("kineto/[ad-hm]*"), *TRACES.glob("pairs/r*"), TRACES / "ranks"]:
+            with self.subTest(trace.name):
+                rows = [self.json("whatif", trace, f"--change=kernel:*={f}")["rows"][0] for f in (0.1, 1, 2)]
+                path = [row["path_ns"] for row in self.json("report", trace, "--critical-path")["rows"]]
+                times = [row["predicted_ns"] for row in rows]
+                if trace.name.startswith("a100_triton_graph"):  # most of its kernels were cut out
+                    self.assertEqual((times, path), ([None] * 3, []))
+                else:
+                    self.assertEqual(times, sorted(times))
+                    self.assertEqual((times[1], sum(path)), (rows[1]["replayed_ns"],) * 2)
 
     def test_loading_the_model_gets_no_advice(self):
         for name in ("rtx3090_ddp", "rtx5000ada_lm"):
@@ -95,7 +109,7 @@ class SharedChecks(CommandTest):
             with self.subTest(trace.name):
                 steps = self.json("report", trace, "--by", "timeline")["rows"]
                 advice = self.json("report", trace, "--advice")["rows"]
-                self.assertLessEqual(sum(row["saving_share"] for row in advice), 1)
+                self.assertTrue(all((row["cumulative_share"] or 0) <= 1 for row in advice))
                 for step in steps:
                     parts = ("compute", "communication", "copy", "idle", "unknown")
                     self.assertEqual(sum(step[f"{part}_ns"] or 0 for part in parts), step["wall_ns"] or 0)

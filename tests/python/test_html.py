@@ -10,7 +10,11 @@ from playwright.sync_api import sync_playwright
 from simulated_job import SIDE, Job
 
 F32_PRODUCT = {"Input Dims": [[4096, 2048], [2048, 4096]], "Input type": ["float", "float"]}
-PIXEL = "([x, y]) => [...document.querySelector('canvas').getContext('2d').getImageData(x, y, 1, 1).data]"
+PIXEL = """([x, y]) => {
+  const copy = new OffscreenCanvas(1, 1).getContext("2d");
+  copy.drawImage(document.querySelector("canvas"), -Math.round(x), -y);
+  return [...copy.getImageData(0, 0, 1, 1).data];
+}"""
 CONTRAST = """() => {
   const luminance = (colour) => {
     const linear = colour.match(/\\d+/g).map((c) => ((c / 255 + 0.055) / 1.055) ** 2.4);
@@ -171,7 +175,7 @@ class Page(CommandTest):
         page = self.timeline()
         canvas, middle = page.locator("canvas"), self.place(page, 1, 0.5)
         canvas.dblclick(position=self.place(page, 1, 0.99))
-        self.assertIn("2.68 ms of 8.05 ms", page.inner_text("#timeline .tools"))
+        self.assertIn("2.68 ms of 8.03 ms", page.inner_text("#timeline .tools"))
         canvas.hover(position=middle)
         self.assertIn("DataLoader", page.inner_text(".tip"))
         canvas.drag_to(canvas, source_position=self.place(page, 1, 0.1), target_position=self.place(page, 1, 0.9))
@@ -182,11 +186,11 @@ class Page(CommandTest):
             canvas.press(key)
         self.assertIn("aten::mm", page.inner_text(".tip"))
         canvas.press("+")
-        self.assertIn("4.02 ms of 8.05 ms", page.inner_text("#timeline .tools"))
+        self.assertIn("4.02 ms of 8.03 ms", page.inner_text("#timeline .tools"))
 
     def test_a_finding_lights_up_what_it_acts_on(self):
         page = self.timeline()
-        product, sort, loader = (self.place(page, *at) for at in ((2, 0.45), (3, 0.45), (1, 0.999)))
+        product, sort, loader = (self.place(page, *at) for at in ((2, 0.45), (3, 0.45), (1, 0.99)))
         for title, lit in (("f32 matrix work", product), ("waits for data", loader)):
             button = page.locator("#advice li", has_text=title).get_by_role("button")
             button.click()
@@ -220,7 +224,7 @@ class Page(CommandTest):
 
     def test_a_diff_the_advice_alone_and_a_trace_without_a_gpu(self):
         page = self.open("diff", JOB, SAMPLE)
-        self.assertRegex(page.inner_text("main"), r"A step went from .*: faster\.")
+        self.assertRegex(page.inner_text("header"), r"A step went from .*: faster\.")
         self.assertGreater(page.locator("td.vanished").count(), 0)
         self.assertIn(
             "Unfused attention", self.open("report", JOB, "--advice").locator("h3").first.inner_text()

@@ -56,7 +56,8 @@ TEST(Summary, StallsThatRecurStayInTheAdvice) {
   const std::string text = summary_of(scene);
   EXPECT_THAT(text, HasSubstr("A step takes 2.00 ms (median of 12; the mean is 4.00 ms)"));
   EXPECT_THAT(text, HasSubstr("The mean includes slow steps 3, 7, 11."));
-  EXPECT_THAT(text, HasSubstr("The GPU waits for data: up to 2.00 ms per step"));
+  EXPECT_THAT(text,
+              HasSubstr("The GPU waits for data: up to 1.45 ms per step"));  // two of them in 11 intervals
 }
 
 TEST(Summary, ItsTablesArePerStepWithoutWarmUp) {
@@ -87,7 +88,7 @@ TEST(Summary, WithoutStepsTheUsersOwnCodeIsAStallButGetsNoAdvice) {
   const std::string text = summary_of(s);
   EXPECT_THAT(text,
               HasSubstr("The largest stall: the GPU spends 900 ms (90.0%) waiting for the host, in set_up."));
-  EXPECT_THAT(text, HasSubstr("other work on the host: up to 99.0 ms"));
+  EXPECT_THAT(text, HasSubstr("other work on the host: up to 100 ms"));
 }
 
 TEST(Summary, TellsOfTheLargestStallThatNoAdviceIsAbout) {

@@ -174,8 +174,9 @@ class GraphBuilder {
   }
 
   void find_cuts() {
-    if (const auto ends = analysis_.step_ends.find(graph_.process); ends != analysis_.step_ends.end())
-      cuts_ = ends->second;
+    if (const auto ends = analysis_.step_ends.find(graph_.process); ends != analysis_.step_ends.end()) {
+      for (const auto& [end, follows] : ends->second) cuts_.insert(end);
+    }
     for (const DeviceStep& step : analysis_.steps) {
       if (analysis_.windows[step.window].process != graph_.process) continue;
       cuts_.insert(step.start);

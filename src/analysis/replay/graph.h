@@ -134,8 +134,8 @@ std::vector<HostOp> host_ops(const Graph& graph, const Analysis& analysis);
 /// Fills in what only people need: names, efficiencies and the host's ops.
 void label(Graph& graph, const Analysis& analysis);
 
-/// How much longer each launch could take without delaying the end of the next step, or of its own if that is
-/// the last. Negative where that is unknown.
+/// How much longer each launch could take without delaying the end of the next step, or of its own if none
+/// follows. `absent` where that is unknown.
 ByLaunch<Nanoseconds> find_slack(const Analysis& analysis);
 
 }  // namespace kprof::replay

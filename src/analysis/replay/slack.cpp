@@ -42,19 +42,24 @@ void find_slack_in(const Graph& graph, IdRange<TaskId> own, TaskId horizon, bool
 
 ByLaunch<Nanoseconds> find_slack(const Analysis& analysis) {
   ByLaunch<Nanoseconds> slacks(analysis.launches.size(), absent);
-  // Without steps, slack reaches to the end of the trace, which no stretch knows.
-  if (analysis.is_host_only() || (analysis.trace.excerpt && analysis.step_ends.empty())) return slacks;
+  // Without steps, slack reaches to the end of the trace, which no stretch of a recording knows.
+  const bool needs_steps = !analysis.step_ends.empty() || analysis.trace.format == "kprof recording";
+  if (analysis.is_host_only() || (needs_steps && analysis.step_ends.empty())) return slacks;
   for (const Graph& graph : build_graphs(analysis, ByWindow<bool>(analysis.windows.size()))) {
-    std::vector<TaskId> bounds{TaskId(0)};
-    if (const auto ends = analysis.step_ends.find(graph.process); ends != analysis.step_ends.end()) {
-      for (const Nanoseconds end : ends->second) bounds.push_back(graph.after(end));
+    const auto ends = analysis.step_ends.find(graph.process);
+    if (!needs_steps) find_slack_in(graph, graph.tasks.ids(), graph.tasks.ids().last, true, slacks);
+    if (ends == analysis.step_ends.end()) continue;
+    TaskId first(0);
+    for (auto step = ends->second.begin(); step != ends->second.end(); ++step) {
+      const auto next = std::next(step);
+      const bool is_last = next == ends->second.end() || !next->second;
+      const TaskId end = graph.after(step->first);
+      find_slack_in(graph, {std::exchange(first, end), end}, is_last ? end : graph.after(next->first),
+                    is_last, slacks);
     }
-    const auto rest = std::span(graph.tasks).subspan(static_cast<std::size_t>(bounds.back()));
-    if (!std::ranges::all_of(rest, &Task::is_on_host)) bounds.push_back(graph.tasks.ids().last);
-    for (std::size_t i = 1; i < bounds.size(); ++i) {
-      const bool is_last = i + 1 == bounds.size();
-      find_slack_in(graph, {bounds[i - 1], bounds[i]}, bounds[is_last ? i : i + 1], is_last, slacks);
-    }
+  }
+  for (const LaunchId id : slacks.ids()) {
+    if (needs_steps && analysis.call_of(id).step == absent) slacks[id] = absent;
   }
   return slacks;
 }

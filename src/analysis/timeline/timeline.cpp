@@ -189,7 +189,7 @@ class TimelineBuilder {
       if (!step || step->number == absent) continue;
       const Nanoseconds since = previous ? previous->end : step->start;
       previous = step;
-      timeline_.step_ends[gpu.process].insert(step->end);
+      timeline_.step_ends[gpu.process].emplace(step->end, segment.follows);
       if (!owned_.holds(step->start)) continue;
       positions[step] = steps.size();
       steps.push_back({window_of(gpu, step, step->start),

@@ -24,6 +24,9 @@ constexpr auto examples = std::to_array<std::pair<std::string_view, std::string_
     {"kprof report", "kprof report trace.json.gz --by op --family gemm --sort tflops:asc --top 10"},
     {"kprof report", "kprof report run.sqlite --by launch -c kernel,op,params,flops,bytes -o launches.csv"},
 
+    {"kprof whatif", "kprof whatif trace.json.gz --change family:gemm=0.5"},
+    {"kprof whatif", "kprof whatif traces/ --change graphs --change data=0"},
+
     {"kprof diff", "kprof diff before.json.gz after.json.gz"},
     {"kprof diff", "kprof diff before.json.gz after.json.gz --by module --fail-above 5%"},
 
