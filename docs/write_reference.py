@@ -33,7 +33,7 @@ def completions(*words: str) -> Rows:
 
 def listings(page: str) -> Iterator[tuple[str, Rows]]:
     for title, body in re.findall(
-        r"^((?:Views|Columns|Ops|A schedule|Suites).*):\n((?:  .*\n)+)", page, re.M
+        r"^((?:Views|Changes|Columns|Ops|A schedule|Suites).*):\n((?:  .*\n)+)", page, re.M
     ):
         yield title, re.findall(r"  (\S+) +(.*)\n", body)
 

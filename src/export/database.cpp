@@ -121,7 +121,7 @@ void write_database(const SourceFeed& feed, std::ostream& out) {
       if (view.is_grouped())
         draft.views->write(fmt::format("by_{}", view.name), view.table(view.schema.query(), digest));
     }
-    for (const View* view : {&advice_view(), &idle_view()})
+    for (const View* view : {&advice_view(), &idle_view(), &critical_path_view()})
       draft.views->write(std::string(view->name), view->table(view->schema.query(), digest));
     draft.database.execute("COMMIT");
   });

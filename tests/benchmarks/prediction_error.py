@@ -85,7 +85,9 @@ def record(kprof, folder, ranks, settings):
 
 
 def print_row(name, change, predicted, measured):
-    print(f"| {name} | `{change}` | {predicted:.2f} | {measured:.2f} | {100 * (predicted - measured):+.1f}% |")
+    print(
+        f"| {name} | `{change}` | {predicted:.2f} | {measured:.2f} | {100 * (predicted - measured):+.1f}% |"
+    )
 
 
 def main(kprof, traces):

@@ -41,6 +41,7 @@ def main() -> None:
             "bare pass": [str(options.build / "tests/benchmarks/bare_pass"), str(trace)],
             "summary": report,
             "--by op, CSV": [*report, "--by", "op", "--format", "csv"],
+            "whatif": [report[0], "whatif", str(trace), "--change", "family:gemm=0.5"],
         }
         measure(report)  # fills the page cache
         rounds = [

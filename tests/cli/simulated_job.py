@@ -81,13 +81,18 @@ class Rank:
     def stream_waits(self, stream, event):
         source, record, time = event
         self.call(
-            "cudaStreamWaitEvent", stream=stream, wait_on_stream=source, wait_on_cuda_event_record_corr_id=record
+            "cudaStreamWaitEvent",
+            stream=stream,
+            wait_on_stream=source,
+            wait_on_cuda_event_record_corr_id=record,
         )
         self.free[stream] = max(self.free[stream], time)
 
     def host_waits(self, event):
         source, record, time = event
-        self.call("cudaEventSynchronize", time, wait_on_stream=source, wait_on_cuda_event_record_corr_id=record)
+        self.call(
+            "cudaEventSynchronize", time, wait_on_stream=source, wait_on_cuda_event_record_corr_id=record
+        )
 
     def item(self):
         with self.span("aten::item", "cpu_op"):
@@ -154,7 +159,9 @@ class Job:
             trace = {
                 "deviceProperties": [{"id": 0, "name": "NVIDIA A100-SXM4-80GB"}],
                 "distributedInfo": {"rank": number, "world_size": len(self.ranks)},
-                "traceEvents": [{**event, "ts": event["ts"] + number * clock_offset} for event in rank.events],
+                "traceEvents": [
+                    {**event, "ts": event["ts"] + number * clock_offset} for event in rank.events
+                ],
             }
             (folder / f"rank{number}.json").write_text(json.dumps(trace))
         return folder

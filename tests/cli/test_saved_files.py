@@ -91,7 +91,9 @@ class Traces(SavedFileTest):
             expected, packed = self.rows(plain, "op,duration_ns"), gzip.compress(plain.read_bytes())
             for limit in ("4GiB", "200KiB"):
                 options = ("op,duration_ns", "--memory-limit", limit)
-                self.assertEqual(self.rows(self.write("run/t.sqlite.gz", packed), *options, env=scratch), expected)
+                self.assertEqual(
+                    self.rows(self.write("run/t.sqlite.gz", packed), *options, env=scratch), expected
+                )
             self.assertEqual(self.rows("run", "op,duration_ns", env=scratch), expected)
             for content in (plain.read_bytes(), packed):
                 self.assertEqual(self.rows("-", "op,duration_ns", stdin=content, env=scratch), expected)

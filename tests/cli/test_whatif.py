@@ -49,7 +49,9 @@ class SimulatedTest(CommandTest):
 
     def path(self, trace, *options):
         rows = self.json("report", trace, "--critical-path", *options)["rows"]
-        self.assertEqual(sum(row["path_ns"] for row in rows), self.whatif(trace, options=options)["replayed_ns"])
+        self.assertEqual(
+            sum(row["path_ns"] for row in rows), self.whatif(trace, options=options)["replayed_ns"]
+        )
         return {(row["kind"], row["name"]): row for row in rows}
 
 
@@ -85,7 +87,9 @@ class OneRank(SimulatedTest):
 
     def test_the_lead_that_the_host_has_does_not_hide_that_it_would_be_the_limit(self):
         step = partial(training, syncs=False, dispatch=60)
-        row = self.assert_predicts(step, ["op:mm=0.05", "family:communication=0"], {"mm": 0.05, "comm": 0}, steps=4)
+        row = self.assert_predicts(
+            step, ["op:mm=0.05", "family:communication=0"], {"mm": 0.05, "comm": 0}, steps=4
+        )
         self.assertEqual(row["bound_after"], "host")
 
     def test_a_launch_that_waits_for_room_is_not_the_hosts_work(self):
@@ -132,7 +136,9 @@ class OneRank(SimulatedTest):
 
         for thread in (None, OUTPUT):
             for factor in (0.1, 0.5):
-                self.assert_predicts(partial(step, thread=thread), [f"op:mm={factor}"], {"mm": factor}, steps=12)
+                self.assert_predicts(
+                    partial(step, thread=thread), [f"op:mm={factor}"], {"mm": factor}, steps=12
+                )
 
     def test_a_recorded_wait_counts_even_if_it_delayed_nothing(self):
         def step(r, _, side=1.0):
@@ -169,7 +175,9 @@ class OneRank(SimulatedTest):
         for seed in range(12):
             factor = (0, 0.5, 3)[seed % 3]
             program = partial(step, seed=seed)
-            self.assert_predicts(program, [f"op:mm={factor}"], {"mm": factor}, 0.03, records_waits=True, steps=12)
+            self.assert_predicts(
+                program, [f"op:mm={factor}"], {"mm": factor}, 0.03, records_waits=True, steps=12
+            )
 
     def test_the_path_and_the_slack_of_what_is_hidden(self):
         def step(r, _):
@@ -183,7 +191,9 @@ class OneRank(SimulatedTest):
         self.assertEqual(path["kernel", "aten::mm"]["path_ns"], 6_000_000)
         self.assertEqual([row["path_ns"] for (kind, _), row in path.items() if kind == "data"], [1_000_000])
         self.assertNotIn(("kernel", "aten::sort"), path)
-        self.assertEqual(self.rows(job, "op,slack_ns", "--step", "2", by="op"), ["aten::mm|0", "aten::sort|1985000"])
+        self.assertEqual(
+            self.rows(job, "op,slack_ns", "--step", "2", by="op"), ["aten::mm|0", "aten::sort|1985000"]
+        )
         self.assertEqual(self.rows(job, "slack_ns", "--step", "2"), ["0", "1985000"])
 
     def test_changes_of_the_roofline(self):
@@ -201,7 +211,9 @@ class OneRank(SimulatedTest):
             row = self.whatif(job, *changes)
             self.assertAlmostEqual(row["speedup"] / speedup, 1, delta=0.01, msg=changes)
             self.assertEqual(row["rough"], rough)
-        self.assertRegex(self.kprof("whatif", job, "--change", "device=H200").stdout, r"(?s)~\d.*By a rough guess")
+        self.assertRegex(
+            self.kprof("whatif", job, "--change", "device=H200").stdout, r"(?s)~\d.*By a rough guess"
+        )
 
     def test_a_slow_op_on_the_host(self):
         def step(r, _, cat=1.0):
@@ -232,7 +244,10 @@ class Ranks(SimulatedTest):
     def test_ranks_that_are_late_in_turn_both_count(self):
         def step(r, number, sort=1.0):
             for late in (0, 1):
-                r.run(("aten::sort", "aten::topk")[late], (5000 if number == late else 1000) * (1 if late else sort))
+                r.run(
+                    ("aten::sort", "aten::topk")[late],
+                    (5000 if number == late else 1000) * (1 if late else sort),
+                )
                 r.stream_waits(COMPUTE, r.all_reduce(200))
             r.run("aten::add_", 50)
 
@@ -260,7 +275,9 @@ class Ranks(SimulatedTest):
             job = Job(partial(step, kernels=kernels), ranks=2).write(self.folder / "job")
             for rank in (0, 1):
                 self.write(f"summaries/{rank}.summary", "")
-                self.kprof("export", job / f"rank{rank}.json", "--change=op:MM=.5", "-o", f"summaries/{rank}.summary")
+                self.kprof(
+                    "export", job / f"rank{rank}.json", "--change=op:MM=.5", "-o", f"summaries/{rank}.summary"
+                )
             self.assertEqual(self.whatif("summaries", " op:MM = 0.50"), self.whatif(job, "op:MM=0.5"))
             for view in ("--critical-path", "--advice"):
                 self.assertEqual(self.json("report", "summaries", view), self.json("report", job, view))
@@ -301,10 +318,20 @@ class Advice(SimulatedTest):
 class Formats(SimulatedTest):
     """In each trace, a kernel on stream 7 waits for one on stream 20 that has long ended."""
 
-    CALLS = ((1, "cudaLaunchKernel"), (2, "cudaEventRecord"), (3, "cudaLaunchKernel"), (4, "cudaStreamWaitEvent"))
+    CALLS = (
+        (1, "cudaLaunchKernel"),
+        (2, "cudaEventRecord"),
+        (3, "cudaLaunchKernel"),
+        (4, "cudaStreamWaitEvent"),
+    )
     CALLS += ((5, "cudaLaunchKernel"), (6, "cudaLaunchKernel"))
     # The correlation, name, stream, start and duration.
-    KERNELS = ((1, "side", 20, 20, 1000), (3, "a", 7, 40, 2000), (5, "later", 20, 1021, 500), (6, "b", 7, 2041, 3000))
+    KERNELS = (
+        (1, "side", 20, 20, 1000),
+        (3, "a", 7, 40, 2000),
+        (5, "later", 20, 1021, 500),
+        (6, "b", 7, 2041, 3000),
+    )
 
     def assert_follows_the_wait(self, trace):
         row = self.whatif(trace, "kernel:side=4")
@@ -316,11 +343,21 @@ class Formats(SimulatedTest):
         for use in (None, 9):
             event = {"globalPid": 1 << 24, "eventId": 3, "eventSyncId": use}
             calls = [
-                {"start": 10_000 * n, "end": 10_000 * n + 4000, "correlationId": n, "nameId": names.index(name)}
+                {
+                    "start": 10_000 * n,
+                    "end": 10_000 * n + 4000,
+                    "correlationId": n,
+                    "nameId": names.index(name),
+                }
                 for n, name in self.CALLS
             ]
             kernels = [
-                {"correlationId": n, "demangledName": names.index(name), "streamId": stream, "start": 1000 * start}
+                {
+                    "correlationId": n,
+                    "demangledName": names.index(name),
+                    "streamId": stream,
+                    "start": 1000 * start,
+                }
                 | {"end": 1000 * (start + time), "deviceId": 0, "globalPid": 1 << 24}
                 for n, name, stream, start, time in self.KERNELS
             ]
@@ -333,7 +370,9 @@ class Formats(SimulatedTest):
                 CUPTI_ACTIVITY_KIND_SYNCHRONIZATION=[event | {"correlationId": 4, "streamId": 7}],
             )
             self.assert_follows_the_wait(trace)
-            self.assert_follows_the_wait(self.write("t.gz", gzip.compress((self.folder / trace).read_bytes())))
+            self.assert_follows_the_wait(
+                self.write("t.gz", gzip.compress((self.folder / trace).read_bytes()))
+            )
 
     def recording(self, calls, kernels, dependencies=(), graph_edges=()):
         """A kernel's place in the list, from 1, is its node in a graph."""
@@ -347,7 +386,9 @@ class Formats(SimulatedTest):
                 return db.execute("INSERT INTO raw_strings (value) VALUES (?)", [value]).lastrowid
 
             for n, name in calls:
-                db.execute("INSERT INTO raw_calls VALUES (?, ?, 1, ?, 4000, NULL, NULL)", [n, text(name), 10_000 * n])
+                db.execute(
+                    "INSERT INTO raw_calls VALUES (?, ?, 1, ?, 4000, NULL, NULL)", [n, text(name), 10_000 * n]
+                )
             for node, (n, name, stream, start, time) in enumerate(kernels, 1):
                 db.execute(
                     "INSERT INTO raw_launches (kind, device, correlation, name, stream, start, duration, graph, "
@@ -359,14 +400,18 @@ class Formats(SimulatedTest):
         return "r.sqlite"
 
     def test_a_recording_and_its_export(self):
-        self.assert_follows_the_wait(self.recording(self.CALLS, self.KERNELS, [(2, 0, 20, None), (4, 1, 7, 2)]))
+        self.assert_follows_the_wait(
+            self.recording(self.CALLS, self.KERNELS, [(2, 0, 20, None), (4, 1, 7, 2)])
+        )
         self.kprof("export", "r.sqlite", "-o", "e.sqlite")
         self.assert_follows_the_wait("e.sqlite")
 
     def test_a_graphs_edges_lead_through_empty_nodes_and_their_cycles_end(self):
         nodes = [(1, *kernel[1:]) for kernel in self.KERNELS]
         edges = [(1, 90), (90, 4), (2, 4), (1, 3), (91, 1), (91, 2), (90, 91), (91, 90), (4, 4)]
-        row = self.whatif(self.recording([(1, "cudaGraphLaunch")], nodes, graph_edges=edges[:6]), "kernel:side=4")
+        row = self.whatif(
+            self.recording([(1, "cudaGraphLaunch")], nodes, graph_edges=edges[:6]), "kernel:side=4"
+        )
         self.assertAlmostEqual(row["change_ns"], 1_980_000, delta=2000)
         row = self.whatif(self.recording([(1, "cudaGraphLaunch")], nodes, graph_edges=edges), "kernel:side=4")
         self.assertGreaterEqual(row["change_ns"], 1_978_000)
@@ -422,7 +467,10 @@ class BadInput(SimulatedTest):
             ("family:matmul=0", "the families are"),
             ("device=Abacus", "give them with --peaks"),
             ("device=A100", "could be several devices: NVIDIA A100"),
-            *((f"host={factor}", "from 0 to a million") for factor in ("-1", "nan", "inf", "1e7", "50%", "0,5", "")),
+            *(
+                (f"host={factor}", "from 0 to a million")
+                for factor in ("-1", "nan", "inf", "1e7", "50%", "0,5", "")
+            ),
         ):
             self.assert_fails(2, message, "whatif", "missing.json", "--change", change)
         self.assert_fails(2, "only once", "whatif", SAMPLE, "--change=device=T4", "--change=device=L4")

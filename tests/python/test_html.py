@@ -163,7 +163,11 @@ class Page(CommandTest):
     def test_the_timeline_tells_what_is_under_the_pointer_and_marks_the_path(self):
         page = self.timeline()
         for row, text, is_critical in (
-            (2, r"aten::mm\s+ampere_sgemm_128x64_nn\s+6.00 ms, 58.7% of its roofline, on the critical path$", True),
+            (
+                2,
+                r"aten::mm\s+ampere_sgemm_128x64_nn\s+6.00 ms, 58.7% of its roofline, on the critical path$",
+                True,
+            ),
             (3, r"aten::sort\s+sort\s+4.00 ms$", False),
         ):
             place = self.place(page, row, 0.3)
@@ -178,7 +182,9 @@ class Page(CommandTest):
         self.assertIn("2.68 ms of 8.03 ms", page.inner_text("#timeline .tools"))
         canvas.hover(position=middle)
         self.assertIn("DataLoader", page.inner_text(".tip"))
-        canvas.drag_to(canvas, source_position=self.place(page, 1, 0.1), target_position=self.place(page, 1, 0.9))
+        canvas.drag_to(
+            canvas, source_position=self.place(page, 1, 0.1), target_position=self.place(page, 1, 0.9)
+        )
         canvas.hover(position=middle)
         self.assertIn("cudaStreamSynchronize", page.inner_text(".tip"))
         page.get_by_role("button", name="Whole step").click()
@@ -194,7 +200,9 @@ class Page(CommandTest):
         for title, lit in (("f32 matrix work", product), ("waits for data", loader)):
             button = page.locator("#advice li", has_text=title).get_by_role("button")
             button.click()
-            self.assertEqual([place for place in (product, sort, loader) if self.pixel(page, place)[3] > 200], [lit])
+            self.assertEqual(
+                [place for place in (product, sort, loader) if self.pixel(page, place)[3] > 200], [lit]
+            )
         button.click()
         self.assertEqual(self.pixel(page, sort)[3], 255)
 
