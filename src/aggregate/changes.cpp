@@ -4,90 +4,15 @@
 
 #include <algorithm>
 
+#include "aggregate/roofline_changes.h"
 #include "core/autograd.h"
 #include "core/per_name.h"
-#include "core/step_label.h"
-#include "ops/devices/features.h"
 #include "ops/kernels/kernel_name.h"
 
 namespace kprof::replay {
 namespace {
 
 using Kind = Change::Kind;
-
-/// Where no roofline tells more, what 16 bits gain on a product in f32, and on one in TF32.
-constexpr double usual_speedup_over_f32 = 3;
-constexpr double usual_speedup_over_tf32 = 2;
-
-/// What a call is like after the changes so far that move its roofline.
-struct Model {
-  double time;
-  Work work;
-  Execution execution;
-  std::optional<Peaks> peaks;
-  bool has_roofline;
-  bool is_matched = false;
-
-  std::optional<double> limit() const {
-    const auto roofline = has_roofline && peaks ? roofline_of(work, execution, *peaks) : std::nullopt;
-    return roofline && roofline->limit_ns() > 0 ? std::optional(roofline->limit_ns()) : std::nullopt;
-  }
-  /// The time to start a kernel stays.
-  void scale(double factor) {
-    time = std::max(time * factor, std::min(time, kernel_start_ns));
-    is_matched = true;
-  }
-};
-
-Model model_of(const Analysis& analysis, const Call& call) {
-  const Launch& main = analysis.launches[analysis.main_launch(call)];
-  const std::optional<DevicePeaks>& known = analysis.peaks[main.device];
-  const auto time = static_cast<double>(call.running_time());
-  const Work work = call.cost() ? call.cost()->work : Work();
-  return {time,
-          work,
-          {call.cost() ? call.cost()->dtype : main.traits.dtype, is_matrix_work(main.family),
-           main.tensor_core == TensorCoreUse::yes, static_cast<double>(work.flops.value()) / (1000 * time)},
-          known ? std::optional(known->peaks) : std::nullopt,
-          call.roofline.has_value()};
-}
-
-/// Autocast leaves the optimizer, reductions and softmax in f32.
-void use_16_bits(Model& model, const Analysis& analysis, const Call& call) {
-  const Launch& main = analysis.launches[analysis.main_launch(call)];
-  const bool follows_products =
-      main.family == Family::pointwise || main.family == Family::pooling || main.family == Family::norm;
-  if (model.execution.dtype != Dtype::f32 || (!model.execution.is_matrix_work && !follows_products) ||
-      is_optimizer_step(analysis.trace.strings[call.context.range]))
-    return;
-  const std::optional<double> before = model.limit();
-  const bool was_tf32 = model.execution.on_tensor_cores;
-  model.work.bytes = model.work.bytes.value() / 2;
-  model.execution = {Dtype::f16, model.execution.is_matrix_work, model.execution.is_matrix_work};
-  if (const std::optional<double> after = model.limit(); before && after)
-    return model.scale(*after / *before);
-  if (!model.execution.is_matrix_work) return model.scale(0.5);
-  const Device& gpu = analysis.trace.devices[main.device];
-  const double most =
-      features_of(gpu.name, gpu.architecture, analysis.peaks[main.device], true).tensor_core_speedup;
-  model.scale(1 / std::clamp(most, 1.0, was_tf32 ? usual_speedup_over_tf32 : usual_speedup_over_f32));
-}
-
-/// A call without a roofline is taken to be bound by the tensor cores if it is a product, and else by memory.
-void move_to(Model& model, const Peaks& other) {
-  if (!model.peaks) return;
-  if (!model.has_roofline) model.work = model.execution.is_matrix_work ? Work{1, 0} : Work{0, 1};
-  const bool had_roofline = std::exchange(model.has_roofline, true);
-  if (model.execution.dtype == Dtype::unknown)
-    model.execution.dtype = model.execution.on_tensor_cores ? Dtype::f16 : Dtype::f32;
-  const std::optional<double> before = model.limit();
-  model.peaks = other;
-  // The other device may lack the type.
-  if (!model.limit() && size_of(model.execution.dtype) < 4) model.execution.dtype = Dtype::f16;
-  if (!model.limit()) model.execution = {Dtype::f32, model.execution.is_matrix_work};
-  if (const std::optional<double> after = model.limit(); before && after) model.scale(*after / *before);
-  model.has_roofline = had_roofline;
-}
 
 Filter filter_of(const Change& change) {
   Filter filter;
@@ -117,7 +42,7 @@ class ChangeApplier {
       if (change.kind >= Kind::data && change.kind <= Kind::no_syncs)
         matches_[change.text].count += count_tasks(change.kind);
     }
-    if (!analysis_.is_host_only()) move_rooflines(changes);
+    move_rooflines(changes);
     for (Graph& graph : graphs_) {
       if (graph.is_host_only) spread_rows(graph);
       for (Task& task : graph.tasks) {
@@ -164,23 +89,37 @@ class ChangeApplier {
       count += is_chosen(id) ? 1 : 0;
     }
     for (Graph& graph : graphs_) {
-      for (Task& task : graph.tasks) {
-        const bool is_gloos = task.kind == Task::Kind::collective && task.launch == absent;
-        if (!is_gloos || (filter.families != std::vector{Family::communication} &&
-                          !filter.names_op(graph.strings[task.name])))
-          continue;
-        task.user_factor *= change.factor;
-        ++count;
-      }
-      if (change.kind != Kind::op || graph.is_host_only) continue;
-      for (const HostOp& op : host_ops(graph, analysis_)) {
-        Task* task = is_named[op.name] ? host_task_at(graph, op.start) : nullptr;
-        if (!task || task->end() < op.end || (task->end() == op.end && task->launch != absent))
-          continue;  // it launches, or waits
-        shorten(*task, static_cast<double>(op.length()) * (1 - change.factor));
-        ++count;
-      }
+      count += scale_gloo(graph, filter, change.factor);
+      if (change.kind == Kind::op && !graph.is_host_only)
+        count += scale_host_ops(graph, is_named, change.factor);
     }
+  }
+
+  // These two give the number that they have scaled.
+  static Total scale_gloo(Graph& graph, const Filter& filter, double factor) {
+    const bool takes_all = std::ranges::count(filter.families, Family::communication) > 0;
+    Total count = 0;
+    for (Task& task : graph.tasks) {
+      if (task.kind != Task::Kind::collective || task.launch != absent) continue;
+      if (!takes_all && !filter.names_op(graph.strings[task.name])) continue;
+      task.user_factor *= factor;
+      ++count;
+    }
+    return count;
+  }
+
+  /// An op that lies within one task neither launches nor waits.
+  Total scale_host_ops(Graph& graph, const PerName<bool>& is_named, double factor) {
+    Total count = 0;
+    for (const HostOp& op : host_ops(graph, analysis_)) {
+      Task* task = is_named[op.name] ? host_task_at(graph, op.start) : nullptr;
+      if (!task || task->end() < op.end || (task->end() == op.end && task->launch != absent)) continue;
+      double& so_far = host_op_factors_.try_emplace({&graph, op.start}, 1).first->second;
+      shorten(*task, static_cast<double>(op.length()) * so_far * (1 - factor));
+      so_far *= factor;
+      ++count;
+    }
+    return count;
   }
 
   static Task* host_task_at(Graph& graph, Nanoseconds time) {
@@ -204,31 +143,14 @@ class ChangeApplier {
     }
   }
 
-  /// Whatever their order, the type changes first, and the roofline that is reached is the last one.
   void move_rooflines(std::span<const Change> changes) {
-    std::vector<const Change*> moves;
-    for (const Kind kind : {Kind::amp, Kind::device, Kind::roofline}) {
-      for (const Change& change : changes) {
-        if (change.kind == kind) moves.push_back(&change);
-      }
-    }
-    if (moves.empty()) return;
+    const RooflineChanges moves(changes);
+    if (moves.is_empty() || analysis_.is_host_only()) return;
     for (const Call& call : analysis_.calls) {
-      const LaunchId main = analysis_.main_launch(call);
-      const CopyDirection copy = trace_.activities[main].copy.direction;
-      const bool uses_link = analysis_.launches[main].family == Family::communication ||
-                             (copy != CopyDirection::none && copy != CopyDirection::within_device);
-      if (uses_link || call.running_time() <= 0) continue;
-      Model model = model_of(analysis_, call);
-      for (const Change* change : moves) {
-        if (change->kind == Kind::amp) use_16_bits(model, analysis_, call);
-        if (change->kind == Kind::device) move_to(model, change->peaks);
-        if (const auto limit = model.limit(); limit && change->kind == Kind::roofline)
-          model.scale(std::min(*limit / model.time, 1.0));
-        if (std::exchange(model.is_matched, false) && is_chosen(main)) ++matches_[change->text].count;
-      }
-      for (const LaunchId id : call.launches)
-        factors_[id] *= model.time / static_cast<double>(call.running_time());
+      const double factor = moves.factor_of(analysis_, call, [&](const Change& change) {
+        matches_[change.text].count += selection_.windows[call.window] ? 1 : 0;
+      });
+      for (const LaunchId id : call.launches) factors_[id] *= factor;
     }
   }
 
@@ -267,6 +189,7 @@ class ChangeApplier {
   const Trace& trace_ = analysis_.trace;
   std::span<Graph> graphs_;
   MatchesByChange& matches_;
+  std::map<std::pair<const Graph*, Nanoseconds>, double> host_op_factors_;  // by start
   ByLaunch<double> factors_ = ByLaunch<double>(analysis_.launches.size(), 1);
 };
 

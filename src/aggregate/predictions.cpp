@@ -45,6 +45,7 @@ std::span<const Item> Job::Cohort::common(const ProcessReplay& member,
 
 Passage Job::Cohort::passage(const std::vector<const Outcome*>& outcomes) const {
   std::vector<std::span<const Sketch>> sketches;
+  sketches.reserve(members.size());
   for (std::size_t i = 0; i < members.size(); ++i)
     sketches.push_back(common(*members[i], outcomes[i]->sketches));
   return peers.value().passage(sketches);

@@ -69,7 +69,7 @@ class Job {
   };
   using Choose = std::function<const Outcome*(const ProcessReplay&)>;
 
-  void admit(const ProcessReplay& process, std::vector<Cohort>& alike);
+  static void admit(const ProcessReplay& process, std::vector<Cohort>& alike);
   void join(Cohort cohort);
   std::optional<Prediction> predict(const Choose& choose) const;
 

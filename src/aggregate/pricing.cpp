@@ -31,8 +31,9 @@ void follow(const advice::Finding& finding, const Graph& graph, Scenario& scenar
   scenario.drops_syncs |= remedy.kind == no_syncs;
   scenario.overlaps_own_code |= remedy.kind == overlap;
   if (remedy.kind > fewer_launches) return;
-  for (std::size_t id = 1; id < graph.strings.size(); ++id) {
-    if (!remedy.claims.contains(std::string(graph.strings[static_cast<StringId>(id)]))) continue;
+  for (const auto& [claim, string] : graph.claims) {
+    if (!remedy.claims.contains(claim)) continue;
+    const auto id = static_cast<std::size_t>(string);
     scenario.by_claim.resize(std::max(scenario.by_claim.size(), id + 1), {1, 1});
     scenario.by_claim[id] = {remedy.kept, remedy.kind == fewer_launches ? remedy.kept : 1};
   }

@@ -139,8 +139,8 @@ void Replays::add(const Selection& selection, const advice::Claimants& claimants
   apply_changes(needs.changes, selection, graphs, stored.matches);
   has_stretches_ = analysis.trace.excerpt.has_value();
   for (Graph& graph : graphs) {
-    const auto ids =
-        transformed(claimants.ids, [&](const std::string& id) { return graph.strings.intern(id); });
+    const auto ids = transformed(
+        claimants.ids, [&](const std::string& id) { return graph.claims[id] = graph.strings.intern(id); });
     for (Task& task : graph.tasks) {
       if (task.launch != absent && !claimants.of_launches.empty())
         task.claim = ids[claimants.of_launches[task.launch]];

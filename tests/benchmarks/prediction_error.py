@@ -1,7 +1,8 @@
 """The table of errors in docs/what-if.md.
 
-It replays each public trace unchanged, predicts each public pair, and then makes pairs of its own: it records a
-small PyTorch job on the CPU before and after a change. Run it on an idle machine, with a Python that has PyTorch.
+It replays each public trace unchanged, predicts each public pair, and then makes pairs of its own: it
+records a small PyTorch job on the CPU before and after a change. Run it on an idle machine, with a Python
+that has PyTorch.
 
     python tests/benchmarks/prediction_error.py build/kprof ../shared/traces
 """

@@ -1,7 +1,7 @@
 """A small model of hosts and GPUs, which writes what it runs as PyTorch traces. Its times are invented.
 
-It shares nothing with kprof's replay, so running a changed program tells what a prediction should be. Times are
-in microseconds.
+It shares nothing with kprof's replay, so running a changed program tells what a prediction should be.
+Times are in microseconds.
 """
 
 import json
@@ -142,7 +142,8 @@ class Job:
                         step(rank, number)
                         rank.work(5)
                     rank.step_ends.append(max(rank.free.values()))
-            later = dict(enumerate(map(max, zip(*(rank.collective_starts for rank in self.ranks)))))
+            starts = zip(*(rank.collective_starts for rank in self.ranks), strict=True)
+            later = dict(enumerate(map(max, starts)))
             if later == arrivals:
                 break
             arrivals = later

@@ -68,7 +68,7 @@ class Advice(CommandTest):
 
 
 class HostEvents(CommandTest):
-    """In each trace the host waits for a kernel, is back 10 µs after it, and launches the next 0.2 ms after it."""
+    """In each trace a sync returns 10 µs after a kernel, and the next one starts 0.2 ms after it."""
 
     def assert_sync_is_found(self, path, culprit):
         _, row = self.json("report", path, "--idle")["rows"]

@@ -391,8 +391,8 @@ class Formats(SimulatedTest):
                 )
             for node, (n, name, stream, start, time) in enumerate(kernels, 1):
                 db.execute(
-                    "INSERT INTO raw_launches (kind, device, correlation, name, stream, start, duration, graph, "
-                    "graph_node) VALUES (0, 0, ?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO raw_launches (kind, device, correlation, name, stream, start, duration, "
+                    "graph, graph_node) VALUES (0, 0, ?, ?, ?, ?, ?, ?, ?)",
                     [n, text(name), stream, 1000 * start, 1000 * time, 1 if graph_edges else None, node],
                 )
             db.executemany("INSERT INTO raw_dependencies VALUES (?, ?, 0, ?, 1, ?, 0)", dependencies)

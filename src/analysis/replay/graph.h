@@ -2,7 +2,9 @@
 
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "analysis/analysis.h"
@@ -107,7 +109,8 @@ struct Graph {
   std::vector<Edge> edges;
   ById<LaneId, Lane> lanes;
   std::vector<GraphStep> steps;
-  std::vector<HostOp> ops;  ///< From `label`, in order and without overlaps.
+  std::map<std::string, StringId> claims;  ///< The ids that tasks have.
+  std::vector<HostOp> ops;                 ///< From `label`, in order and without overlaps.
   StringPool strings;
 
   TaskId add(Task task, std::span<const Edge> its_edges);

@@ -121,15 +121,14 @@ void HostChain::wait(std::span<const Edge> awaited, Place place) {
 
 void HostChain::add(Task::Kind kind, Place end, LaunchId launch) {
   if (last_ != absent) held_.push_back({last_});
-  const bool has_lane = end.thread != absent && lanes_[end.thread] != absent;
-  last_ = graph_.add(
-      {.start = now_,
-       .duration = end.time - now_,
-       .issued = end.time,
-       .launch = launch,
-       .lane = has_lane ? lanes_[end.thread] : (last_ == absent ? LaneId(0) : graph_.tasks[last_].lane),
-       .kind = kind},
-      held_);
+  if (end.thread != absent && lanes_[end.thread] != absent) lane_ = lanes_[end.thread];
+  last_ = graph_.add({.start = now_,
+                      .duration = end.time - now_,
+                      .issued = end.time,
+                      .launch = launch,
+                      .lane = lane_,
+                      .kind = kind},
+                     held_);
   held_.clear();
   now_ = end.time;
   has_just_launched_ = false;

@@ -47,6 +47,7 @@ class HostChain {
   std::size_t next_load_ = 0;
   std::vector<Interval> slow_calls_;
   ById<ThreadId, LaneId> lanes_;
+  LaneId lane_{0};  // of the last task
   std::vector<Edge> held_;
   TaskId last_ = absent;
   TaskId last_to_end_ = absent;  // on the devices

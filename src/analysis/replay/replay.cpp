@@ -96,8 +96,7 @@ std::vector<Run> single_steps(const Graph& graph) {
 
 double Passage::time() const {
   const auto reaching = [&](Side to) { return std::max(from[host][to] - lead, from[device][to]); };
-  return is_alone ? std::max(reaching(device), std::max(from[host][host] - lead, from[device][host]))
-                  : reaching(device);
+  return is_alone ? std::max(reaching(device), reaching(host)) : reaching(device);
 }
 
 /// Nothing shows how a lone step would overlap the next, except that the host must keep up.

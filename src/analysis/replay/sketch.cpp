@@ -24,7 +24,7 @@ class Terms {
   /// Neither may be large.
   void take_later(const Terms& other, double lag) {
     for (const auto& [port, time] : other) {
-      const auto own = std::ranges::find(terms_.begin(), terms_.begin() + size_, port, &Term::port);
+      auto* const own = std::ranges::find(terms_.begin(), terms_.begin() + size_, port, &Term::port);
       if (own == end()) terms_[size_++] = {port, never};
       own->time = std::max(own->time, time + lag);
     }
