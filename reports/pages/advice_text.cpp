@@ -19,16 +19,17 @@ std::string innermost_parts(std::string_view path, char separator, std::size_t w
 }
 
 /// ": up to 1.20 ms per step (12.0%); 30.0% with the above"
-std::string price_of(const PricedFinding& priced, bool is_first, double step, bool has_steps) {
+std::string price_of(const PricedFinding& priced, bool is_first, const Job& job, bool has_steps) {
   constexpr double least_share = 0.001;
   if (!priced.saving) return "";
-  const auto share = [&](Total time) { return static_cast<double>(time) / step; };
+  const auto share = [&](Total time) { return static_cast<double>(time) / job.replayed(); };
+  const std::string_view mark = job.is_rough ? "~" : "";
   std::string text = share(*priced.saving) < least_share
                          ? ": nothing by itself"
-                         : fmt::format(": up to {}{} ({})", human_duration(*priced.saving),
+                         : fmt::format(": up to {}{}{} ({})", mark, human_duration(*priced.saving),
                                        has_steps ? " per step" : "", human_share(share(*priced.saving)));
   if (is_first || !priced.saving_so_far) return text;
-  return fmt::format("{}; {}{} with the above", text, priced.is_partial ? "~" : "",
+  return fmt::format("{}; {}{} with the above", text, priced.is_partial ? "~" : mark,
                      human_share(share(*priced.saving_so_far)));
 }
 
@@ -60,13 +61,12 @@ void print_advice(const Digest& digest, const Screen& screen, std::size_t most, 
     const MergedFinding* merged = priced.merged;
     const advice::Finding& f = merged->finding;
     std::ostringstream headline;
-    print_wrapped(
-        printable(fmt::format("{}. {}{}{}", number, f.title,
-                              price_of(priced, number == 1, job.replayed(), digest.has_steps()),
-                              merged->files < std::ssize(digest.files)
-                                  ? fmt::format(", in {} of {} files", merged->files, digest.files.size())
-                                  : "")),
-        width, indent, headline);
+    print_wrapped(printable(fmt::format(
+                      "{}. {}{}{}", number, f.title, price_of(priced, number == 1, job, digest.has_steps()),
+                      merged->files < std::ssize(digest.files)
+                          ? fmt::format(", in {} of {} files", merged->files, digest.files.size())
+                          : "")),
+                  width, indent, headline);
     out << screen.bold(std::string(trim_back(headline.view()))) << '\n';
     if (number <= most_in_full) {
       print_line(f.evidence + '.');

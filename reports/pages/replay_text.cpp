@@ -16,6 +16,9 @@ std::string duration_of(double time) {
 
 std::string why_no_prediction(const Job& job) {
   if (job.all().steps == 0) return "no chosen step has work with start times";
+  if (job.is_faithful())
+    return "the ranks' collectives do not match, as between a pipeline's stages, and the waits in them are "
+           "over a tenth of a step";
   return fmt::format(
       "with nothing changed, a replay gives {} for a step that took {}, and is more than {:.0f}% off in {} "
       "of {}. The GPU "
@@ -24,20 +27,20 @@ std::string why_no_prediction(const Job& job) {
       human_count(job.all().steps - job.kept().steps), counted(job.all().steps, "step", "steps"));
 }
 
-std::string bound_sentence(const Prediction& prediction, std::string_view opening) {
+std::string bound_sentence(std::string_view opening, double time, const Bottleneck& bottleneck) {
   const std::map<std::string_view, std::string_view> nouns{{"gpu", "the GPU's work"},
                                                            {"host", "the host's work"},
                                                            {"data", "data loading"},
                                                            {"communication", "communication"}};
-  if (prediction.time < 1) return fmt::format("{} no time.", opening);
-  return fmt::format("{} {}, and {} of its critical path is {}.", opening, duration_of(prediction.time),
-                     human_share(prediction.bound_share), nouns.at(prediction.bound));
+  if (time < 1 || !nouns.contains(bottleneck.name)) return fmt::format("{} {}.", opening, duration_of(time));
+  return fmt::format("{} {}, and {} of its critical path is {}.", opening, duration_of(time),
+                     human_share(bottleneck.share), nouns.at(bottleneck.name));
 }
 
 std::vector<std::string> replay_notes(const Job& job) {
   if (!job.predicts()) return {fmt::format("Nothing is predicted: {}.", why_no_prediction(job))};
   if (job.has_only_bounds()) return {"A summary is from before replays, so savings are only exposed times."};
-  std::string basis = fmt::format("The replay rests on {}", counted(job.kept().steps, "step", "steps"));
+  std::string basis = fmt::format("The replay rests on {}", counted(job.steps(), "step", "steps"));
   if (job.joined > 0)
     basis +=
         fmt::format(" in all, with {} joined at their collectives", counted(job.joined, "rank", "ranks"));
@@ -54,10 +57,7 @@ std::vector<std::string> replay_notes(const Job& job) {
     notes.emplace_back(
         "With one rank's trace, a collective's time includes its wait for the others, which stay as they "
         "are.");
-  if (job.unmatched > 0)
-    notes.push_back(fmt::format(
-        "The collectives of {} match no other's, so they keep their measured times, waits included.",
-        counted(job.unmatched, "rank", "ranks")));
+  if (job.is_rough) notes.push_back(fmt::format("These figures are rough: {}.", why_ranks_are_rough));
   return notes;
 }
 

@@ -102,7 +102,7 @@ Page report_page(const Digest& digest) {
   }
   if (!digest.replays.typical_step && job.all().steps > 0)
     page.footnotes.emplace_back("Note: a summary has no launches, so there is no timeline");
-  if (job.predicts() && !job.has_only_bounds()) {
+  if (job.is_faithful() && !job.has_only_bounds()) {
     const View& path = critical_path_view();
     page.sections.push_back(
         {"Critical path", table, path.table(path.schema.query({.max_rows = most_rows}), digest)});

@@ -71,7 +71,9 @@ std::string change_for(const advice::Finding& finding, const Digest& digest);
 /// A clause, for a job that predicts nothing.
 std::string why_no_prediction(const Job& job);
 /// `opening` is followed by the step's time and what bounds it.
-std::string bound_sentence(const Prediction& prediction, std::string_view opening);
+std::string bound_sentence(std::string_view opening, double time, const Bottleneck& bottleneck);
+inline constexpr std::string_view why_ranks_are_rough =
+    "some ranks wait for others whose collectives do not match theirs, and those waits are taken to stay";
 /// What the replay rests on, and what weakens it.
 std::vector<std::string> replay_notes(const Job& job);
 

@@ -91,6 +91,7 @@ std::string whatif_for(const advice::Finding& finding) {
 std::string why_rough(const PricedFinding& price, const Job& job) {
   if (!job.predicts()) return why_no_prediction(job);
   if (job.has_only_bounds()) return "a summary is from before replays, so this is the exposed time";
+  if (job.is_rough) return std::string(why_ranks_are_rough);
   return price.is_partial ? "ranks order their findings differently, so the cumulative saving may be too low"
                           : "";
 }
@@ -103,7 +104,16 @@ Table advice_rows(const View& /*view*/, const Query& query, const Digest& digest
     rows.push_back({finding, change_for(finding, digest), whatif_for(finding), price, job.replayed(),
                     why_rough(price, job)});
   }
-  Table table = advice_schema.table(query, std::move(rows));
+  const std::vector<bool> are_partial =
+      transformed(rows, [](const AdviceRow& row) { return row.price.is_partial; });
+  Table all = advice_schema.all(std::move(rows));
+  all.accuracy = [are_partial, is_rough = job.is_rough](std::size_t row, std::size_t column) {
+    const std::string_view name = advice_schema.headings[column]->name;
+    const bool is_guess = name.starts_with("cumulative_") ? is_rough || are_partial[row]
+                                                          : is_rough && name.starts_with("saving_");
+    return is_guess ? Accuracy::assumed : Accuracy::exact;
+  };
+  Table table = select(query, all);
   table.notes = table.row_count == 0 ? std::vector{std::string(no_advice(digest))} : replay_notes(job);
   return table;
 }

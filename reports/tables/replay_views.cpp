@@ -22,8 +22,9 @@ struct PredictionRow {
   std::string changes;
   double measured;
   double replayed;
-  std::optional<Prediction> before;
   std::optional<Prediction> after;
+  Bottleneck bound_before;
+  Bottleneck bound_after;
   Total steps;
   std::optional<double> inferred_share;
   bool is_guess;
@@ -64,14 +65,14 @@ const SchemaOf<PredictionRow> whatif_schema("whatif", {
     {{"speedup", "Speedup", rate, "replayed over predicted"},
      [](P r) { return r.after && r.after->time >= 1 ? Cell(r.replayed / r.after->time) : Cell(); }},
     {{"bound_before", "Bound by", text, "what takes most of the critical path: gpu, communication, host or data"},
-     [](P r) { return r.before ? Cell(r.before->bound) : Cell(); }},
+     [](P r) { return Cell(r.bound_before.name); }},
     {{"bound_after", "Then by", text, "the same with the changes"},
-     [](P r) { return r.after ? Cell(r.after->bound) : Cell(); }},
+     [](P r) { return Cell(r.bound_after.name); }},
     {always({"steps", "Steps", count, "that the figures rest on, over all ranks"}),
      [](P r) { return Cell(r.steps); }},
     {{"inferred_share", "Inferred", share, "of the waits between streams and of the host, those that the trace does not record"},
      [](P r) { return r.inferred_share ? Cell(*r.inferred_share) : Cell(); }},
-    {always({"rough", "Rough", text, "yes if the prediction rests on a guess at kernels that never ran"}),
+    {always({"rough", "Rough", text, "yes if it rests on a guess, at kernels that never ran or at waits for other ranks"}),
      [](P r) { return Cell(r.is_guess ? "yes" : "no"); }},
     {{"reason", "Reason", text, "why the prediction is missing or rough"},
      [](P r) { return Cell(r.reason); }},
@@ -87,13 +88,13 @@ Table path_rows(const View& /*view*/, const Query& query, const Digest& digest) 
   const Job job(digest);
   refuse_old_summary(job);
   std::vector<SharedPathRow> rows;
-  if (job.predicts())
+  if (job.is_faithful())
     rows = transformed(job.critical_path(),
                        [&](const PathRow& row) { return SharedPathRow{row, job.replayed()}; });
   Table table = path_schema.table(query, std::move(rows));
   table.notes = replay_notes(job);
-  if (job.predicts())
-    table.notes.insert(table.notes.begin(), bound_sentence(job.with_findings({}), "A step takes"));
+  if (job.is_faithful())
+    table.notes.insert(table.notes.begin(), bound_sentence("A step takes", job.replayed(), job.bottleneck()));
   return table;
 }
 
@@ -131,26 +132,30 @@ Table prediction_table(const Query& query, const Digest& digest, std::span<const
   PredictionRow row{.changes = replay::text_of(changes),
                     .measured = job.measured(),
                     .replayed = job.replayed(),
-                    .steps = job.predicts() ? job.kept().steps : job.all().steps,
+                    .steps = job.steps(),
                     .is_guess = std::ranges::any_of(changes, &replay::Change::is_guess)};
   if (job.waits > 0) row.inferred_share = share_of(job.inferred_waits, job.waits);
   if (row.is_guess) row.reason = "kernels that never ran are taken to be as efficient as those that did";
+  if (job.is_rough) std::tie(row.is_guess, row.reason) = std::pair(true, why_ranks_are_rough);
   for (const replay::Change& change : changes) {
     const auto& matches = digest.replays.stored.matches;
     if (matches.contains(change.text)) refuse_unmatched(change, matches.at(change.text));
   }
   std::vector<std::string> notes = replay_notes(job);
   if (job.predicts()) {
-    row.before = job.with_findings({});
     row.after = job.with_changes(row.changes);
-    if (!row.after)
-      throw UsageError(
-          "a summary was made without these changes; export it with the same --change, or give the traces");
-    notes.insert(notes.begin(), bound_sentence(*row.before, "A step takes"));
+    row.bound_before = job.bottleneck();
+    row.bound_after = job.bottleneck(row.changes);
+    notes.insert(notes.begin(), bound_sentence("A step takes", row.replayed, row.bound_before));
+    const char* opening = row.is_guess ? "By a rough guess, it would take" : "It would take";
     if (!changes.empty())
-      notes.insert(
-          notes.begin() + 1,
-          bound_sentence(*row.after, row.is_guess ? "By a rough guess, it would take" : "It would take"));
+      notes.insert(notes.begin() + 1, bound_sentence(opening, row.after->time, row.bound_after));
+    const auto names_op = [](const replay::Change& change) {
+      return change.kind == replay::Change::Kind::op;
+    };
+    if (job.has_gpu_work && row.bound_after.name == "host" && std::ranges::any_of(changes, names_op))
+      notes.emplace_back(
+          "The host's time for an op that launches work stays as it is; host=F and graphs change that.");
   } else {
     row.reason = why_no_prediction(job);
   }

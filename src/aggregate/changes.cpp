@@ -56,7 +56,14 @@ class ChangeApplier {
   }
 
  private:
-  bool is_chosen(LaunchId launch) const { return selection_.windows[analysis_.call_of(launch).window]; }
+  /// Work between two steps is replayed too.
+  bool is_chosen(LaunchId launch) const {
+    const Call& call = analysis_.call_of(launch);
+    return selection_.windows[call.window] || std::ranges::any_of(graphs_, [&](const Graph& graph) {
+             return call.step == absent && Interval{graph.steps.front().since, graph.steps.back().end}.holds(
+                                               analysis_.time_of(call));
+           });
+  }
 
   static IdRange<TaskId> chosen_tasks(const Graph& graph) {
     return {graph.after(graph.steps.front().start), graph.after(graph.steps.back().end)};
@@ -74,14 +81,14 @@ class ChangeApplier {
     Total& count = matches_[change.text].count;
     const Filter filter = filter_of(change);
     const PerName<bool> is_named(trace_.strings, [&](std::string_view op) {
-      consume_prefix(op, autograd_engine_prefix);
-      return filter.names_op(op);
+      return filter.names_op(op) || (consume_prefix(op, autograd_engine_prefix) && filter.names_op(op));
     });
     ByLaunch<bool> is_matched(factors_.size());
     for (const LaunchRef& ref : filter.select(selection_.source)) is_matched[ref.index] = true;
     for (const LaunchId id : factors_.ids()) {
-      // On the CPU, an op's time is mostly that of the ops inside it.
-      for (SpanId op = trace_.activities[id].span; op != absent && !is_matched[id];
+      // An op takes those inside it along.
+      const SpanId row = trace_.activities[id].span;
+      for (SpanId op = row != absent ? row : analysis_.call_of(id).op; op != absent && !is_matched[id];
            op = analysis_.spans->parent(op))
         is_matched[id] = is_named[trace_.spans[op].name];
       if (!is_matched[id]) continue;
@@ -148,7 +155,7 @@ class ChangeApplier {
     if (moves.is_empty() || analysis_.is_host_only()) return;
     for (const Call& call : analysis_.calls) {
       const double factor = moves.factor_of(analysis_, call, [&](const Change& change) {
-        matches_[change.text].count += selection_.windows[call.window] ? 1 : 0;
+        matches_[change.text].count += is_chosen(call.launches.front()) ? 1 : 0;
       });
       for (const LaunchId id : call.launches) factors_[id] *= factor;
     }

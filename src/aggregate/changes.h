@@ -16,18 +16,22 @@ namespace kprof::replay {
 
 struct Change {
   enum class Kind : std::uint8_t {
+    // With a name and a factor.
     op,
     kernel,
     family,
-    module,  // these have a name and a factor
+    module,
+    // With a factor.
     data,
-    host,  // these a factor
+    host,
+    // With neither.
     graphs,
     no_syncs,
     amp,
     roofline,
+    // With a name.
     device,
-    advice,  // these a name
+    advice,
   };
 
   Kind kind = Kind::op;
@@ -66,7 +70,7 @@ using MatchesByChange = std::map<std::string, Matches>;
 void apply_changes(std::span<const Change> changes, const Selection& selection, std::span<Graph> graphs,
                    MatchesByChange& matches);
 
-/// The changes that act on kinds of task, which is all that `apply_changes` leaves but advice.
+/// Makes the changes in a graph that `apply_changes` has seen. Following advice is left to the caller.
 Scenario scenario_of(std::span<const Change> changes);
 
 }  // namespace kprof::replay

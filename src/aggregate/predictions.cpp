@@ -5,11 +5,15 @@
 #include <ranges>
 
 #include "core/lists.h"
+#include "core/units.h"
 
 namespace kprof {
 namespace {
 
 using namespace replay;
+
+/// Where ranks are not joined, their exposed collectives may be all waiting. A prediction can be off by that.
+constexpr double most_unknown_waits = 0.1;
 
 /// A figure from a stored summary can be anything.
 Total whole(double time) { return std::isfinite(time) ? std::llround(std::clamp(time, -4e18, 4e18)) : 0; }
@@ -18,22 +22,21 @@ const SharedStep& step_of(const ProcessReplay& process, std::int64_t number) {
   return process.shared[number - process.shared.front().number];
 }
 
-std::string bound_by(std::string_view kind) {
-  if (kind == "collective") return "communication";
-  return std::string(kind == "host" || kind == "data" ? kind : "gpu");
-}
-
-double without_collectives(const Outcome* outcome) {
-  const auto collectives = outcome->by_kind.find("collective");
-  return outcome->time - (collectives == outcome->by_kind.end() ? 0 : collectives->second);
+const Outcome& outcome_with(const std::string& changes, const ProcessReplay& process) {
+  return process.outcomes.at(std::ranges::find(process.outcomes, changes, &Outcome::changes) -
+                             process.outcomes.begin());
 }
 
 }  // namespace
 
-double Job::Cohort::replayed() const {
-  double time = 0;
-  for (const ProcessReplay* member : members) time += member->kept.replayed;
-  return time;
+StepSums Job::Cohort::sums() const {
+  if (!peers) return members.front()->kept;
+  StepSums sums;
+  for (const ProcessReplay* member : members) {
+    for (const SharedStep& step : common(*member, member->shared))
+      merge_into(sums, {1, step.measured, step.replayed});
+  }
+  return sums;
 }
 
 template <typename Item>
@@ -43,12 +46,13 @@ std::span<const Item> Job::Cohort::common(const ProcessReplay& member,
       .subspan(first_step - member.shared.front().number, last_step - first_step + 1);
 }
 
-Passage Job::Cohort::passage(const std::vector<const Outcome*>& outcomes) const {
-  std::vector<std::span<const Sketch>> sketches;
-  sketches.reserve(members.size());
-  for (std::size_t i = 0; i < members.size(); ++i)
-    sketches.push_back(common(*members[i], outcomes[i]->sketches));
-  return peers.value().passage(sketches);
+Passage Job::Cohort::passage(auto sketches_of) const {
+  return peers.value().passage(transformed(
+      members, [&](const ProcessReplay* member) { return common(*member, sketches_of(*member)); }));
+}
+
+double Job::Cohort::time(auto sketches_of) const {
+  return sums().replayed * (passage(sketches_of).period() / unchanged.period());
 }
 
 Job::Job(const Digest& digest) {
@@ -58,6 +62,7 @@ Job::Job(const Digest& digest) {
     merge_into(all_, process.all);
     if (process.kept.steps <= 0) continue;
     merge_into(kept_, process.kept);
+    has_gpu_work |= !process.is_host_only;
     waits += process.waits;
     inferred_waits += process.inferred_waits;
     if (process.shared.empty()) {
@@ -73,7 +78,10 @@ Job::Job(const Digest& digest) {
     for (Cohort& cohort : alike) join(std::move(cohort));
   }
   has_lone_collectives = with_collectives == 1;
-  unmatched = has_lone_collectives ? 0 : with_collectives - joined;
+  is_rough = with_collectives > std::max<Total>(joined, 1) || by_role.size() > 1;
+  const WindowSums windows = is_rough ? digest.windows() : WindowSums();
+  has_long_unknown_waits_ = share_of(windows.time[Use::communication], windows.length) > most_unknown_waits;
+  for (const Cohort& cohort : cohorts_) merge_into(used_, cohort.sums());
 }
 
 /// A rank's steps can be in several files, and so in several cohorts.
@@ -99,8 +107,8 @@ void Job::join(Cohort cohort) {
   cohort.peers.emplace(
       transformed(cohort.members, [&](const ProcessReplay* m) { return cohort.common(*m, m->shared); }));
   if (cohort.peers->are_matched())
-    cohort.unchanged = cohort.passage(
-        transformed(cohort.members, [](const ProcessReplay* m) { return &m->outcomes.front(); }));
+    cohort.unchanged =
+        cohort.passage([](const ProcessReplay& member) -> auto& { return member.outcomes.front().sketches; });
   if (cohort.peers->are_matched() && cohort.unchanged.period() > 0) {
     joined += std::ssize(cohort.members);
     cohorts_.push_back(std::move(cohort));
@@ -114,44 +122,23 @@ bool Job::has_only_bounds() const {
                              [](const Cohort& cohort) { return cohort.members.front()->has_only_bounds; });
 }
 
-double Job::measured() const {
-  const StepSums& sums = predicts() ? kept_ : all_;
-  return sums.measured / static_cast<double>(std::max<Total>(sums.steps, 1));
-}
+double Job::measured() const { return basis().measured / static_cast<double>(std::max<Total>(steps(), 1)); }
 
-double Job::replayed() const {
-  const StepSums& sums = predicts() ? kept_ : all_;
-  return sums.replayed / static_cast<double>(std::max<Total>(sums.steps, 1));
-}
+double Job::replayed() const { return basis().replayed / static_cast<double>(std::max<Total>(steps(), 1)); }
 
-/// Among peers, the path runs mostly through the one with the most work of its own.
-std::optional<Prediction> Job::predict(const Choose& choose) const {
-  Prediction result;
-  std::map<std::string, double> bounds;
+double Job::predict(const Choose& choose) const {
+  double time = 0;
   for (const Cohort& cohort : cohorts_) {
-    const auto outcomes =
-        transformed(cohort.members, [&](const ProcessReplay* member) { return choose(*member); });
-    if (std::ranges::count(outcomes, nullptr) > 0) return std::nullopt;
-    const double time =
-        cohort.peers ? cohort.replayed() * (cohort.passage(outcomes).period() / cohort.unchanged.period())
-                     : outcomes.front()->time;
-    result.time += time;
-    const auto busiest = std::ranges::max_element(outcomes, {}, without_collectives);
-    const double weight = cohort.replayed() / cohort.members[busiest - outcomes.begin()]->kept.replayed;
-    for (const auto& [kind, part] : (*busiest)->by_kind) {
-      if (kind != "collective") bounds[bound_by(kind)] += weight * part;
-    }
-    bounds["communication"] += time - weight * without_collectives(*busiest);
+    time += cohort.peers
+                ? cohort.time([&](const ProcessReplay& member) -> auto& { return choose(member).sketches; })
+                : choose(*cohort.members.front()).time;
   }
-  result.bound = greatest(bounds).first;
-  result.bound_share = result.time > 0 ? std::min(greatest(bounds).second / result.time, 1.0) : 0;
-  result.time /= static_cast<double>(kept_.steps);
-  return result;
+  return time / static_cast<double>(steps());
 }
 
 Prediction Job::with_findings(const FindingSet& ids) const {
   bool is_partial = false;
-  const auto choose = [&](const ProcessReplay& process) {
+  const auto choose = [&](const ProcessReplay& process) -> const Outcome& {
     const Outcome* best = &process.outcomes.front();
     FindingSet own;
     for (const Outcome& outcome : process.outcomes) {
@@ -161,18 +148,44 @@ Prediction Job::with_findings(const FindingSet& ids) const {
         best = &outcome;
     }
     is_partial |= best->findings != own;
-    return best;
+    return *best;
   };
-  Prediction result = predict(choose).value();
-  result.is_partial = is_partial;
-  return result;
+  const double time = predict(choose);
+  return {time, is_partial};
 }
 
-std::optional<Prediction> Job::with_changes(const std::string& text) const {
-  return predict([&](const ProcessReplay& process) {
-    const auto found = std::ranges::find(process.outcomes, text, &Outcome::changes);
-    return found == process.outcomes.end() ? nullptr : &*found;
-  });
+Prediction Job::with_changes(const std::string& text) const {
+  return {predict(std::bind_front(outcome_with, text))};
+}
+
+Bottleneck Job::bottleneck(const std::string& changes) const {
+  std::map<std::string, double> times{{"gpu", 0}};
+  if (changes.empty()) {
+    for (const PathRow& row : critical_path())
+      times[bound_by(row.name.kind)] += static_cast<double>(row.time);
+  }
+  for (const Cohort& cohort : changes.empty() ? std::span<const Cohort>() : cohorts_) {
+    const Outcome& first = outcome_with(changes, *cohort.members.front());
+    if (!cohort.peers) {
+      merge_into(times, first.bounds);
+      continue;
+    }
+    const double time =
+        cohort.time([&](const ProcessReplay& m) -> auto& { return outcome_with(changes, m).sketches; });
+    times["gpu"] += time;
+    for (const auto& entry : first.nudged) {
+      const auto nudged = [&](const ProcessReplay& member) -> auto& {
+        const Outcome& own = outcome_with(changes, member);
+        return own.nudged.contains(entry.first) ? own.nudged.at(entry.first) : own.sketches;
+      };
+      const double part = (cohort.time(nudged) - time) / nudge;
+      times[entry.first] += part;
+      times["gpu"] -= part;
+    }
+  }
+  double all = 0;
+  for (const auto& [name, time] : times) all += std::max(time, 0.0);
+  return {greatest(times).first, all > 0 ? greatest(times).second / all : 0};
 }
 
 std::vector<PathRow> Job::critical_path() const {
@@ -188,10 +201,11 @@ std::vector<PathRow> Job::critical_path() const {
       continue;
     }
     const Side end = cohort.unchanged.critical_cycle().front().second;
+    const double replayed = cohort.sums().replayed;
     double length = 0;
     cohort.peers->trace_path(end, [&](std::size_t, const PathName&, double time) { length += time; });
     cohort.peers->trace_path(end, [&](std::size_t member, const PathName& name, double time) {
-      times[name][cohort.members[member]->rank] += time / length * cohort.replayed();
+      times[name][cohort.members[member]->rank] += time / length * replayed;
     });
   }
 
@@ -200,7 +214,7 @@ std::vector<PathRow> Job::critical_path() const {
   for (const auto& [name, by_rank] : times) {
     double time = 0;
     for (const auto& [rank, part] : by_rank) time += part;
-    rows.push_back({name, whole(time / static_cast<double>(kept_.steps)), greatest(by_rank).first});
+    rows.push_back({name, whole(time / static_cast<double>(steps())), greatest(by_rank).first});
     rest -= rows.back().time;
   }
   std::erase_if(rows, [](const PathRow& row) { return row.time == 0; });

@@ -15,8 +15,12 @@ struct Prediction {
   double time = 0;
   /// A rank has no replay of just these findings, so it counts with those of them that it has one for.
   bool is_partial = false;
-  std::string bound;  ///< What takes most of the critical path: gpu, communication, host or data.
-  double bound_share = 0;
+};
+
+/// What takes most of a critical path.
+struct Bottleneck {
+  std::string name;  ///< See `bound_by`.
+  double share = 0;
 };
 
 struct PathRow {
@@ -33,8 +37,11 @@ class Job {
 
   const StepSums& all() const { return all_; }
   const StepSums& kept() const { return kept_; }
-  /// Is the replay faithful to half of the steps or more? Otherwise it predicts nothing.
-  bool predicts() const { return kept_.steps > 0 && 2 * kept_.steps >= all_.steps; }
+  /// Those that the figures rest on: the faithful ones, and of peers those that they share.
+  Total steps() const { return basis().steps; }
+  /// To half of the steps or more. Otherwise it has no critical path, and predicts nothing.
+  bool is_faithful() const { return kept_.steps > 0 && 2 * kept_.steps >= all_.steps; }
+  bool predicts() const { return is_faithful() && !has_long_unknown_waits_; }
   bool has_only_bounds() const;
   /// Per step, of those that the figures rest on.
   double measured() const;
@@ -42,14 +49,18 @@ class Job {
 
   Total waits = 0;
   Total inferred_waits = 0;
-  Total joined = 0;     ///< Processes that are replayed together with peers...
-  Total unmatched = 0;  ///< ...and those with collectives that are not, though there are others.
+  Total joined = 0;                   ///< Processes that are replayed together with peers.
   bool has_lone_collectives = false;  ///< Just one process has any.
+  /// Some ranks wait for others that they are not replayed with, as a pipeline's stages do.
+  bool is_rough = false;
+  bool has_gpu_work = false;
 
-  // These need `predicts`.
+  // These need a faithful replay.
   Prediction with_findings(const FindingSet& ids) const;
-  /// Nothing if a summary was made without those changes.
-  std::optional<Prediction> with_changes(const std::string& text) const;
+  /// The digest has replays of those changes.
+  Prediction with_changes(const std::string& text) const;
+  /// Likewise. It has the critical path too, which is for no change.
+  Bottleneck bottleneck(const std::string& changes = "") const;
   /// From the longest down. The rows add up to `replayed`, rounded.
   std::vector<PathRow> critical_path() const;
 
@@ -62,20 +73,25 @@ class Job {
     std::optional<replay::Peers> peers;
     replay::Passage unchanged;
 
-    double replayed() const;
+    StepSums sums() const;
     template <typename Item>
     std::span<const Item> common(const ProcessReplay& member, const std::vector<Item>& by_shared_step) const;
-    replay::Passage passage(const std::vector<const Outcome*>& outcomes) const;
+    /// Of its peers, given each one's sketches.
+    replay::Passage passage(auto sketches_of) const;
+    double time(auto sketches_of) const;
   };
-  using Choose = std::function<const Outcome*(const ProcessReplay&)>;
+  using Choose = std::function<const Outcome&(const ProcessReplay&)>;
 
+  const StepSums& basis() const { return is_faithful() ? used_ : all_; }
   static void admit(const ProcessReplay& process, std::vector<Cohort>& alike);
   void join(Cohort cohort);
-  std::optional<Prediction> predict(const Choose& choose) const;
+  double predict(const Choose& choose) const;
 
   std::vector<Cohort> cohorts_;
   StepSums all_;
   StepSums kept_;
+  StepSums used_;
+  bool has_long_unknown_waits_ = false;
 };
 
 /// Per step and process. Without a prediction, it has no savings.

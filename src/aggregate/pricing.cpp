@@ -14,12 +14,17 @@ using namespace replay;
 // A rank shares its last steps with its peers: at least and at most so many, and fewer if they have more
 // collectives than this.
 constexpr std::size_t least_shared_steps = 2;
-constexpr std::size_t most_shared_steps = 16;
-constexpr std::size_t most_shared_collectives = 256;
+constexpr std::size_t most_shared_steps = 64;
+constexpr std::size_t most_shared_collectives = 512;
 
 const Scenario unchanged;
 
 }  // namespace
+
+std::string bound_by(std::string_view kind) {
+  if (kind == "collective") return "communication";
+  return std::string(kind == "host" || kind == "data" ? kind : "gpu");
+}
 
 void follow(const advice::Finding& finding, const Graph& graph, Scenario& scenario) {
   using enum advice::Remedy::Kind;
@@ -91,6 +96,18 @@ Outcome Pricer::outcome_of(const Scenario& scenario, double time) const {
                         })};
 }
 
+void Pricer::find_bounds(const Scenario& scenario, Outcome& outcome) const {
+  for (const auto& [name, time] : path_of(scenario)) outcome.bounds[bound_by(name.kind)] += time;
+  if (shared_.empty()) return;
+  for (const std::string bound : {"communication", "data", "host"}) {
+    Scenario longer = scenario;
+    for (std::size_t kind = 0; kind < longer.by_kind.size(); ++kind)
+      longer.by_kind[kind] *= bound_by(name_of(static_cast<Task::Kind>(kind))) == bound ? 1 + nudge : 1;
+    longer.workers_pace *= bound == "data" ? 1 + nudge : 1;
+    outcome.nudged[bound] = outcome_of(longer, 0).sketches;
+  }
+}
+
 PathTimes Pricer::path_of(const Scenario& scenario) const {
   PathTimes times;
   for (const auto& [run, replayed, period] : runs_) {
@@ -119,7 +136,7 @@ std::vector<PathStep> Pricer::critical_steps() const {
 }
 
 ProcessReplay Pricer::summary(bool with_path) const {
-  ProcessReplay result{.all = all_, .kept = kept_};
+  ProcessReplay result{.is_host_only = graph_.is_host_only, .all = all_, .kept = kept_};
   for (const Stretch& each : runs_) {
     for (const TaskId id : each.run.tasks) {
       for (const Edge& edge : graph_.edges_of(id)) {

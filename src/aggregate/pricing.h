@@ -16,6 +16,11 @@ namespace kprof {
 /// A replayed step is taken to be faithful if it is within this much of the measured one.
 inline constexpr double replay_tolerance = 0.02;
 
+inline constexpr double nudge = 0x1p-10;
+
+/// "gpu", "communication", "host" or "data", for a kind of the critical path's rows.
+std::string bound_by(std::string_view kind);
+
 /// Sums over some steps.
 struct StepSums {
   Total steps = 0;
@@ -32,14 +37,19 @@ struct Outcome {
   FindingSet findings;
   std::string changes;
   double time = 0;
-  std::map<std::string, double> by_kind;  ///< Of its critical path. Not for findings.
-  std::vector<replay::Sketch> sketches;   ///< For each of the shared steps.
-  KPROF_FIELDS(findings, changes, time, by_kind, sketches)
+  std::vector<replay::Sketch> sketches;  ///< For each of the shared steps.
+  // Only for changes.
+  std::map<std::string, double> bounds;  ///< Its critical path, by `bound_by`.
+  /// The sketches with all of one bound longer by `nudge`. What that costs the peers is its part of their
+  /// path.
+  std::map<std::string, std::vector<replay::Sketch>> nudged;
+  KPROF_FIELDS(findings, changes, time, sketches, bounds, nudged)
 };
 
 /// All that is kept of a process's replay.
 struct ProcessReplay {
   std::optional<std::int64_t> rank;
+  bool is_host_only = false;
   StepSums all;
   StepSums kept;    ///< The faithful ones, which all else is about.
   Total waits = 0;  ///< Of streams for each other, and of the host for them.
@@ -48,7 +58,7 @@ struct ProcessReplay {
   replay::PathTimes path;
   std::vector<replay::SharedStep> shared;  ///< Its last steps, if it has collectives.
   bool has_only_bounds = false;            ///< It stands for the savings of a summary from before replays.
-  KPROF_FIELDS(rank, all, kept, waits, inferred_waits, outcomes, path, shared, has_only_bounds)
+  KPROF_FIELDS(rank, is_host_only, all, kept, waits, inferred_waits, outcomes, path, shared, has_only_bounds)
 };
 
 /// Adds what following the finding does.
@@ -65,6 +75,7 @@ class Pricer {
 
   double time_of(const replay::Scenario& scenario) const;
   Outcome outcome_of(const replay::Scenario& scenario, double time) const;
+  void find_bounds(const replay::Scenario& scenario, Outcome& outcome) const;
   /// It adds up to `time_of(scenario)`.
   replay::PathTimes path_of(const replay::Scenario& scenario) const;
   std::vector<replay::PathStep> critical_steps() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <numeric>
+#include <ranges>
 
 #include "advice/adviser.h"
 #include "core/lists.h"
@@ -106,12 +107,6 @@ std::set<FindingSet> sets_to_price(const std::vector<Finding>& ranked, bool has_
   return sets;
 }
 
-std::map<std::string, double> by_kind(const PathTimes& path) {
-  std::map<std::string, double> times;
-  for (const auto& [name, time] : path) times[name.kind] += time;
-  return times;
-}
-
 FindingSet findings_asked_for(std::span<const Change> changes, const std::vector<Finding>& findings,
                               MatchesByChange& matches) {
   FindingSet ids;
@@ -167,7 +162,9 @@ std::vector<Finding> Replays::finish(std::vector<Finding> findings, const Replay
                                      const std::string& file, std::optional<std::int64_t> rank) {
   auto graphs = std::exchange(graphs_, {});
   if (std::exchange(has_stretches_, false) && !graphs.empty()) {
-    Graph whole{.process = graphs.front()->process, .is_host_only = graphs.front()->is_host_only};
+    Graph whole{.process = graphs.front()->process,
+                .is_host_only = graphs.front()->is_host_only,
+                .epoch = graphs.front()->epoch};
     for (auto& stretch : graphs) whole.append(*std::exchange(stretch, nullptr));
     graphs = {std::make_shared<const Graph>(std::move(whole))};
   }
@@ -189,13 +186,11 @@ std::vector<Finding> Replays::finish(std::vector<Finding> findings, const Replay
     result.rank = rank;
     for (const FindingSet& ids : sets_to_price(findings, rank || !result.shared.empty()))
       result.outcomes.push_back(prices.outcome_of(process, ids));
-    if (needs.has_path || !needs.changes.empty())
-      result.outcomes.front().by_kind = by_kind(pricer.path_of({}));
     if (!needs.changes.empty()) {
       const Scenario scenario = prices.scenario_of(asked_for, pricer.graph(), scenario_of(needs.changes));
       Outcome& outcome = result.outcomes.emplace_back(pricer.outcome_of(scenario, pricer.time_of(scenario)));
       outcome.changes = text_of(needs.changes);
-      outcome.by_kind = by_kind(pricer.path_of(scenario));
+      pricer.find_bounds(scenario, outcome);
     }
     if (needs.has_typical_step)
       offer(std::make_shared<const TypicalStep>(typical_step_of(pricer, findings, file, rank)));
@@ -204,14 +199,24 @@ std::vector<Finding> Replays::finish(std::vector<Finding> findings, const Replay
   return findings;
 }
 
+bool Replays::has(std::span<const Change> changes) const {
+  return std::ranges::all_of(stored.processes, [text = text_of(changes)](const ProcessReplay& process) {
+    return std::ranges::count(process.outcomes, text, &Outcome::changes) > 0;
+  });
+}
+
 bool Replays::is_sound() const {
   return std::ranges::all_of(stored.processes, [](const ProcessReplay& process) {
-    const auto fits = [&](const Outcome& outcome) {
-      return std::ranges::equal(
-          outcome.sketches, process.shared,
-          [](const Sketch& sketch, const SharedStep& step) { return sketch.is_sound(step.ends.size()); });
+    const auto fit = [&](const std::vector<Sketch>& sketches) {
+      return std::ranges::equal(sketches, process.shared, [](const Sketch& sketch, const SharedStep& step) {
+        return sketch.is_sound(step.ends.size());
+      });
     };
-    return !process.outcomes.empty() && std::ranges::all_of(process.shared, &SharedStep::is_sound) &&
+    const auto fits = [&](const Outcome& outcome) {
+      return fit(outcome.sketches) && std::ranges::all_of(std::views::values(outcome.nudged), fit);
+    };
+    return !process.outcomes.empty() && process.outcomes.front().changes.empty() &&
+           std::ranges::all_of(process.shared, &SharedStep::is_sound) &&
            std::ranges::all_of(process.outcomes, fits);
   });
 }

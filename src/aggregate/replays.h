@@ -36,6 +36,8 @@ class Replays {
   /// Prices the findings, and gives back those that are worth telling.
   std::vector<advice::Finding> finish(std::vector<advice::Finding> findings, const ReplayNeeds& needs,
                                       const std::string& file, std::optional<std::int64_t> rank);
+  /// Has every process been replayed with these changes?
+  bool has(std::span<const replay::Change> changes) const;
   /// Stored ones may not be.
   bool is_sound() const;
 

@@ -107,7 +107,7 @@ class StepDrawer {
       findings |= std::exchange(of_dispatch, task.kind == Task::Kind::dispatch ? findings : 0) *
                   (task.is_on_host() ? 0 : 1);
       const std::span<const Edge> edges = graph_.edges_of(id);
-      if (task.is_on_host() && edges.size() > 1) {
+      if (task.is_on_host() && edges.size() > 1 && edges.front().kind != Edge::Kind::order) {
         const auto drops_it = [&](const Scenario& s) { return s.lag_of(edges.front()) == never; };
         add(task.lane, false,
             {{graph_.tasks[edges.back().from].end(), task.start},

@@ -28,7 +28,7 @@ void run(const Options& options) {
   needs.replay.changes = options.changes.parse(loader.knowledge.peaks);
   if (std::ranges::count(needs.replay.changes, replay::Change::Kind::advice, &replay::Change::kind) > 0)
     needs.parts.insert(typeid(Findings));
-  needs.replay.has_path = needs.replay.changes.empty();  // for what bounds it
+  needs.replay.has_path = true;
   const std::vector<Input> files = list_files(options.traces, options.rows.output);
   const Output output(options.rows.output, options.rows.force, paths_of(files), options.knowledge.paths());
   const Screen screen = options.rows.screen(output);

@@ -167,6 +167,8 @@ std::deque<Digest> digests_of(const Turn& turn, const Needs& needs) {
   std::deque<Digest> digests;
   if (is_summary(turn.file)) {
     digests.push_back(stored_digest(turn.file, needs.filter, turn.reading.knowledge));
+    if (!digests.back().replays.has(needs.replay.changes))
+      refuse_summary(turn.file, "it can tell only of the changes that it was exported with, by --change");
   } else {
     read_sources(turn.file, turn.reading,
                  {.needs = needs, .digested = [&](Digest& digest) { digests.push_back(std::move(digest)); }});

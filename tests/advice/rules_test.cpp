@@ -324,7 +324,7 @@ TEST_F(Advice, LoadingBehindComputeCostsNothing) {
 }
 
 TEST_F(Advice, HostWorkCanHideOnlyBehindWhatTheGpuDoes) {
-  const Priced found = only_finding("host_work", [&] {
+  const Priced found = finding_of("host_work", [&] {
     p.healthy_work(), p.wait();
     p.range("decode", [&] { p.pause(3 * ms); });
   });

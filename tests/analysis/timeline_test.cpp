@@ -130,7 +130,7 @@ TEST(IdleTime, TheGapsAfterASyncAreTheLaunches) {
     s.pause(51 * us);
     s.run("aten::relu", "", "k", us);
   }
-  EXPECT_EQ(idle_time(s), (Rows{"launch|aten::relu|5", "sync|aten::item|0"}));
+  EXPECT_EQ(idle_time(s), Rows{"launch|aten::relu|5"});
 }
 
 TEST(IdleTime, LongGapsGoToWhatTheHostWasDoing) {

@@ -22,7 +22,7 @@ class Rank:
         self.arrivals, self.records_waits = arrivals, records_waits
         self.now, self.thread, self.correlation = 1000.0, MAIN, 0
         self.free = defaultdict(float)  # by stream
-        self.events, self.queue, self.collective_starts, self.step_ends = [], [], [], []
+        self.events, self.queue, self.collective_starts, self.step_ends = [], [], {}, []
         self.batches = 0
 
     def add(self, category, name, start, end, thread=None, **arguments):
@@ -107,12 +107,13 @@ class Rank:
         name, link = "Memcpy HtoD (Pageable -> Device)", {"correlation": self.correlation, "stream": COMPUTE}
         self.add("gpu_memcpy", name, start, start + time, COMPUTE, **link)
 
-    def all_reduce(self, transfer):
+    def all_reduce(self, transfer, group=None):
         """After what has been computed so far. Gives the event of its end."""
 
         def end(start):
-            self.collective_starts.append(start)
-            return max(start, self.arrivals.get(len(self.collective_starts) - 1, 0)) + transfer
+            key = len(self.collective_starts), group
+            self.collective_starts[key] = start
+            return max(start, self.arrivals.get(key, 0)) + transfer
 
         self.stream_waits(SIDE, self.record(COMPUTE))
         self.run("record_param_comms", end, SIDE, kernel="ncclDevKernel_AllReduce_Sum_bf16_RING_LL")
@@ -142,8 +143,10 @@ class Job:
                         step(rank, number)
                         rank.work(5)
                     rank.step_ends.append(max(rank.free.values()))
-            starts = zip(*(rank.collective_starts for rank in self.ranks), strict=True)
-            later = dict(enumerate(map(max, starts)))
+            later = defaultdict(float)
+            for rank in self.ranks:
+                for key, start in rank.collective_starts.items():
+                    later[key] = max(later[key], start)
             if later == arrivals:
                 break
             arrivals = later
@@ -153,15 +156,15 @@ class Job:
         ends = self.ranks[0].step_ends
         return 1000 * (ends[-1] - ends[-2])
 
-    def write(self, folder, clock_offset=0):
-        """Each rank's clock is ahead of the one before by `clock_offset`."""
+    def write(self, folder, clock_offset=0, ranks_per_host=1):
+        """Each host's clock is ahead of the one before by `clock_offset`."""
         folder.mkdir(exist_ok=True)
         for number, rank in enumerate(self.ranks):
             trace = {
                 "deviceProperties": [{"id": 0, "name": "NVIDIA A100-SXM4-80GB"}],
                 "distributedInfo": {"rank": number, "world_size": len(self.ranks)},
                 "traceEvents": [
-                    {**event, "ts": event["ts"] + number * clock_offset} for event in rank.events
+                    {**event, "ts": event["ts"] + number // ranks_per_host * clock_offset} for event in rank.events
                 ],
             }
             (folder / f"rank{number}.json").write_text(json.dumps(trace))

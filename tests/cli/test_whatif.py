@@ -38,11 +38,11 @@ class SimulatedTest(CommandTest):
         (row,) = self.json("whatif", trace, *(f"--change={change}" for change in changes), *options)["rows"]
         return row
 
-    def assert_predicts(self, step, changes, changed, within=0.02, offset=0, **settings):
+    def assert_predicts(self, step, changes, changed, within=0.02, clocks=(), **settings):
         """`changed` has the keywords that make those changes to the step."""
         before, after = Job(step, **settings), Job(partial(step, **changed), **settings)
         shutil.rmtree(self.folder / "job", ignore_errors=True)
-        row = self.whatif(before.write(self.folder / "job", offset), *changes)
+        row = self.whatif(before.write(self.folder / "job", *clocks), *changes)
         self.assertAlmostEqual(row["replayed_ns"] / before.step_ns(), 1, delta=0.02)
         self.assertAlmostEqual(row["predicted_ns"] / after.step_ns(), 1, delta=within, msg=changes)
         return row
@@ -124,7 +124,32 @@ class OneRank(SimulatedTest):
             r.item()
 
         self.assertEqual(self.assert_predicts(step, ["op:mm=0.5"], {"mm": 0.5})["bound_after"], "data")
-        self.assert_predicts(step, ["data=0"], {"period": 0})
+        self.assert_predicts(step, ["op:mm=1.5"], {"mm": 1.5})
+        self.assert_predicts(step, ["data=0.5"], {"period": 16_040})  # which halves the wait
+        self.assert_predicts(step, ["data=0", "op:mm=0.5"], {"period": 0, "mm": 0.5})
+
+    def test_work_that_is_left_from_before_an_only_step_is_not_the_steps(self):
+        def step(r, _):
+            for _ in range(10):
+                r.run("aten::mm", 1000)
+
+        job = Job(step, steps=2)
+        second = next(e["ts"] for e in job.ranks[0].events if e["name"] == "ProfilerStep#1")
+        job.ranks[0].events = [e for e in job.ranks[0].events if e["ts"] >= second]
+        trace = job.write(self.folder / "job")
+        self.assertAlmostEqual(self.whatif(trace, "kernel:*=3")["predicted_ns"], 30e6, delta=3e4)
+        self.assertEqual(self.path(trace)["kernel", "aten::mm"]["path_ns"], 10e6)
+
+    def test_an_op_around_others_and_one_between_steps(self):
+        def step(r, _, mm=1.0):
+            with r.span("autograd::engine::evaluate_function: MmBackward0", "cpu_op"):
+                r.run("aten::mm", 4000 * mm)
+            with r.span("work"):
+                r.run("aten::relu", 1000)
+
+        self.assert_predicts(step, ["op:MmBackward0=0.5"], {"mm": 0.5})
+        row = self.whatif("job", "op:mm=0.5", options=("--step-range", "work"))
+        self.assertEqual(row["change_ns"], -2_000_000)
 
     def test_an_engine_that_prepares_a_step_while_the_last_one_runs(self):
         def step(r, _, mm=1.0, thread=None):
@@ -229,14 +254,14 @@ class OneRank(SimulatedTest):
 class Ranks(SimulatedTest):
     def test_a_straggler_sets_the_step_whatever_the_clocks(self):
         step = partial(training, slow_rank=2)
-        for offset in (0, 7e6):
+        for clocks in ((), (7e6,), (3000, 2)):
             for changes, changed in (
                 (["data=0"], {"data": 0}),
                 (["family:communication=0"], {"comm": 0}),
                 (["op:mm=0.3"], {"mm": 0.3}),
                 (["no-syncs"], {"syncs": False}),
             ):
-                self.assert_predicts(step, changes, changed, ranks=4, offset=offset)
+                self.assert_predicts(step, changes, changed, ranks=4, clocks=clocks)
         loading = next(row for (kind, _), row in self.path("job").items() if kind == "data")
         self.assertEqual(loading["rank"], 2)
         self.assertAlmostEqual(loading["path_ns"], 6e6, delta=6e4)
@@ -255,6 +280,45 @@ class Ranks(SimulatedTest):
         path = self.path("job")
         self.assertEqual([path["kernel", op]["rank"] for op in ("aten::sort", "aten::topk")], [0, 1])
         self.assertAlmostEqual(path["collective", "all_reduce"]["path_ns"], 400_000, delta=4000)
+
+    def test_groups_stay_apart(self):
+        def step(r, number, data=1.0):
+            r.item()
+            r.load(data * (6000 if number == 3 else 100))
+            for _ in range(4):
+                r.run("aten::mm", 800)
+                r.stream_waits(COMPUTE, r.all_reduce(100, ("tensor", number // 2)))
+            r.stream_waits(COMPUTE, r.all_reduce(900, ("data", number % 2)))
+            r.run("aten::add_", 50)
+
+        for clocks in ((), (7e6, 2)):
+            self.assert_predicts(step, ["data=0"], {"data": 0}, ranks=4, clocks=clocks)
+
+    def test_what_bounds_the_step_is_that_of_all_ranks_together(self):
+        def step(r, number):
+            r.steps = getattr(r, "steps", 0) + 1
+            r.load(9000 if r.steps % 3 == number else 100)
+            r.run("aten::mm", 4000)
+            r.stream_waits(COMPUTE, r.all_reduce(300))
+            r.run("aten::add_", 50)
+            r.item()
+
+        job = Job(step, ranks=3, steps=7).write(self.folder / "job")
+        notes = self.json("whatif", job, "--change=op:mm=0.5")["notes"]
+        self.assertRegex(notes[0], r"6[67]\.\d% of its critical path is data loading")
+        self.assertRegex(notes[1], r"7[89]\.\d% of its critical path is data loading")
+
+    def test_the_figures_are_those_of_the_steps_that_ranks_share(self):
+        def step(r, number):
+            r.steps = getattr(r, "steps", 0) + 1
+            r.load(1500 if number == 1 and r.steps < 30 else 100)
+            r.run("aten::mm", 4000)
+            r.all_reduce(300)
+            r.call("cudaDeviceSynchronize", r.free[SIDE])
+
+        job = Job(step, ranks=2, steps=100)
+        row = self.whatif(job.write(self.folder / "job"), "data=0")
+        self.assertEqual((row["steps"], row["measured_ns"], row["change_ns"]), (2 * 64, job.step_ns(), -100_000))
 
     def test_the_advice_on_a_straggler_is_its_cause_and_not_the_wait(self):
         job = Job(partial(training, slow_rank=2), ranks=4).write(self.folder / "job")
@@ -283,16 +347,31 @@ class Ranks(SimulatedTest):
                 self.assertEqual(self.json("report", "summaries", view), self.json("report", job, view))
             sizes.append((self.folder / "summaries/0.summary").stat().st_size)
         self.assertLess(sizes[1], 2 * sizes[0])
-        self.assert_fails(2, "export it with the same --change", "whatif", "summaries", "--change=graphs")
+        self.assert_fails(2, "that it was exported with", "whatif", "summaries", "--change=graphs")
+        self.assert_fails(2, "that it was exported with", "export", "summaries", "--change=amp", "-o", "t.summary")
 
-    def test_collectives_that_do_not_match_keep_their_times(self):
-        for name, other in (("count", lambda r, _: r.all_reduce(900)), ("ends", partial(training, mm=3))):
-            job = Job(training).write(self.folder / name)
-            trace = json.loads((Job(other).write(self.folder / "other") / "rank0.json").read_text())
-            (job / "rank1.json").write_text(json.dumps({**trace, "distributedInfo": {"rank": 1}}))
-            result = self.json("whatif", job, "--change=op:mm=0.5")
-            self.assertIn("The collectives of 2 ranks match no other's", result["notes"][-1])
-            self.assertLess(result["rows"][0]["predicted_ns"], result["rows"][0]["replayed_ns"])
+    def unmatched(self, step, other):
+        job = Job(step).write(self.folder / "job")
+        trace = json.loads((Job(other).write(self.folder / "other") / "rank0.json").read_text())
+        (job / "rank1.json").write_text(json.dumps({**trace, "distributedInfo": {"rank": 1}}))
+        return job
+
+    def test_collectives_that_do_not_match_make_a_prediction_rough(self):
+        slight = partial(training, comm=0.3, data=3)
+        for other in (partial(slight, mm=3), lambda r, n: (slight(r, n), r.all_reduce(10))):
+            job = self.unmatched(slight, other)
+            row = self.whatif(job, "data=0")
+            self.assertAlmostEqual(row["change_ns"], -3e6, delta=1e4)
+            self.assertEqual(row["rough"], "yes")
+            self.assertIn("do not match", row["reason"])
+            self.assertIn("up to ~3.00 ms", self.kprof("report", job, "--advice").stdout)
+
+    def test_long_waits_for_ranks_that_do_not_match_leave_only_the_path(self):
+        job = self.unmatched(training, lambda r, _: r.all_reduce(9000))
+        row = self.whatif(job, "op:mm=0.5")
+        self.assertIsNone(row["predicted_ns"])
+        self.assertIn("pipeline", row["reason"])
+        self.assertIn(("collective", "all_reduce"), self.path(job))
 
 
 class Advice(SimulatedTest):
@@ -312,7 +391,7 @@ class Advice(SimulatedTest):
         rows = self.json("report", old, "--advice")["rows"]
         self.assertTrue(rows and all(row["saving_ns"] > 0 and row["cumulative_ns"] is None for row in rows))
         self.assert_fails(2, "older than the replay", "report", old, "--critical-path")
-        self.assert_fails(2, "older than the replay", "whatif", old, "--change=graphs")
+        self.assert_fails(2, "older than the replay", "whatif", old)
 
 
 class Formats(SimulatedTest):

@@ -57,7 +57,7 @@ TEST(Summary, StallsThatRecurStayInTheAdvice) {
   EXPECT_THAT(text, HasSubstr("A step takes 2.00 ms (median of 12; the mean is 4.00 ms)"));
   EXPECT_THAT(text, HasSubstr("The mean includes slow steps 3, 7, 11."));
   EXPECT_THAT(text,
-              HasSubstr("The GPU waits for data: up to 1.45 ms per step"));  // two of them in 11 intervals
+              HasSubstr("The GPU waits for data: up to 2.18 ms per step"));  // three in 11 intervals
 }
 
 TEST(Summary, ItsTablesArePerStepWithoutWarmUp) {

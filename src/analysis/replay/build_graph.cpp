@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <map>
 #include <queue>
-#include <ranges>
 
 #include "analysis/replay/host_chain.h"
 #include "analysis/replay/host_waits.h"
+#include "analysis/replay/outline.h"
 #include "analysis/replay/streams.h"
 #include "analysis/timeline/segments.h"
 
@@ -21,12 +21,6 @@ constexpr std::int64_t launches_per_queue_edge = 61;
 /// What a launch that waits for room would take by itself.
 constexpr Nanoseconds usual_launch_call = 5000;
 
-struct Launched {
-  Nanoseconds time;  ///< When the host began to launch it.
-  LaunchId launch;
-  Nanoseconds idle_before;
-};
-
 /// It takes effect at its end, when all that it can have waited for has been launched.
 struct Wait : Interval {
   ThreadId thread;
@@ -40,35 +34,6 @@ Task::Kind kind_of(const Activity& activity, const Launch& launch) {
   return kinds.at(static_cast<std::size_t>(activity.kind));
 }
 
-/// Work without a launch record was launched before the next in its stream.
-void order_by_launch(std::vector<Launched>& all, const Trace& trace) {
-  const auto lacks_record = [&](const Launched& l) { return trace.activities[l.launch].record == absent; };
-  if (std::ranges::any_of(all, lacks_record)) {
-    std::map<std::pair<std::int64_t, std::int64_t>, Nanoseconds> next_times;
-    for (Launched& each : std::views::reverse(all)) {
-      const Activity& activity = trace.activities[each.launch];
-      Nanoseconds& next = next_times.try_emplace({activity.device, activity.stream}, max_time).first->second;
-      next = each.time = lacks_record(each) ? std::min(each.time, next) : each.time;
-    }
-  }
-  std::ranges::stable_sort(all, {}, &Launched::time);
-}
-
-std::map<std::int64_t, std::vector<Launched>> launches_by_process(const Analysis& analysis) {
-  std::map<std::int64_t, std::vector<Launched>> all;
-  ById<DeviceId, Nanoseconds> busy_until(analysis.trace.devices.size(), -max_time);
-  for (const LaunchId id : analysis.launches.ids()) {
-    const Activity& activity = analysis.trace.activities[id];
-    if (!activity.start || analysis.launches[id].is_garbled) continue;
-    const ApiCall* record = analysis.trace.record_of(activity);
-    Nanoseconds& busy = busy_until[analysis.launches[id].device];
-    all[activity.process].push_back({record ? record->start : *activity.start, id, *activity.start - busy});
-    busy = std::max(busy, end_of(activity));
-  }
-  for (auto& [process, launches] : all) order_by_launch(launches, analysis.trace);
-  return all;
-}
-
 /// Without GPU work, the thread whose ops take the most time is the host.
 ThreadId busiest_thread(const Trace& trace) {
   ById<ThreadId, Total> times(trace.threads.size());
@@ -76,43 +41,6 @@ ThreadId busiest_thread(const Trace& trace) {
     if (trace.spans[row.span].kind == Span::Kind::op) times[trace.spans[row.span].thread] += row.duration;
   }
   return times.id_of(*std::ranges::max_element(times));
-}
-
-/// A trace without steps is one, from the end of its start-up.
-std::optional<GraphStep> step_for_all(const Analysis& analysis, const ByWindow<bool>& chosen,
-                                      std::int64_t process) {
-  const Trace& trace = analysis.trace;
-  Interval time{max_time, -max_time};
-  for (const Call& call : analysis.calls) {
-    const Activity& first = trace.activities[call.launches.front()];
-    if (!chosen[call.window] || first.process != process || !first.start ||
-        first.start < analysis.end_of_start_up)
-      continue;
-    const ApiCall* record = trace.record_of(first);
-    time.start = std::min(time.start, analysis.windows[call.window].is_continued
-                                          ? analysis.owned.start - 1
-                                          : (record ? record->start : *first.start) - 1);
-    time.end = std::max(time.end, first.span == absent ? max_time : trace.spans[first.span].end);
-  }
-  if (time.start > time.end) return std::nullopt;
-  return GraphStep{
-      {time.start, analysis.next ? analysis.owned.end : time.end}, absent, time.start, time.start};
-}
-
-std::vector<GraphStep> chosen_steps(const Analysis& analysis, const ByWindow<bool>& chosen,
-                                    std::int64_t process) {
-  std::map<std::int64_t, GraphStep> by_number;
-  for (const DeviceStep& step : analysis.steps) {
-    const Window& window = analysis.windows[step.window];
-    if (window.process != process || !chosen[step.window]) continue;
-    by_number.try_emplace(window.step, Interval{step.start, step.on_host.end}, window.step,
-                          std::min(step.on_host.start, step.start), step.start_on_device, step.follows);
-  }
-  const auto found = std::views::values(by_number);
-  std::vector<GraphStep> steps(found.begin(), found.end());
-  if (analysis.step_ends.contains(process)) return steps;
-  if (const auto all = step_for_all(analysis, chosen, process)) steps.push_back(*all);
-  return steps;
 }
 
 class GraphBuilder {
@@ -135,16 +63,7 @@ class GraphBuilder {
     if (begin == max_time) return;
     host_.emplace(graph_, analysis_, launching_threads_, cuts_, Place{absent, begin});
     gloo_ = find_gloo_work(analysis_, launching_threads_);
-    for (const ApiCall& call : trace_.api_calls) {
-      if (call.kind == ApiCall::Kind::stream_wait && all_threads_.contains(call.thread)) {
-        waits_.push({{call.start, call.start}, call.thread, &call});
-      } else if (call.always_waits() && !call.is_copy() && launching_threads_.contains(call.thread)) {
-        waits_.push({{call.start, call.end}, call.thread, &call});
-      } else if (waits_for_others(call)) {
-        if (const auto wait = wait_beside({call.start, call.end}))
-          waits_.push({{std::max(wait->start, call.start), wait->end}, absent, &call});
-      }
-    }
+    find_waits();
     for (const Launched& each : launches_) {
       catch_up(each.time);
       launch(each);
@@ -186,6 +105,26 @@ class GraphBuilder {
       if (step.number != absent) continue;
       if (graph_.is_host_only) cuts_.insert(step.end);
       if (graph_.is_host_only || step.start >= analysis_.owned.start) cuts_.insert(step.start);
+    }
+  }
+
+  /// A copy whose work is in the trace comes with that.
+  void find_waits() {
+    ById<ApiCallId, bool> has_work(trace_.api_calls.size());
+    for (const Launched& each : launches_) {
+      if (const ApiCallId record = trace_.activities[each.launch].record; record != absent)
+        has_work[record] = true;
+    }
+    for (const ApiCall& call : trace_.api_calls) {
+      if (call.kind == ApiCall::Kind::stream_wait && all_threads_.contains(call.thread)) {
+        waits_.push({{call.start, call.start}, call.thread, &call});
+      } else if (call.always_waits() && !has_work[trace_.api_calls.id_of(call)] &&
+                 launching_threads_.contains(call.thread)) {
+        waits_.push({{call.start, call.end}, call.thread, &call});
+      } else if (waits_for_others(call)) {
+        if (const auto wait = wait_beside({call.start, call.end}))
+          waits_.push({{std::max(wait->start, call.start), wait->end}, absent, &call});
+      }
     }
   }
 
@@ -344,6 +283,7 @@ std::vector<Graph> build_graphs(const Analysis& analysis, const ByWindow<bool>& 
        analysis.is_host_only() ? ByProcess{{absent, {}}} : launches_by_process(analysis)) {
     Graph& graph = graphs.emplace_back();
     graph.process = process;
+    graph.epoch = analysis.trace.epoch;
     graph.is_host_only = analysis.is_host_only();
     graph.steps = chosen_steps(analysis, chosen, process);
     GraphBuilder(graph, analysis, launches).run();

@@ -105,6 +105,7 @@ struct GraphStep : Interval {
 struct Graph {
   std::int64_t process = absent;
   bool is_host_only = false;
+  Nanoseconds epoch = 0;  ///< As in the trace.
   ByTask<Task> tasks;
   std::vector<Edge> edges;
   ById<LaneId, Lane> lanes;

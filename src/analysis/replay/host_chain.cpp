@@ -86,11 +86,23 @@ bool HostChain::waits_unseen(Nanoseconds until) const {
   return done <= until && until - done <= std::min(launch_latency, (until - now_) / 100);
 }
 
+/// A wait for workers is a task beside the chain. It ends a fixed time after the last such wait, so it
+/// shrinks if the host comes later, and grows if that comes sooner.
 void HostChain::load_until(const Load& load, Place place) {
-  if (load.waits_for_them && last_wait_for_workers_ != absent && now_ == load.start)
-    hold({last_wait_for_workers_, Edge::Kind::workers, true,
-          now_ - graph_.tasks[last_wait_for_workers_].end()});
-  add(Task::Kind::data, {place.thread, std::min(place.time, load.end)});
+  const bool is_whole = now_ == load.start && place.time >= load.end;
+  place.time = std::min(place.time, load.end);
+  if (load.waits_for_them && is_whole && last_wait_for_workers_ != absent) {
+    const Edge pace{last_wait_for_workers_, Edge::Kind::workers, true,
+                    now_ - graph_.tasks[last_wait_for_workers_].end()};
+    const Task wait{.start = now_,
+                    .duration = load.length(),
+                    .issued = load.end,
+                    .lane = lane_,
+                    .kind = Task::Kind::data};
+    hold({graph_.add(wait, {&pace, 1})});
+    now_ = load.end;
+  }
+  add(Task::Kind::data, place);
   if (load.waits_for_them) last_wait_for_workers_ = last_;
 }
 

@@ -33,14 +33,14 @@ class Peers {
 
  private:
   void find_clocks();
-  void match(std::size_t step, std::size_t place);
+  std::vector<std::uint32_t> match(std::size_t step, std::size_t place, bool is_strict) const;
   double time_of(std::size_t rank, Nanoseconds time) const;
   double latest(std::array<Nanoseconds, 2> SharedStep::* times, std::size_t step, Side side) const;
   void replay_step(std::size_t step, const std::vector<std::span<const Sketch>>& sketches,
                    std::vector<Sides>& delays) const;
 
   std::vector<std::span<const SharedStep>> ranks_;
-  std::vector<double> clocks_;  // how far each is ahead of the first's, with each counted from its own start
+  std::vector<double> clocks_;  // how far each is ahead of the first's
   /// By step and collective, for each rank: the last of its group to arrive.
   std::vector<std::vector<std::vector<std::uint32_t>>> last_arrivals_;
   std::size_t count_ = 0;

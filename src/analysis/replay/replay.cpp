@@ -55,7 +55,8 @@ double Scenario::factor_of(const Task& task) const {
 
 double Scenario::lag_of(const Edge& edge) const {
   const auto lag = static_cast<double>(edge.lag);
-  if (edge.kind == Edge::Kind::workers) return lag * by_kind[static_cast<std::size_t>(Task::Kind::data)];
+  if (edge.kind == Edge::Kind::workers)
+    return by_kind[static_cast<std::size_t>(Task::Kind::data)] > 0 ? lag * workers_pace : never;
   return drops_syncs && edge.kind == Edge::Kind::sync ? never : lag;
 }
 
@@ -167,32 +168,40 @@ TaskId Replay::exit(Side to, std::optional<Side> from) const {
   return last;
 }
 
-std::vector<PathStep> Replay::path(Side from, Side to) const { return trace_back(exit(to, from), from); }
-
-std::vector<PathStep> Replay::leg_to(TaskId task) const { return trace_back(task, std::nullopt); }
+std::vector<PathStep> Replay::path(Side from, Side to) const {
+  std::vector<PathStep> path;
+  for (TaskId task = exit(to, from); task != absent && end_of(task, from) != never;
+       task = earlier(path.back()))
+    path.push_back(step_to(task, from));
+  trim_to_run(path);
+  return path;
+}
 
 /// Of edges that tie, the first counts: a wait comes before the host's own order.
-std::vector<PathStep> Replay::trace_back(TaskId task, std::optional<Side> from) const {
-  std::vector<PathStep> path;
-  while (task != absent && end_of(task, from) != never) {
-    const Task& current = graph_.tasks[task];
-    const auto ready = [&](const Edge& edge) { return end_of(edge.from, from) + scenario_.lag_of(edge); };
-    const std::span<const Edge> edges = graph_.edges_of(task);
-    const Edge* edge = edges.empty() ? nullptr : &*std::ranges::max_element(edges, {}, ready);
-    const double duration = scenario_.is_in_background(current)
+PathStep Replay::step_to(TaskId task, std::optional<Side> from) const {
+  const Task& own = graph_.tasks[task];
+  const auto ready = [&](const Edge& edge) { return end_of(edge.from, from) + scenario_.lag_of(edge); };
+  const std::span<const Edge> edges = graph_.edges_of(task);
+  PathStep step{.task = task,
+                .edge = edges.empty() ? nullptr : &*std::ranges::max_element(edges, {}, ready),
+                .duration = scenario_.is_in_background(own)
                                 ? 0
-                                : static_cast<double>(current.duration) * scenario_.factor_of(current);
-    if (edge && edge->from >= run_.tasks.first) {
-      path.push_back({task, edge, scenario_.lag_of(*edge), duration});
-      task = from || graph_.tasks[edge->from].kind != Task::Kind::collective ? edge->from : absent;
-    } else {
-      const Side side = side_of(edge ? graph_.tasks[edge->from] : current);
-      path.push_back(
-          {task, edge, end_of(task, from) - duration - between(run_.in[host], run_.in[side]), duration});
-      task = absent;
-    }
+                                : static_cast<double>(own.duration) * scenario_.factor_of(own)};
+  const Side side = side_of(step.edge ? graph_.tasks[step.edge->from] : own);
+  step.lag = earlier(step) != absent
+                 ? scenario_.lag_of(*step.edge)
+                 : end_of(task, from) - step.duration - between(run_.in[host], run_.in[side]);
+  return step;
+}
+
+void trim_to_run(std::vector<PathStep>& path) {
+  while (!path.empty() && path.back().lag < 0) {
+    PathStep& first = path.back();
+    first.duration += std::exchange(first.lag, 0);
+    if (first.duration >= 0 || path.size() == 1) return;
+    path[path.size() - 2].lag += first.duration;
+    path.pop_back();
   }
-  return path;
 }
 
 std::string_view name_of(Task::Kind kind) {
@@ -211,7 +220,7 @@ void add_path(PathTimes& times, const Graph& graph, std::span<const PathStep> pa
     } else if (lag != 0) {
       lags[name_of_lag(edge ? edge->kind : Edge::Kind::order, task.is_on_host())] += lag;
     }
-    if (duration == 0) continue;
+    if (duration == 0 || task.duration == 0) continue;
     Nanoseconds rest = task.duration;
     const double scale = duration / static_cast<double>(task.duration);
     for (auto op = std::ranges::upper_bound(graph.ops, task.start, {}, &HostOp::end);

@@ -34,6 +34,7 @@ struct Scenario {
   std::vector<std::array<double, 2>> by_claim;
   bool has_user_factors = false;
   bool drops_syncs = false;
+  double workers_pace = 1;         ///< The factor for `Edge::Kind::workers`.
   bool overlaps_own_code = false;  ///< That runs in a thread of its own.
 
   double& operator[](Task::Kind kind) { return by_kind[static_cast<std::size_t>(kind)]; }
@@ -53,7 +54,7 @@ using Sides = std::array<double, 2>;
 /// taken from its own start to its end, on the host and on the devices.
 struct Run {
   IdRange<TaskId> tasks;
-  TaskId last_step;  ///< Its first task.
+  TaskId last_step;  ///< Where the tasks of its last step begin.
   TaskId host_exit;
   std::array<Nanoseconds, 2> in;   ///< Where each side was measured to be before it...
   std::array<Nanoseconds, 2> out;  ///< ...and after it.
@@ -88,8 +89,8 @@ struct Passage {
 struct PathStep {
   TaskId task;
   const Edge* edge;  ///< That it waited for. Null if it has none.
-  double lag;
-  double duration;
+  double lag = 0;
+  double duration = 0;
 };
 
 class Replay {
@@ -99,8 +100,13 @@ class Replay {
   const Passage& passage() const { return passage_; }
   /// The longest path to a side's end, from the last task back.
   std::vector<PathStep> path(Side from, Side to) const;
-  /// The path that was measured, back from a task to the end of a collective or to before the run.
-  std::vector<PathStep> leg_to(TaskId task) const;
+  /// The end of the longest path to a task, from a side or from either. Where the path enters the run, the
+  /// lag counts from that side's start.
+  PathStep step_to(TaskId task, std::optional<Side> from = std::nullopt) const;
+  /// The task before that on the path, or `absent` if that is before the run.
+  TaskId earlier(const PathStep& step) const {
+    return step.edge && step.edge->from >= run_.tasks.first ? step.edge->from : absent;
+  }
   TaskId exit(Side to, std::optional<Side> from = std::nullopt) const;
   /// Is the thread of the host's own code what takes the longest?
   bool is_bound_by_background() const { return background_ > 0 && background_ >= passage_.period(); }
@@ -108,7 +114,6 @@ class Replay {
  private:
   Sides end_of(TaskId task) const;
   double end_of(TaskId task, std::optional<Side> from) const;
-  std::vector<PathStep> trace_back(TaskId task, std::optional<Side> from) const;
 
   const Graph& graph_;
   const Run run_;
@@ -129,6 +134,9 @@ struct PathName {
 using PathTimes = std::map<PathName, double>;
 
 std::string_view name_of(Task::Kind kind);
+
+/// A stream may begin a run while another is still at the step before. This takes that time off the path.
+void trim_to_run(std::vector<PathStep>& path);
 
 /// Adds a path's time by name, multiplied by `weight`. The host's time goes to the ops that it was spent in.
 void add_path(PathTimes& times, const Graph& graph, std::span<const PathStep> path, double weight = 1);

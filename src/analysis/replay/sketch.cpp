@@ -119,42 +119,71 @@ std::vector<TaskId> collectives_in(const Graph& graph, const Run& run) {
   return found;
 }
 
-void add_legs(SharedStep& shared, const Graph& graph, const Run& step,
-              const std::vector<TaskId>& collectives) {
-  const Scenario unchanged;
-  const Replay replay(graph, step, unchanged);
-  std::map<PathName, std::int32_t> places;
-  const auto add = [&](Leg& leg, const PathName& name, double time) {
-    leg.names.push_back(cached(places, name, [&] {
-      shared.names.push_back(name);
-      return static_cast<std::int32_t>(places.size());
-    }));
-    leg.times.push_back(time);
-  };
-  const auto port_of = [&](TaskId task) {
-    if (task < step.tasks.first || graph.tasks[task].kind != Task::Kind::collective)
-      return std::int32_t{graph.tasks[task].is_on_host() ? host : device};
-    return Sketch::first_row_port +
-           static_cast<std::int32_t>(std::ranges::lower_bound(collectives, task) - collectives.begin());
-  };
-  const auto add_leg_to = [&](TaskId task, bool is_its_start) {
-    Leg& leg = shared.legs.emplace_back();
-    if (task == absent) return;
-    leg.from = port_of(task);
-    if (leg.from >= Sketch::first_row_port && !is_its_start) return;
-    std::vector<PathStep> path = replay.leg_to(task);
-    if (is_its_start) {
-      add(leg, {"collective", std::string(graph.strings[graph.tasks[task].name])}, 0);
+/// The paths to the collectives and to the step's end form trees. Each branch of those is one leg.
+class LegFinder {
+ public:
+  LegFinder(const Graph& graph, const Run& step, const Replay& replay, SharedStep& shared)
+      : graph_(graph), step_(step), replay_(replay), shared_(shared) {}
+
+  void run(const std::vector<TaskId>& collectives) {
+    const std::array exits{replay_.exit(host), replay_.exit(device)};
+    for (const TaskId collective : collectives) ports_[collective];
+    std::vector<bool> is_visited(static_cast<std::size_t>(step_.tasks.last) -
+                                 static_cast<std::size_t>(step_.tasks.first));
+    const auto go_back_from = [&](TaskId task) {
+      for (; task != absent; task = replay_.earlier(replay_.step_to(task))) {
+        const int place = static_cast<int>(task) - static_cast<int>(step_.tasks.first);
+        if (is_visited[place]) return void(ports_[task]);
+        is_visited[place] = true;
+      }
+    };
+    for (const TaskId collective : collectives) go_back_from(collective);
+    for (const TaskId exit : exits) {
+      if (exit != absent) ports_[exit];
+      go_back_from(exit);
+    }
+    for (auto& [task, port] : ports_) port = add_leg_to(task);
+    for (const TaskId exit : exits) shared_.legs.push_back({.from = exit == absent ? host : ports_[exit]});
+  }
+
+ private:
+  /// Gives its port.
+  std::int32_t add_leg_to(TaskId end) {
+    std::vector<PathStep> path{replay_.step_to(end)};
+    TaskId earlier = replay_.earlier(path.back());
+    for (; earlier != absent && !ports_.contains(earlier); earlier = replay_.earlier(path.back()))
+      path.push_back(replay_.step_to(earlier));
+    const Task& first = graph_.tasks[path.back().edge ? path.back().edge->from : path.back().task];
+    const std::int32_t side = first.is_on_host() ? host : device;
+    Leg& leg = shared_.legs.emplace_back(earlier == absent ? side : ports_.at(earlier));
+    if (graph_.tasks[end].kind == Task::Kind::collective) {
+      leg.collective = collectives_++;
+      add(leg, {"collective", std::string(graph_.strings[graph_.tasks[end].name])}, 0);
       path.front().duration = 0;
     }
-    leg.from = path.back().edge ? port_of(path.back().edge->from) : device;
+    if (earlier == absent) trim_to_run(path);
     PathTimes times;
-    add_path(times, graph, path);
+    add_path(times, graph_, path);
     for (const auto& [name, time] : times) add(leg, name, time);
-  };
-  for (const TaskId collective : collectives) add_leg_to(collective, true);
-  for (const Side side : {host, device}) add_leg_to(replay.exit(side), false);
-}
+    return Sketch::first_row_port + static_cast<std::int32_t>(shared_.legs.size()) - 1;
+  }
+
+  void add(Leg& leg, const PathName& name, double time) {
+    leg.names.push_back(cached(places_, name, [&] {
+      shared_.names.push_back(name);
+      return static_cast<std::int32_t>(places_.size());
+    }));
+    leg.times.push_back(time);
+  }
+
+  const Graph& graph_;
+  const Run& step_;
+  const Replay& replay_;
+  SharedStep& shared_;
+  std::map<TaskId, std::int32_t> ports_;  // of the legs, by the task that each ends with
+  std::map<PathName, std::int32_t> places_;
+  std::int32_t collectives_ = 0;
+};
 
 }  // namespace
 
@@ -175,20 +204,20 @@ bool Sketch::is_sound(std::size_t collectives) const {
 }
 
 bool SharedStep::is_sound() const {
-  const auto is_time = [](Nanoseconds time) { return time >= -max_time && time <= max_time; };
+  const auto is_name = [&](std::int32_t name) { return name >= 0 && name < std::ssize(names); };
+  std::int32_t collectives = 0;
   for (std::int32_t port = Sketch::first_row_port; const Leg& leg : legs) {
-    const bool is_collective = port - Sketch::first_row_port < std::ssize(ends);
-    const auto is_name = [&](std::int32_t name) { return name >= 0 && name < std::ssize(names); };
-    if (leg.from < 0 ||
-        leg.from >= std::min<std::int64_t>(port++, Sketch::first_row_port + std::ssize(ends)) ||
-        leg.names.size() != leg.times.size() || !std::ranges::all_of(leg.names, is_name) ||
-        (is_collective && leg.names.empty()))
+    if (leg.from < 0 || leg.from >= port++ || leg.names.size() != leg.times.size() ||
+        !std::ranges::all_of(leg.names, is_name) ||
+        (leg.collective != absent && (leg.collective != collectives++ || leg.names.empty())))
       return false;
   }
-  return number >= absent && number <= max_time && ends.size() == durations.size() &&
-         (legs.empty() || legs.size() == ends.size() + 2) && std::ranges::all_of(ends, is_time) &&
-         std::ranges::all_of(durations, is_time) && std::ranges::all_of(in, is_time) &&
-         std::ranges::all_of(out, is_time);
+  const auto are_times = [](const auto& times) {
+    return std::ranges::all_of(times, [](Nanoseconds time) { return time >= -max_time && time <= max_time; });
+  };
+  return (legs.empty() || (legs.size() >= 2 && collectives == std::ssize(ends))) &&
+         ends.size() == durations.size() && are_times(ends) && are_times(durations) && are_times(in) &&
+         are_times(out) && are_times(std::array{number});
 }
 
 Sketch sketch_of(const Graph& graph, const Run& step, const Scenario& scenario) {
@@ -200,13 +229,16 @@ std::size_t count_collectives(const Graph& graph, const Run& run) {
 }
 
 SharedStep shared_step_of(const Graph& graph, const Run& step, bool with_legs) {
-  SharedStep shared{step.number, step.is_alone, step.in, step.out};
+  const Scenario unchanged;
+  const Replay replay(graph, step, unchanged);
+  SharedStep shared{step.number, step.is_alone, step.measured(), replay.passage().time(),
+                    graph.epoch, step.in,       step.out};
   const std::vector<TaskId> collectives = collectives_in(graph, step);
   for (const TaskId id : collectives) {
     shared.ends.push_back(graph.tasks[id].end());
     shared.durations.push_back(graph.tasks[id].duration);
   }
-  if (with_legs) add_legs(shared, graph, step, collectives);
+  if (with_legs) LegFinder(graph, step, replay, shared).run(collectives);
   return shared;
 }
 

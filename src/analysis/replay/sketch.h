@@ -34,28 +34,32 @@ struct Sketch {
 
 Sketch sketch_of(const Graph& graph, const Run& step, const Scenario& scenario);
 
-/// A part of the path that was measured.
+/// A part of the paths that were measured, up to the end of a collective or to where paths part.
 struct Leg {
-  std::int32_t from = 0;            ///< A side, or `first_row_port` + the collective at whose end it begins.
+  std::int32_t from = 0;  ///< A side, or `first_row_port` + an earlier leg.
+  std::int32_t collective =
+      absent;  ///< That it ends with. Its name is the first, and its own time is not here.
   std::vector<std::int32_t> names;  ///< Places in `SharedStep::names`.
   std::vector<double> times;
-  KPROF_FIELDS(from, names, times)
+  KPROF_FIELDS(from, collective, names, times)
 };
 
 /// What holds for a step in every scenario.
 struct SharedStep {
   std::int64_t number = absent;
   bool is_alone = false;
+  double measured = 0;
+  double replayed = 0;
+  Nanoseconds epoch = 0;
   std::array<Nanoseconds, 2> in{};
   std::array<Nanoseconds, 2> out{};
   /// For each collective.
   std::vector<Nanoseconds> ends;
   std::vector<Nanoseconds> durations;
-  /// Only if the critical path is asked for: to the end of each collective but for its own time, whose name
-  /// comes first, and then to the end of each side.
+  /// Only if the critical path is asked for. The last two lead to the end of each side.
   std::vector<Leg> legs;
   std::vector<PathName> names;
-  KPROF_FIELDS(number, is_alone, in, out, ends, durations, legs, names)
+  KPROF_FIELDS(number, is_alone, measured, replayed, epoch, in, out, ends, durations, legs, names)
 
   bool is_sound() const;
 };

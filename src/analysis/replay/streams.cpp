@@ -37,7 +37,10 @@ Streams::Stream& Streams::stream_for(Submission& work) {
   Stream* stream = nullptr;
   for (int branch = 0; !stream || (!fits(*stream) && branch < most_branches); ++branch)
     stream = &streams_[{work.stream, branch}];
-  if (stream->lane == absent) stream->lane = graph_.lanes.add(work.stream);
+  if (stream->lane == absent) {
+    stream->lane = graph_.lanes.add(work.stream);
+    if (work.stream.device != absent) devices_.insert(work.stream.device);
+  }
   if (!fits(*stream)) stream->tasks.clear();
   by_id_.try_emplace(work.stream.id, stream);
   if (!stream->tasks.empty()) {
@@ -168,12 +171,14 @@ std::vector<Edge> Streams::awaited_by(const ApiCall& call, const Dependency* rec
   };
   if (recent_.empty()) return awaited;
   if (call.kind == ApiCall::Kind::device_sync || call.kind == ApiCall::Kind::free) {
-    const std::int64_t device = graph_.lanes[recent_.front()->lane].device;
-    for (const auto& [lane, stream] : std::exchange(unsynchronised_, {})) {
-      if (is_done(*stream) ||
-          (call.kind == ApiCall::Kind::device_sync && graph_.lanes[lane].device == device))
-        await(stream->tasks.back(), false);
-    }
+    // With several devices, only the times tell which one the call is for.
+    const bool is_for_all = call.kind == ApiCall::Kind::device_sync && devices_.size() == 1;
+    std::erase_if(unsynchronised_, [&](const auto& entry) {
+      const bool is_awaited =
+          is_done(*entry.second) || (is_for_all && graph_.lanes[entry.first].device != absent);
+      if (is_awaited) await(entry.second->tasks.back(), false);
+      return is_awaited;
+    });
   } else if (call.kind == ApiCall::Kind::event_sync && recorded && recorded->record != absent) {
     await(last_launched(recorded->record_stream, recorded->record), false);
   } else if (call.kind == ApiCall::Kind::stream_sync && recorded && recorded->stream != absent) {

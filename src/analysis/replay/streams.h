@@ -59,6 +59,7 @@ class Streams {
   const Trace& trace_;
   std::map<std::pair<Lane, int>, Stream> streams_;  // with the branch
   std::map<std::int64_t, const Stream*> by_id_;
+  std::set<std::int64_t> devices_;
   std::vector<Stream*> recent_;  // the last used first
   std::map<LaneId, const Stream*> unsynchronised_;
   std::multimap<std::int64_t, TaskId> awaited_events_;  // by the stream that waits
