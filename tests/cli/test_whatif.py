@@ -328,14 +328,15 @@ class Ranks(SimulatedTest):
 
     def test_summaries_give_the_same_and_do_not_grow_with_the_launches(self):
         def step(r, number, kernels):
-            for _ in range(3):
+            for _ in range(12):
+                r.item()
                 for _ in range(kernels):
                     r.run("aten::mm", (9000 + 900 * number) / kernels, dispatch=1)
                 r.stream_waits(COMPUTE, r.all_reduce(500))
             r.run("aten::add_", 50)
 
         sizes = []
-        for kernels in (10, 1000):
+        for kernels in (100, 700):
             job = Job(partial(step, kernels=kernels), ranks=2).write(self.folder / "job")
             for rank in (0, 1):
                 self.write(f"summaries/{rank}.summary", "")
@@ -346,7 +347,7 @@ class Ranks(SimulatedTest):
             for view in ("--critical-path", "--advice"):
                 self.assertEqual(self.json("report", "summaries", view), self.json("report", job, view))
             sizes.append((self.folder / "summaries/0.summary").stat().st_size)
-        self.assertLess(sizes[1], 2 * sizes[0])
+        self.assertLess(sizes[1], 1.5 * sizes[0])
         self.assert_fails(2, "that it was exported with", "whatif", "summaries", "--change=graphs")
         self.assert_fails(2, "that it was exported with", "export", "summaries", "--change=amp", "-o", "t.summary")
 

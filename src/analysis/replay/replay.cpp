@@ -119,7 +119,7 @@ double Passage::period() const {
 
 Replay::Replay(const Graph& graph, const Run& run, const Scenario& scenario)
     : graph_(graph), run_(run), scenario_(scenario) {
-  ends_.reserve(static_cast<std::size_t>(run.tasks.last) - static_cast<std::size_t>(run.tasks.first));
+  ends_.reserve(run.size());
   for (const TaskId id : run.tasks) {
     const Task& task = graph.tasks[id];
     Sides start{never, never};

@@ -62,6 +62,9 @@ struct Run {
   std::int64_t steps = 1;
   bool is_alone = false;
 
+  std::size_t size() const {
+    return static_cast<std::size_t>(tasks.last) - static_cast<std::size_t>(tasks.first);
+  }
   double measured() const;
   bool is_followed_by(const Run& next) const {
     return !is_alone && !next.is_alone && tasks.last == next.tasks.first;

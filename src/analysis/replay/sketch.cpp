@@ -18,6 +18,8 @@ class Terms {
   Terms(std::int32_t port, double time) : size_(1) { terms_.front() = {port, time}; }
 
   bool is_large() const { return size_ > capacity / 2; }
+  /// Each launch takes on the host's terms, so those must leave room.
+  bool is_large_for_host() const { return size_ > capacity / 4; }
   auto begin() const { return terms_.begin(); }
   auto end() const { return terms_.begin() + size_; }
 
@@ -45,8 +47,10 @@ class Sketcher {
       : graph_(graph), step_(step), scenario_(scenario) {}
 
   Sketch run() && {
+    ends_.reserve(step_.size());
     double background = 0;
     std::array<Terms, 2> exits;
+    std::map<LaneId, std::size_t> last_of_streams;
     for (const TaskId id : step_.tasks) {
       const Task& task = graph_.tasks[id];
       const Terms start = start_of(id);
@@ -60,10 +64,12 @@ class Sketcher {
         double duration = static_cast<double>(task.duration) * factor;
         if (scenario_.is_in_background(task)) background += std::exchange(duration, 0);
         end.take_later(start, duration);
+        if (task.is_on_host() && end.is_large_for_host()) end = {add_row(end, 0), 0};
       }
       if (id == step_.host_exit) exits[host] = end;
-      if (id >= step_.last_step && !task.is_on_host()) take_later(exits[device], end, 0);
+      if (id >= step_.last_step && !task.is_on_host()) last_of_streams[task.lane] = ends_.size() - 1;
     }
+    for (const auto& [lane, last] : last_of_streams) take_later(exits[device], ends_[last], 0);
     take_later(exits[host], {host, background}, 0);
     if (graph_.is_host_only) exits[device] = exits[host];
     for (const Side side : {host, device}) add_row(exits[side], time_of(step_.out[side]));
@@ -81,12 +87,20 @@ class Sketcher {
     Terms start;
     for (const Edge& edge : graph_.edges_of(id)) {
       const double lag = scenario_.lag_of(edge);
-      if (lag == never) continue;
+      if (lag == never || (edge.kind == Edge::Kind::full_queue && !takes_queue_edge())) continue;
       const int place = static_cast<int>(edge.from) - static_cast<int>(step_.tasks.first);
       const Task& earlier = graph_.tasks[edge.from];
       take_later(start, place < 0 ? as_measured(earlier, earlier.end()) : ends_[place], lag);
     }
     return start;
+  }
+
+  /// Each can make a row, and a few are enough to bound the host's lead.
+  bool takes_queue_edge() {
+    constexpr std::size_t most = 8;
+    if (ends_.size() < next_queue_edge_) return false;
+    next_queue_edge_ = ends_.size() + step_.size() / most;
+    return true;
   }
 
   void take_later(Terms& terms, const Terms& other, double lag) {
@@ -108,6 +122,7 @@ class Sketcher {
   const Run& step_;
   const Scenario& scenario_;
   std::vector<Terms> ends_;
+  std::size_t next_queue_edge_ = 0;
   Sketch sketch_;
 };
 
@@ -128,8 +143,7 @@ class LegFinder {
   void run(const std::vector<TaskId>& collectives) {
     const std::array exits{replay_.exit(host), replay_.exit(device)};
     for (const TaskId collective : collectives) ports_[collective];
-    std::vector<bool> is_visited(static_cast<std::size_t>(step_.tasks.last) -
-                                 static_cast<std::size_t>(step_.tasks.first));
+    std::vector<bool> is_visited(step_.size());
     const auto go_back_from = [&](TaskId task) {
       for (; task != absent; task = replay_.earlier(replay_.step_to(task))) {
         const int place = static_cast<int>(task) - static_cast<int>(step_.tasks.first);
