@@ -72,7 +72,10 @@ function wallTimeChart(table, width) {
   return [legend([...used].sort().map((p) => [parts[p], p])), svg('svg', frame, bars)];
 }
 
-/** The first row is the step before, the last is the step after, and those between lead from one to the other. */
+/**
+ * The first row is the step before, the last is the step after, and those between lead from one to the
+ * other.
+ */
 function waterfallChart(table, width) {
   const rows = recordsOf(table);
   let level = 0;
@@ -95,10 +98,15 @@ function waterfallChart(table, width) {
         svg('text', {x: left - 8, y: y + 13, 'text-anchor': 'end'},
             name.length > room ? `${name.slice(0, room - 1)}…` : name),
         svg('rect', {x: start, y, width: Math.max(end - start, 1), height: 18, fill}),
-        i + 1 < rows.length ? svg('line', {class: 'roof', x1: x(to), x2: x(to), y1: y, y2: y + pitch + 18}) : null,
+        i + 1 < rows.length ? svg('line', {class: 'roof', x1: x(to), x2: x(to), y1: y, y2: y + pitch + 18}) :
+                              null,
         svg('text', {x: end + 6, y: y + 13}, figure));
   });
-  const frame = {viewBox: `0 0 ${width} ${rows.length * pitch + 8}`, role: 'group', 'aria-label': 'Parts of the change'};
+  const frame = {
+    viewBox: `0 0 ${width} ${rows.length * pitch + 8}`,
+    role: 'group',
+    'aria-label': 'Parts of the change'
+  };
   return [svg('svg', frame, bars)];
 }
 

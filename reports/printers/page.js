@@ -136,7 +136,9 @@ function savingOf(finding, index) {
       [strong('Nothing'), 'by itself'] :
       ['up to', strong(textOf(finding.saving_ns)), `${textOf(finding.saving_share)} of the time`];
   const isAfterOthers = index > 0 && finding.cumulative_share !== null;
-  return [...alone, isAfterOthers ? html('div', {}, `${textOf(finding.cumulative_share)} with the above`) : null];
+  return [
+    ...alone, isAfterOthers ? html('div', {}, `${textOf(finding.cumulative_share)} with the above`) : null
+  ];
 }
 
 function findingsList(table, timeline) {

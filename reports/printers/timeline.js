@@ -1,7 +1,8 @@
 
 /** Three digits and a unit, as kprof prints times. */
 function humanTime(ns) {
-  const [size, unit] = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']].find(([size]) => ns >= size * 0.9995) ?? [1, 'ns'];
+  const [size, unit] =
+      [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']].find(([size]) => ns >= size * 0.9995) ?? [1, 'ns'];
   return `${size === 1 ? Math.round(ns) : (ns / size).toPrecision(3)} ${unit}`;
 }
 
@@ -24,8 +25,15 @@ class Timeline {
 
   constructor({length, kinds, names, rows}) {
     const boxOf = ([start, duration, kind, name, kernel, efficiency, findings, count, isOfStep]) => ({
-      start, duration, kind: kinds[kind], name: names[name], kernel: names[kernel],
-      efficiency: efficiency / 1000, findings, count, isOfStep
+      start,
+      duration,
+      kind: kinds[kind],
+      name: names[name],
+      kernel: names[kernel],
+      efficiency: efficiency / 1000,
+      findings,
+      count,
+      isOfStep
     });
     this.rows = rows.map((row) => ({...row, boxes: row.boxes.map(boxOf)}));
     Object.assign(this, {length, from: 0, to: length, finding: null, chosen: null, buttons: []});
@@ -42,15 +50,19 @@ class Timeline {
       element.addEventListener('click', action);
       return element;
     };
-    const key = legend(Object.keys(boxKinds).filter((kind) => kinds.includes(kind)).map((kind) => boxKinds[kind]));
+    const key =
+        legend(Object.keys(boxKinds).filter((kind) => kinds.includes(kind)).map((kind) => boxKinds[kind]));
     key.append(html('span', {}, html('i', {style: 'height:3px;background:var(--bad)'}), 'Critical path'));
     this.frame = html('div', {class: 'timeline'}, this.canvas, this.tip);
     this.elements = [
-      html('div', {class: 'tools'}, button('Zoom in', () => this.zoom(0.5)), button('Zoom out', () => this.zoom(2)),
-           button('Whole step', () => this.show(0, length)), this.status),
+      html(
+          'div', {class: 'tools'}, button('Zoom in', () => this.zoom(0.5)),
+          button('Zoom out', () => this.zoom(2)), button('Whole step', () => this.show(0, length)),
+          this.status),
       key, this.frame,
-      html('p', {class: 'faint'},
-           'Drag to move, and double-click or scroll with Ctrl to zoom. Other steps\' work is pale.')
+      html(
+          'p', {class: 'faint'},
+          'Drag to move, and double-click or scroll with Ctrl to zoom. Other steps\' work is pale.')
     ];
     this.listen();
   }
@@ -60,7 +72,8 @@ class Timeline {
     const button = html('button', {class: 'light', 'aria-pressed': false}, 'Show in timeline');
     button.addEventListener('click', () => {
       this.finding = this.finding?.index === index ? null : {index, title};
-      for (const each of this.buttons) each.setAttribute('aria-pressed', each === button && this.finding !== null);
+      for (const each of this.buttons)
+        each.setAttribute('aria-pressed', each === button && this.finding !== null);
       this.draw();
       if (this.finding) this.frame.scrollIntoView({block: 'nearest'});
     });
@@ -77,7 +90,8 @@ class Timeline {
       event.preventDefault();
       this.zoom(Math.exp(Math.max(Math.min(event.deltaY / 200, 1), -1)), this.timeAt(event.offsetX));
     }, {passive: false});
-    canvas.addEventListener('dblclick', (event) => this.zoom(event.shiftKey ? 3 : 1 / 3, this.timeAt(event.offsetX)));
+    canvas.addEventListener(
+        'dblclick', (event) => this.zoom(event.shiftKey ? 3 : 1 / 3, this.timeAt(event.offsetX)));
     let grabbed = null;
     canvas.addEventListener('pointerdown', (event) => {
       grabbed = this.timeAt(event.offsetX);
@@ -105,7 +119,8 @@ class Timeline {
     const box = boxes[place] ?? (move[0] === 0 ? this.chosen?.box : boxes.at(-1));
     if (!box) return true;
     const span = this.to - this.from;
-    if (box.start > this.to || box.start + box.duration < this.from) this.show(box.start - span / 2, box.start + span / 2);
+    if (box.start > this.to || box.start + box.duration < this.from)
+      this.show(box.start - span / 2, box.start + span / 2);
     this.choose({row, box});
     return true;
   }
@@ -137,7 +152,8 @@ class Timeline {
     const {left, top, pitch} = Timeline.layout;
     const row = Math.floor((y - top) / pitch);
     const time = this.timeAt(x);
-    const within = (margin) => (box) => box.start - margin <= time && time <= box.start + box.duration + margin;
+    const within = (margin) => (box) =>
+        box.start - margin <= time && time <= box.start + box.duration + margin;
     const boxes = x < left ? [] : this.rows[row]?.boxes ?? [];
     const box = boxes.find(within(0)) ?? boxes.find(within(2 / this.scale));
     return box ? {row, box} : null;
@@ -151,10 +167,12 @@ class Timeline {
     if (!chosen) return;
     const {box, row} = chosen;
     const middle = box.start + box.duration / 2;
-    const isCritical = this.rows[row].critical.some(([start, length]) => start <= middle && middle <= start + length);
+    const isCritical =
+        this.rows[row].critical.some(([start, length]) => start <= middle && middle <= start + length);
     const figures = [
       humanTime(box.duration), box.efficiency > 0 && `${(100 * box.efficiency).toFixed(1)}% of its roofline`,
-      isCritical && 'on the critical path', box.count > 1 && `${box.count} in all, of which this is the longest`
+      isCritical && 'on the critical path',
+      box.count > 1 && `${box.count} in all, of which this is the longest`
     ];
     this.tip.replaceChildren(
         html('p', {}, html('strong', {}, box.name || boxKinds[box.kind][0])),
@@ -167,7 +185,8 @@ class Timeline {
   }
 
   isLit(box) {
-    return this.finding === null || (this.finding.index < 31 && (box.findings >> this.finding.index & 1) === 1);
+    return this.finding === null ||
+        (this.finding.index < 31 && (box.findings >> this.finding.index & 1) === 1);
   }
 
   draw() {
@@ -177,11 +196,12 @@ class Timeline {
     Object.assign(this.canvas, {width: width * devicePixelRatio, height: height * devicePixelRatio});
     const context = this.canvas.getContext('2d');
     const style = getComputedStyle(this.canvas);
-    const paint = Object.fromEntries(
-        ['ink', 'faint', 'rule', 'bad', 'paper', ...Array.from({length: 9}, (_, i) => `c${i}`)].map(
-            (name) => [name, style.getPropertyValue(`--${name}`)]));
+    const paint = Object.fromEntries([
+      'ink', 'faint', 'rule', 'bad', 'paper', ...Array.from({length: 9}, (_, i) => `c${i}`)
+    ].map((name) => [name, style.getPropertyValue(`--${name}`)]));
     context.scale(devicePixelRatio, devicePixelRatio);
-    Object.assign(context, {font: '12px system-ui, sans-serif', textBaseline: 'middle', fillStyle: paint.faint});
+    Object.assign(
+        context, {font: '12px system-ui, sans-serif', textBaseline: 'middle', fillStyle: paint.faint});
     this.rows.forEach((row, i) => context.fillText(row.title, 0, top + i * pitch + 10, left - 8));
     context.rect(left, 0, width - left, height);
     context.clip();
@@ -229,10 +249,11 @@ class Timeline {
       const room = Math.floor((width - 6) / 6.6);
       const text = (box.name || (box.kind === 'wait' ? 'waits' : '')).replace(/^aten::/, '');
       if (room < 3 || !text) continue;
-      context.fillStyle = ['op', 'wait'].includes(box.kind) || !isLit || !box.isOfStep ? paint.ink :
-          ['host', 'data'].includes(box.kind) ? '#000' : paint.paper;
-      context.globalAlpha = isLit && box.isOfStep ? 1 : 0.35;
-      context.fillText(text.length > room ? `${text.slice(0, room - 1)}…` : text, x + 3, y + height / 2 + 1, width - 6);
+      const isPale = !isLit || !box.isOfStep;
+      const ink = {op: paint.ink, wait: paint.ink, host: '#000', data: '#000'}[box.kind] ?? paint.paper;
+      Object.assign(context, {fillStyle: isPale ? paint.ink : ink, globalAlpha: isPale ? 0.35 : 1});
+      context.fillText(
+          text.length > room ? `${text.slice(0, room - 1)}…` : text, x + 3, y + height / 2 + 1, width - 6);
     }
     Object.assign(context, {globalAlpha: 1, fillStyle: paint.bad});
     for (const [start, length] of row.critical) {

@@ -164,7 +164,8 @@ class Job:
                 "deviceProperties": [{"id": 0, "name": "NVIDIA A100-SXM4-80GB"}],
                 "distributedInfo": {"rank": number, "world_size": len(self.ranks)},
                 "traceEvents": [
-                    {**event, "ts": event["ts"] + number // ranks_per_host * clock_offset} for event in rank.events
+                    {**event, "ts": event["ts"] + number // ranks_per_host * clock_offset}
+                    for event in rank.events
                 ],
             }
             (folder / f"rank{number}.json").write_text(json.dumps(trace))

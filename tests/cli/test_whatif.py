@@ -318,7 +318,9 @@ class Ranks(SimulatedTest):
 
         job = Job(step, ranks=2, steps=100)
         row = self.whatif(job.write(self.folder / "job"), "data=0")
-        self.assertEqual((row["steps"], row["measured_ns"], row["change_ns"]), (2 * 64, job.step_ns(), -100_000))
+        self.assertEqual(
+            (row["steps"], row["measured_ns"], row["change_ns"]), (2 * 64, job.step_ns(), -100_000)
+        )
 
     def test_the_advice_on_a_straggler_is_its_cause_and_not_the_wait(self):
         job = Job(partial(training, slow_rank=2), ranks=4).write(self.folder / "job")
@@ -349,7 +351,9 @@ class Ranks(SimulatedTest):
             sizes.append((self.folder / "summaries/0.summary").stat().st_size)
         self.assertLess(sizes[1], 1.5 * sizes[0])
         self.assert_fails(2, "that it was exported with", "whatif", "summaries", "--change=graphs")
-        self.assert_fails(2, "that it was exported with", "export", "summaries", "--change=amp", "-o", "t.summary")
+        self.assert_fails(
+            2, "that it was exported with", "export", "summaries", "--change=amp", "-o", "t.summary"
+        )
 
     def unmatched(self, step, other):
         job = Job(step).write(self.folder / "job")
