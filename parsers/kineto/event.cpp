@@ -119,6 +119,20 @@ void read_merge_argument(std::string_view key, json::value value, KinetoEvent& e
   // clang-format on
 }
 
+/// Of a collective, or of a wait for an event.
+void read_wait_argument(std::string_view key, json::value value, KinetoEvent& event) {
+  // clang-format off
+  if (key == "Collective name") event.arguments.collective = scalar_text(value);
+  else if (key == "In msg nelems") event.arguments.in_elements = scalar_text(value);
+  else if (key == "Out msg nelems") event.arguments.out_elements = scalar_text(value);
+  else if (key == "Group size") event.arguments.group_size = scalar_text(value);
+  else if (key == "dtype") event.arguments.element_type = scalar_text(value);
+  else if (key == "wait_on_stream") event.record_stream = natural_number(value);
+  else if (key == "wait_on_cuda_event_record_corr_id") event.record = natural_number(value);
+  else read_merge_argument(key, value, event);
+  // clang-format on
+}
+
 void read_argument(std::string_view key, json::value value, KinetoEvent& event) {
   // clang-format off
   if (key == "External id" || key == "external id") read_shifted_id(value, event.external_id);
@@ -134,11 +148,6 @@ void read_argument(std::string_view key, json::value value, KinetoEvent& event) 
   else if (key == "bytes") event.bytes = natural_number(value);
   else if (key == "graph id") event.graph = natural_number(value);
   else if (key == "graph node id") event.graph_node = natural_number(value);
-  else if (key == "Collective name") event.arguments.collective = scalar_text(value);
-  else if (key == "In msg nelems") event.arguments.in_elements = scalar_text(value);
-  else if (key == "Out msg nelems") event.arguments.out_elements = scalar_text(value);
-  else if (key == "Group size") event.arguments.group_size = scalar_text(value);
-  else if (key == "dtype") event.arguments.element_type = scalar_text(value);
   else if (key == "grid") event.geometry.grid = extent_of(value);
   else if (key == "block") event.geometry.block = extent_of(value);
   else if (key == "registers per thread") event.geometry.registers = natural_number<std::int32_t>(value);
@@ -146,10 +155,8 @@ void read_argument(std::string_view key, json::value value, KinetoEvent& event) 
   else if (key == "Total Allocated") event.allocated = natural_number(value);
   else if (key == "Total Reserved") event.reserved = natural_number(value);
   else if (key == "kernel") event.kernel = scalar_text(value);
-  else if (key == "wait_on_stream") event.record_stream = natural_number(value);
-  else if (key == "wait_on_cuda_event_record_corr_id") event.record = natural_number(value);
   else if (key == "sycl queue") event.is_of_other_vendor = true;
-  else read_merge_argument(key, value, event);
+  else read_wait_argument(key, value, event);
   // clang-format on
 }
 

@@ -32,7 +32,7 @@ struct Bookmark {
 class LongRecording {
  public:
   /// Null if the file is no recording, has at most so many rows, or is not in order of time.
-  static std::unique_ptr<LongRecording> open(const std::filesystem::path& path, std::int64_t most_rows,
+  static std::unique_ptr<LongRecording> open(const std::filesystem::path& given, std::int64_t most_rows,
                                              const ReadProgress& progress);
   LongRecording(const std::filesystem::path& path, const ReadProgress& progress);
 

@@ -120,12 +120,13 @@ class NsysReader {
     scanner_.scan("CUPTI_ACTIVITY_KIND_CUDA_EVENT", [&](const TableRow& row) {
       streams_of_records[use_of_event(row)] = row.natural("streamId");
     });
+    constexpr std::int64_t no_stream = UINT32_MAX;
     std::vector<Dependency>& dependencies = builder_.trace().dependencies;
     scanner_.scan("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", [&](const TableRow& row) {
       const auto wait = use_of_event(row);
       const std::int64_t stream = row.natural("streamId");
       Dependency& dependency =
-          dependencies.emplace_back(wait.back(), wait.front(), stream == UINT32_MAX ? absent : stream);
+          dependencies.emplace_back(wait.back(), wait.front(), stream == no_stream ? absent : stream);
       auto record = streams_of_records.lower_bound(wait);
       if (record == streams_of_records.begin()) return;
       const auto& [use, record_stream] = *--record;
