@@ -11,8 +11,9 @@ kprof_library(analysis
     costs/routed_bytes.cpp costs/skipped_ops.cpp
     losses/garbled_times.cpp losses/lost_work.cpp losses/missing_kernels.cpp losses/shuffled_times.cpp
     model/layer_match.cpp model/model_costs.cpp model/role_calls.cpp
-    replay/build_graph.cpp replay/graph.cpp replay/host_chain.cpp replay/host_waits.cpp replay/join.cpp
-    replay/labels.cpp replay/outline.cpp replay/replay.cpp replay/sketch.cpp replay/slack.cpp replay/streams.cpp
+    replay/build_graph.cpp replay/clocks.cpp replay/graph.cpp replay/host_chain.cpp replay/host_waits.cpp
+    replay/join.cpp replay/labels.cpp replay/outline.cpp replay/replay.cpp replay/sketch.cpp replay/slack.cpp
+    replay/streams.cpp
     steps/evaluation.cpp steps/range_names.cpp steps/serving_steps.cpp steps/step_sources.cpp steps/steps.cpp
     steps/training_loop.cpp
     timeline/collective_time.cpp timeline/idle_causes.cpp timeline/overlaps.cpp timeline/segments.cpp

@@ -156,6 +156,14 @@ class Job:
         ends = self.ranks[0].step_ends
         return 1000 * (ends[-1] - ends[-2])
 
+    def skew(self, offset, drift=0.0):
+        """Puts the GPUs' clocks ahead of their hosts'."""
+        for event in (event for rank in self.ranks for event in rank.events):
+            if event["pid"] == 0 and event["cat"] != "cuda_sync":
+                event["ts"] += offset + drift * event["ts"]
+                event["dur"] *= 1 + drift
+        return self
+
     def write(self, folder, clock_offset=0, ranks_per_host=1):
         """Each host's clock is ahead of the one before by `clock_offset`."""
         folder.mkdir(exist_ok=True)

@@ -179,6 +179,37 @@ class OneRank(SimulatedTest):
         self.kprof("export", "job/rank0.json", "-o", "t.sqlite")
         self.assertEqual(self.whatif("t.sqlite", "op:sort=4"), self.whatif("job", "op:sort=4"))
 
+    def assert_predicts_on_two_gpus(self, step):
+        """The side stream is moved to a second GPU, where it has the id of the first one's stream."""
+        job = Job(step, records_waits=True)
+        for event in job.ranks[0].events:
+            if event["tid"] == SIDE:
+                event.update(pid=1, tid=COMPUTE)
+            for key in ("stream", "wait_on_stream"):
+                if key in event["args"]:
+                    event["args"][key] = COMPUTE
+        row = self.whatif(job.write(self.folder / "job"), "op:sort=0.5")
+        self.assertAlmostEqual(row["predicted_ns"] / Job(partial(step, sort=0.5)).step_ns(), 1, delta=0.01)
+
+    def test_a_sync_with_a_stream_whose_id_two_gpus_use(self):
+        def step(r, _, sort=1.0):
+            r.run("aten::mm", 1000)
+            r.run("aten::sort", 5000 * sort, SIDE)
+            r.work(50)
+            r.call("cudaStreamSynchronize", r.free[SIDE], stream=SIDE)
+            r.work(2000)
+
+        self.assert_predicts_on_two_gpus(step)
+
+    def test_a_gpu_that_waits_for_another(self):
+        def step(r, _, sort=1.0):
+            r.run("aten::sort", 5000 * sort, SIDE)
+            r.stream_waits(COMPUTE, r.record(SIDE))
+            r.run("aten::relu", 3000)
+            r.item()
+
+        self.assert_predicts_on_two_gpus(step)
+
     def test_random_programs(self):
         def step(r, _, seed, mm=1.0):
             chance, events = random.Random(seed), []
@@ -249,6 +280,52 @@ class OneRank(SimulatedTest):
 
         self.assert_predicts(step, ["op:cat=0.2"], {"cat": 0.2})
         self.assertEqual(self.path("job")["host", "aten::cat"]["path_ns"], 5_000_000)
+
+
+class Clocks(SimulatedTest):
+    def test_a_gpu_clock_that_is_off_or_drifts_changes_no_prediction(self):
+        def host_bound(r, _, dispatch=100):
+            r.work(600)
+            for _ in range(200):
+                r.run("aten::mm", 30, dispatch=dispatch)
+
+        def uploading(r, _, mm=1.0):
+            r.run("aten::mm", 9000 * mm)
+            r.upload(500)
+            r.work(3000)
+
+        for step, change, changed, ranks in (
+            (training, "op:mm=0.3", {"mm": 0.3}, 1),
+            (uploading, "op:mm=0.3", {"mm": 0.3}, 1),
+            (host_bound, "graphs", {"dispatch": 0}, 1),
+            (partial(training, slow_rank=1), "data=0", {"data": 0}, 2),
+        ):
+            after = Job(partial(step, **changed), ranks).step_ns()
+            for skew in ((-500,), (500,), (-20_000,), (20_000,), (0, 4e-4), (0, -4e-4)):
+                row = self.whatif(
+                    Job(step, ranks, steps=40).skew(*skew).write(self.folder / f"{ranks}"), change
+                )
+                self.assertAlmostEqual(row["predicted_ns"] / after, 1, delta=0.01, msg=(change, skew))
+
+    def test_one_kernel_that_starts_too_early_does_not_set_the_clock(self):
+        job = Job(training, steps=12)
+        next(event for event in job.ranks[0].events if event["cat"] == "kernel")["ts"] -= 900
+        row = self.whatif(job.write(self.folder / "job"), "op:mm=0.3")
+        self.assertAlmostEqual(row["predicted_ns"] / Job(partial(training, mm=0.3)).step_ns(), 1, delta=0.01)
+
+    def test_a_steady_lead_of_the_host_is_not_taken_for_a_late_clock(self):
+        def step(r, _, mm=1.0):
+            r.free[COMPUTE] += 60  # as between two graphs
+            r.run("aten::mm", 9000 * mm, dispatch=3000)
+            r.pending = [*getattr(r, "pending", [])[-1:], r.record(COMPUTE)]
+            if len(r.pending) == 2:
+                r.host_waits(r.pending[0])
+
+        job = Job(step, steps=12)
+        job.ranks[0].events = [e for e in job.ranks[0].events if e["ts"] > job.ranks[0].step_ends[1]]
+        after = Job(partial(step, mm=0.5), steps=12).step_ns()
+        row = self.whatif(job.write(self.folder / "job"), "op:mm=0.5")
+        self.assertAlmostEqual(row["predicted_ns"] / after, 1, delta=0.01)
 
 
 class Ranks(SimulatedTest):

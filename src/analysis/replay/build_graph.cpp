@@ -191,7 +191,7 @@ class GraphBuilder {
   void launch(const Launched& each) {
     const Activity& activity = trace_.activities[each.launch];
     const ApiCall* record = trace_.record_of(activity);
-    Submission work{.task = {.start = *activity.start,
+    Submission work{.task = {.start = *activity.start + each.shift,
                              .duration = end_of(activity) - *activity.start,
                              .launch = each.launch,
                              .kind = kind_of(activity, analysis_.launches[each.launch])},
@@ -199,10 +199,10 @@ class GraphBuilder {
                     .idle_before = each.idle_before,
                     .follows_unseen_work = late_starts_.contains(*activity.start)};
     const bool is_launchers = record && launching_threads_.contains(record->thread);
-    const bool blocks = is_launchers && waits_for_copy(*record, activity);
+    const bool blocks = is_launchers && waits_for_copy(*record, work.task, activity.copy);
     const bool is_new_call = record && record != last_record_;
     if (is_new_call) {
-      const Nanoseconds handed_over = std::clamp(*activity.start, record->start, record->end);
+      const Nanoseconds handed_over = std::clamp(work.task.start, record->start, record->end);
       launched_ = {blocks ? record->start : handed_over, handed_over};
     }
     if (is_launchers && is_new_call) {
@@ -285,7 +285,7 @@ std::vector<Graph> build_graphs(const Analysis& analysis, const ByWindow<bool>& 
     graph.process = process;
     graph.epoch = analysis.trace.epoch;
     graph.is_host_only = analysis.is_host_only();
-    graph.steps = chosen_steps(analysis, chosen, process);
+    graph.steps = chosen_steps(analysis, chosen, process, launches);
     GraphBuilder(graph, analysis, launches).run();
   }
   return graphs;

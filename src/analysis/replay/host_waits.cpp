@@ -3,18 +3,17 @@
 #include <algorithm>
 
 #include "analysis/attribution/gloo.h"
-#include "analysis/replay/streams.h"
+#include "analysis/replay/clocks.h"
 #include "analysis/steps/range_names.h"
-#include "analysis/timeline/segments.h"
 #include "core/per_name.h"
 
 namespace kprof::replay {
 
-bool waits_for_copy(const ApiCall& call, const Activity& copy) {
+bool waits_for_copy(const ApiCall& call, const Task& copy, CopyKind kind) {
   if (call.kind == ApiCall::Kind::copy) return copy.start <= call.end + clock_skew;
   if (call.kind != ApiCall::Kind::async_copy) return false;
-  return copy.copy.is_pageable ? copy.start <= call.end
-                               : end_of(copy) <= call.end && call.end - call.start > longest_dispatch;
+  return kind.is_pageable ? copy.start <= call.end
+                          : copy.end() <= call.end && call.end - call.start > longest_dispatch;
 }
 
 std::vector<GlooWork> find_gloo_work(const Analysis& analysis, const std::set<ThreadId>& threads) {

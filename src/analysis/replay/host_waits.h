@@ -9,7 +9,7 @@
 namespace kprof::replay {
 
 /// Does the call that launches a copy return only when that has run, or nearly?
-bool waits_for_copy(const ApiCall& call, const Activity& copy);
+bool waits_for_copy(const ApiCall& call, const Task& copy, CopyKind kind);
 
 /// A collective that gloo runs on a thread of its own.
 struct GlooWork {

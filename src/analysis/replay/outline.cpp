@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/replay/clocks.h"
 #include "analysis/timeline/segments.h"
 
 namespace kprof::replay {
@@ -25,10 +26,18 @@ void order_by_launch(std::vector<Launched>& all, const Trace& trace, bool has_st
       Nanoseconds& next = next_times.try_emplace(stream_of(each), max_time).first->second;
       if (each.launch < first_recorded[stream_of(each)])
         next = std::min(next, trace.origin.value_or(next) - 1);
-      next = each.time = lacks_record(each) ? std::min(each.time, next) : each.time;
+      next = each.time = lacks_record(each) ? std::min(each.time + each.shift, next) : each.time;
     }
   }
   std::ranges::stable_sort(all, {}, &Launched::time);
+}
+
+/// On the host's clock.
+Nanoseconds start_on_device(const DeviceStep& step, std::span<const Launched> launches) {
+  const auto first = std::ranges::lower_bound(launches, step.start, {}, &Launched::time);
+  if (first == launches.end() || step.start_on_device <= step.start) return step.start_on_device;
+  return static_cast<Nanoseconds>(
+      std::clamp<Total>(Total{step.start_on_device} + first->shift, step.start, max_time));
 }
 
 /// A trace without steps is one, from the end of its start-up.
@@ -65,19 +74,22 @@ std::map<std::int64_t, std::vector<Launched>> launches_by_process(const Analysis
     all[activity.process].push_back({record ? record->start : *activity.start, id, *activity.start - busy});
     busy = std::max(busy, end_of(activity));
   }
-  for (auto& [process, launches] : all)
+  for (auto& [process, launches] : all) {
+    align_clocks(launches, analysis);
     order_by_launch(launches, analysis.trace, analysis.step_ends.contains(process));
+  }
   return all;
 }
 
 std::vector<GraphStep> chosen_steps(const Analysis& analysis, const ByWindow<bool>& chosen,
-                                    std::int64_t process) {
+                                    std::int64_t process, std::span<const Launched> launches) {
   std::map<std::int64_t, GraphStep> by_number;
   for (const DeviceStep& step : analysis.steps) {
     const Window& window = analysis.windows[step.window];
     if (window.process != process || !chosen[step.window]) continue;
+    const Nanoseconds on_device = start_on_device(step, launches);
     by_number.try_emplace(window.step, Interval{step.start, step.on_host.end}, window.step,
-                          std::min(step.on_host.start, step.start), step.start_on_device, step.follows);
+                          std::min(step.on_host.start, step.start), on_device, step.follows);
   }
   const auto found = std::views::values(by_number);
   std::vector<GraphStep> steps(found.begin(), found.end());

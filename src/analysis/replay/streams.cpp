@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/replay/clocks.h"
+
 namespace kprof::replay {
 namespace {
 
 // What an edge takes where the trace does not show it, because something else was later.
-constexpr Nanoseconds usual_launch = 5000;
 constexpr Nanoseconds usual_gap = 1000;
 constexpr Nanoseconds usual_gap_in_graph = 100;
 /// Queued work follows what it waits for within this long.
@@ -40,9 +41,12 @@ Streams::Stream& Streams::stream_for(Submission& work) {
   if (stream->lane == absent) {
     stream->lane = graph_.lanes.add(work.stream);
     if (work.stream.device != absent) devices_.insert(work.stream.device);
+    if (work.task.launch != absent) {
+      const Stream* first = by_id_.try_emplace(work.stream.id, stream).first->second;
+      has_shared_ids_ |= graph_.lanes[first->lane].device != work.stream.device;
+    }
   }
   if (!fits(*stream)) stream->tasks.clear();
-  by_id_.try_emplace(work.stream.id, stream);
   if (!stream->tasks.empty()) {
     const Nanoseconds overlap = std::max<Nanoseconds>(end_of(stream->tasks.back()) - work.task.start, 0);
     work.task.start += overlap;
@@ -85,7 +89,7 @@ void Streams::add_waits(const Submission& work, const Stream& stream) {
 
   const Activity* activity = activity_of(work.task);
   const bool is_in_graph = activity && activity->in_graph;
-  const bool has_graph_edges = is_in_graph && add_graph_edges(*activity);
+  const bool has_graph_edges = is_in_graph && add_graph_edges(*activity, start);
   const bool borders_graph =
       (std::exchange(last_was_in_graph_, is_in_graph) || is_in_graph) && !has_graph_edges;
   const bool surely_waits =
@@ -101,7 +105,7 @@ void Streams::add_waits(const Submission& work, const Stream& stream) {
 }
 
 /// A path may lead through nodes without work. False if the trace has no edge to the node.
-bool Streams::add_graph_edges(const Activity& node) {
+bool Streams::add_graph_edges(const Activity& node, Nanoseconds start) {
   if (!earlier_nodes_.contains(node.graph_node)) return false;
   std::vector<std::int64_t> nodes{node.graph_node};
   for (std::size_t i = 0; i < nodes.size() && i < most_nodes_searched; ++i) {
@@ -110,7 +114,7 @@ bool Streams::add_graph_edges(const Activity& node) {
       const auto task = latest_of_node_.find(earlier);
       if (task == latest_of_node_.end()) {
         nodes.push_back(earlier);
-      } else if (end_of(task->second) <= node.start.value_or(0) + longest_gap) {
+      } else if (end_of(task->second) <= start + longest_gap) {
         edges_.push_back({task->second, Edge::Kind::event});
       }
     }
@@ -154,7 +158,7 @@ void Streams::set_lags(const Submission& work) {
 }
 
 void Streams::wait_for_event(const Dependency* recorded) {
-  if (!recorded || recorded->record == absent) {
+  if (!recorded || recorded->record == absent || has_shared_ids_) {
     has_unknown_wait_ = true;
   } else {
     awaited_events_.emplace(recorded->stream, last_launched(recorded->record_stream, recorded->record));
@@ -170,6 +174,7 @@ std::vector<Edge> Streams::awaited_by(const ApiCall& call, const Dependency* rec
     return end_of(stream.tasks.back()) <= call.end + clock_skew;
   };
   if (recent_.empty()) return awaited;
+  if (has_shared_ids_) recorded = nullptr;
   if (call.kind == ApiCall::Kind::device_sync || call.kind == ApiCall::Kind::free) {
     // With several devices, only the times tell which one the call is for.
     const bool is_for_all = call.kind == ApiCall::Kind::device_sync && devices_.size() == 1;

@@ -10,9 +10,6 @@
 
 namespace kprof::replay {
 
-/// The clocks of a host and its device agree to within this.
-inline constexpr Nanoseconds clock_skew = 100'000;
-
 /// Work for a stream, and when the host asked for it.
 struct Submission {
   Task task;
@@ -48,7 +45,7 @@ class Streams {
   TaskId last_done(const Stream& stream, Nanoseconds time) const;
   TaskId last_done_elsewhere(const Stream* own, Nanoseconds time) const;
   TaskId last_launched(std::int64_t stream, std::int64_t before_call) const;
-  bool add_graph_edges(const Activity& node);
+  bool add_graph_edges(const Activity& node, Nanoseconds start);
   void add_waits(const Submission& work, const Stream& stream);
   Nanoseconds lateness(const Submission& work, const Edge& edge) const;
   void set_lags(const Submission& work);
@@ -59,6 +56,7 @@ class Streams {
   const Trace& trace_;
   std::map<std::pair<Lane, int>, Stream> streams_;  // with the branch
   std::map<std::int64_t, const Stream*> by_id_;
+  bool has_shared_ids_ = false;  // among devices, so that a record does not tell which stream it means
   std::set<std::int64_t> devices_;
   std::vector<Stream*> recent_;  // the last used first
   std::map<LaneId, const Stream*> unsynchronised_;
