@@ -301,11 +301,30 @@ class Clocks(SimulatedTest):
             (partial(training, slow_rank=1), "data=0", {"data": 0}, 2),
         ):
             after = Job(partial(step, **changed), ranks).step_ns()
-            for skew in ((-500,), (500,), (-20_000,), (20_000,), (0, 4e-4), (0, -4e-4)):
+            for skew in ((-60,), (60,), (-500,), (500,), (-20_000,), (20_000,), (0, 4e-4), (0, -4e-4)):
                 row = self.whatif(
                     Job(step, ranks, steps=40).skew(*skew).write(self.folder / f"{ranks}"), change
                 )
                 self.assertAlmostEqual(row["predicted_ns"] / after, 1, delta=0.01, msg=(change, skew))
+
+    def test_a_sync_shows_a_late_clock_in_a_single_step(self):
+        def step(r, _):
+            r.run("aten::mm", 9000)
+            r.item()
+            r.work(3000)
+
+        for offset in (0, 500, 2000):
+            row = self.whatif(Job(step, steps=1).skew(offset).write(self.folder / "job"), "op:mm=0.5")
+            self.assertAlmostEqual(row["change_ns"], -4.5e6, delta=2e4, msg=offset)
+
+    def test_a_long_copy_call_waited_even_if_its_copy_seems_to_start_just_after(self):
+        def step(r, _):
+            r.run("aten::mm", 9000)
+            r.upload(2)
+            r.work(3000)
+
+        row = self.whatif(Job(step).skew(15).write(self.folder / "job"), "op:mm=0.5")
+        self.assertAlmostEqual(row["change_ns"], -4.5e6, delta=2e4)
 
     def test_one_kernel_that_starts_too_early_does_not_set_the_clock(self):
         job = Job(training, steps=12)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/losses/api_calls.h"
 #include "analysis/timeline/segments.h"
 
 namespace kprof::replay {
@@ -10,7 +11,9 @@ namespace {
 
 /// Clocks drift apart by at most one part in so many, which is as fast as NTP slews one.
 constexpr std::int64_t drift_divisor = 2000;
-/// Fewer late starts than this are no proof of a late clock.
+/// Queued work does not leave a device idle for longer.
+constexpr Nanoseconds longest_pause = 100'000;
+/// Fewer late starts than this do not prove a late clock by themselves.
 constexpr std::int64_t least_late_starts = 3;
 
 /// Work that began on an idle device. The device's clock was ahead by at most `floor` then, and by at least
@@ -35,7 +38,7 @@ std::vector<ColdStart> find_cold_starts(std::span<const Launched> launches, cons
   for (Nanoseconds busy_until = -max_time; const Launched& each : launches) {
     const Activity& activity = trace.activities[each.launch];
     const Total start = *activity.start;
-    if (const ApiCall* call = start - busy_until > clock_skew ? trace.record_of(activity) : nullptr)
+    if (const ApiCall* call = start - busy_until > longest_pause ? trace.record_of(activity) : nullptr)
       starts.push_back({*activity.start, start - call->start, start - call->end - launch_latency});
     busy_until = std::max(busy_until, end_of(activity));
   }
@@ -44,14 +47,28 @@ std::vector<ColdStart> find_cold_starts(std::span<const Launched> launches, cons
   return starts;
 }
 
-/// Lost kernels make the work after them look late.
-bool shows_offset(const std::vector<ColdStart>& starts, const Analysis& analysis) {
-  const auto is_early = [](const ColdStart& start) { return start.floor < -clock_skew; };
-  const auto is_late = [](const ColdStart& start) { return start.least_offset > clock_skew; };
+/// Does a sync that comes straight after a launch return before that work is done?
+bool outlasts_a_sync(std::span<const Launched> launches, const Trace& trace, ApiCall::Kind kind) {
+  const CallsOfKind syncs(trace, kind);
+  return std::ranges::any_of(launches, [&](const Launched& each) {
+    const Activity& activity = trace.activities[each.launch];
+    const ApiCall* call = trace.record_of(activity);
+    return call && syncs.last_start({call->thread, call->end + launch_latency}) >= call->end &&
+           syncs.next_return({call->thread, call->end}) < end_of(activity);
+  });
+}
+
+/// Nothing but the clock makes work early. It also looks late after lost kernels, or now and then by chance.
+bool shows_offset(const std::vector<ColdStart>& starts, std::span<const Launched> launches,
+                  const Analysis& analysis) {
+  if (std::ranges::any_of(starts, [](const ColdStart& start) { return start.floor < 0; })) return true;
+  const auto late =
+      std::ranges::count_if(starts, [](const ColdStart& start) { return start.least_offset > 0; });
+  if (late == 0) return false;
   const auto has_losses = [](const Window& window) { return window.lost_launches > 0; };
-  return std::ranges::any_of(starts, is_early) ||
-         (std::ranges::count_if(starts, is_late) >= least_late_starts &&
-          std::ranges::none_of(analysis.windows, has_losses));
+  return (late >= least_late_starts && std::ranges::none_of(analysis.windows, has_losses)) ||
+         outlasts_a_sync(launches, analysis.trace, ApiCall::Kind::stream_sync) ||
+         outlasts_a_sync(launches, analysis.trace, ApiCall::Kind::device_sync);
 }
 
 }  // namespace
@@ -61,7 +78,7 @@ void align_clocks(std::span<Launched> launches, const Analysis& analysis) {
   const std::size_t off_the_floor =
       std::erase_if(starts, [](const ColdStart& start) { return start.least_offset > start.floor; });
   // A floor that most starts miss is set by a damaged record, or by a queue.
-  if (starts.size() <= off_the_floor || !shows_offset(starts, analysis)) return;
+  if (starts.size() <= off_the_floor || !shows_offset(starts, launches, analysis)) return;
 
   for (auto latest = starts.begin(); Launched & each : launches) {
     const Activity& activity = analysis.trace.activities[each.launch];

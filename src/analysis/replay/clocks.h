@@ -15,7 +15,7 @@
 
 namespace kprof::replay {
 
-/// Clocks that agree to within this are left alone.
+/// Once aligned, the clocks of a host and its devices agree to within this.
 inline constexpr Nanoseconds clock_skew = 100'000;
 /// From a launch call's start to that of its work, on an idle device.
 inline constexpr Nanoseconds usual_launch = 5000;

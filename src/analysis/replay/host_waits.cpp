@@ -12,8 +12,8 @@ namespace kprof::replay {
 bool waits_for_copy(const ApiCall& call, const Task& copy, CopyKind kind) {
   if (call.kind == ApiCall::Kind::copy) return copy.start <= call.end + clock_skew;
   if (call.kind != ApiCall::Kind::async_copy) return false;
-  return kind.is_pageable ? copy.start <= call.end
-                          : copy.end() <= call.end && call.end - call.start > longest_dispatch;
+  if (call.end - call.start <= longest_dispatch) return kind.is_pageable && copy.start <= call.end;
+  return kind.is_pageable ? copy.start <= call.end + clock_skew : copy.end() <= call.end;
 }
 
 std::vector<GlooWork> find_gloo_work(const Analysis& analysis, const std::set<ThreadId>& threads) {
