@@ -2,7 +2,8 @@ kprof_library(gen
   SOURCES
     kernel.cpp schedule.cpp target.cpp texts.cpp
     cpu/emit.cpp cpu/schedules.cpp
-    cuda/emit.cpp cuda/loaders.cpp cuda/schedules.cpp
+    cuda/emit.cpp cuda/launcher.cpp cuda/loaders.cpp cuda/main_loop.cpp cuda/tiles.cpp cuda/wgmma_instruction.cpp
+    cuda/loops/fma.cpp cuda/loops/mma.cpp cuda/loops/streaming.cpp cuda/loops/wgmma.cpp
     emit/code.cpp emit/cpp_printer.cpp emit/functions.cpp emit/interface.cpp
     emulator/block.cpp emulator/emulator.cpp emulator/matrices.cpp emulator/memory.cpp emulator/threads.cpp
     ir/build.cpp ir/expr.cpp ir/linear.cpp ir/program.cpp ir/type.cpp

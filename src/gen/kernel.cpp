@@ -88,7 +88,13 @@ Kernel generate(const Program& program, const Target& target, const Schedule& sc
     schedules.push_back(chosen);
   };
   // A helper gets the best schedule that needs no helpers in its turn.
-  const auto add_helper = [&](const Nest& helper) {
+  const auto add_helper = [&](Nest helper) {
+    Buffer& copy = lowered.buffers[helper.buffer];
+    helper.prepares = copy.use == Buffer::Use::scratch && !helper.term &&
+                      std::ranges::all_of(find_all(helper.value, Op::load), [&](const Expr& read) {
+                        return lowered.buffers[read->id].is_constant;
+                      });
+    copy.is_constant = helper.prepares;
     const Candidates candidates = ranked_schedules(lowered, helper, target);
     add(helper, std::ranges::find_if_not(candidates, is_split)->schedule);
   };

@@ -29,6 +29,7 @@ struct LaunchConfig {
   int shared_bytes = 0;
   bool is_persistent = false;  ///< It needs no more blocks than the GPU has multiprocessors.
   std::vector<TensorMap> maps;
+  bool prepares = false;  ///< It packs constant inputs, so once is enough for any number of runs.
 };
 
 /// Generated code, and all that is needed to run it.

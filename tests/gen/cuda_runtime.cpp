@@ -3,6 +3,6 @@
 using Index = int;
 
 #include "gen/cuda/runtime/fma.cuh"
-#include "gen/cuda/runtime/loops.cuh"
 #include "gen/cuda/runtime/mma.cuh"
+#include "gen/cuda/runtime/streaming.cuh"
 #include "gen/cuda/runtime/wgmma.cuh"

@@ -1,15 +1,16 @@
+#include "gen/cuda/loaders.h"
+
 #include <algorithm>
 
-#include "gen/cuda/backend.h"
 #include "gen/lower/classify.h"
 #include "gen/lower/transforms.h"
 
-namespace kprof::gen {
+namespace kprof::gen::cuda {
 namespace {
 
 /// Whether each 16 bytes along `inner` are aligned, and wholly inside or wholly padding.
 bool has_whole_chunks(const PlainRead& read, const Exprs& inner, bool may_be_ragged) {
-  const std::int64_t items = 16 / size_of(read.load->type);
+  const std::int64_t items = chunk_bytes / size_of(read.load->type);
   return !inner.empty() && stride_along(read.offset(), inner.back()) == 1 &&
          !uses(read.inside, inner.back()) &&
          Linear(read.offset()).common_divisor(inner.back()) % items == 0 &&
@@ -30,8 +31,8 @@ std::optional<TensorMap> tensor_map_of(const PlainRead& read, const std::array<E
     map.extents[i] = extent_of(groups[i]);
     if (groups[i].size() > 1 || map.extents[i] > INT32_MAX) return std::nullopt;
     if (i == 0) continue;
-    stride =
-        groups[i].empty() ? round_up(stride * map.extents[i - 1], 16) : offset.factor_of(groups[i][0]) * size;
+    stride = groups[i].empty() ? round_up(stride * map.extents[i - 1], chunk_bytes)
+                               : offset.factor_of(groups[i][0]) * size;
     if (stride == 0 || stride >= std::int64_t{1} << 40) return std::nullopt;
     map.byte_strides[i - 1] = stride;
   }
@@ -40,37 +41,37 @@ std::optional<TensorMap> tensor_map_of(const PlainRead& read, const std::array<E
 
 }  // namespace
 
-Loading loading_of(const Operand& operand, Loop loop) {
-  // Tensor cores turn only 16-bit operands themselves.
-  const bool may_be_turned = loop == Loop::fma || size_of(operand.value->type) == 2;
-  Loading loading{.is_depth_major = !may_be_turned || is_depth_major(operand)};
+Loading loading_of(const Lowered& lowered, const Operand& operand, Loader fastest) {
   const auto read = plain_read(operand.value);
-  if (loop == Loop::fma || !read) return loading;
-
-  const Exprs& inner = loading.is_depth_major ? operand.depth : operand.rows;
-  const Exprs& outer = loading.is_depth_major ? operand.rows : operand.depth;
-  if (const auto map =
-          loop == Loop::wgmma ? tensor_map_of(*read, {inner, outer, operand.batch}) : std::nullopt) {
-    loading.loader = Loader::tma;
-    loading.map = *map;
-  } else if (has_whole_chunks(*read, inner, false)) {
-    loading.loader = Loader::cp_async;
+  if (fastest == Loader::threads) {
+    return {.is_depth_major = is_depth_major(operand),
+            .gains_by_repacking = !read && reads_only_constants(lowered, operand.value)};
   }
-  return loading;
+  // Tensor cores turn only 16-bit operands themselves.
+  const bool by_depth = size_of(operand.value->type) != 2 || is_depth_major(operand);
+  const Exprs& inner = by_depth ? operand.depth : operand.rows;
+  const Exprs& outer = by_depth ? operand.rows : operand.depth;
+  if (read && fastest == Loader::tma) {
+    if (const auto map = tensor_map_of(*read, {inner, outer, operand.batch}))
+      return {.loader = Loader::tma, .is_depth_major = by_depth, .map = *map};
+  }
+  if (read && has_whole_chunks(*read, inner, false))
+    return {.loader = Loader::cp_async, .is_depth_major = by_depth};
+  return {.is_depth_major = by_depth, .gains_by_repacking = true};
 }
 
-std::vector<Nest> repack_operands(Lowered& lowered, Nest& nest, Loop loop) {
+std::vector<Nest> repack_slow_operands(Lowered& lowered, Nest& nest, Loader fastest) {
   std::vector<Nest> helpers;
   for (const auto& [operand, name] : {std::pair(&nest.a, "packed_a"), std::pair(&nest.b, "packed_b")}) {
-    if (loading_of(*operand, loop).loader == Loader::threads)
-      helpers.push_back(repack(lowered, *operand, name, 16 / size_of(operand->value->type)));
+    if (loading_of(lowered, *operand, fastest).gains_by_repacking)
+      helpers.push_back(repack(lowered, *operand, name, chunk_bytes / size_of(operand->value->type)));
   }
   return helpers;
 }
 
-bool suits_tensor_cores(const Nest& nest) {
-  const Type type = nest.a.value->type;
-  return type == nest.b.value->type && (type == Type::i8 || (is_float(type) && type != Type::f32));
+bool reads_only_constants(const Lowered& lowered, const Expr& value) {
+  return std::ranges::all_of(find_all(value, Op::load),
+                             [&](const Expr& read) { return lowered.buffers[read->id].is_constant; });
 }
 
-}  // namespace kprof::gen
+}  // namespace kprof::gen::cuda

@@ -66,13 +66,16 @@ Work bind_kernel(Emulator& emulator, const Kernel& kernel, const std::filesystem
                  std::span<void* const> arguments) {
   const Memory workspace = emulator.allocate(kernel.workspace_bytes());
   emulator.fill(workspace.get(), std::byte{0xFF}, kernel.workspace_bytes());
-  return [&emulator, kernel, library, workspace,
-          buffers = buffer_addresses(kernel, arguments, workspace.get())] {
+  const auto run_all = [&emulator, kernel, library, workspace,
+                        buffers = buffer_addresses(kernel, arguments, workspace.get())](bool prepares) {
     for (const LaunchConfig& launch : kernel.launches) {
+      if (launch.prepares != prepares) continue;
       auto* entry = reinterpret_cast<Entry*>(load_function(library, "emulate_" + launch.kernel));
       run(emulator, kernel, launch, entry, buffers);
     }
   };
+  run_all(true);
+  return std::bind_front(run_all, false);
 }
 
 }  // namespace

@@ -54,6 +54,8 @@ struct Nest {
   Exprs part;
   std::int64_t part_depth = 0;
 
+  bool prepares = false;  ///< It reads only constants, and so runs once, before all others.
+
   Type sum_type() const { return is_float(term->type) ? Type::f32 : Type::i32; }
   std::int64_t outputs() const { return extent_of(batch) * extent_of(rows) * extent_of(columns); }
   double work() const { return static_cast<double>(outputs()) * static_cast<double>(extent_of(depth)); }

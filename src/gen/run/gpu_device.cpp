@@ -219,6 +219,10 @@ class Gpu : public Device {
     const std::vector<void*> buffers = buffer_addresses(kernel, arguments, workspace.get());
     auto launches = transformed(kernel.launches,
                                 [&](const LaunchConfig& each) { return bind(module.get(), each, buffers); });
+    for (BoundLaunch& bound : launches) {
+      if (bound.launch.prepares) start(bound);
+    }
+    std::erase_if(launches, [](const BoundLaunch& bound) { return bound.launch.prepares; });
     return [this, module, workspace, launches]() mutable {
       for (BoundLaunch& bound : launches) start(bound);
     };

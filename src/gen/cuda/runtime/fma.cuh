@@ -57,6 +57,7 @@ INLINE void run_fma(const Tensors& t) {
   constexpr int down = P::tile_m / P::warps_m / 16;
   constexpr int across = P::tile_n / P::warps_n / 32;
   constexpr int stage_bytes = A::step_bytes + B::step_bytes;
+  static_assert(2 * stage_bytes <= P::shared_bytes);
   const int warp = thread_index() / 32;
   const int row = warp / P::warps_n * down * 16 + thread_index() % 32 / 8 * 4;
   const int column = warp % P::warps_n * across * 32 + thread_index() % 8 * 4;

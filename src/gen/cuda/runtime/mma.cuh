@@ -27,6 +27,7 @@ INLINE void run_mma(const Tensors& t) {
   constexpr int across = P::tile_n / P::warps_n / 16;
   constexpr int a_bytes = P::tile_m * line_bytes;
   constexpr int stage_bytes = a_bytes + P::tile_n * line_bytes;
+  static_assert(P::stages * stage_bytes == P::shared_bytes);
   const int warp = thread_index() / 32;
   const int row = warp / P::warps_n * down * 16;
   const int column = warp % P::warps_n * across * 16;

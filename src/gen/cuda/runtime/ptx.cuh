@@ -77,3 +77,5 @@ INLINE float log_of(float x) { return logf(x); }
 INLINE float sqrt_of(float x) { return sqrtf(x); }
 INLINE float tanh_of(float x) { return tanhf(x); }
 INLINE float erf_of(float x) { return erff(x); }
+INLINE float sin_of(float x) { return sinf(x); }
+INLINE float cos_of(float x) { return cosf(x); }

@@ -11,6 +11,7 @@ template <class P>
 struct Ring {
   static constexpr int a_bytes = P::tile_m * line_bytes;
   static constexpr int stage_bytes = a_bytes + P::tile_n * line_bytes;
+  static_assert(P::stages * (stage_bytes + 16) == P::shared_bytes);
 
   int stage = 0;
   u32 parity = 0;

@@ -1,0 +1,160 @@
+#include "gen/cuda/tiles.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "gen/emit/cpp_printer.h"
+#include "gen/emit/functions.h"
+#include "gen/lower/classify.h"
+
+namespace kprof::gen::cuda {
+namespace {
+
+constexpr double epilogue_elements_per_cycle = 16;
+constexpr double element_loader_slowdown = 5;  // against loads of whole chunks
+constexpr double unhidden_share = 0.1;         // of a step's loads, which computing does not cover
+constexpr int registers_besides_sums = 80;
+constexpr int max_resident_blocks = 4;
+constexpr int usual_band = 8;  // rows of tiles that are walked together
+constexpr std::int64_t max_split_waves = 4;
+
+Schedule schedule_of(const TileShape& shape, int tile_k, int stages) {
+  return {.tile_m = shape.tile_m,
+          .tile_n = shape.tile_n,
+          .tile_k = tile_k,
+          .warps_m = shape.warps_m,
+          .warps_n = shape.warps_n,
+          .stages = stages};
+}
+
+void emit_operand(Source& source, const Nest& nest, const Operand& side, int tile_rows, Loader fastest) {
+  Lowered& lowered = source.lowered;
+  Code& code = source.nests;
+  const Loading loading = loading_of(lowered, side, fastest);
+  const bool is_widened = fastest == Loader::threads;
+  code.line("\nstruct {} {{", &side == &nest.a ? "A" : "B");
+  code.line("static constexpr Index rows = {};", extent_of(side.rows));
+  code.line("static constexpr int tile_rows = {};", tile_rows);
+  code.line("static constexpr bool is_depth_major = {};", loading.is_depth_major);
+  constexpr std::array loaders{"threads", "cp_async", "tma"};
+  if (!is_widened)
+    code.line("static constexpr Loader loader = Loader::{};", loaders[static_cast<int>(loading.loader)]);
+  if (loading.loader == Loader::threads) {
+    const Type type = is_widened ? nest.sum_type() : side.value->type;
+    emit_run(lowered, code, "read", coordinates_of(side),
+             {loading.is_depth_major ? "k" : "row", chunk_bytes / size_of(type)}, side.value, type);
+  } else if (loading.loader == Loader::cp_async) {
+    const PlainRead read = plain_read(side.value).value();
+    code.line("static constexpr bool is_indirect = {};",
+              has_op(read.offset(), Op::load) || has_op(read.offset(), Op::checked));
+    code.line("static INLINE const Element* start(const Tensors& t) {{ return t.{}; }}",
+              lowered.buffers[read.load->id].name);
+    emit_address(lowered, code, side);
+  }
+  code.line("}};");
+}
+
+}  // namespace
+
+TileModel::TileModel(const Lowered& lowered, const Nest& nest, const Target& target, const MainLoop& loop,
+                     Loader fastest)
+    : lowered_(lowered),
+      nest_(nest),
+      target_(target),
+      loop_(loop),
+      a_(loading_of(lowered, nest.a, fastest)),
+      b_(loading_of(lowered, nest.b, fastest)) {}
+
+void TileModel::add(const TileShape& shape, int tile_k, int stages, const Throughput& throughput) {
+  Schedule s = schedule_of(shape, tile_k, stages);
+  const std::int64_t down = ceil_divide(extent_of(nest_.rows), s.tile_m);
+  const std::int64_t tiles = tiled_launch(nest_, s, 0).blocks;
+  const bool may_pack = a_.gains_by_repacking || b_.gains_by_repacking;
+  for (const int split : {0, 2, 3, 4, 6, 8, 16, 32, 64}) {
+    s.split = split;
+    if (split && (tiles * split > max_split_waves * target_.processors || !is_even_split(nest_, s))) continue;
+    for (const int order : {usual_band, 4, 16}) {
+      s.order = order;
+      if (order != usual_band && (tiles <= target_.processors || down <= order / 2)) continue;
+      for (s.pack = 0; s.pack <= (may_pack ? 1 : 0); ++s.pack) candidates.push_back({s, cost(s, throughput)});
+    }
+  }
+}
+
+void TileModel::add_rings(const TileShape& shape, const Throughput& throughput) {
+  // An operand that tensor cores turn themselves comes in whole lines of 16-bit elements.
+  constexpr int line = line_bytes / 2;
+  if ((!a_.is_depth_major && shape.tile_m % line != 0) || (!b_.is_depth_major && shape.tile_n % line != 0))
+    return;
+  const int tile_k = line_bytes / size_of(nest_.a.value->type);
+  for (const int stages : {2, 3, 4, 6, 8}) {
+    if (loop_.launch(lowered_, nest_, schedule_of(shape, tile_k, stages)).shared_bytes <=
+        target_.shared_bytes())
+      add(shape, tile_k, stages, throughput);
+  }
+}
+
+double TileModel::step_cycles(const Schedule& s, const Throughput& throughput,
+                              double blocks_per_processor) const {
+  const auto [peak, feed_m, feed_n, idle_share] = throughput;
+  const double volume = 1.0 * s.tile_m * s.tile_n * s.tile_k;
+  const double warp_m = 1.0 * s.tile_m / s.warps_m;
+  const double warp_n = 1.0 * s.tile_n / s.warps_n;
+  const double computing = volume / peak * (1 + feed_m / warp_m + feed_n / warp_n + idle_share);
+
+  double loading = 0;
+  for (const auto& [side, rows] : {std::pair(&a_, s.tile_m), std::pair(&b_, s.tile_n)}) {
+    const double slowdown = side->gains_by_repacking && !s.pack ? element_loader_slowdown : 1;
+    loading += rows * s.tile_k * size_of(nest_.a.value->type) / l2_bytes_per_cycle * slowdown;
+  }
+  const double latency = memory_latency_cycles / (std::max(s.stages - 1, 1) * blocks_per_processor);
+  return std::max({computing, loading, latency}) + unhidden_share * (loading + latency);
+}
+
+double TileModel::cost(const Schedule& s, const Throughput& throughput) const {
+  const LaunchConfig launch = loop_.launch(lowered_, nest_, s);
+  const double waves = real(ceil_divide(launch.blocks, target_.processors));
+  const int registers = launch.threads * (s.tile_m * s.tile_n / launch.threads + registers_besides_sums);
+  const int fitting = std::min(target_.shared_bytes() / launch.shared_bytes, register_file / registers);
+  const int resident = launch.is_persistent ? 1 : std::clamp(fitting, 1, max_resident_blocks);
+  const double steps = real(part_depth(nest_, s) / s.tile_k);
+  const double epilogue =
+      (s.tile_m * s.tile_n / epilogue_elements_per_cycle + memory_latency_cycles) / resident;
+  double cycles = launch_cycles +
+                  waves * (steps * step_cycles(s, throughput, std::min<double>(resident, waves)) + epilogue);
+
+  const auto extra_pass = [&](double bytes) { return launch_cycles + memory_cycles(2 * bytes, target_); };
+  if (s.split) cycles += extra_pass(word_bytes * real(nest_.outputs()) * s.split);
+  for (const auto& [side, operand] : {std::pair(&a_, &nest_.a), std::pair(&b_, &nest_.b)}) {
+    if (s.pack && side->gains_by_repacking && !reads_only_constants(lowered_, operand->value))
+      cycles += extra_pass(real(extent_of(nest_.batch) * extent_of(operand->rows)) *
+                           real(extent_of(nest_.depth)) * size_of(operand->value->type));
+  }
+  return cycles * (1 + tie_breaker * std::abs(std::log2(real(s.order) / usual_band))) / cycles_per_ns;
+}
+
+bool suits_tensor_cores(const Nest& nest, const Target& target) {
+  constexpr std::array types{Type::i8, Type::f16, Type::bf16, Type::tf32};
+  const Type type = nest.a.value->type;
+  return target.sm >= 80 && type == nest.b.value->type && std::ranges::count(types, type) > 0;
+}
+
+LaunchConfig tiled_launch(const Nest& nest, const Schedule& s, int shared_bytes) {
+  return {.blocks = std::max(s.split, 1) * extent_of(nest.batch) *
+                    ceil_divide(extent_of(nest.rows), s.tile_m) *
+                    ceil_divide(extent_of(nest.columns), s.tile_n),
+          .threads = warp_threads * s.warps_m * s.warps_n,
+          .shared_bytes = shared_bytes};
+}
+
+void emit_tiles(Source& source, const Nest& nest, const Schedule& s, Loader fastest, int width) {
+  source.nests.line("static constexpr int tile_k = {}, warps_m = {}, warps_n = {}, stages = {}, band = {};",
+                    s.tile_k, s.warps_m, s.warps_n, s.stages, s.order);
+  if (fastest != Loader::threads) source.nests.line("using Element = {};", cpp_type(nest.a.value->type));
+  emit_nest(source.lowered, source.nests, nest, width, 0, "store_run");
+  emit_operand(source, nest, nest.a, s.tile_m, fastest);
+  emit_operand(source, nest, nest.b, s.tile_n, fastest);
+}
+
+}  // namespace kprof::gen::cuda
