@@ -1,19 +1,22 @@
 kprof_library(gen
   SOURCES
     kernel.cpp schedule.cpp target.cpp texts.cpp
-    cpu/emit.cpp cpu/schedules.cpp
+    cpu/backend.cpp cpu/main_loop.cpp
+    cpu/loops/attention.cpp cpu/loops/contraction.cpp cpu/loops/decode.cpp cpu/loops/rows.cpp cpu/loops/streaming.cpp
     cuda/emit.cpp cuda/launcher.cpp cuda/loaders.cpp cuda/main_loop.cpp cuda/tiles.cpp cuda/wgmma_instruction.cpp
     cuda/loops/fma.cpp cuda/loops/mma.cpp cuda/loops/streaming.cpp cuda/loops/wgmma.cpp
-    emit/code.cpp emit/cpp_printer.cpp emit/functions.cpp emit/interface.cpp
+    emit/code.cpp emit/cpp_printer.cpp emit/function.cpp emit/functions.cpp emit/interface.cpp
+    emit/passes.cpp
     emulator/block.cpp emulator/emulator.cpp emulator/matrices.cpp emulator/memory.cpp emulator/threads.cpp
-    ir/build.cpp ir/expr.cpp ir/linear.cpp ir/program.cpp ir/type.cpp
-    lower/axes.cpp lower/classify.cpp lower/lower.cpp lower/nest.cpp lower/transforms.cpp
+    ir/bounds.cpp ir/build.cpp ir/expr.cpp ir/factors.cpp ir/linear.cpp ir/program.cpp ir/type.cpp
+    lower/attention.cpp lower/axes.cpp lower/classify.cpp lower/low_bit.cpp lower/lower.cpp lower/masks.cpp
+    lower/nest.cpp lower/products.cpp lower/rows.cpp lower/softmax.cpp lower/steps.cpp lower/transforms.cpp
     ops/library.cpp
     reference/array.cpp reference/interpreter.cpp reference/made_up_data.cpp reference/npy.cpp
     reference/rounding.cpp reference/verify.cpp
     run/cache.cpp run/compilers.cpp run/device.cpp run/host_device.cpp run/operands.cpp
     syntax/elaborate.cpp syntax/evaluator.cpp syntax/inputs.cpp syntax/lexer.cpp
-    syntax/parameters.cpp syntax/parser.cpp syntax/value.cpp
+    syntax/parameters.cpp syntax/parser.cpp syntax/value.cpp syntax/varying_rows.cpp
   PUBLIC kprof::core kprof::os
   PRIVATE Boost::context PkgConfig::re2)
 

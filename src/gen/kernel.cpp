@@ -17,7 +17,8 @@ constexpr std::int64_t scratch_alignment = 256;
 /// The schedule is for the costliest nest. On a tie that is the last, so never a stage that was kept.
 std::size_t main_nest(const Lowered& lowered) {
   const auto& nests = lowered.nests;
-  return nests.rend() - std::ranges::max_element(nests.rbegin(), nests.rend(), {}, &Nest::work) - 1;
+  const auto work_in_each_run = [](const Nest& nest) { return nest.prepares ? 0 : nest.work(); };
+  return nests.rend() - std::ranges::max_element(nests.rbegin(), nests.rend(), {}, work_in_each_run) - 1;
 }
 
 void keep_nearest(Candidates& candidates, int Schedule::* tile, const Exprs& group, const Lowered& lowered) {
@@ -35,12 +36,21 @@ void keep_nearest(Candidates& candidates, int Schedule::* tile, const Exprs& gro
 
 bool is_split(const Candidate& candidate) { return candidate.schedule.split != 0; }
 
+std::pair<bool, double> rank_of(const Candidate& candidate) {
+  return {candidate.is_last_resort, candidate.cost};
+}
+
+bool is_fused(const Nest& nest) {
+  return nest.pattern == Pattern::rows || nest.pattern == Pattern::attention || nest.products > 1 ||
+         nest.low_bit;
+}
+
 Candidates ranked_schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
   Candidates candidates = (target.is_gpu() ? cuda_schedules : cpu_schedules)(lowered, nest, target);
   keep_nearest(candidates, &Schedule::tile_n, nest.columns, lowered);
   keep_nearest(candidates, &Schedule::tile_m, nest.rows, lowered);
   keep_nearest(candidates, &Schedule::tile_k, nest.depth, lowered);
-  std::ranges::stable_sort(candidates, {}, &Candidate::cost);
+  std::ranges::stable_sort(candidates, {}, rank_of);
   return candidates;
 }
 
@@ -60,25 +70,27 @@ std::size_t Kernel::argument_count() const {
 Candidates list_schedules(const Program& program, const Target& target) {
   Candidates all;
   std::size_t nests_when_inlined = 0;
+  bool loses_fusion = false;
   for (const int keep_stages : {0, 1}) {
-    const Lowered lowered = lower(program, keep_stages != 0);
+    const Lowered lowered = lower(program, keep_stages != 0, target.processors);
     if (lowered.nests.empty()) return {Candidate()};
     if (std::exchange(nests_when_inlined, lowered.nests.size()) == lowered.nests.size()) break;
     const Nest& main = lowered.nests[main_nest(lowered)];
     double others = 0;
     for (const Nest& nest : lowered.nests)
-      others += &nest == &main ? 0 : ranked_schedules(lowered, nest, target)[0].cost;
-    for (auto [schedule, cost] : ranked_schedules(lowered, main, target)) {
+      others += &nest == &main || nest.prepares ? 0 : ranked_schedules(lowered, nest, target)[0].cost;
+    for (auto [schedule, cost, is_last_resort] : ranked_schedules(lowered, main, target)) {
       schedule.keep_stages = keep_stages;
-      all.push_back({schedule, cost + others});
+      all.push_back({schedule, cost + others, is_last_resort || loses_fusion});
     }
+    loses_fusion = std::ranges::any_of(lowered.nests, is_fused);
   }
-  std::ranges::stable_sort(all, {}, &Candidate::cost);
+  std::ranges::stable_sort(all, {}, rank_of);
   return all;
 }
 
 Kernel generate(const Program& program, const Target& target, const Schedule& schedule) {
-  Kernel kernel{program, target, schedule, lower(program, schedule.keep_stages != 0)};
+  Kernel kernel{program, target, schedule, lower(program, schedule.keep_stages != 0, target.processors)};
   Lowered& lowered = kernel.lowered;
   const std::size_t main = main_nest(lowered);
   const std::vector<Nest> nests = std::exchange(lowered.nests, {});
@@ -89,12 +101,7 @@ Kernel generate(const Program& program, const Target& target, const Schedule& sc
   };
   // A helper gets the best schedule that needs no helpers in its turn.
   const auto add_helper = [&](Nest helper) {
-    Buffer& copy = lowered.buffers[helper.buffer];
-    helper.prepares = copy.use == Buffer::Use::scratch && !helper.term &&
-                      std::ranges::all_of(find_all(helper.value, Op::load), [&](const Expr& read) {
-                        return lowered.buffers[read->id].is_constant;
-                      });
-    copy.is_constant = helper.prepares;
+    mark_preparation(lowered, helper);
     const Candidates candidates = ranked_schedules(lowered, helper, target);
     add(helper, std::ranges::find_if_not(candidates, is_split)->schedule);
   };
@@ -103,7 +110,10 @@ Kernel generate(const Program& program, const Target& target, const Schedule& sc
     const Schedule chosen = i == main ? schedule : ranked_schedules(lowered, nest, target)[0].schedule;
     if (target.is_gpu() && chosen.pack)
       std::ranges::for_each(repack_operands(lowered, nest, chosen.main_loop()), add_helper);
+    if (!target.is_gpu())
+      std::ranges::for_each(cpu_operand_copies(lowered, nest, chosen, target), add_helper);
     const Nest total = chosen.split ? split_reduction(lowered, nest, part_depth(nest, chosen)) : Nest();
+    if (chosen.split) mark_preparation(lowered, nest);
     add(nest, chosen);
     if (chosen.split) add_helper(total);
   }

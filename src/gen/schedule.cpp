@@ -13,7 +13,7 @@ namespace kprof::gen {
 namespace {
 
 constexpr auto fields = std::to_array<ScheduleField>({
-    {"loop", &Schedule::loop, "A GPU's main loop: fma, mma or wgmma"},
+    {"loop", &Schedule::loop, "The main loop: fma, mma or wgmma on a GPU, or decode for low-bit weights"},
     {"tile_m", &Schedule::tile_m, "Rows of one task or block"},
     {"tile_n", &Schedule::tile_n, "Columns of one task or block"},
     {"tile_k", &Schedule::tile_k, "Depth of one step"},
@@ -26,8 +26,10 @@ constexpr auto fields = std::to_array<ScheduleField>({
     {"order", &Schedule::order,
      "Rows of tiles (GPU) or streams (CPU) walked together; 1 walks a CPU product by rows"},
     {"pack", &Schedule::pack,
-     "1 first copies operands to the layout that the loop likes best; 2 also pairs bf16 or i8 on a CPU"},
-    {"keep_stages", &Schedule::keep_stages, "1 stores stages, such as padding, instead of inlining them"},
+     "1 first copies operands to the layout that the loop likes best; on a CPU, 2 or 4 also puts so many "
+     "bf16 or i8 in a word"},
+    {"keep_stages", &Schedule::keep_stages,
+     "1 stores stages, such as padding, instead of inlining or fusing them"},
     {"stream", &Schedule::stream, "1 writes past a CPU's caches"},
 });
 

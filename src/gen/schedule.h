@@ -9,9 +9,9 @@
 
 namespace kprof::gen {
 
-/// The main loop of a contraction on a GPU.
-enum class Loop : std::uint8_t { none, fma, mma, wgmma };
-inline constexpr std::array loop_names{"none", "fma", "mma", "wgmma"};
+/// The main loop of a contraction, where it has a choice.
+enum class Loop : std::uint8_t { none, fma, mma, wgmma, decode };
+inline constexpr std::array loop_names{"none", "fma", "mma", "wgmma", "decode"};
 
 /// How the costliest nest of an op is computed. What does not apply is 0. See schedule_fields().
 struct Schedule {
@@ -44,6 +44,8 @@ std::string to_text(const Schedule& schedule);
 struct Candidate {
   Schedule schedule;
   double cost = 0;
+  bool is_last_resort =
+      false;  ///< It undoes a fusion or unpacks low-bit weights, and so needs far more memory.
 };
 using Candidates = std::vector<Candidate>;
 

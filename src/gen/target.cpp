@@ -6,12 +6,39 @@
 
 #include "core/cores.h"
 #include "core/error.h"
+#include "core/lists.h"
 #include "core/text.h"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 namespace kprof::gen {
 namespace {
 
 constexpr std::array isa_names{"cpu-portable", "cpu-avx2", "cpu-avx512", "cpu-avx512-bf16"};
+
+/// From the best.
+constexpr auto cpus = std::to_array<Target>({
+    {.isa = Isa::avx512_bf16, .has_vnni = true},
+    {.isa = Isa::avx512, .has_vnni = true},
+    {.isa = Isa::avx512},
+    {.isa = Isa::avx2, .has_vnni = true},
+    {.isa = Isa::avx2},
+    {.isa = Isa::portable},
+});
+
+/// AVX2 and AVX-512 each have an extension of their own for it.
+bool has_vnni_here([[maybe_unused]] Isa isa) {
+#ifdef __x86_64__
+  if (isa >= Isa::avx512) return __builtin_cpu_supports("avx512vnni");
+  unsigned features = 0;
+  unsigned other = 0;
+  return __get_cpuid_count(7, 1, &features, &other, &other, &other) != 0 && (features & bit_AVXVNNI) != 0;
+#else
+  return false;
+#endif
+}
 
 struct Gpu {
   int sm;
@@ -36,8 +63,9 @@ constexpr auto gpus = std::to_array<Gpu>({
 }  // namespace
 
 std::string Target::name() const {
-  return is_gpu() ? fmt::format("sm_{}{}", sm, has_wgmma ? "a" : "")
-                  : isa_names[static_cast<std::size_t>(isa)];
+  if (is_gpu()) return fmt::format("sm_{}{}", sm, has_wgmma ? "a" : "");
+  return fmt::format("{}{}", isa_names[static_cast<std::size_t>(isa)],
+                     has_vnni && isa != Isa::avx512_bf16 ? "-vnni" : "");
 }
 
 int Target::shared_bytes() const { return std::ranges::find(gpus, sm, &Gpu::sm)->shared_kib << 10; }
@@ -45,9 +73,10 @@ int Target::shared_bytes() const { return std::ranges::find(gpus, sm, &Gpu::sm)-
 Target parse_target(std::string_view name, int threads) {
   const std::string lower = to_lower(name);
   const int processors = threads > 0 ? threads : static_cast<int>(available_cores());
-  if (lower == "cpu") return {.isa = native_isa(), .processors = processors};
-  if (const auto* found = std::ranges::find(isa_names, lower); found != isa_names.end())
-    return {.isa = static_cast<Isa>(found - isa_names.begin()), .processors = processors};
+  for (Target cpu : cpus) {
+    cpu.processors = processors;
+    if (lower == "cpu" ? runs_here(cpu) : lower == cpu.name()) return cpu;
+  }
 
   for (const Gpu& gpu : gpus) {
     const std::string plain = fmt::format("sm_{}", gpu.sm);
@@ -61,12 +90,16 @@ Target parse_target(std::string_view name, int threads) {
 
 std::vector<std::string> target_names() {
   std::vector<std::string> names{"gpu", "cpu"};
-  names.insert(names.end(), isa_names.rbegin(), isa_names.rend());
+  append(names, transformed(cpus, &Target::name));
   for (const Gpu& gpu : gpus) {
     names.push_back(fmt::format("sm_{}", gpu.sm));
     if (gpu.sm == 90) names.emplace_back("sm_90a");
   }
   return names;
+}
+
+bool runs_here(const Target& target) {
+  return target.isa <= native_isa() && (!target.has_vnni || has_vnni_here(target.isa));
 }
 
 Isa native_isa() {

@@ -8,7 +8,7 @@
 
 namespace kprof::gen {
 
-/// Each includes those before it. The last has VNNI too.
+/// Each includes those before it.
 enum class Isa : std::uint8_t { portable, avx2, avx512, avx512_bf16 };
 
 /// What code is generated for: a CPU's instruction set, or a CUDA architecture.
@@ -16,7 +16,8 @@ struct Target {
   Isa isa = Isa::portable;
   int sm = 0;  ///< 90 for sm_90, and 0 for a CPU.
   bool has_wgmma = false;
-  int processors = 1;  ///< Threads on a CPU; multiprocessors on a GPU.
+  int processors = 1;     ///< Threads on a CPU; multiprocessors on a GPU.
+  bool has_vnni = false;  ///< For vectors of its `isa`. The last of those always has it.
 
   bool is_gpu() const { return sm != 0; }
   /// "cpu-avx2", "sm_90a"
@@ -34,5 +35,8 @@ std::vector<std::string> target_names();
 
 /// The widest instruction set of this machine.
 Isa native_isa();
+
+/// Whether this machine has all the instructions of a CPU target.
+bool runs_here(const Target& target);
 
 }  // namespace kprof::gen

@@ -1,22 +1,19 @@
 #include "gen/emit/cpp_printer.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
+#include "gen/ir/build.h"
 #include "gen/ir/linear.h"
 
 namespace kprof::gen {
 namespace {
 
-constexpr int tightest = 8;
-
-bool has(const Exprs& list, const Expr& e) {
-  return std::ranges::any_of(list, [&](const Expr& item) { return same(item, e); });
-}
+int precedence_of(Op op) { return spelling_of(op).precedence; }
 
 std::string literal(const Expr& e) {
   if (e->type == Type::boolean) return e->value != 0 ? "true" : "false";
+  if (e->type == Type::u32) return fmt::format("{}U", integer_of(e));
   if (!is_float(e->type)) return e->value == INT32_MIN ? "(-2147483647 - 1)" : std::to_string(integer_of(e));
   const auto single = static_cast<float>(e->value);
   if (std::isnan(single)) return "from_bits(0x7FC00000)";
@@ -27,11 +24,6 @@ std::string literal(const Expr& e) {
 
 }  // namespace
 
-std::string_view cpp_type(Type type) {
-  return std::array{
-      "bool", "Index", "i8", "int", "f16", "bf16", "float", "float"}[static_cast<std::size_t>(type)];
-}
-
 std::string CppPrinter::value(const Expr& e) {
   Exprs seen;
   repeats_.clear();
@@ -41,8 +33,9 @@ std::string CppPrinter::value(const Expr& e) {
 
 std::string CppPrinter::address(const Expr& load) {
   const std::string start = "t." + lowered_.buffers[load->id].name;
-  return is_constant(load->operands[0], 0) ? start
-                                           : fmt::format("{} + {}", start, print(load->operands[0], 6));
+  return is_constant(load->operands[0], 0)
+             ? start
+             : fmt::format("{} + {}", start, print(load->operands[0], precedence_of(Op::multiply)));
 }
 
 void CppPrinter::scoped(const std::function<void()>& work) {
@@ -64,7 +57,7 @@ bool CppPrinter::touches_memory(const Expr& e) const {
 
 void CppPrinter::find_repeats(const Expr& e, Exprs& seen) {
   if (e->operands.empty() || is_bound(e)) return;
-  if (has(seen, e)) return repeats_.push_back(e);
+  if (is_among(seen, e)) return repeats_.push_back(e);
   seen.push_back(e);
   for (const Expr& operand : e->operands) find_repeats(operand, seen);
 }
@@ -78,20 +71,27 @@ std::string CppPrinter::declare(const Expr& e, const std::string& text) {
 
 std::string CppPrinter::print(const Expr& e, int context) {
   if (const std::string* name = find(e)) return *name;
-  return has(repeats_, e) ? declare(e, spelled_out(e, 0)) : spelled_out(e, context);
+  return is_among(repeats_, e) ? declare(e, spelled_out(e, 0)) : spelled_out(e, context);
 }
 
 std::string CppPrinter::spelled_out(const Expr& e, int context) {
   switch (e->op) {
-    case Op::constant: return bracketed(std::signbit(e->value) ? 6 : tightest, context, literal(e));
+    case Op::constant:
+      return bracketed(std::signbit(e->value) ? precedence_of(Op::multiply) : tightest, context, literal(e));
     case Op::axis: return fmt::format("{}_{}", e->name, e->id);
     case Op::affine:
-      return bracketed(5, context, Linear(e).text([&](const Expr& atom) { return print(atom, tightest); }));
+      return bracketed(precedence_of(Op::add), context,
+                       Linear(e).text([&](const Expr& atom) { return print(atom, tightest); }));
     case Op::load:
       return size_of(e->type) == 4 ? fmt::format("load({})", address(e))
                                    : fmt::format("widen(load({}))", address(e));
     case Op::checked:
       return fmt::format("checked({}, {}, {}, t.fault)", print(e->operands[0], 0), extent_of(e), e->id);
+    case Op::held: return has_lanes(e) ? e->name + "[lane]" : e->name;
+    case Op::lookup:
+      return fmt::format(
+          "lookup({})",
+          fmt::join(transformed(e->operands, [&](const Expr& x) { return print(x, 0); }), ", "));
     case Op::accumulator:
     case Op::reduce: throw std::logic_error("a reduction was left in an expression");
     case Op::cast: return cast(e);
@@ -113,27 +113,30 @@ std::string CppPrinter::operation(const Expr& e, int context) {
   }
   if (e->operands.size() == 1) {
     if (precedence == 0) return fmt::format("{}({})", word, print(a, 0));
-    return bracketed(7, context, fmt::format("{}{}", word, print(a, tightest)));
+    return bracketed(precedence_of(Op::negate), context, fmt::format("{}{}", word, print(a, tightest)));
   }
   const bool is_division = e->op == Op::floor_divide || e->op == Op::modulo;
-  if (precedence == 0 || (is_division && (e->type != Type::index || a->range.low < 0))) {
+  const bool is_shift = e->op == Op::shift_left || e->op == Op::shift_right;
+  if (precedence == 0 || is_shift || (is_division && (e->type != Type::index || a->range.low < 0))) {
     const std::string left = print(a, 0);
     const std::string_view rounding_down = e->op == Op::modulo ? "modulo" : "floor_divide";
     return fmt::format("{}<{}>({}, {})", is_division ? rounding_down : word, cpp_type(e->type), left,
                        print(b, 0));
   }
   const std::string left = print(a, precedence);
+  // In C++ these bind less tightly than comparisons do.
+  if (is_on_bits(e->op)) return fmt::format("({} {} {})", left, word, print(b, precedence + 1));
   return bracketed(precedence, context, fmt::format("{} {} {}", left, word, print(b, precedence + 1)));
 }
 
 std::string CppPrinter::cast(const Expr& e) {
   const Type from = arithmetic_type(e->operands[0]->type);
   const Type wide = arithmetic_type(e->type);
-  const bool is_narrow = e->type >= Type::i8 && size_of(e->type) < 4;
-  std::string text = print(e->operands[0], from == wide && !is_narrow ? tightest : 0);
+  std::string text = print(e->operands[0], from == wide && !is_narrow(e->type) ? tightest : 0);
+  const std::string_view truncation = wide == Type::u32 ? "to_unsigned" : "to_int";
   if (from != wide)
-    text = fmt::format("{}({})", from == Type::f32 && wide == Type::i32 ? "to_int" : cpp_type(wide), text);
-  return is_narrow ? fmt::format("widen(narrow<{}>({}))", cpp_type(e->type), text) : text;
+    text = fmt::format("{}({})", is_float(from) && is_integer(wide) ? truncation : cpp_type(wide), text);
+  return is_narrow(e->type) ? fmt::format("widen(narrow<{}>({}))", cpp_type(e->type), text) : text;
 }
 
 /// The statements that must run only if the arm is taken, and its value.

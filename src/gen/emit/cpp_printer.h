@@ -9,7 +9,7 @@
 namespace kprof::gen {
 
 /// The runtime's name for a type in memory.
-std::string_view cpp_type(Type type);
+constexpr std::string_view cpp_type(Type type) { return traits_of(type).in_cpp; }
 
 /// Writes expressions as C++. A part that occurs twice gets a variable, and an arm that is not taken is not
 /// run.

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <ranges>
+
 #include "core/text.h"
 #include "gen/emit/cpp_printer.h"
 
@@ -19,6 +21,13 @@ std::string heading_of(const Kernel& kernel, std::string_view usage) {
     for (const auto& [key, value] : tensor.attributes)
       text += fmt::format(", {}{}{}", key, value.empty() ? "" : " ", value);
     text += tensor.alias < 0 ? "\n" : fmt::format(", written over {}\n", program.tensors[tensor.alias].name);
+  }
+  if (!kernel.lowered.notes.empty()) text += fmt::format("\n{}\n", fmt::join(kernel.lowered.notes, "\n"));
+  if (program.varies()) {
+    text += fmt::format("\nWhere a shape starts with {}, a tensor has as many rows as `rows` says.\n",
+                        fmt::join(std::ranges::find(program.tensors, true, &Tensor::has_rows)->shape |
+                                      std::views::take(program.row_axes),
+                                  ","));
   }
   text += fmt::format(
       "\nTensors are dense and row-major, and do not overlap. `workspace` has {}_workspace_bytes.\n",
@@ -47,6 +56,7 @@ std::string declaration_of(const Buffer& buffer, std::string_view qualifier) {
 void emit_tensors(Code& code, const Kernel& kernel) {
   code.line("\nstruct Tensors {{");
   for (const Buffer& buffer : kernel.lowered.buffers) code.line("{};", declaration_of(buffer));
+  if (kernel.program.varies()) code.line("Index rows;");
   code.line("}};");
 }
 
@@ -63,9 +73,21 @@ void open_launcher(Code& code, const Kernel& kernel, std::string_view result, st
           fmt::format("({}*)((char*)workspace + {})", cpp_type(buffer.type), kernel.workspace_offset(i));
     }
   }
+  if (kernel.program.varies()) parameters += "long long rows, ";
   code.line("\nextern \"C\" {} {}{}({}void* workspace{}) {{", result, kernel.entry_point(), suffix,
             parameters, more_parameters);
-  code.line("const Tensors t{{{}}};", fmt::join(pointers, ", "));
+  code.line("{}Tensors t{{{}}};", kernel.program.varies() ? "" : "const ", fmt::join(pointers, ", "));
+}
+
+void for_each_chunk(Code& code, const Kernel& kernel, const std::function<void()>& body) {
+  if (!kernel.program.varies()) return body();
+  code.line("for (; rows > 0; rows -= {0}) {{\nt.rows = rows < {0} ? rows : {0};", kernel.program.capacity);
+  body();
+  for (const Buffer& buffer : kernel.lowered.buffers) {
+    if (buffer.has_rows)
+      code.line("t.{} += t.rows * {}LL;", buffer.name, buffer.elements / kernel.program.capacity);
+  }
+  code.line("}}");
 }
 
 void emit_workspace_size(Code& code, const Kernel& kernel) {

@@ -15,8 +15,7 @@ constexpr std::size_t max_depth = 400;
 void mix(std::size_t& hash, std::uint64_t part) { hash = std::rotl((hash ^ part) * 0x9E3779B97F4A7C15, 29); }
 
 void collect(const Expr& e, Op op, Exprs& found) {
-  if (e->op == op && std::ranges::none_of(found, [&](const Expr& other) { return same(e, other); }))
-    found.push_back(e);
+  if (e->op == op && !is_among(found, e)) found.push_back(e);
   for (const Expr& operand : e->operands) collect(operand, op, found);
 }
 
@@ -48,7 +47,7 @@ std::int64_t extent_of(std::span<const Expr> axes) {
 
 bool same(const Expr& a, const Expr& b) {
   if (a == b) return true;
-  return a->hash == b->hash && a->op == b->op && a->type == b->type && a->id == b->id &&
+  return a->hash == b->hash && a->op == b->op && a->type == b->type && a->id == b->id && a->name == b->name &&
          a->combine == b->combine && a->factors == b->factors &&
          std::bit_cast<std::uint64_t>(a->value) == std::bit_cast<std::uint64_t>(b->value) &&
          std::ranges::equal(a->operands, b->operands, same);
@@ -65,6 +64,14 @@ bool uses(const Expr& root, const Expr& axis) {
   return std::ranges::any_of(root->operands, [&](const Expr& operand) { return uses(operand, axis); });
 }
 
+bool uses_any(const Expr& root, const Exprs& axes) {
+  return std::ranges::any_of(axes, [&](const Expr& axis) { return uses(root, axis); });
+}
+
+bool is_among(const Exprs& list, const Expr& e) {
+  return std::ranges::any_of(list, [&](const Expr& item) { return same(item, e); });
+}
+
 Spelling spelling_of(Op op) {
   switch (op) {
     case Op::either: return {"or", "||", 1};
@@ -74,13 +81,18 @@ Spelling spelling_of(Op op) {
     case Op::less_equal: return {"<=", "<=", 4};
     case Op::equal: return {"==", "==", 4};
     case Op::not_equal: return {"!=", "!=", 4};
-    case Op::add: return {"+", "+", 5};
-    case Op::subtract: return {"-", "-", 5};
-    case Op::multiply: return {"*", "*", 6};
-    case Op::divide: return {"/", "/", 6};
-    case Op::floor_divide: return {"//", "/", 6};
-    case Op::modulo: return {"%", "%", 6};
-    case Op::negate: return {"-", "-", 7};
+    case Op::bit_or: return {"|", "|", 5};
+    case Op::bit_xor: return {"^", "^", 6};
+    case Op::bit_and: return {"&", "&", 7};
+    case Op::shift_left: return {"<<", "shift_left", 8};
+    case Op::shift_right: return {">>", "shift_right", 8};
+    case Op::add: return {"+", "+", 9};
+    case Op::subtract: return {"-", "-", 9};
+    case Op::multiply: return {"*", "*", 10};
+    case Op::divide: return {"/", "/", 10};
+    case Op::floor_divide: return {"//", "/", 10};
+    case Op::modulo: return {"%", "%", 10};
+    case Op::negate: return {"-", "-", 11};
     case Op::minimum: return {"min", "minimum"};
     case Op::maximum: return {"max", "maximum"};
     case Op::abs: return {"abs", "magnitude"};
@@ -89,6 +101,8 @@ Spelling spelling_of(Op op) {
     case Op::sqrt: return {"sqrt", "sqrt_of"};
     case Op::tanh: return {"tanh", "tanh_of"};
     case Op::erf: return {"erf", "erf_of"};
+    case Op::sin: return {"sin", "sin_of"};
+    case Op::cos: return {"cos", "cos_of"};
     default: return {};
   }
 }

@@ -17,9 +17,11 @@ enum class Op : std::uint8_t {
   affine,       ///< `value` + the sum of `factors` times `operands`, on indices
   load,         ///< From tensor `id`. The operands are its indices, or after lowering one flat offset.
   checked,      ///< The operand if it lies in `range`. Otherwise it reports guard `id`, and gives 0.
-  accumulator,  ///< Stands for the reduction in an epilogue.
+  accumulator,  ///< Stands for the reduction in an epilogue. Where a nest has several, `id` tells which.
+  held,         ///< A value that a fused loop holds, and passes under this `name`. See held() in build.h.
   reduce,       ///< Folds operand 0 with `combine` over the axes that follow it.
   select,       ///< Only the arm that is taken is evaluated.
+  lookup,       ///< Of the constants that follow operand 0, the one at that place.
   cast,
   add,
   subtract,
@@ -27,6 +29,11 @@ enum class Op : std::uint8_t {
   divide,
   floor_divide,  ///< By a positive constant, as is `modulo`.
   modulo,
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,  ///< A count outside 0 to 31 shifts all bits out.
+  shift_right,
   minimum,  ///< These two pass NaN on.
   maximum,
   less,
@@ -43,10 +50,14 @@ enum class Op : std::uint8_t {
   sqrt,
   tanh,
   erf,
+  sin,
+  cos,
 };
 
+constexpr bool is_binary(Op op) { return op >= Op::add && op <= Op::either; }
+constexpr bool is_on_bits(Op op) { return op >= Op::bit_and && op <= Op::shift_right; }
 constexpr bool is_comparison(Op op) { return op >= Op::less && op <= Op::not_equal; }
-/// From `exp` on they take and give f32, and rise.
+/// From `exp` on they take and give f32.
 constexpr bool is_real_function(Op op) { return op >= Op::exp; }
 
 /// Both ends are included.
@@ -102,6 +113,10 @@ Exprs find_all(const Expr& root, Op op);
 inline bool has_op(const Expr& root, Op op) { return !find_all(root, op).empty(); }
 
 bool uses(const Expr& root, const Expr& axis);
+bool uses_any(const Expr& root, const Exprs& axes);
+
+/// Whether one of `list` is built like `e`.
+bool is_among(const Exprs& list, const Expr& e);
 
 /// How the language and C++ write an operator or a function, and how tightly an operator binds.
 struct Spelling {
@@ -110,6 +125,7 @@ struct Spelling {
   int precedence = 0;  ///< Zero for a function.
 };
 Spelling spelling_of(Op op);
+inline constexpr int tightest = 12;  ///< Above every operator's precedence.
 
 inline std::string bracketed(int precedence, int context, const std::string& text) {
   return precedence < context ? "(" + text + ")" : text;

@@ -56,7 +56,11 @@ std::string to_text(const Expr& e, const std::vector<std::string>& tensors, int 
     case Op::load:
       return fmt::format("{}[{}]", tensors[e->id], fmt::join(transformed(e->operands, whole), ", "));
     case Op::checked: return fmt::format("checked({}, {})", part(0), extent_of(e));
-    case Op::accumulator: return "accumulator";
+    case Op::accumulator: return e->id == 0 ? "accumulator" : fmt::format("accumulator{}", e->id);
+    case Op::held: return e->name;
+    case Op::lookup:
+      return fmt::format("[{}][{}]", fmt::join(transformed(std::span(e->operands).subspan(1), whole), ", "),
+                         part(0));
     case Op::reduce: return reduction_text(e, part(0));
     case Op::cast: return fmt::format("{}({})", name_of(e->type), part(0));
     case Op::select:

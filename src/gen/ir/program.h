@@ -27,6 +27,10 @@ struct Tensor {
   /// For an output that lives in an input's memory, that input. Outside its axes it keeps the old values.
   int alias = -1;
 
+  bool has_rows = false;  ///< Its leading axes are the program's varying rows.
+  /// For each axis of an input, the parameter that is its size or holds it. Empty if it is computed.
+  std::vector<std::string> size_parameters;
+
   std::int64_t elements() const { return element_count(shape).value(); }
   std::int64_t bytes() const { return elements() * size_of(type); }
   /// Its values are the same in every run, so a kernel may rearrange them beforehand.
@@ -62,6 +66,13 @@ struct Program {
   std::map<std::string, std::string, std::less<>> parameters;
   std::string params;
 
+  /// If it is not 0, the caller tells each run how many rows there are. Those are the first `row_axes` of
+  /// each tensor that `has_rows`, taken as one. Here the first has this extent and the others 1, and a run of
+  /// more rows takes them so many at a time.
+  std::int64_t capacity = 0;
+  int row_axes = 0;
+
+  bool varies() const { return capacity > 0; }
   std::vector<int> ids_of(Role role) const;
 };
 

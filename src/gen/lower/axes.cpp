@@ -35,6 +35,27 @@ bool walks_as_one(const Expr& e, const Expr& outer, const Expr& inner) {
          });
 }
 
+/// (x // a) // b is x // (a * b).
+Expr quotient_of(const Expr& index, std::int64_t divisor) {
+  if (index->op != Op::floor_divide) return floor_divide(index, divisor);
+  return floor_divide(index->operands[0], integer_of(index->operands[1]) * divisor);
+}
+
+/// Writes one x % d as x - d * (x // d), if the sum has the quotient that this cancels.
+bool cancel_a_quotient(Linear& sum) {
+  for (const auto& [atom, factor] : sum.terms) {
+    if (atom->op != Op::modulo) continue;
+    const std::int64_t divisor = integer_of(atom->operands[1]);
+    const Linear quotient(quotient_of(atom->operands[0], divisor));
+    Linear other = sum;
+    other.add(Linear(atom), -factor).add(quotient, -factor * divisor);
+    if (other.terms.size() + 2 > sum.terms.size()) continue;
+    sum = other.add(Linear(atom->operands[0]), factor);
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void split_divided_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs) {
@@ -56,7 +77,8 @@ void merge_contiguous_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs
   for (std::size_t i = group.size(); i-- > 1;) {
     const Expr outer = group[i - 1];
     const Expr inner = group[i];
-    if (!std::ranges::all_of(exprs, [&](const Expr* e) { return walks_as_one(*e, outer, inner); })) continue;
+    const auto allows = [&](const Expr* e) { return walks_as_one(*e, outer, inner); };
+    if (lowered.varies(outer) || !std::ranges::all_of(exprs, allows)) continue;
     const Expr merged = lowered.new_axis(inner->name, extent_of(outer) * extent_of(inner));
     substitute_all(exprs, {{outer->id, index_constant(0)}, {inner->id, merged}});
     auto& hints = lowered.tile_hints;
@@ -69,12 +91,8 @@ void merge_contiguous_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs
 
 void flatten_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs, std::int64_t extent) {
   const Expr flat = lowered.new_axis(group.back()->name, extent);
-  Substitution values;
-  for (std::size_t i = 0; i < group.size(); ++i) {
-    const Expr quotient = floor_divide(flat, extent_of(std::span(group).subspan(i + 1)));
-    values[group[i]->id] = i == 0 ? quotient : modulo(quotient, extent_of(group[i]));
-  }
-  substitute_all(exprs, values);
+  substitute_all(exprs, unflattened(flat, group));
+  for (Expr* e : exprs) *e = recombined(*e);
   group = {flat};
 }
 
@@ -86,6 +104,24 @@ Exprs joined(std::initializer_list<Exprs> groups) {
 
 Expr flat_index(const Exprs& axes) {
   return flat_offset(axes, transformed(axes, [](const Expr& axis) { return extent_of(axis); }));
+}
+
+Substitution unflattened(const Expr& number, const Exprs& axes) {
+  Substitution values;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Expr quotient = floor_divide(number, extent_of(std::span(axes).subspan(i + 1)));
+    values[axes[i]->id] = i == 0 ? quotient : modulo(quotient, extent_of(axes[i]));
+  }
+  return values;
+}
+
+Expr recombined(const Expr& root) {
+  return rewrite(root, [](const Expr& e) -> Expr {
+    if (e->op != Op::affine) return nullptr;
+    Linear sum(with_operands(*e, transformed(e->operands, recombined)));
+    while (cancel_a_quotient(sum)) continue;
+    return sum.expr();
+  });
 }
 
 }  // namespace kprof::gen

@@ -1,19 +1,18 @@
 #pragma once
 
+#include "gen/ir/build.h"
 #include "gen/lower/nest.h"
 
 // Changes of axes. Each rewrites `group` and the expressions over it, and keeps the order of their elements.
 
 namespace kprof::gen {
 
-using ExprRefs = std::vector<Expr*>;
-
 /// Cuts an axis in two where it is divided by a factor of its extent, so that indices become sums again.
 /// With c in 32, X[100 * (c // 16) + c % 16] becomes X[100 * c1 + c0], with c1 in 2 and c0 in 16.
 void split_divided_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs);
 
 /// Joins neighbours that every index walks as one. With i in 4 and j in 6, X[6 * i + j] becomes X[ij], with
-/// ij in 24. A read of b[j] beside it would keep the two apart.
+/// ij in 24. A read of b[j] beside it would keep the two apart. An axis that varies stays by itself.
 void merge_contiguous_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs);
 
 /// Joins all, at the cost of divisions. The axis can be made longer than the group was.
@@ -23,5 +22,10 @@ void flatten_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs, std::in
 Exprs joined(std::initializer_list<Exprs> groups);
 /// The row-major number of a point.
 Expr flat_index(const Exprs& axes);
+/// The point with that number.
+Substitution unflattened(const Expr& number, const Exprs& axes);
+
+/// With 6 * (x // 6) + x % 6, and the like, as x again.
+Expr recombined(const Expr& root);
 
 }  // namespace kprof::gen

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "gen/ir/build.h"
+#include "gen/ir/factors.h"
 #include "gen/lower/axes.h"
 
 namespace kprof::gen {
@@ -17,25 +18,24 @@ void separate_reduction(Nest& nest) {
     nest.term = e->operands[0];
     nest.combine = e->combine;
     nest.depth = axes_of(e);
-    return make({.op = Op::accumulator, .type = e->type});
+    return accumulator(e->type);
   });
 }
 
 /// Axes go by who uses them: `a` alone, `b` alone, or both. `b` is the side that has the output's last axis.
 bool try_contraction(Lowered& lowered, const Exprs& axes, Nest& nest) {
-  if (nest.combine != Op::add || nest.term->op != Op::multiply || axes.empty()) return false;
-  Expr a = nest.term->operands[0];
-  Expr b = nest.term->operands[1];
-  if (uses(a, axes.back())) std::swap(a, b);
-  if (uses(a, axes.back()) || !uses(b, axes.back())) return false;
+  if (nest.combine != Op::add || axes.empty() || lowered.varies(axes.back())) return false;
+  const auto sides = sides_of(nest.term, axes.back());
+  if (!sides) return false;
+  auto [a, b] = *sides;
 
   Nest result = nest;
   for (const Expr& axis : axes) {
-    Exprs& group_of_b = uses(a, axis) ? result.batch : result.columns;
+    Exprs& group_of_b = uses(a, axis) || lowered.varies(axis) ? result.batch : result.columns;
     (uses(b, axis) ? group_of_b : result.rows).push_back(axis);
   }
-  const auto read = plain_read(b);
-  if (result.rows.empty() && !(read && lowered.buffers[read->load->id].is_constant)) return false;
+  const bool has_weights = has_op(b, Op::load) && lowered.is_constant(b);
+  if (result.rows.empty() && !has_weights) return false;
 
   for (Exprs* group : {&result.batch, &result.rows, &result.columns})
     merge_contiguous_axes(lowered, *group, {&a, &b, &result.term, &result.value, &result.offset});
@@ -73,6 +73,7 @@ void try_transpose(Nest& nest) {
 
 Nest classify(Lowered& lowered, Exprs axes, Nest nest) {
   std::erase_if(axes, [](const Expr& axis) { return is_constant(axis); });
+  std::ranges::stable_partition(axes, [&](const Expr& axis) { return lowered.varies(axis); });
   separate_reduction(nest);
   ExprRefs exprs{&nest.value, &nest.offset};
   if (nest.term) exprs.push_back(&nest.term);
@@ -82,9 +83,10 @@ Nest classify(Lowered& lowered, Exprs axes, Nest nest) {
   }
   if (nest.term && try_contraction(lowered, axes, nest)) return nest;
 
-  if (!axes.empty()) {
+  nest.rows = axes;
+  if (!axes.empty() && !lowered.varies(axes.back())) {
     nest.columns = {axes.back()};
-    nest.rows = {axes.begin(), axes.end() - 1};
+    nest.rows.pop_back();
   }
   if (nest.term) {
     nest.pattern = Pattern::reduction;
@@ -92,6 +94,26 @@ Nest classify(Lowered& lowered, Exprs axes, Nest nest) {
     try_transpose(nest);
   }
   return nest;
+}
+
+Nest classify(Lowered& lowered, Exprs axes, const Store& store) {
+  return classify(
+      lowered, std::move(axes),
+      Nest{.name = store.name, .value = store.value, .buffer = store.buffer, .offset = store.offset});
+}
+
+std::optional<std::pair<Expr, Expr>> sides_of(const Expr& term, const Expr& axis) {
+  if (term->op == Op::multiply) {
+    const Exprs& sides = term->operands;
+    const bool is_second = uses(sides[1], axis);
+    if (uses(sides[0], axis) != is_second)
+      return std::pair(sides[is_second ? 0 : 1], sides[is_second ? 1 : 0]);
+  }
+  Factors others = factors_of(term);
+  const Factors own = take_factors(others, [&](const Expr& factor) { return uses(factor, axis); });
+  const auto has_a_load = [](const Factor& factor) { return has_op(factor.value, Op::load); };
+  if (own.empty() || std::ranges::none_of(others, has_a_load)) return std::nullopt;
+  return std::pair(product_of(others), product_of(own));
 }
 
 std::optional<PlainRead> plain_read(const Expr& value) {

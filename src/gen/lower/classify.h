@@ -18,6 +18,10 @@ namespace kprof::gen {
 /// In a contraction both sides use the batch axes, only `a` the rows, and only `b` the columns. So a
 /// convolution is one too: its positions are rows, its filters columns, and its taps and channels the depth.
 Nest classify(Lowered& lowered, Exprs axes, Nest nest);
+Nest classify(Lowered& lowered, Exprs axes, const Store& store);
+
+/// A product as two sides, of which only the second uses `axis`. Its factors are regrouped if need be.
+std::optional<std::pair<Expr, Expr>> sides_of(const Expr& term, const Expr& axis);
 
 /// A value that is just an element of a buffer, or 0 where `inside` fails.
 struct PlainRead {

@@ -3,115 +3,75 @@
 #include <algorithm>
 
 #include "gen/ir/build.h"
-#include "gen/ir/linear.h"
 #include "gen/lower/classify.h"
+#include "gen/lower/fusion.h"
+#include "gen/lower/low_bit.h"
 
 namespace kprof::gen {
 namespace {
 
-Exprs reads_of(const Expr& value, int tensor) {
-  return filtered(find_all(value, Op::load), [&](const Expr& read) { return read->id == tensor; });
-}
-
-/// An epilogue is the only reader of a reduction, and reads each element at its own place.
-bool is_epilogue(const Tensor& reader, const Tensor& stage, int id) {
-  const auto is_own_place = [&](const Expr& e) { return std::ranges::equal(e->operands, reader.axes, same); };
-  return reader.shape == stage.shape && !has_op(reader.value, Op::reduce) &&
-         std::ranges::all_of(reads_of(reader.value, id), is_own_place);
-}
-
-bool should_inline(const std::vector<Tensor>& tensors, int id, bool keep_stages) {
-  constexpr std::size_t max_inlined_size = 200;  // so that chains of stages do not grow exponentially
-  const Tensor& stage = tensors[id];
-  if (stage.role != Role::stage || stage.attributes.contains("stored")) return false;
-  const auto is_stale = [&](const Expr& read) { return is_overwritten(tensors, read->id); };
-  if (std::ranges::any_of(find_all(stage.value, Op::load), is_stale)) return false;
-
-  std::vector<const Tensor*> readers;
-  for (const Tensor& tensor : tensors) {
-    const Exprs reads = reads_of(tensor.value, id);
-    // A guard would vanish with an index that the stage ignores.
-    const auto is_guarded = [](const Expr& read) { return has_op(read, Op::checked); };
-    if (std::ranges::any_of(reads, is_guarded)) return false;
-    if (!reads.empty()) readers.push_back(&tensor);
+std::vector<int*> buffers_written_by(Nest& nest) {
+  std::vector<int*> written;
+  if (nest.value) written.push_back(&nest.buffer);
+  for (Store& store : nest.attention.statistics) written.push_back(&store.buffer);
+  for (Pass& pass : nest.passes) {
+    if (pass.buffer >= 0) written.push_back(&pass.buffer);
   }
-  if (readers.empty()) return true;
-  if (has_op(stage.value, Op::reduce)) return readers.size() == 1 && is_epilogue(*readers[0], stage, id);
-  return stage.value->size <= max_inlined_size && (!keep_stages || stage.value->op == Op::load);
+  return written;
 }
 
-Expr with_inlined(const Expr& value, const Tensor& stage, int id) {
-  return rewrite(value, [&](const Expr& e) -> Expr {
-    if (e->op != Op::load || e->id != id) return nullptr;
-    Substitution indices;
-    for (std::size_t i = 0; i < stage.axes.size(); ++i) {
-      if (!is_constant(stage.axes[i])) indices[stage.axes[i]->id] = with_inlined(e->operands[i], stage, id);
-    }
-    return substitute(stage.value, indices);
-  });
-}
-
-Expr with_flat_loads(const Expr& value, const std::vector<Tensor>& tensors,
-                     const std::vector<int>& buffer_of) {
-  return rewrite(value, [&](const Expr& e) -> Expr {
-    if (e->op != Op::load) return nullptr;
-    Exprs indices;
-    for (const Expr& index : e->operands) indices.push_back(with_flat_loads(index, tensors, buffer_of));
-    return load(buffer_of[e->id], e->type, {flat_offset(indices, tensors[e->id].shape)});
-  });
-}
-
-/// Returns each tensor's buffer.
-std::vector<int> add_buffers(const Program& program, Lowered& lowered) {
-  using enum Buffer::Use;
-  std::vector<int> buffer_of(program.tensors.size());
-  const auto add = [&](int id, Buffer::Use use, const char* suffix) {
-    const Tensor& tensor = program.tensors[id];
-    buffer_of[id] = static_cast<int>(lowered.buffers.size());
-    lowered.buffers.push_back(
-        {tensor.name + suffix, use, tensor.type, tensor.elements(), tensor.is_constant()});
+/// Those of the stages that fusion has made needless.
+void drop_unused_buffers(Lowered& lowered) {
+  std::set<int> used;
+  for (Nest& nest : lowered.nests) {
+    for (const int* buffer : buffers_written_by(nest)) used.insert(*buffer);
+  }
+  std::vector<int> new_ids;
+  for (const Buffer& buffer : std::exchange(lowered.buffers, {})) {
+    const bool stays = buffer.use != Buffer::Use::scratch || buffer.elements == 0 ||
+                       used.contains(static_cast<int>(new_ids.size()));
+    new_ids.push_back(static_cast<int>(lowered.buffers.size()));
+    if (stays) lowered.buffers.push_back(buffer);
+  }
+  const std::function<Expr(const Expr&)> renumbered = [&](const Expr& e) {
+    return e->op == Op::load ? load(new_ids[e->id], e->type, {rewrite(e->operands[0], renumbered)}) : nullptr;
   };
-  for (const int id : program.ids_of(Role::input)) {
-    const bool is_written = is_overwritten(program.tensors, id);
-    add(id, is_written ? in_place : input, is_written ? "_inout" : "_in");
+  for (Nest& nest : lowered.nests) {
+    for (int* buffer : buffers_written_by(nest)) *buffer = new_ids[*buffer];
+    for (Expr* e : exprs_of(nest)) *e = rewrite(*e, renumbered);
   }
-  for (const int id : program.ids_of(Role::output)) {
-    if (const int alias = program.tensors[id].alias; alias >= 0) {
-      buffer_of[id] = buffer_of[alias];
-    } else {
-      add(id, output, "_out");
-    }
-  }
-  if (!program.guards.empty()) lowered.buffers.push_back({"fault", fault, Type::index, 1});
-  return buffer_of;
 }
 
 }  // namespace
 
-Lowered lower(const Program& program, bool keep_stages) {
-  Lowered lowered{.tile_hints = program.tile_hints, .axis_count = program.axis_count};
-  std::vector<int> buffer_of = add_buffers(program, lowered);
-  std::vector<Tensor> tensors = program.tensors;
-  for (int id = 0; id < std::ssize(tensors); ++id) {
-    const Tensor& tensor = tensors[id];
-    if (tensor.role == Role::input) continue;
-    if (should_inline(tensors, id, keep_stages)) {
-      for (Tensor& reader : std::span(tensors).subspan(id + 1)) {
-        if (reader.value) reader.value = with_inlined(reader.value, tensor, id);
-      }
-      continue;
-    }
-    if (tensor.role == Role::stage)
-      buffer_of[id] = lowered.add_scratch(tensor.name, tensor.type, tensor.elements());
-    if (extent_of(tensor.axes) == 0) continue;
-
-    lowered.nests.push_back(classify(lowered, tensor.axes,
-                                     {.name = tensor.name,
-                                      .value = with_flat_loads(tensor.value, tensors, buffer_of),
-                                      .buffer = buffer_of[id],
-                                      .offset = flat_offset(tensor.place(), tensor.shape)}));
+Lowered lower(const Program& program, bool keep_stages, int processors) {
+  Lowered lowered{
+      .tile_hints = program.tile_hints, .axis_count = program.axis_count, .capacity = program.capacity};
+  Steps steps = steps_of(program, keep_stages, lowered);
+  if (!keep_stages) {
+    fuse_attention(lowered, steps);
+    fuse_products(lowered, steps);
+    fuse_rows(lowered, steps, processors);
   }
+  for (const Step& step : steps) {
+    Nest& nest = lowered.nests.emplace_back(step.fused ? *step.fused : classify(lowered, step.axes, step));
+    mark_preparation(lowered, nest);
+    find_low_bit(lowered, nest);
+  }
+  drop_unused_buffers(lowered);
   return lowered;
+}
+
+void mark_preparation(Lowered& lowered, Nest& nest) {
+  const std::vector<int*> written = buffers_written_by(nest);
+  const auto is_scratch = [&](const int* buffer) {
+    return lowered.buffers[*buffer].use == Buffer::Use::scratch;
+  };
+  nest.prepares = !lowered.varies(nest.batch) && !lowered.varies(nest.rows) &&
+                  std::ranges::all_of(written, is_scratch) &&
+                  std::ranges::all_of(exprs_of(std::as_const(nest)),
+                                      [&](const Expr& e) { return lowered.is_constant(e); });
+  for (const int* buffer : written) lowered.buffers[*buffer].is_constant = nest.prepares;
 }
 
 }  // namespace kprof::gen

@@ -5,8 +5,8 @@
 
 namespace kprof::gen {
 
-/// Inlines stages into their readers, flattens indices and classifies each nest. A reduction moves only into
-/// its epilogue. With `keep_stages`, or the attribute @stored, a stage without one gets memory instead.
+/// Inlines stages into their readers, fuses what is left where it can, and classifies each nest. With
+/// `keep_stages` nothing is fused, and only a reduction with an epilogue is inlined.
 ///
 /// For example, with m = 4, n = 6 and k = 8,
 ///
@@ -16,6 +16,9 @@ namespace kprof::gen {
 /// becomes one contraction. Y reads each S at its own place, so S needs no memory:
 ///
 ///     rows i, columns j, depth r;  a = A[8 * i + r];  b = B[6 * r + j];  Y[6 * i + j] = max(accumulator, 0)
-Lowered lower(const Program& program, bool keep_stages);
+Lowered lower(const Program& program, bool keep_stages, int processors);
+
+/// Sets `prepares` if a nest makes scratch of constants alone. Its buffer is then constant too.
+void mark_preparation(Lowered& lowered, Nest& nest);
 
 }  // namespace kprof::gen

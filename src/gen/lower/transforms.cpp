@@ -5,6 +5,20 @@
 #include "gen/lower/classify.h"
 
 namespace kprof::gen {
+namespace {
+
+/// A nest has one reduction, so the parts of several products are added up one by one.
+Expr total_of_product(const Nest& nest, const Expr& term, int product) {
+  Expr total = constant(0, term->type);
+  for (std::int64_t part = 0; part < extent_of(nest.part); ++part) {
+    const Substitution place{{nest.part[0]->id, index_constant(part)},
+                             {nest.columns.back()->id, index_constant(product)}};
+    total = binary(Op::add, total, substitute(term, place));
+  }
+  return total;
+}
+
+}  // namespace
 
 Nest split_reduction(Lowered& lowered, Nest& nest, std::int64_t part_depth) {
   const std::int64_t parts = ceil_divide(extent_of(nest.depth), part_depth);
@@ -16,14 +30,15 @@ Nest split_reduction(Lowered& lowered, Nest& nest, std::int64_t part_depth) {
 
   Expr term = load(partial, type, {place});
   if (nest.combine == Op::either) term = cast(term, Type::boolean);
-  const Expr total = reduce(nest.combine, term, nest.part);
-  const Expr epilogue =
-      rewrite(nest.value, [&](const Expr& e) { return e->op == Op::accumulator ? total : nullptr; });
-  Nest second =
-      classify(lowered, joined({nest.batch, nest.rows, nest.columns}),
-               {.name = nest.name, .value = epilogue, .buffer = nest.buffer, .offset = nest.offset});
+  const Expr epilogue = rewrite(nest.value, [&](const Expr& e) -> Expr {
+    if (e->op != Op::accumulator) return nullptr;
+    return nest.products == 1 ? reduce(nest.combine, term, nest.part) : total_of_product(nest, term, e->id);
+  });
+  Nest second = classify(lowered, joined({nest.batch, nest.rows, result_columns(nest)}),
+                         Store{nest.name, epilogue, nest.buffer, nest.offset});
+  nest.products = 1;
   nest.name += "_parts";
-  nest.value = make({.op = Op::accumulator, .type = type});
+  nest.value = accumulator(type);
   nest.buffer = partial;
   nest.offset = place;
   return second;
@@ -42,7 +57,7 @@ Nest repack(Lowered& lowered, Operand& operand, const std::string& name, std::in
   operand.value = load(copy, type, {place});
   for (Exprs* group : {&operand.batch, &operand.rows})
     merge_contiguous_axes(lowered, *group, {&operand.value});
-  return classify(lowered, axes, {.name = name, .value = value, .buffer = copy, .offset = place});
+  return classify(lowered, axes, Store{name, value, copy, place});
 }
 
 }  // namespace kprof::gen

@@ -6,6 +6,7 @@
 
 #include "core/file.h"
 #include "core/text.h"
+#include "gen/syntax/varying_rows.h"
 #include "gen/texts.h"
 
 namespace kprof::gen {
@@ -21,9 +22,11 @@ constexpr auto other_names = std::to_array<std::pair<std::string_view, std::stri
 }  // namespace
 
 std::span<const Source> built_in_ops() {
-  static const std::vector<Source> ops = transformed(
-      split("matmul addmm sliced_matmul conv2d conv2d_grad gather elemany nc1hwc0_to_nchw add mul", ' '),
-      built_in);
+  static const std::vector<Source> ops =
+      transformed(split("matmul addmm sliced_matmul conv2d conv2d_grad gather elemany nc1hwc0_to_nchw add "
+                        "mul softmax rms_norm layer_norm gated swiglu rotary attention quantized_matmul",
+                        ' '),
+                  built_in);
   return ops;
 }
 
@@ -53,9 +56,10 @@ Source find_op(std::string_view name) {
 }
 
 Program instantiate(const Source& op, const Assignments& arguments,
-                    const std::optional<std::vector<Offer>>& offers) {
+                    const std::optional<std::vector<Offer>>& offers, Rows rows) {
   static const Source common{"in a built-in function", built_in("common").text, true};
-  return elaborate(op, common, arguments, offers);
+  const Program program = elaborate(op, common, arguments, offers);
+  return rows == Rows::vary ? with_varying_rows(op, common, arguments, program).value_or(program) : program;
 }
 
 }  // namespace kprof::gen

@@ -1,7 +1,9 @@
 #include "gen/reference/array.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <ranges>
 
 namespace kprof::gen {
 namespace {
@@ -26,6 +28,29 @@ std::uint16_t to_f16(float value) {
   return static_cast<std::uint16_t>((magnitude & ~f16_sign) | (std::signbit(value) ? f16_sign : 0));
 }
 
+constexpr int f8_sign = 0x80;
+constexpr int f8_nan = 0x7F;
+
+/// The codes beyond the highest value are infinity, if the type has it, and then NaN.
+double from_f8(const TypeTraits& type, int bits) {
+  const int one = 1 << (type.precision - 1);
+  const int exponent = (bits & ~f8_sign) / one;
+  const int fraction = bits % one;
+  double magnitude = std::ldexp(exponent > 0 ? one + fraction : fraction,
+                                std::max(exponent, 1) + type.least_exponent - type.precision);
+  if (magnitude > type.highest) magnitude = type.has_infinity && fraction == 0 ? INFINITY : NAN;
+  return (bits & f8_sign) != 0 ? -magnitude : magnitude;
+}
+
+/// For a value that the type holds. Magnitudes rise with their codes.
+std::uint8_t to_f8(const TypeTraits& type, double value) {
+  if (std::isnan(value)) return f8_nan;
+  const auto codes = std::views::iota(0, f8_nan);
+  const int code =
+      *std::ranges::partition_point(codes, [&](int each) { return from_f8(type, each) < std::abs(value); });
+  return static_cast<std::uint8_t>(code | (std::signbit(value) ? f8_sign : 0));
+}
+
 }  // namespace
 
 Array::Array(Type element_type, Shape sizes)
@@ -35,6 +60,11 @@ double Array::decode(Type type, const std::byte* element) {
   switch (type) {
     case Type::i8: return read_as<std::int8_t>(element);
     case Type::i32: return read_as<std::int32_t>(element);
+    case Type::u8: return read_as<std::uint8_t>(element);
+    case Type::u16: return read_as<std::uint16_t>(element);
+    case Type::u32: return read_as<std::uint32_t>(element);
+    case Type::f8e4m3:
+    case Type::f8e5m2: return from_f8(traits_of(type), read_as<std::uint8_t>(element));
     case Type::f16: return from_f16(read_as<std::uint16_t>(element));
     case Type::bf16: return std::bit_cast<float>(std::uint32_t{read_as<std::uint16_t>(element)} << 16);
     default: return read_as<float>(element);
@@ -47,6 +77,11 @@ void Array::encode(Type type, double value, std::byte* element) {
   switch (type) {
     case Type::i8: return write(static_cast<std::int8_t>(held), element);
     case Type::i32: return write(static_cast<std::int32_t>(held), element);
+    case Type::u8: return write(static_cast<std::uint8_t>(held), element);
+    case Type::u16: return write(static_cast<std::uint16_t>(held), element);
+    case Type::u32: return write(static_cast<std::uint32_t>(held), element);
+    case Type::f8e4m3:
+    case Type::f8e5m2: return write(to_f8(traits_of(type), held), element);
     case Type::f16: return write(to_f16(single), element);
     case Type::bf16:
       return write(static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(single) >> 16), element);

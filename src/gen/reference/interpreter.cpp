@@ -37,7 +37,11 @@ Bounded Interpreter::element(int tensor, std::int64_t offset) {
     if (index < 0 || index >= extent_of(axis)) return element(definition.alias, offset);
     if (!is_constant(axis)) axes_[axis->id] = index;
   }
-  const Bounded result = evaluate(*definition.value);
+  const Node& value = *definition.value;
+  const bool is_rounded_stage =
+      definition.role == Role::stage && value.op == Op::cast && is_float(value.type);
+  const Bounded result =
+      is_rounded_stage ? staged_as(value.type, evaluate(*value.operands[0])) : evaluate(value);
   if (remembered.size() == max_remembered) remembered.clear();
   if (is_costly_[tensor]) remembered.emplace(offset, result);
   return result;
@@ -67,12 +71,12 @@ Bounded Interpreter::evaluate(const Node& node) {
     case Op::load: return load(node);
     case Op::reduce: return reduce(node);
     case Op::select: return select(node);
-    case Op::cast: {
-      Bounded value = operand(0);
-      if (node.operands[0]->type == Type::index && !is_float(node.type))
-        value.value = static_cast<double>(wrap_to_i32(static_cast<std::int64_t>(value.value)));
-      return stored_as(node.type, value);
+    case Op::lookup: {
+      const Bounded place = operand(0);
+      const Bounded item = operand(1 + static_cast<std::size_t>(place.value));
+      return place.error == 0 ? item : Bounded{item.value, INFINITY};
     }
+    case Op::cast: return cast_to(node.type, node.operands[0]->type, operand(0));
     default: {
       const Bounded a = operand(0);
       const bool is_decided = a.error == 0 && (node.op == (a.value != 0 ? Op::either : Op::both));

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <random>
 
+#include "gen/ir/bounds.h"
+
 namespace kprof::gen {
 namespace {
 
@@ -62,26 +64,41 @@ bool passes(const Exprs& guards, std::int64_t value) {
 
 /// Each value is drawn from the whole extent, and then moves towards 0 until it or its negative passes.
 void fill_with_indices(Array& array, const Exprs& guards, std::mt19937_64& random) {
-  std::int64_t most = array.type == Type::i8 ? INT8_MAX : INT32_MAX;
+  std::int64_t most = range_of(array.type).high;
   for (const Expr& guard : guards) most = std::min(most, guard->range.high);
   std::uniform_int_distribution<std::int64_t> draw(0, std::max<std::int64_t>(most, 0));
   for (std::int64_t i = 0; i < array.size(); ++i) {
     std::int64_t value = draw(random);
-    while (value != 0 && !passes(guards, value)) value = value > 0 ? -value : -value / 2;
+    while (value != 0 && !(passes(guards, value) && value >= range_of(array.type).low))
+      value = value > 0 ? -value : -value / 2;
     array.set(i, static_cast<double>(value));
   }
 }
 
+/// Random integers use every bit if the op takes them apart, and are else too small for sums to wrap.
+Interval wholes_for(const Program& program, int tensor, Data data) {
+  const Type type = program.tensors[tensor].type;
+  const std::int64_t limit = data == Data::small_integers ? 3 : 127;
+  if (is_float(type)) return {-limit, limit};
+  for (const Op op : {Op::bit_and, Op::shift_right, Op::modulo}) {
+    for (const Expr& part : find_in(program, op)) {
+      if (std::ranges::count(find_all(part->operands[0], Op::load), tensor, &Node::id) > 0)
+        return range_of(type);
+    }
+  }
+  return range_of(type).low < 0 ? Interval{-limit, limit} : Interval{0, 2 * limit + 1};
+}
+
 /// Drawing from a table is far quicker than rounding each element.
-void fill(Array& array, Data data, bool allows_positive, std::mt19937_64& random) {
+void fill(Array& array, Data data, Interval wholes, bool allows_positive, std::mt19937_64& random) {
   constexpr int bits_per_choice = 12;
   constexpr std::int64_t choices = 1 << bits_per_choice;
   Array table(array.type, {choices});
-  const int limit = data == Data::small_integers ? 3 : 127;
   for (std::int64_t i = 0; i < choices; ++i) {
-    const double value = is_float(array.type) && data == Data::random
-                             ? std::uniform_real_distribution(-1.0, 1.0)(random)
-                             : std::uniform_int_distribution(-limit, limit)(random);
+    const double value =
+        is_float(array.type) && data == Data::random
+            ? std::uniform_real_distribution(-1.0, 1.0)(random)
+            : static_cast<double>(std::uniform_int_distribution(wholes.low, wholes.high)(random));
     table.set(i, allows_positive ? value : -std::abs(value));
   }
   const auto draw = [&]<std::size_t Size>() {
@@ -108,7 +125,7 @@ std::vector<Array> make_inputs(const Program& program, Data data, std::uint64_t 
       fill_with_indices(array, guards, random);
       continue;
     }
-    fill(array, data, !has_any, random);
+    fill(array, data, wholes_for(program, id, data), !has_any, random);
     if (has_any && data == Data::random && array.size() > 0) array.set(array.size() - 1, 1);
   }
   return inputs;

@@ -34,6 +34,8 @@ struct Format {
 };
 
 constexpr auto formats = std::to_array<Format>({
+    {"V1", Dtype::f8e4m3, [](const std::byte* bytes) { return Array::decode(Type::f8e4m3, bytes); }},
+    {"f1", Dtype::f8e5m2, [](const std::byte* bytes) { return Array::decode(Type::f8e5m2, bytes); }},
     {"f2", Dtype::f16, [](const std::byte* bytes) { return Array::decode(Type::f16, bytes); }},
     {"V2", Dtype::b16, [](const std::byte* bytes) { return Array::decode(Type::bf16, bytes); }},
     {"f4", Dtype::f32, read<float>},
@@ -185,8 +187,8 @@ NpyFile read_npy(const std::filesystem::path& path) try {
 }
 
 void write_npy(const Array& array, std::ostream& out) {
-  if (array.type == Type::bf16)
-    return write_npy(NpyFile{Dtype::b16, array.shape, array.bytes}.as(Type::f32), out);
+  if (is_float(array.type) && is_narrow(array.type) && array.type != Type::f16)  // NumPy has no such type
+    return write_npy(NpyFile{dtype_in_files(array.type), array.shape, array.bytes}.as(Type::f32), out);
   constexpr std::size_t alignment = 64;
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",

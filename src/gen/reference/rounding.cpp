@@ -10,13 +10,14 @@ namespace {
 
 constexpr double unit = 0x1p-24;  // of f32
 constexpr double least_normal = 0x1p-126;
-constexpr double function_units = 16;  // exp, log, tanh and erf are approximations
+constexpr double function_units = 16;  // all but sqrt are approximations
 constexpr double sum_units = 4;        // covers the truncation in tensor cores
 
 /// The most that the operands' errors can move `result`.
 double passed_on(Op op, double result, Bounded a, Bounded b) {
   if (a.error == 0 && b.error == 0) return 0;
   if (is_comparison(op)) return std::abs(a.value - b.value) <= a.error + b.error ? 1 : 0;
+  if (op == Op::sin || op == Op::cos) return std::min(a.error, 2.0);
   const auto at = [op](double x) { return apply(op, Type::f32, x, 0); };
   if (is_real_function(op)) return std::max(result - at(a.value - a.error), at(a.value + a.error) - result);
   switch (op) {
@@ -54,12 +55,28 @@ Bounded stored_as(Type type, Bounded value) {
   if (is_float(type)) {
     const bool overflows = std::isinf(convert(std::max(0.0, std::abs(value.value) - value.error), type));
     if (overflows) return {converted};
+    if (!traits_of(type).has_infinity)
+      value.value = std::clamp(value.value, traits_of(type).lowest, traits_of(type).highest);
     return within(type, value.value, value.error + rounding_error(std::abs(value.value) + value.error, type));
   }
-  const double spread =
-      convert(value.value + value.error, Type::i32) - convert(value.value - value.error, Type::i32);
-  const bool may_wrap = type == Type::i8 && spread > 0 && std::abs(value.value) + value.error >= 128;
-  return {converted, may_wrap ? INFINITY : spread};
+  const double low = convert(value.value - value.error, arithmetic_type(type));
+  const double high = convert(value.value + value.error, arithmetic_type(type));
+  const bool may_wrap = high > low && (low < traits_of(type).lowest || high > traits_of(type).highest);
+  return {converted, may_wrap ? INFINITY : high - low};
+}
+
+Bounded cast_to(Type type, Type from, Bounded value) {
+  if (is_float(from) || !is_integer(type)) return stored_as(type, value);
+  const bool may_wrap = value.error > 0 && (value.value - value.error < traits_of(type).lowest ||
+                                            value.value + value.error > traits_of(type).highest);
+  return {apply_cast(value.value, from, type), may_wrap ? INFINITY : value.error};
+}
+
+Bounded staged_as(Type type, Bounded value) {
+  Bounded stored = stored_as(type, value);
+  if (value.error > 0 && std::isfinite(stored.value))
+    stored.error = std::max(stored.error, value.error + rounding_error(1, type) * std::abs(stored.value));
+  return stored;
 }
 
 Bounded computed(Op op, Type type, Bounded a, Bounded b) {

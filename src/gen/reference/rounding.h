@@ -15,6 +15,11 @@ struct Bounded {
 
 Bounded stored_constant(double value);
 Bounded stored_as(Type type, Bounded value);
+Bounded cast_to(Type type, Type from, Bounded value);
+
+/// For a stage of floats. A fused kernel may round an inexact value before it scales it, as attention does
+/// its weights, so the error is the worst that any multiple of the value can have.
+Bounded staged_as(Type type, Bounded value);
 
 /// `type` is that of the operands. For a condition, an error means that it can go either way.
 Bounded computed(Op op, Type type, Bounded a, Bounded b);

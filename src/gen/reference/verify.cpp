@@ -20,11 +20,17 @@ std::string element_name(const std::string& tensor, const Shape& shape, std::int
 
 /// The array's size if there is none.
 template <typename Bits>
-std::int64_t first_unwritten(const Array& array) {
+std::int64_t first_unwritten_as(const Array& array) {
   for (std::int64_t i = 0, size = array.size(); i < size; ++i) {
     if (read_as<Bits>(&array.bytes[i * sizeof(Bits)]) == -1) return i;
   }
   return array.size();
+}
+
+std::int64_t first_unwritten(const Array& array) {
+  if (size_of(array.type) == 1) return first_unwritten_as<std::int8_t>(array);
+  return (size_of(array.type) == 2 ? first_unwritten_as<std::int16_t>
+                                   : first_unwritten_as<std::int32_t>)(array);
 }
 
 }  // namespace
@@ -78,8 +84,7 @@ Comparison Expectation::compare(std::span<const Array> outputs) const {
                       got, value, error > 0 ? fmt::format(" within {:.2g}", error) : "");
     }
     if (!result.passed() || !is_float(output.type)) continue;
-    const std::int64_t gap = size_of(output.type) == 2 ? first_unwritten<std::int16_t>(output)
-                                                       : first_unwritten<std::int32_t>(output);
+    const std::int64_t gap = first_unwritten(output);
     if (gap < output.size()) result.mistake = element_name(names_[i], output.shape, gap) + " was not written";
   }
   return result;

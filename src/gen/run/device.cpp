@@ -8,7 +8,7 @@ namespace kprof::gen {
 
 std::unique_ptr<Device> open_device(const Target& target) {
   if (!target.is_gpu()) {
-    if (target.isa > native_isa()) throw Error("this CPU cannot run code for {}", target.name());
+    if (!runs_here(target)) throw Error("this CPU cannot run code for {}", target.name());
     return std::make_unique<HostDevice>(target);
   }
   std::unique_ptr<Device> gpu = open_gpu();

@@ -99,6 +99,7 @@ std::filesystem::path compile_for_cpu(const Kernel& kernel) {
   std::string arguments;
   for (std::size_t i = 0; i < kernel.argument_count(); ++i)
     arguments += fmt::format("Any{{arguments[{}]}}, ", i);
+  if (kernel.program.varies()) arguments += fmt::format("{}, ", kernel.program.capacity);
   const std::string caller = fmt::format(R"(
 struct Any {{
   void* pointer;

@@ -50,7 +50,7 @@ void* Operands::address_of(int tensor) const {
 std::vector<Array> Operands::outputs() const {
   std::int64_t fault = 0;
   if (!program_.guards.empty()) device_.copy(&fault, arguments_.back(), sizeof fault);
-  if (fault != 0) throw Error("{}", program_.guards.at((fault >> 32) - 1).failure(wrap_to_i32(fault)));
+  if (fault != 0) throw Error("{}", program_.guards.at((fault >> 32) - 1).failure(wrap_to(Type::i32, fault)));
 
   std::vector<Array> arrays;
   for (const int id : program_.ids_of(Role::output)) {

@@ -2,8 +2,8 @@
 
 #include "gen/runtime/types.h"
 
-// ---- Conversions and functions on a CPU. They have no branches or calls, so that loops over them vectorise.
-// ----
+// ---- Conversions and functions on a CPU ----
+// They have no branches or calls, so that loops over them vectorise.
 
 INLINE float widen(f16 x) {
   const u32 size = x.bits & 0x7FFFU;
@@ -27,7 +27,7 @@ INLINE T narrow(Wide x) {
   } else if constexpr (is_same<T, bf16>) {
     return round_to_bf16(x);
   } else {
-    return static_cast<T>(x);
+    return narrow_in_software<T>(x);
   }
 }
 
@@ -45,19 +45,22 @@ INLINE float polynomial(float x, float highest, Factors... rest) {
   return highest;
 }
 
-/// 2^n e^r, with r at most ln(2) / 2. The power is applied in halves, so that both ends of the range come
+/// e^x / 2^n, where n is the whole number nearest to x / ln(2).
+INLINE float exp_of_rest(float x, float n) {
+  const float r = x - n * 0x1.62e4p-1F - n * 0x1.7f7d1cp-20F;
+  return polynomial(r, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F);
+}
+
+/// The power is applied in halves, so that both ends of the range come
 /// out.
 INLINE float exp_of(float x) {
   constexpr float rounder = 0x1.8p23F;  // leaves a whole number in the low bits
   const float floored = -104.0F > x ? -104.0F : x;
   const float bounded = 89.0F < floored ? 89.0F : floored;
   const float shifted = bounded * 1.44269504F + rounder;
-  const float n = shifted - rounder;
-  const float r = bounded - n * 0x1.62e4p-1F - n * 0x1.7f7d1cp-20F;
   const int whole = static_cast<int>(bit_cast<u32>(shifted) - bit_cast<u32>(rounder));
   const auto power = [](int exponent) { return from_bits(static_cast<u32>(exponent + 127) << 23); };
-  return polynomial(r, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F) * power(whole >> 1) *
-         power(whole - (whole >> 1));
+  return exp_of_rest(bounded, shifted - rounder) * power(whole >> 1) * power(whole - (whole >> 1));
 }
 
 INLINE float with_sign_of(float sign, float x) {
@@ -79,6 +82,21 @@ INLINE float erf_of(float x) {
   const float fitted = x * above / below;
   return magnitude(x) > 3.92F ? with_sign_of(x, 1) : fitted;
 }
+
+/// The sine of `x` radians and `turns` whole turns. 1 / (2 pi) is cut into pieces of 28 bits, whose products
+/// with a float are exact as doubles, so that whole turns drop out of any `x` without loss.
+INLINE float sine_after(float x, double turns) {
+  const auto fraction = [](double value) { return value - __builtin_rint(value); };
+  turns = fraction(turns + fraction(x * 0xA2F9836p-30) + fraction(x * 0xE4E4415p-58) +
+                   fraction(x * 0x29FC275p-86) + fraction(x * 0x7D1F534p-114) + fraction(x * 0xDDC0DB6p-142) +
+                   x * 0x295993Cp-170);
+  const double mirrored = __builtin_copysign(0.5, turns) - turns;
+  const auto r = static_cast<float>(6.283185307179586 * (__builtin_fabs(turns) > 0.25 ? mirrored : turns));
+  return r * polynomial(r * r, 1.0F / 6227020800.0F, -1.0F / 39916800, 1.0F / 362880, -1.0F / 5040,
+                        1.0F / 120, -1.0F / 6, 1.0F);
+}
+INLINE float sin_of(float x) { return sine_after(x, 0); }
+INLINE float cos_of(float x) { return sine_after(x, 0.25); }
 
 INLINE float log_of(float x) { return __builtin_logf(x); }
 INLINE float sqrt_of(float x) { return __builtin_sqrtf(x); }

@@ -30,9 +30,23 @@ INLINE Index checked(long long index, Index extent, int guard, long long* fault)
 /// Computes and writes a run of results, from the run of sums if the nest has a reduction.
 template <class P, class... Sums>
 INLINE void finish(const Tensors& t, Index batch, Index row, Index column, int count, const Sums&... sums) {
-  typename P::Result values[P::width];
-  P::evaluate(values, t, batch, row, column, count, sums...);
-  P::write(values, t, batch, row, column, count);
+  typename P::Result values[P::width / P::products];
+  P::evaluate(values, t, batch, row, column / P::products, count / P::products, sums...);
+  P::write(values, t, batch, row, column / P::products, count / P::products);
+}
+
+/// The same for an attention, given the row's highest score and the total of its weights.
+template <class P>
+INLINE void finish_attention(const Tensors& t, Index batch, Index row, Index column, int count,
+                             const float (&sums)[P::width], float most, float total) {
+  if (column == 0) P::write_statistics(t, batch, row, most, total);
+  finish<P>(t, batch, row, column, count, sums, most, total);
+}
+
+template <class P, class Sum, int Width>
+INLINE void combine_run(Sum (&sums)[Width], const Sum (&terms)[Width], int count) {
+  VECTOR for (int lane = 0; lane < Width; ++lane)
+    sums[lane] = P::combine(sums[lane], lane < count ? terms[lane] : P::identity());
 }
 
 /// Combines a run of terms into `sums`.
@@ -41,9 +55,7 @@ INLINE void accumulate(typename P::Sum (&sums)[P::term_width], const Tensors& t,
                        Index k, int count) {
   typename P::Sum terms[P::term_width];
   P::terms(terms, t, row, column, k, count);
-  VECTOR for (int lane = 0; lane < P::term_width; ++lane) {
-    sums[lane] = P::combine(sums[lane], lane < count ? terms[lane] : P::identity());
-  }
+  combine_run<P>(sums, terms, count);
 }
 
 /// A part of the reduction, for a run of neighbouring results.

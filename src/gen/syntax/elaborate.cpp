@@ -123,10 +123,24 @@ class Elaborator {
     if (offers_ && number >= offers_->size()) refuse_offers(statement.name);
     if (offers_) infer_parameters(evaluator_, pattern, (*offers_)[number]);
 
-    Tensor tensor{std::string(statement.name), Role::input, type_of(pattern.parts[0]),
-                  as_shape(evaluator_.evaluate_list(std::span(pattern.parts).subspan(1)))};
+    const Type type = type_of(pattern.parts[0]);
+    const Exprs sizes = evaluator_.evaluate_list(std::span(pattern.parts).subspan(1));
+    Tensor tensor{std::string(statement.name), Role::input, type, as_shape(sizes)};
+    tensor.size_parameters = transformed(sizes, [&](const Expr& size) { return parameter_with(size); });
     if (offers_) check_offer(evaluator_, pattern, tensor, (*offers_)[number]);
     define(statement, TensorName{add(std::move(tensor), statement)});
+  }
+
+  /// By the node itself, since another parameter may have an equal value.
+  std::string parameter_with(const Expr& size) const {
+    for (const auto& [name, global] : evaluator_.globals) {
+      if (global.statement->keyword != "param" || !global.value) continue;
+      const auto* list = std::get_if<Exprs>(&*global.value);
+      const auto* scalar = std::get_if<Expr>(&*global.value);
+      if ((scalar && *scalar == size) || (list && std::ranges::count(*list, size) > 0))
+        return std::string(name);
+    }
+    return {};
   }
 
   Type type_of(const Syntax& syntax) {

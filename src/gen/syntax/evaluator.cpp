@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gen/ir/bounds.h"
 #include "gen/ir/build.h"
 #include "gen/syntax/parameters.h"
 
@@ -18,6 +19,20 @@ constexpr int max_steps = 1'000'000;
 Expr as_condition(const Value& value) {
   const Expr& e = as_scalar(value);
   return is_constant(e) ? cast(e, Type::boolean) : e;
+}
+
+/// An item that is only known when the kernel runs.
+Expr table_item(const Exprs& list, const Expr& place) {
+  if (is_float(place->type) || place->type == Type::boolean)
+    throw Error("the index of a list is {}, and not a whole number", name_of(place->type));
+  if (!std::ranges::all_of(list, [](const Expr& item) { return is_constant(item); }))
+    throw Error("a list whose index depends on an axis or data can hold only constants");
+  const Interval bounds = bounds_of(place);
+  if (!Interval{0, std::ssize(list) - 1}.contains(bounds)) {
+    throw Error("a list of {} is read at an index that can be {}; limit it with & or %", list.size(),
+                bounds.low < 0 ? bounds.low : bounds.high);
+  }
+  return lookup(cast(place, Type::i32), list);
 }
 
 /// NumPy's rule: the last indices count, and an axis of size 1 ignores its index.
@@ -146,6 +161,7 @@ Value Evaluator::name(std::string_view word) {
 Value Evaluator::operation(const Syntax& syntax) {
   const Value left = evaluate(syntax.parts[0]);
   if (syntax.word == "not") return unary(Op::opposite, as_condition(left));
+  if (syntax.word == "~") return binary(Op::bit_xor, as_scalar(left), index_constant(-1));
   if (syntax.parts.size() == 1) return unary(Op::negate, as_scalar(left));
   if (syntax.word != "and" && syntax.word != "or")
     return operate(syntax.word, left, evaluate(syntax.parts[1]));
@@ -221,6 +237,7 @@ Value Evaluator::index(const Syntax& syntax) {
   const Value base = evaluate(syntax.parts[0]);
   Exprs indices = evaluate_list(std::span(syntax.parts).subspan(1));
   if (const auto* list = std::get_if<Exprs>(&base); list && indices.size() == 1) {
+    if (!is_constant(indices[0])) return table_item(*list, indices[0]);
     const std::int64_t place = as_integer(indices[0]);
     if (place < -std::ssize(*list) || place >= std::ssize(*list))
       throw Error("a list of {} has no item {}", list->size(), place);

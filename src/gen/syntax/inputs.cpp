@@ -81,7 +81,7 @@ void infer_parameters(Evaluator& evaluator, const Syntax& pattern, const Offer& 
   if (type && !follows_from_arguments(evaluator, pattern.parts[0])) {
     if (!type_of(offer.dtype)) {
       throw Error("{} holds {}, and the types are {}; {}={} converts it", offer.label, name_of(offer.dtype),
-                  element_type_names, pattern.parts[0].word, is_float(offer.dtype) ? "f32" : "i32");
+                  element_type_names(), pattern.parts[0].word, is_float(offer.dtype) ? "f32" : "i32");
     }
     type->value = *type_of(offer.dtype);
   }

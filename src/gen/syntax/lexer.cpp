@@ -13,9 +13,9 @@ constexpr std::size_t max_tokens = 200'000;
 constexpr auto keywords = std::to_array<std::string_view>(
     {"alias", "and", "def", "else", "for", "if", "in", "input", "let", "not", "op", "or", "output", "param",
      "require", "stage", "tile", "update", "when"});
-constexpr auto symbols =
-    std::to_array<std::string_view>({"..", "//", "<=", ">=", "==", "!=", "(", ")", "[", "]", ",",
-                                     ":",  "=",  "<",  ">",  "+",  "-",  "*", "/", "%", "|", "@"});
+constexpr auto symbols = std::to_array<std::string_view>(
+    {"..", "//", "<=", ">=", "==", "!=", "<<", ">>", "(", ")", "[", "]", ",", ":",
+     "=",  "<",  ">",  "+",  "-",  "*",  "/",  "%",  "|", "&", "^", "~", "@"});
 
 bool starts_name(char c) { return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
@@ -29,7 +29,7 @@ std::size_t length_of_number(std::string_view text) {
   std::size_t end = end_of_word(text, 0);
   if (text.substr(end).starts_with('.') && !text.substr(end).starts_with(".."))
     end = end_of_word(text, end + 1);
-  const bool has_exponent = text[end - 1] == 'e' || text[end - 1] == 'E';
+  const bool has_exponent = !text.starts_with("0x") && (text[end - 1] == 'e' || text[end - 1] == 'E');
   if (has_exponent && end < text.size() && (text[end] == '-' || text[end] == '+'))
     end = end_of_word(text, end + 1);
   return end;

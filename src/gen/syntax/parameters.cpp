@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 
 #include "core/text.h"
@@ -42,7 +43,7 @@ Parsed parse_flag(std::string_view text) {
 
 struct ParameterKind {
   std::string_view name;
-  std::string_view description;
+  std::string_view description;  // empty for a type
   Parsed (*parse)(std::string_view);
 };
 
@@ -54,8 +55,7 @@ constexpr auto kinds = std::to_array<ParameterKind>({
     {"number", "a number",
      [](std::string_view text) { return parse_literal(text) ? Parsed(parse_literal(text)) : std::nullopt; }},
     {"flag", "0 or 1", parse_flag},
-    {"type", "one of f32, tf32, f16, bf16, i8, i32",
-     [](std::string_view text) { return Parsed(parse_type(text)); }},
+    {"type", "", [](std::string_view text) { return Parsed(parse_type(text)); }},
 });
 
 bool is_choice(const Statement& declaration) {
@@ -101,7 +101,8 @@ Value parse_parameter(const Statement& declaration, std::string_view text) {
     }
   } else {
     if (const Parsed value = kind_of(declaration).parse(text)) return *value;
-    expected = kind_of(declaration).description;
+    const std::string_view description = kind_of(declaration).description;
+    expected = description.empty() ? "one of " + element_type_names() : std::string(description);
   }
   throw UsageError("{}={} is not supported: {} takes {}", declaration.name, text, declaration.name, expected);
 }
@@ -116,6 +117,11 @@ bool is_list(const Statement& declaration) {
 
 Expr parse_literal(std::string_view text) {
   if (const Parsed whole = integer_within(text, -max_index, max_index)) return as_scalar(*whole);
+  if (consume_prefix(text, "0x")) {
+    std::uint32_t bits = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), bits, 16);
+    return error == std::errc() && end == text.end() ? index_constant(bits) : nullptr;
+  }
   const auto real = parse_number<double>(text);
   return real && !std::isnan(*real) ? constant(*real, Type::f32) : nullptr;
 }

@@ -162,30 +162,34 @@ class Parser {
     return left;
   }
 
-  Syntax prefixed(std::string_view word, Syntax (Parser::*operand)()) {
-    if (!sees({word})) return (this->*operand)();
+  Syntax prefixed(Words operators, Syntax (Parser::*operand)()) {
+    if (!sees(operators)) return (this->*operand)();
     deepen();
     Syntax result = node(Kind::operation, take());
-    result.parts.push_back(prefixed(word, operand));
+    result.parts.push_back(prefixed(operators, operand));
     --nesting_;
     return result;
   }
 
   Syntax disjunction() { return from_the_left({"or"}, &Parser::conjunction); }
   Syntax conjunction() { return from_the_left({"and"}, &Parser::negation); }
-  Syntax negation() { return prefixed("not", &Parser::comparison); }
+  Syntax negation() { return prefixed({"not"}, &Parser::comparison); }
+  Syntax bit_or() { return from_the_left({"|"}, &Parser::bit_xor); }
+  Syntax bit_xor() { return from_the_left({"^"}, &Parser::bit_and); }
+  Syntax bit_and() { return from_the_left({"&"}, &Parser::shift); }
+  Syntax shift() { return from_the_left({"<<", ">>"}, &Parser::sum); }
   Syntax sum() { return from_the_left({"+", "-"}, &Parser::product); }
   Syntax product() { return from_the_left({"*", "/", "//", "%"}, &Parser::signed_value); }
-  Syntax signed_value() { return prefixed("-", &Parser::postfix); }
+  Syntax signed_value() { return prefixed({"-", "~"}, &Parser::postfix); }
 
   Syntax comparison() {
-    Syntax first = sum();
+    Syntax first = bit_or();
     const Words operators{"<", "<=", ">", ">=", "==", "!="};
     if (!sees(operators)) return first;
     Syntax chain = node(Kind::chain, peek(), std::move(first));
     while (sees(operators)) {
       const Token& token = take();
-      chain.parts.push_back(node(Kind::operation, token, sum()));
+      chain.parts.push_back(node(Kind::operation, token, bit_or()));
     }
     return chain;
   }

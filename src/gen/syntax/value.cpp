@@ -30,7 +30,7 @@ const Expr& as_constant(const Value& value) {
 }
 
 std::optional<Op> find_op(std::string_view spelling) {
-  for (auto op = Op::add; op <= Op::erf; op = static_cast<Op>(static_cast<int>(op) + 1)) {
+  for (auto op = Op::add; op <= Op::cos; op = static_cast<Op>(static_cast<int>(op) + 1)) {
     if (spelling_of(op).in_language == spelling) return op;
   }
   return std::nullopt;
@@ -102,10 +102,9 @@ std::optional<Value> call_built_in(std::string_view name, std::span<const Value>
   if (name == "sum" || name == "any") throw Error("{0} needs axes, as in {0}(X[i] for i in n)", name);
   const std::optional<Op> op = find_op(name);
   if (!op) return std::nullopt;
-  const bool is_binary = op == Op::minimum || op == Op::maximum;
-  expect_arguments(name, arguments, is_binary ? 2 : 1);
-  return is_binary ? binary(*op, as_scalar(arguments[0]), as_scalar(arguments[1]))
-                   : unary(*op, as_scalar(arguments[0]));
+  expect_arguments(name, arguments, is_binary(*op) ? 2 : 1);
+  return is_binary(*op) ? binary(*op, as_scalar(arguments[0]), as_scalar(arguments[1]))
+                        : unary(*op, as_scalar(arguments[0]));
 }
 
 Op find_reduction(std::string_view name) {

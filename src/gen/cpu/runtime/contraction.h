@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gen/cpu/runtime/packing.h"
-#include "gen/cpu/runtime/pairs.h"
+#include "gen/cpu/runtime/words.h"
 
 // ---- Contractions on a CPU ----
 // A task is a tile of the result. It goes through the depth in steps that fit the L2 cache, and within a step
@@ -18,6 +18,7 @@ struct Scratch {
   alignas(64) Sum sums[P::tile_k < P::depth ? P::tile_m * P::tile_n : 1];
   alignas(64) Sum a[P::packs_a ? (P::tile_m + lanes) * P::a_stride : P::piece];
   alignas(64) Sum b[P::is_b_prepared ? 1 : P::tile_n / P::micro_n * panel_size<P>];
+  Sum excess[P::tile_m];  ///< Of each row in this step, if B is packed with an offset.
   const Sum* rows[P::tile_m / P::micro_m][pieces][P::micro_m];
 };
 
@@ -44,28 +45,6 @@ INLINE void point_at_rows(Scratch<P>& scratch, const Tensors& t, const Step& ste
   }
 }
 
-/// Left to choose among the forms of FMA, compilers move the sums between registers, and spill some.
-template <class P, class V>
-INLINE V multiply_add(V sum, V a, V b) {
-  if constexpr (P::has_pairs) return multiply_add_pairs(sum, a, b);
-#ifdef __FMA__
-  if constexpr (is_same<decltype(+a[0]), float>) {
-    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    return sum;
-  }
-#endif
-  return sum + a * b;
-}
-
-/// Calls `work(i)` for each i below Count. Unlike a loop, it is gone before arrays are given registers.
-template <int Count, class Work>
-INLINE void repeat(const Work& work) {
-  if constexpr (Count > 0) {
-    repeat<Count - 1>(work);
-    work(Count - 1);
-  }
-}
-
 /// Sums that stay in registers.
 template <class P, int Rows, int Vectors>
 struct RegisterTile {
@@ -80,9 +59,10 @@ struct RegisterTile {
     repeat<Vectors>(
         [&](int j) { across[j] = *reinterpret_cast<const Vector<Sum>*>(b + in_panel<P>(j * lanes, 0)); });
     repeat<Rows>([&](int i) {
-      const Vector<Sum> down = a[i][k] - Vector<Sum>{};
-      repeat<Vectors>(
-          [&](int j) { sums[i * Vectors + j] = multiply_add<P>(sums[i * Vectors + j], across[j], down); });
+      const Vector<Sum> down = broadcast(a[i][k]);
+      repeat<Vectors>([&](int j) {
+        sums[i * Vectors + j] = multiply_add_words<P::depth_per_word>(sums[i * Vectors + j], across[j], down);
+      });
     });
     b += P::strip;
   }
@@ -140,6 +120,8 @@ __attribute__((noinline, flatten)) void multiply(Scratch<P>& scratch, const Tens
   } else {
     repeat<Rows * vectors>([&](int i) { tile.sums[i] = Vector<Sum>{}; });
   }
+  if constexpr (P::depth_per_word == 4)
+    repeat<Rows * vectors>([&](int i) { tile.sums[i] -= scratch.excess[row + i / vectors]; });
   const auto* pointers = scratch.rows[row / P::micro_m];
   ROLLED for (Index start = 0; start < depth; start += P::piece)
     tile.add_piece(*pointers++, P::depth % P::piece == 0 ? P::piece : minimum(P::piece, depth - start),
@@ -159,21 +141,15 @@ __attribute__((noinline, flatten)) void multiply(Scratch<P>& scratch, const Tens
 }
 
 /// The edges of the result get register tiles of their own.
-template <class P, class... Arguments>
+template <class P, int Rows = minimum<Index>(P::micro_m, P::rows), class... Arguments>
 INLINE void multiply_any(Index rows_left, Index columns_left, Arguments&&... arguments) {
-  constexpr int full_rows = minimum<Index>(P::micro_m, P::rows);
+  constexpr int fewer_rows = P::rows_vary ? Rows - 1 : P::rows % Rows;
   constexpr int full_columns = minimum<Index>(P::micro_n, P::columns);
-  constexpr int last_rows = (P::rows - 1) % P::micro_m + 1;
-  constexpr int last_columns = (P::columns - 1) % P::micro_n + 1;
-  if (rows_left >= full_rows && columns_left >= full_columns) {
-    multiply<P, full_rows, full_columns>(arguments...);
-  } else if (rows_left >= full_rows) {
-    multiply<P, full_rows, last_columns>(arguments...);
-  } else if (columns_left >= full_columns) {
-    multiply<P, last_rows, full_columns>(arguments...);
-  } else {
-    multiply<P, last_rows, last_columns>(arguments...);
+  if constexpr (fewer_rows > 0 && (P::rows_vary || Rows == P::micro_m)) {
+    if (rows_left < Rows) return multiply_any<P, fewer_rows>(rows_left, columns_left, arguments...);
   }
+  if (columns_left >= full_columns) return multiply<P, Rows, full_columns>(arguments...);
+  multiply<P, Rows, (P::columns - 1) % P::micro_n + 1>(arguments...);
 }
 
 /// Where a step's panels lie in a prepared B: in the order in which a task needs them.
@@ -187,10 +163,11 @@ constexpr Index prepared_offset(const Step& step) {
 
 /// Calls `work(step)` for each step of the tile with this number. Neighbouring tiles share their columns.
 template <class P, class Work>
-INLINE void for_each_step(Index tile, Index down, const Work& work) {
+INLINE void for_each_step(Index tile, Index rows, const Work& work) {
+  const Index down = ceil_divide(rows, P::tile_m);
   constexpr Index across = ceil_divide(P::columns, P::tile_n);
   Step step{tile / down / across, tile % down * P::tile_m, tile / down % across * P::tile_n};
-  step.rows = minimum<Index>(P::tile_m, P::rows - step.top);
+  step.rows = minimum<Index>(P::tile_m, rows - step.top);
   step.columns = minimum<Index>(P::tile_n, P::columns - step.left);
   for (; step.front < P::depth; step.front += P::tile_k) {
     step.depth = minimum<Index>(P::tile_k, P::depth - step.front);
@@ -207,6 +184,8 @@ void multiply_step(Scratch<P>& scratch, const Tensors t, const Step& step) {
     pack_b<P>(scratch.b, t, step.batch, step.left, step.columns, step.front, step.depth);
   }
   if constexpr (P::packs_a) pack_a<P>(scratch.a, t, step.batch, step.top, step.rows, step.front, step.depth);
+  for (Index row = 0; P::depth_per_word == 4 && row < step.rows; ++row)
+    scratch.excess[row] = excess_of(scratch.a + row * P::a_stride, step.depth);
   point_at_rows(scratch, t, step);
 
   // While one panel or one step is in use, its register tiles share out the fetching of the next.
@@ -227,8 +206,9 @@ void multiply_step(Scratch<P>& scratch, const Tensors t, const Step& step) {
   }
 }
 
-template <class P>
+template <class Nest>
 void prepare_contraction(const Tensors& t) {
+  using P = InWords<Nest>;
   for_each_task<P::threads>(P::batches * ceil_divide(P::columns, P::tile_n), [&](Index tile) {
     for_each_step<P>(tile, 1, [&](const Step& step) {
       pack_b<P>(P::prepared_b(t) + prepared_offset<P>(step), t, step.batch, step.left, step.columns,
@@ -237,16 +217,14 @@ void prepare_contraction(const Tensors& t) {
   });
 }
 
-template <class P>
+template <class Nest>
 void run_contraction(const Tensors& t) {
-  static_assert(sizeof(Scratch<P>) <= P::scratch_bytes);
-  constexpr Index down = ceil_divide(P::rows, P::tile_m);
-  constexpr Index tiles = P::batches * down * ceil_divide(P::columns, P::tile_n);
-  Index next = P::threads;
-  on_threads<P::threads>([&](int thread) {
-    auto& scratch = *reinterpret_cast<Scratch<P>*>(P::scratch(t) + thread * P::scratch_bytes);
-    if constexpr (!P::packs_a) __builtin_memset(scratch.a, 0, sizeof scratch.a);
-    for (Index tile = thread; tile < tiles; tile = __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED))
-      for_each_step<P>(tile, down, [&](const Step& step) { multiply_step(scratch, t, step); });
+  using P = InWords<Nest>;
+  const Index rows = P::row_count(t);
+  const Index tiles = P::batch_count(t) * ceil_divide(rows, P::tile_m) * ceil_divide(P::columns, P::tile_n);
+  share_out<P::threads>(tiles, [&](int thread, Index tile) {
+    auto& scratch = scratch_of<Scratch<P>, P>(t, thread);
+    if (!P::packs_a && tile == thread) __builtin_memset(scratch.a, 0, sizeof scratch.a);
+    for_each_step<P>(tile, rows, [&](const Step& step) { multiply_step(scratch, t, step); });
   });
 }

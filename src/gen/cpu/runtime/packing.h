@@ -9,7 +9,7 @@
 template <class P, class X>
 INLINE void pack_turned(typename P::Sum* target, Index stride, const Tensors& t, Index batch, Index row,
                         Index k) {
-  const int rows = static_cast<int>(minimum<Index>(X::rows - row, lanes));
+  const int rows = static_cast<int>(minimum<Index>(X::row_count(t) - row, lanes));
   const int depth = count_at<P::depth, lanes>(k);
   typename P::Sum block[lanes][lanes];
   for (int i = 0; i < lanes; ++i) {

@@ -8,6 +8,8 @@
 #define ROLLED _Pragma("GCC unroll 1")
 #define VECTOR _Pragma("omp simd")
 
+struct Tensors;
+
 template <class T, int Bytes>
 struct VectorOf {
   using Type [[gnu::vector_size(Bytes), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
@@ -126,22 +128,48 @@ INLINE void finish_streams() {
 #endif
 }
 
-/// Runs `work(thread)` for each thread. Without OpenMP they run one after another.
+/// Runs `work(thread, threads)` for each thread, unless one task is all there is. Without OpenMP they run one
+/// after another.
 template <int Threads, class Work>
-INLINE void on_threads(const Work& work) {
+INLINE void on_threads(Index tasks, const Work& work) {
   if constexpr (Threads == 1) {
-    work(0);
+    work(0, 1);
   } else {
-#pragma omp parallel for num_threads(Threads) schedule(static, 1)
-    for (int thread = 0; thread < Threads; ++thread) work(thread);
+    const int threads = tasks > 1 ? Threads : 1;
+#pragma omp parallel for num_threads(Threads) schedule(static, 1) if (threads > 1)
+    for (int thread = 0; thread < threads; ++thread) work(thread, threads);
   }
 }
 
-/// Gives each thread a stretch of neighbouring tasks.
+/// Gives each thread a stretch of neighbouring tasks: `work(thread, first, end)`.
 template <int Threads, class Work>
-INLINE void for_each_task(Index tasks, const Work& work) {
-  on_threads<Threads>([&](int thread) {
-    for (Index task = tasks * thread / Threads; task < tasks * (thread + 1) / Threads; ++task) work(task);
+INLINE void for_each_stretch(Index tasks, const Work& work) {
+  on_threads<Threads>(tasks, [&](int thread, int threads) {
+    work(thread, tasks * thread / threads, tasks * (thread + 1) / threads);
     finish_streams();
   });
+}
+
+template <int Threads, class Work>
+INLINE void for_each_task(Index tasks, const Work& work) {
+  for_each_stretch<Threads>(tasks, [&](int /*thread*/, Index first, Index end) {
+    for (Index task = first; task < end; ++task) work(task);
+  });
+}
+
+/// Each thread takes the next task when it is free: `work(thread, task)`.
+template <int Threads, class Work>
+INLINE void share_out(Index tasks, const Work& work) {
+  Index taken = 0;
+  on_threads<Threads>(tasks, [&](int thread, int threads) {
+    for (Index task = thread; task < tasks; task = threads + __atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED))
+      work(thread, task);
+  });
+}
+
+/// A thread's own memory.
+template <class Memory, class P>
+INLINE Memory& scratch_of(const Tensors& t, int thread) {
+  static_assert(sizeof(Memory) <= P::scratch_bytes);
+  return *reinterpret_cast<Memory*>(P::scratch(t) + thread * P::scratch_bytes);
 }

@@ -34,9 +34,9 @@ INLINE void for_each_run(Index rows, const Work& work) {
 
 template <class P>
 void run_map(const Tensors& t) {
-  for_each_run<P>(P::rows, [t](Index row, Index column, int count) __attribute__((always_inline)) {
+  for_each_run<P>(P::row_count(t), [t](Index row, Index column, int count) __attribute__((always_inline)) {
     constexpr Index rows_ahead = ceil_divide(4096, P::columns * sizeof(typename P::Result));
-    if (row + rows_ahead < P::rows) P::prefetch(t, 0, row + rows_ahead, column);
+    if (row + rows_ahead < P::row_count(t)) P::prefetch(t, 0, row + rows_ahead, column);
     finish<P>(t, 0, row, column, count);
   });
 }
@@ -87,22 +87,23 @@ INLINE void transpose_tile(const Tensors& t, Index tile) {
 
 template <class P>
 void run_transpose(const Tensors& t) {
-  for_each_task<P::threads>(P::batches * Corner<P>::across * Corner<P>::down,
+  for_each_task<P::threads>(P::batch_count(t) * Corner<P>::across * Corner<P>::down,
                             [t](Index tile) { transpose_tile<P>(t, tile); });
 }
 
 template <class P>
 void run_reduction_of_runs(const Tensors& t) {
-  for_each_run<P>(P::parts * P::rows, [t](Index row, Index column, int count) __attribute__((always_inline)) {
-    reduce_run<P>(t, row / P::rows, row % P::rows, column, count);
-  });
+  for_each_run<P>(P::parts * P::row_count(t),
+                  [t](Index row, Index column, int count) __attribute__((always_inline)) {
+                    reduce_run<P>(t, row / P::row_count(t), row % P::row_count(t), column, count);
+                  });
 }
 
 template <class P>
 void run_reduction_along_depth(const Tensors& t) {
-  for_each_task<P::threads>(P::parts * P::rows * P::columns, [t](Index task) {
-    const Index part = task / (P::rows * P::columns);
-    const Index row = task / P::columns % P::rows;
+  for_each_task<P::threads>(P::parts * P::row_count(t) * P::columns, [t](Index task) {
+    const Index part = task / (P::row_count(t) * P::columns);
+    const Index row = task / P::columns % P::row_count(t);
     const Index column = task % P::columns;
     const typename P::Sum sums[1] = {reduce_terms<P, P::streams>(t, part, row, column, 0, P::term_width)};
     finish<P>(t, part, row, column, 1, sums);

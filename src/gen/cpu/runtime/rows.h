@@ -1,0 +1,69 @@
+#pragma once
+
+#include "gen/cpu/runtime/vectors.h"
+#include "gen/runtime/nests.h"
+
+// ---- Passes along rows on a CPU ----
+// Only the first pass waits for memory, so the second one fetches the next row for it.
+
+/// Combines halves, so that most of the work is on whole vectors.
+template <class Pass, class Sum, int Width>
+INLINE Sum combine_lanes(const Sum (&sums)[Width]) {
+  if constexpr (Width == 1) {
+    return sums[0];
+  } else {
+    Sum half[Width / 2];
+    VECTOR for (int lane = 0; lane < Width / 2; ++lane)
+      half[lane] = Pass::combine(sums[lane], sums[lane + Width / 2]);
+    return combine_lanes<Pass>(half);
+  }
+}
+
+template <class P>
+struct Row {
+  using Kept = typename P::Kept[P::keeps ? ceil_divide(P::longest, P::width) : 1];
+
+  const Tensors t;
+  const Index row;
+  Kept& kept;
+  typename P::Scalars scalars;
+
+  template <class Pass, class... Sums>
+  INLINE void for_each_run(Sums&... sums) {
+    constexpr Index whole = Pass::length / P::width * P::width;
+    const Index next = minimum(row + 1, P::row_count(t) - 1);
+    ROLLED for (Index k = 0; k < whole; k += P::width) {
+      if constexpr (Pass::number == P::fetching_pass) P::prefetch(t, next, k);
+      Pass::step(sums..., t, row, k, P::width, scalars, kept[P::keeps ? k / P::width : 0]);
+    }
+    if constexpr (whole < Pass::length)
+      Pass::step(sums..., t, row, whole, Pass::length - whole, scalars,
+                 kept[P::keeps ? whole / P::width : 0]);
+  }
+
+  template <class Pass>
+  INLINE void walk() {
+    if constexpr (Pass::reduces) {
+      typename Pass::Sum sums[P::width];
+      VECTOR for (int lane = 0; lane < P::width; ++lane)
+        sums[lane] = Pass::identity();
+      for_each_run<Pass>(sums);
+      Pass::finish(scalars, t, row, combine_lanes<Pass>(sums));
+    } else if constexpr (Pass::length == 0) {
+      Pass::finish(scalars, t, row);
+    } else {
+      for_each_run<Pass>();
+    }
+    if constexpr (Pass::reduces || Pass::length == 0) Pass::write(t, row, scalars);
+  }
+};
+
+template <class P>
+void run_rows(const Tensors& t) {
+  for_each_stretch<P::threads>(P::row_count(t), [t](int thread, Index first, Index end) {
+    for (Index number = first; number < end; ++number) {
+      Row<P> row{t, number, scratch_of<typename Row<P>::Kept, P>(t, thread), {}};
+      P::passes(row);
+    }
+  });
+}
