@@ -35,14 +35,14 @@ class Drawer {
   std::string text() {
     const std::string op = one_of({"matmul", "matmul", "addmm", "conv2d", "conv2d", "conv2d_grad",
                                    "sliced_matmul", "add", "gather", "nc1hwc0_to_nchw", "elemany"});
-    const std::string dtype = one_of({"f32", "tf32", "f16", "f16", "bf16", "bf16", "i8"});
+    const std::string dtype = one_of({"f32", "tf32", "f16", "f16", "bf16", "bf16", "i8", "u8", "f8e4m3"});
     add("dtype", dtype);
     if (op == "matmul" || op == "addmm") add_product();
     if (op == "matmul") add("batch", one_of({"", "", "2"}));
     if (op.starts_with("conv2d")) add_convolution();
     if (op == "conv2d") add("weights", one_of({"ohwi", "hwio"}));
     if (op == "conv2d_grad") add("of", one_of({"input", "weights"}));
-    if (op == "matmul" || op == "conv2d") add_epilogue(dtype == "i8");
+    if (op == "matmul" || op == "conv2d") add_epilogue(dtype.size() == 2);
     if (op == "sliced_matmul") add_box();
     if (op == "nc1hwc0_to_nchw") add_blocked_image();
     if (op == "add" || op == "gather" || op == "elemany") add_shape(op == "add");
@@ -121,6 +121,12 @@ Kernel kernel_of(const std::string& text, std::string_view target, std::string_v
   const Target chosen = parse_target(target, 2);
   return generate(program, chosen,
                   matching_schedules(list_schedules(program, chosen), schedule).front().schedule);
+}
+
+Kernel for_this_cpu(Kernel kernel) {
+  if (!kernel.target.is_gpu() && !runs_here(kernel.target))
+    kernel.target = {.processors = kernel.target.processors};
+  return kernel;
 }
 
 std::string error_of(const std::function<void()>& work) try {
@@ -222,6 +228,14 @@ std::vector<Case> all_cases() {
          input X: f32[40, 5]  input First: i32[30]  input Back: i8[30]
          output Y[i in 30, k in 4, j in 5]: f32 = X[2 * First[i] + k + 3, j] - X[k - Back[i], j]
          )"},
+      {"bit_operations", R"(
+         input X: i32[70]  input U: u32[70]  input B: u8[70]  input H: u16[70]
+         output Y[i in 70]: i32 = (X[i] >> B[i] % 40 - 3 ^ ~H[i] << i % 35) + (X[i] & 0xF0 | i & 5) + [3, -1, 4, 1][B[i] >> 6]
+         output Z[i in 70]: u32 = max(U[i] * 2654435761 >> B[i] % 34, U[i] // 7 - 5) ^ -U[i] % 1000 + X[i]
+         output F[i in 70]: f32 = U[i] if U[i] & 1 == 1 or U[i] > 0x80000000 else i32(U[i]) + u16(X[i]) + u8(X[i])
+         )"},
+      {"matmul_fp8", "matmul m=20,n=24,k=70,tb=1,dtype=f8e4m3,out=f8e5m2"},
+      {"matmul_u8", "matmul m=20,n=24,k=70,dtype=u8"},
       {"pooling", R"(
          input X: bf16[9, 9, 24]
          output Y[y in 5, x in 5, c in 24]: i8 = i8(40 * min(

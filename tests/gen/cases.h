@@ -14,6 +14,9 @@ Program program_of(const std::string& text);
 
 Kernel kernel_of(const std::string& text, std::string_view target, std::string_view schedule = "");
 
+/// On a CPU that lacks the target's instructions, the same text is compiled to narrower ones.
+Kernel for_this_cpu(Kernel kernel);
+
 /// The message of the Error that `work` throws.
 std::string error_of(const std::function<void()>& work);
 

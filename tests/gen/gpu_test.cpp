@@ -109,7 +109,7 @@ TEST_F(OnGpu, EveryOpEqualsTheInterpreterUnderEachMainLoop) {
   for (const Case& each : all_cases()) {
     const Program program = program_of(each.text);
     std::set<int> loops;
-    for (const auto& [schedule, cost] : list_schedules(program, target)) {
+    for (const auto& [schedule, cost, is_last_resort] : list_schedules(program, target)) {
       if (!loops.insert(schedule.loop).second) continue;
       EXPECT_EQ(mistake_of(*gpu, generate(program, target, schedule)), "")
           << each << ' ' << to_text(schedule);

@@ -138,7 +138,8 @@ TEST(Language, InputsGiveShapesAndTypes) {
   EXPECT_EQ(infer("elemany", "", {a, a}), "with these parameters elemany takes 1 inputs (X), and not 2");
   EXPECT_EQ(infer("add", "dtype=bf16", {a, {"b", {3}, Dtype::f64}}), "shape=5,2,3,other=3,dtype=bf16");
   EXPECT_EQ(infer("elemany", "", {{"x", {3}, Dtype::f64}}),
-            "elemany: x holds f64, and the types are f32, tf32, f16, bf16, i8, i32; dtype=f32 converts it");
+            "elemany: x holds f64, and the types are f32, tf32, f16, bf16, f8e4m3, f8e5m2, i8, i32, u8, u16, "
+            "u32; dtype=f32 converts it");
   EXPECT_EQ(infer("gather", "", {a, {"i", {3}, Dtype::f32}}), "gather: Indices must be i32, but i holds f32");
 }
 

@@ -30,9 +30,7 @@ TEST_P(Drawn, ShapesTypesAndSchedulesEqualTheInterpreter) {
   std::mt19937 random(parse_number<unsigned>(environment_value("KPROF_TEST_SEED")).value_or(1) * 100 +
                       parse_target(GetParam()).sm);
   for (int left = parse_number<int>(environment_value("KPROF_TEST_DRAWS")).value_or(10); left > 0; --left) {
-    Kernel kernel = draw_kernel(random, GetParam());
-    // On a CPU that lacks the instructions, the same text is compiled to narrower ones.
-    if (kernel.target.isa > native_isa()) kernel.target.isa = Isa::portable;
+    const Kernel kernel = for_this_cpu(draw_kernel(random, GetParam()));
     std::string mistake;
     const std::string error = error_of([&] { mistake = mistake_of(kernel); });
     EXPECT_EQ(mistake + error, "no error") << kernel.heading.substr(0, kernel.heading.find("//\n"));
@@ -134,7 +132,8 @@ TEST_P(Trap, ConversionsAndFunctionsHoldOverTheWholeRange) {
     input.set(i, i % 7 == 3 ? static_cast<double>(i - 4096) / 400 : wide);
   }
   std::string text = "input X: f32[8192]";
-  for (const char* function : {"f16", "bf16", "i32", "i8", "exp", "log", "sqrt", "tanh", "erf", "relu"})
+  for (const char* function : {"f16", "bf16", "f8e4m3", "f8e5m2", "i32", "i8", "u32", "u16", "u8", "sin",
+                               "cos", "exp", "log", "sqrt", "tanh", "erf", "relu"})
     text += fmt::format(" output Of_{0}[i in 8192]: f32 = {0}(X[i])", function);
   const Kernel kernel = kernel_of(text + " output Half[i in 8192]: f16 = X[i]\n", GetParam());
   const auto device = kernel.target.is_gpu() ? std::make_unique<Emulator>() : open_device(kernel.target);
@@ -163,11 +162,26 @@ TEST(Schedules, PairedOnesAreRightAtAnOddDepth) {
   for (const char* text : {"matmul m=37,n=50,k=301,dtype=bf16", "matmul m=37,n=50,k=301,ta=1,tb=1,dtype=i8",
                            "conv2d n=1,h=6,w=6,c=5,f=20,kh=3,kw=3,pad=1,dtype=bf16"}) {
     Kernel kernel = kernel_of(text, "cpu-avx512-bf16", "pack=2");
-    if (kernel.target.isa <= native_isa()) {
+    if (runs_here(kernel.target)) {
       EXPECT_EQ(mistake_of(kernel), "") << text;
     }
-    kernel.target.isa = Isa::portable;
+    kernel.target = {};
     EXPECT_EQ(mistake_of(kernel), "") << text;
+  }
+}
+
+/// Without the instructions they are only assembled, and the results are those of their stand-in.
+TEST(Schedules, VnniTakesFourBytesAtOnce) {
+  for (const char* target : {"cpu-avx2-vnni", "cpu-avx512-vnni"}) {
+    EXPECT_EQ(kernel_of("matmul m=512,n=512,k=512,dtype=i8", target).schedule.pack, 4);
+    for (const char* text :
+         {"matmul m=37,n=50,k=1301,dtype=i8", "matmul m=13,n=50,k=302,ta=1,tb=1,dtype=i8"}) {
+      const Kernel kernel = kernel_of(text, target, "pack=4");
+#ifdef __x86_64__
+      compile(kernel);
+#endif
+      EXPECT_EQ(mistake_of(for_this_cpu(kernel)), "") << text;
+    }
   }
 }
 

@@ -16,7 +16,7 @@ namespace kprof::gen {
 /// becomes one contraction. Y reads each S at its own place, so S needs no memory:
 ///
 ///     rows i, columns j, depth r;  a = A[8 * i + r];  b = B[6 * r + j];  Y[6 * i + j] = max(accumulator, 0)
-Lowered lower(const Program& program, bool keep_stages, int processors);
+Lowered lower(const Program& program, bool keep_stages, int processors = 1);
 
 /// Sets `prepares` if a nest makes scratch of constants alone. Its buffer is then constant too.
 void mark_preparation(Lowered& lowered, Nest& nest);
