@@ -1,10 +1,23 @@
 kprof_library(bench
   SOURCES
-    benchmark.cpp problem.cpp race.cpp results_table.cpp suites.cpp traced_ops.cpp track.cpp
-    trials.cpp tuner.cpp tuning_table.cpp worker.cpp
+    benchmark.cpp effort.cpp load_line.cpp problem.cpp race.cpp results_table.cpp suites.cpp traced_ops.cpp
+    track.cpp trials.cpp tuner.cpp tuning_table.cpp worker.cpp yardsticks.cpp
+    pytorch/python.cpp pytorch/pytorch_race.cpp
     vendors/no_gpu_vendors.cpp vendors/onednn.cpp
   PUBLIC kprof::gen kprof::reports
-  PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 Threads::Threads)
+
+# The Python package is built into the program as text, so that any Python with PyTorch can run a race.
+file(GLOB modules CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/python/kprof/*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${modules})
+set(entries "")
+foreach(file ${modules})
+  file(READ ${file} text)
+  cmake_path(GET file FILENAME name)
+  string(APPEND entries "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT embedded/python_package.inc CONTENT "@entries@" @ONLY)
+target_include_directories(kprof_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
 # A GPU library's baseline needs its header, and those of the CUDA runtime.
 foreach(header cublasLt cudnn)

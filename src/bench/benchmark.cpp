@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <set>
 
+#include "bench/load_line.h"
+#include "bench/pytorch/pytorch_race.h"
 #include "bench/tuner.h"
 #include "os/vendor_library.h"
 
@@ -15,7 +17,7 @@ namespace {
 /// Where oneDNN lacks a type on this CPU, both sides run f32.
 std::optional<Job> in_f32(const Job& job, const gen::Target& target) {
   const gen::Program program = job.program();
-  if (target.is_gpu() || !job.op.is_built_in || !problem_of(program)) return std::nullopt;
+  if (target.is_gpu() || !vendor_problem_of(job)) return std::nullopt;
   const auto is_supported = [&](const Job& asked) {
     return Trials(asked, target, {}).refusal_of_vendor().empty();
   };
@@ -30,6 +32,24 @@ std::string narrow_types_of(const gen::Program& program) {
     if (tensor.role != gen::Role::stage && tensor.type != gen::Type::f32) names.insert(name_of(tensor.type));
   }
   return fmt::to_string(fmt::join(names, " with "));
+}
+
+/// PyTorch takes the yardstick's place as the rival. Where it was not asked for, its absence is only noted.
+void add_pytorch(RaceResult& race, const Job& job, const std::string& schedule,
+                 const gen::DeviceFacts& device) {
+  try {
+    RaceResult theirs = race_pytorch(job, schedule, device);
+    theirs.max_error = race.max_error;
+    theirs.copy_speedup = race.copy_speedup;
+    theirs.dense_speedup = race.dense_speedup;
+    theirs.add_note(race.note);
+    race = theirs;
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const Error& error) {
+    if (job.against == Against::torch || !job.reference.empty()) throw Error("{}", error.what());
+    race.add_note(error.what());
+  }
 }
 
 }  // namespace
@@ -74,6 +94,13 @@ Result benchmark(Job job, const Settings& settings, TuningTable& table) {
     check_interruption();
     result.race.mistake = fmt::format("the race failed: {}", error.what());
   }
+  const bool wants_pytorch =
+      job.against == Against::torch || (job.against == Against::usual && !vendor_problem_of(job));
+  if (wants_pytorch && tuning.best && result.race.mistake.empty()) {
+    settings.tell_progress("racing PyTorch");
+    add_pytorch(result.race, job, schedule, settings.device);
+  }
+  if (result.is_verified()) result.load_line = load_line(job, target, schedule);
   if (!tuning.best && tuning.wrong > 0) {
     result.race.mistake = tuning.first_failure;
   } else if (tuning.dropped > 0) {

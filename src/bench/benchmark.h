@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bench/effort.h"
 #include "bench/problem.h"
 #include "bench/race.h"
 #include "bench/tuning_table.h"
@@ -24,6 +25,7 @@ struct Result {
   int candidates = 0;
   int dropped = 0;
   bool has_no_kernel = false;
+  std::string load_line;  ///< How Python gets the kernel, if that is right.
 
   // From a trace.
   std::int64_t calls = 0;
@@ -32,6 +34,10 @@ struct Result {
   bool is_padded = false;  ///< It repeats the row before it, with aligned sizes.
 
   bool is_verified() const { return race.mistake.empty() && race.generated_ns > 0; }
+  /// Whether it lost to something that computes, which a copy does not.
+  bool is_slower() const {
+    return race.vendor != "copy" && race.speedup.median > 0 && race.speedup.median < 1;
+  }
 };
 
 /// Tunes the job unless the table has it, and races the winner. Throws Error if the job does not fit or has

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/text.h"
-#include "gen/lower/lower.h"
 
 namespace kprof::bench {
 namespace {
@@ -116,26 +115,8 @@ std::optional<Problem> problem_of(const gen::Program& built_in) {
   return std::nullopt;
 }
 
-Effort effort_of(const gen::Program& program) {
-  const gen::Lowered lowered = gen::lower(program, false);
-  Effort effort;
-  std::vector<double> read(lowered.buffers.size());
-  for (const gen::Nest& nest : lowered.nests) {
-    const bool multiplies = nest.term && nest.combine == gen::Op::add && nest.term->op == gen::Op::multiply;
-    if (multiplies) effort.flops += 2 * nest.work();
-    if (const gen::Buffer& written = lowered.buffers[nest.buffer]; written.use != gen::Buffer::Use::scratch)
-      effort.bytes += static_cast<double>(nest.outputs()) * size_of(written.type);
-    for (const gen::Expr& part : {nest.value, nest.term}) {
-      for (const gen::Expr& load : find_all(part, gen::Op::load))
-        read[load->id] +=
-            static_cast<double>(gen::extent_of(find_all(load, gen::Op::axis))) * size_of(load->type);
-    }
-  }
-  for (std::size_t i = 0; i < read.size(); ++i) {
-    if (lowered.buffers[i].use != gen::Buffer::Use::scratch)
-      effort.bytes += std::min(read[i], static_cast<double>(lowered.buffers[i].bytes()));
-  }
-  return effort;
+std::optional<Problem> vendor_problem_of(const Job& job) {
+  return job.op.is_built_in && job.against == Against::usual ? problem_of(job.program()) : std::nullopt;
 }
 
 }  // namespace kprof::bench

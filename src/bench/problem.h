@@ -12,10 +12,15 @@
 
 namespace kprof::bench {
 
+/// What a job is raced against. The usual is the vendor's library, or else a yardstick and then PyTorch.
+enum class Against : std::uint8_t { usual, torch, copy, dense };
+
 /// An op with its parameters.
 struct Job {
   gen::Source op;
   gen::Assignments arguments;
+  Against against = Against::usual;
+  std::string reference;  ///< A Python function that computes the same: FILE.py[:NAME] or MODULE:NAME.
 
   gen::Program program() const { return gen::instantiate(op, arguments); }
 
@@ -83,11 +88,7 @@ using Problem = std::variant<Matmul, Convolution>;
 /// Nothing for a built-in op that no vendor library has.
 std::optional<Problem> problem_of(const gen::Program& built_in);
 
-/// What an op must do at the least. A multiply-add is 2 FLOPs, and only those of contractions count.
-struct Effort {
-  double flops = 0;
-  double bytes = 0;
-};
-Effort effort_of(const gen::Program& program);
+/// Nothing unless the job is raced against a vendor's library.
+std::optional<Problem> vendor_problem_of(const Job& job);
 
 }  // namespace kprof::bench

@@ -3,21 +3,12 @@
 #include <algorithm>
 #include <limits>
 
+#include "bench/yardsticks.h"
+
 namespace kprof::bench {
 namespace {
 
 using gen::Data;
-
-constexpr Duration thorough{2, 7, 101};
-constexpr const char* copy_name = "copy";
-
-/// It reads half of the bytes and writes the other half.
-gen::Work bind_copy(gen::Device& device, double bytes_moved, std::span<void* const> /*arguments*/) {
-  const auto bytes = static_cast<std::int64_t>(bytes_moved / 2);
-  const std::array memory{device.allocate(bytes), device.allocate(bytes)};
-  for (const gen::Memory& each : memory) device.fill(each.get(), std::byte{1}, bytes);
-  return [memory, copy = device.copier(memory[0].get(), memory[1].get(), bytes)] { copy(); };
-}
 
 /// Where the interpreter covers only a sample, this covers the rest.
 std::string disagreement(const Track::Check& ours, const Track::Check& theirs) {
@@ -44,9 +35,7 @@ Champion best_variant(Track& track, const Baseline& baseline, const gen::Program
   Champion best;
   for (const Variant& variant : baseline.variants) {
     try {
-      const gen::Comparison comparison = baseline.library == copy_name
-                                             ? gen::Comparison()
-                                             : track.check(variant.runner, Data::random, meaning).comparison;
+      const gen::Comparison comparison = track.check(variant.runner, Data::random, meaning).comparison;
       if (!comparison.passed()) throw Unsupported("{}", comparison.mistake);
       Entrant entrant = track.enter(variant.runner);
       const double ratio = best.variant ? track.pair(entrant, best.entrant, quick).ratio.median : 1;
@@ -58,68 +47,111 @@ Champion best_variant(Track& track, const Baseline& baseline, const gen::Program
   return best;
 }
 
-}  // namespace
-
-Baseline baseline_of(gen::Device& device, const Job& job) {
-  const gen::Program program = job.program();
-  const std::optional<Problem> problem = job.op.is_built_in ? problem_of(program) : std::nullopt;
-  const Effort effort = effort_of(program);
-  if (!problem && effort.flops > 2 * effort.bytes) throw Unsupported("no vendor library has this op");
-  if (!problem) return {copy_name, {{"", std::bind_front(bind_copy, std::ref(device), effort.bytes)}}};
-  if (!device.facts().target.is_gpu()) return onednn_baseline(device, *problem);
-  if (const auto* matmul = std::get_if<Matmul>(&*problem)) return cublaslt_baseline(device, *matmul);
-  return cudnn_baseline(device, std::get<Convolution>(*problem));
-}
-
-RaceResult race(gen::Device& device, Track& track, const Job& job, const gen::Kernel* kernel) {
-  RaceResult result;
-  const gen::Runner runner = kernel ? device.load(*kernel) : nullptr;
+/// The generated kernel on a track, and what is known of it so far.
+struct Race {
+  gen::Device& device;
+  Track& track;
+  gen::Runner runner;  // null without a kernel
   Track::Check exact;
-  if (runner) {
+  RaceResult result;
+
+  void check() {
     exact = track.check(runner, Data::small_integers, track.program());
     const gen::Comparison random = track.check(runner, Data::random, track.program()).comparison;
     result.max_error = std::min(random.max_error, std::numeric_limits<double>::max());
     result.mistake = exact.comparison.passed() ? random.mistake : exact.comparison.mistake;
-    if (!result.mistake.empty()) return result;
   }
 
-  const auto alone = [&](const std::string& reason) {
+  void time_alone(const std::string& reason) {
     result.note = reason;
-    if (!runner) return result;
+    if (!runner) return;
     const Entrant entrant = track.enter(runner);
     result.generated_ns = track.pair(entrant, entrant, thorough).first_ns;
-    return result;
-  };
-  Baseline baseline;
-  try {
-    baseline = baseline_of(device, job);
-  } catch (const Unsupported& error) {
-    return alone(error.what());
-  }
-  result.note = baseline.caveat;
-  if (baseline.omits_activation)
-    result.add_note("the vendor cannot fuse the activation, and runs without it");
-  const Champion vendor = best_variant(
-      track, baseline, baseline.omits_activation ? job.without("act").program() : track.program());
-  if (!vendor.variant && baseline.may_saturate)
-    return alone(fmt::format("{} does not sum i8 exactly on this CPU", baseline.library));
-  result.vendor = baseline.library;
-  if (!vendor.variant) {
-    result.mistake = fmt::format("{} is wrong: {}", baseline.library, vendor.mistake);
-    return result;
-  }
-  if (baseline.library != copy_name) result.vendor += ", " + vendor.variant->name;
-  if (runner && baseline.library != copy_name && !baseline.omits_activation) {
-    const Track::Check theirs = track.check(vendor.variant->runner, Data::small_integers, track.program());
-    if (theirs.comparison.passed()) result.mistake = disagreement(exact, theirs);
-    if (!result.mistake.empty()) return result;
   }
 
-  const Pairing pairing = track.pair(runner ? track.enter(runner) : vendor.entrant, vendor.entrant, thorough);
-  result.vendor_ns = pairing.second_ns;
-  result.vendor_first_ns = pairing.second_ns * vendor.first_choice_ratio;
-  if (runner) std::tie(result.generated_ns, result.speedup) = std::pair(pairing.first_ns, pairing.ratio);
-  return result;
+  void time_against(const std::string& name, const Entrant& rival, double first_choice_ratio = 1) {
+    const Pairing pairing = track.pair(runner ? track.enter(runner) : rival, rival, thorough);
+    result.vendor = name;
+    result.vendor_ns = pairing.second_ns;
+    result.vendor_first_ns = pairing.second_ns * first_choice_ratio;
+    if (runner) std::tie(result.generated_ns, result.speedup) = std::pair(pairing.first_ns, pairing.ratio);
+  }
+
+  void against_copy() {
+    time_against("copy", enter_copy(device, track));
+    result.copy_speedup = result.speedup.median;
+  }
+
+  void against_dense(const std::vector<Job>& products) {
+    std::deque<Track> tracks;
+    std::vector<Entrant> parts;
+    std::string library;
+    try {
+      if (products.empty()) throw Unsupported("the op has none");
+      for (const Job& product : products) {
+        Track& own = tracks.emplace_back(device, product.program());
+        const Baseline baseline = baseline_of(device, problem_of(own.program()).value());
+        Champion best = best_variant(own, baseline, own.program());
+        if (!best.variant) throw Unsupported("{} is wrong: {}", baseline.library, best.mistake);
+        parts.push_back(std::move(best.entrant));
+        library = baseline.library;
+      }
+    } catch (const Error& error) {
+      return time_alone(fmt::format("no dense products were timed: {}", error.what()));
+    }
+    time_against(fmt::format("dense products in {}", library), in_sequence(parts));
+    result.dense_speedup = result.speedup.median;
+  }
+
+  void against_vendor(const Job& job, const Problem& problem) {
+    Baseline baseline;
+    try {
+      baseline = baseline_of(device, problem);
+    } catch (const Unsupported& error) {
+      return time_alone(error.what());
+    }
+    result.note = baseline.caveat;
+    if (baseline.omits_activation)
+      result.add_note("the vendor cannot fuse the activation, and runs without it");
+    const Champion vendor = best_variant(
+        track, baseline, baseline.omits_activation ? job.without("act").program() : track.program());
+    if (!vendor.variant && baseline.may_saturate)
+      return time_alone(fmt::format("{} does not sum i8 exactly on this CPU", baseline.library));
+    result.vendor = baseline.library;
+    if (!vendor.variant) {
+      result.mistake = fmt::format("{} is wrong: {}", baseline.library, vendor.mistake);
+      return;
+    }
+    result.vendor += ", " + vendor.variant->name;
+    if (runner && !baseline.omits_activation) {
+      const Track::Check theirs = track.check(vendor.variant->runner, Data::small_integers, track.program());
+      if (theirs.comparison.passed()) result.mistake = disagreement(exact, theirs);
+    }
+    if (result.mistake.empty()) time_against(result.vendor, vendor.entrant, vendor.first_choice_ratio);
+  }
+};
+
+}  // namespace
+
+Baseline baseline_of(gen::Device& device, const Problem& problem) {
+  if (!device.facts().target.is_gpu()) return onednn_baseline(device, problem);
+  if (const auto* matmul = std::get_if<Matmul>(&problem)) return cublaslt_baseline(device, *matmul);
+  return cudnn_baseline(device, std::get<Convolution>(problem));
+}
+
+RaceResult race(gen::Device& device, Track& track, const Job& job, const gen::Kernel* kernel) {
+  Race race{device, track, kernel ? device.load(*kernel) : nullptr};
+  if (kernel) race.check();
+  if (!race.result.mistake.empty() || job.against == Against::torch) return race.result;
+  const std::vector<Job> products = dense_products(track.program(), device.facts().target);
+  if (const std::optional<Problem> problem = vendor_problem_of(job)) {
+    race.against_vendor(job, *problem);
+  } else if (job.against == Against::copy || (job.against == Against::usual && products.empty())) {
+    race.against_copy();
+  } else {
+    race.against_dense(products);
+  }
+  return race.result;
 }
 
 }  // namespace kprof::bench

@@ -11,7 +11,7 @@ namespace kprof::bench {
 const Schema& results_schema();
 
 /// The columns that people get unless they ask for others.
-std::string_view main_columns(bool is_from_trace);
+std::string main_columns(bool is_from_trace, const std::vector<Result>& results);
 
 /// The query shows all the rows. The table points into the results and the device.
 Table table_of(const std::vector<Result>& results, const gen::DeviceFacts& device, const Query& query);

@@ -80,7 +80,70 @@ constexpr auto suites = std::to_array<Suite>({
   matmul m=8192,n=768,k=3072,tb=1,residual=1
   matmul m=4096,n=14336,k=4096,tb=1,act=silu
   conv2d n=128,h=28,w=28,c=128,f=512,kh=1,kw=1,act=relu,residual=1)"}},
-    {"memory", "The memory-bound ops, against a copy", {"", memory_bound}, {"", memory_bound}},
+    {"memory", "The memory-bound ops", {"", memory_bound}, {"", memory_bound}},
+    {"rows",
+     "Softmax, norms and gates of language and vision models",
+     {"", R"(
+  softmax outer=12,197,n=197
+  softmax outer=16,n=50257
+  softmax outer=8,512,n=512,dtype=bf16
+  rms_norm outer=512,n=4096
+  rms_norm outer=512,n=2048,dtype=bf16
+  layer_norm outer=8,197,n=768
+  layer_norm outer=1024,n=1024,dtype=bf16
+  gated outer=128,n=11008)"},
+     {"dtype=bf16", R"(
+  softmax outer=64,12,197,n=197
+  softmax outer=256,n=128256,dtype=f32
+  softmax outer=32,1024,n=1024
+  rms_norm outer=16384,n=4096
+  layer_norm outer=256,197,n=768
+  layer_norm outer=8192,n=8192
+  gated outer=4096,n=14336)"}},
+    {"swiglu",
+     "A language model's gated pair of products",
+     {"", R"(
+  swiglu outer=1,n=8192,k=2048
+  swiglu outer=8,n=4864,k=896
+  swiglu outer=32,n=5632,k=2048
+  swiglu outer=128,n=1536,k=576
+  swiglu outer=512,n=2048,k=768)"},
+     {"n=14336,k=4096,dtype=bf16", R"(
+  swiglu outer=1
+  swiglu outer=32
+  swiglu outer=512
+  swiglu outer=4096)"}},
+    {"attention",
+     "Attention: plain, causal, windowed, with grouped queries, and on one token",
+     {"batch=1", R"(
+  attention batch=4,heads=12,queries=197,d=64
+  attention heads=12,queries=512,d=64,causal=1
+  attention heads=4,queries=2048,d=64,causal=1
+  attention heads=8,queries=1024,d=64,causal=1,window=256
+  attention heads=8,kv_heads=2,queries=1024,d=128,causal=1
+  attention heads=32,kv_heads=8,queries=1,keys=2048,d=128)"},
+     {"dtype=bf16", R"(
+  attention batch=64,heads=12,queries=197,d=64
+  attention batch=8,heads=16,queries=2048,d=64,causal=1
+  attention batch=2,heads=32,kv_heads=8,queries=4096,d=128,causal=1
+  attention batch=1,heads=32,kv_heads=8,queries=8192,d=128,causal=1,window=1024
+  attention batch=32,heads=32,kv_heads=8,queries=1,keys=4096,d=128)"}},
+    {"low_bit",
+     "Products of 1 to 16 rows with 4-bit weights",
+     {"", R"(
+  quantized_matmul outer=1,n=4096,k=4096
+  quantized_matmul outer=1,n=11008,k=4096,zeros=1
+  quantized_matmul outer=2,n=4096,k=4096
+  quantized_matmul outer=4,n=2048,k=8192
+  quantized_matmul outer=8,n=4096,k=4096
+  quantized_matmul outer=16,n=4096,k=4096)"},
+     {"dtype=f16", R"(
+  quantized_matmul outer=1,n=28672,k=4096
+  quantized_matmul outer=1,n=8192,k=28672,zeros=1
+  quantized_matmul outer=2,n=8192,k=8192
+  quantized_matmul outer=4,n=4096,k=14336
+  quantized_matmul outer=8,n=28672,k=4096
+  quantized_matmul outer=16,n=8192,k=8192)"}},
 });
 
 }  // namespace

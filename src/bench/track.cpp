@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cmath>
 
-#include "bench/problem.h"
+#include "bench/effort.h"
 #include "core/error.h"
 #include "gen/run/host_device.h"
 
@@ -13,7 +13,6 @@ namespace {
 
 using gen::Data;
 
-constexpr double batch_ns = 4e6;
 constexpr std::int64_t interpreter_steps = 12'000'000;
 constexpr double most_sets = 128;
 
@@ -56,6 +55,23 @@ Estimate median_of(std::vector<double> samples) {
   return {(samples[(n - 1) / 2] + samples[n / 2]) / 2, samples[dropped], samples[n - 1 - dropped]};
 }
 
+Pairing pairing_of(const std::vector<double>& first_ns, const std::vector<double>& second_ns) {
+  std::vector<double> ratios(first_ns.size());
+  std::ranges::transform(second_ns, first_ns, ratios.begin(), std::divides());
+  return {median_of(first_ns).median, median_of(second_ns).median, median_of(ratios)};
+}
+
+std::vector<gen::Array> timing_inputs(const gen::Program& program) {
+  return make_inputs(program, Data::random, 2);
+}
+
+std::size_t sets_for(const gen::Program& program, const gen::DeviceFacts& device) {
+  const double wanted =
+      std::ceil(2 * static_cast<double>(device.cache_bytes) / std::max(effort_of(program).bytes, 1.0));
+  const double room = static_cast<double>(device.free_bytes) / 2 / std::max(bytes_per_set(program), 1.0);
+  return static_cast<std::size_t>(std::clamp(std::min(std::max(wanted, 2.0), room), 1.0, most_sets));
+}
+
 void check_room(const gen::Program& program, const gen::DeviceFacts& device) {
   const bool is_gpu = device.target.is_gpu();
   // Two kinds of inputs, and two sides' outputs.
@@ -68,15 +84,11 @@ void check_room(const gen::Program& program, const gen::DeviceFacts& device) {
 Track::Track(gen::Device& device, gen::Program program) : device_(device), program_(std::move(program)) {
   const gen::DeviceFacts facts = device.facts();
   check_room(program_, facts);
-  inputs_ = {make_inputs(program_, Data::small_integers, 1), make_inputs(program_, Data::random, 2)};
+  inputs_ = {make_inputs(program_, Data::small_integers, 1), timing_inputs(program_)};
   if (expectation(Data::small_integers, program_).is_vacuous() &&
       expectation(Data::random, program_).is_vacuous())
     throw Error("the op cannot be checked on made-up data: a result is never a finite number");
-  const double wanted =
-      std::ceil(2 * static_cast<double>(facts.cache_bytes) / std::max(effort_of(program_).bytes, 1.0));
-  const double room = static_cast<double>(facts.free_bytes) / 2 / std::max(bytes_per_set(program_), 1.0);
-  const auto sets =
-      static_cast<std::size_t>(std::clamp(std::min(std::max(wanted, 2.0), room), 1.0, most_sets));
+  const std::size_t sets = sets_for(program_, facts);
   while (sets_.size() < sets) sets_.emplace_back(device, program_).reset(inputs(Data::random));
 }
 
@@ -120,12 +132,11 @@ Pairing Track::pair(const Entrant& first, const Entrant& second, Duration durati
   const std::size_t most_runs = works_in_place() ? 4 * sets_.size() : 1024;
   const double slower_ns = std::max({first.rough_ns, second.rough_ns, 1.0});
   const auto runs = std::clamp<std::size_t>(static_cast<std::size_t>(batch_ns / slower_ns), 1, most_runs);
-  const std::size_t batches = (sets_.size() + runs - 1) / runs;
+  const std::size_t batches = (std::max(first.runs.size(), second.runs.size()) + runs - 1) / runs;
   const std::array stopwatches{stopwatches_of(device_, first, batches, runs),
                                stopwatches_of(device_, second, batches, runs)};
 
   std::array<std::vector<double>, 2> times;
-  std::vector<double> ratios;
   const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(duration.seconds);
   for (int count = 0; count < duration.most_pairs &&
                       (count < duration.least_pairs || std::chrono::steady_clock::now() < end);
@@ -136,9 +147,8 @@ Pairing Track::pair(const Entrant& first, const Entrant& second, Duration durati
       for (std::size_t i = 0; works_in_place() && i < std::min(runs, sets_.size()); ++i)
         sets_[(batch * runs + i) % sets_.size()].reset(inputs(Data::random));
     }
-    ratios.push_back(times[1].back() / times[0].back());
   }
-  return {median_of(times[0]).median, median_of(times[1]).median, median_of(ratios)};
+  return pairing_of(times[0], times[1]);
 }
 
 }  // namespace kprof::bench

@@ -30,6 +30,12 @@ struct Pairing {
   Estimate ratio;  ///< Of the second's time to the first's.
 };
 
+/// From the times of one run in batches that alternated.
+Pairing pairing_of(const std::vector<double>& first_ns, const std::vector<double>& second_ns);
+
+/// About how long a batch of runs takes.
+inline constexpr double batch_ns = 4e6;
+
 /// How long to time for. It goes on until both `seconds` and `least_pairs` are reached, or `most_pairs`.
 struct Duration {
   double seconds;
@@ -73,6 +79,12 @@ class Track {
   std::deque<gen::Operands> sets_;
   std::size_t next_batch_ = 0;
 };
+
+/// The data that every race of the program is timed on.
+std::vector<gen::Array> timing_inputs(const gen::Program& program);
+
+/// How many sets of buffers a race rotates through.
+std::size_t sets_for(const gen::Program& program, const gen::DeviceFacts& device);
 
 /// Throws Error if a track for the program would not fit. It allocates nothing.
 void check_room(const gen::Program& program, const gen::DeviceFacts& device);

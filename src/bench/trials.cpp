@@ -14,7 +14,7 @@ namespace kprof::bench {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Estimate, median, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, ns, speedup, mistake)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RaceResult, generated_ns, vendor, vendor_ns, vendor_first_ns, speedup,
-                                   max_error, mistake, note)
+                                   copy_speedup, dense_speedup, max_error, mistake, note)
 
 namespace {
 
@@ -55,7 +55,8 @@ class Trials::Stage {
 
  private:
   std::string refusal_of_vendor() try {
-    baseline_of(*device_, trials_.job_);
+    if (const std::optional<Problem> problem = vendor_problem_of(trials_.job_))
+      baseline_of(*device_, *problem);
     return {};
   } catch (const Unsupported& error) {
     return error.what();
@@ -126,8 +127,10 @@ Trial Trials::try_out(std::size_t candidate, std::optional<std::size_t> rival) {
 }
 
 RaceResult Trials::race(std::optional<std::size_t> candidate) {
-  return json::parse(
-      ask(json::array({"race", to_json(candidate)}).dump(), seconds_to_start + seconds_for(200)));
+  const std::string answer =
+      ask(json::array({"race", to_json(candidate)}).dump(), seconds_to_start + seconds_for(200));
+  worker_.stop();
+  return json::parse(answer);
 }
 
 }  // namespace kprof::bench

@@ -22,7 +22,7 @@ class Trials {
   const gen::Candidates& candidates() const { return candidates_; }
   gen::Kernel kernel(std::size_t candidate) const;
 
-  /// Why the job has no baseline. Empty if it has one.
+  /// Why the vendor's library cannot run the job. Empty if it can, or is not asked to.
   std::string refusal_of_vendor();
 
   /// Makes the data and the interpreter's results, whose faults are no candidate's.
@@ -31,6 +31,7 @@ class Trials {
   /// Checks a candidate on small integers, and times it in turn with `rival`, which has passed.
   Trial try_out(std::size_t candidate, std::optional<std::size_t> rival);
 
+  /// The worker ends with it, and leaves the device to others.
   RaceResult race(std::optional<std::size_t> candidate);
 
  private:

@@ -34,11 +34,12 @@ class Worker {
   /// Throws Interrupted, what the child threw as MissingTool or Error, or Error if it died or took too long.
   std::string ask(const std::string& question, double seconds);
 
+  /// Ends the child, and returns its status.
+  int stop();
+
  private:
   void start();
   [[noreturn]] void serve();
-  /// Returns the child's status.
-  int stop();
 
   Answerer answerer_;
   pid_t child_ = 0;

@@ -2,11 +2,12 @@ add_executable(kprof
   # The subcommands.
   bench.cpp completion.cpp diff.cpp doctor.cpp eval.cpp export.cpp gen.cpp pyprof.cpp record.cpp report.cpp whatif.cpp
   # What they share.
-  kernel_options.cpp main.cpp output.cpp report_options.cpp terminal.cpp
+  kernel_options.cpp load_request.cpp main.cpp output.cpp report_options.cpp terminal.cpp
   usage/help.cpp usage/names.cpp usage/next_words.cpp usage/python_rows.cpp
   usage/suggestions.cpp)
 target_link_libraries(kprof PRIVATE
-  kprof::bench kprof::load kprof::pyprof kprof::record kprof::reports CLI11::CLI11)
+  kprof::bench kprof::load kprof::pyprof kprof::record kprof::reports CLI11::CLI11
+  nlohmann_json::nlohmann_json)
 foreach(shell bash fish zsh)
   kprof_embed_text(kprof usage/shells/kprof.${shell})
 endforeach()

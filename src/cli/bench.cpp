@@ -6,6 +6,7 @@
 #include <iostream>
 #include <memory>
 
+#include "bench/pytorch/python.h"
 #include "bench/results_table.h"
 #include "bench/saving.h"
 #include "bench/suites.h"
@@ -14,6 +15,7 @@
 #include "cli/kernel_options.h"
 #include "cli/report_options.h"
 #include "cli/terminal.h"
+#include "core/file.h"
 #include "core/lists.h"
 #include "core/text.h"
 #include "os/vendor_library.h"
@@ -31,19 +33,52 @@ struct Options {
   bench::Settings settings;
   RowOptions rows;
   KnowledgeFiles knowledge;
+  std::string against;
+  std::string reference;
   bool emulates = false;
 };
+
+struct Rival {
+  std::string_view name;
+  std::string_view help;
+  bench::Against against;
+};
+
+constexpr auto rivals = std::to_array<Rival>({
+    {"torch", "The faster of eager PyTorch and torch.compile", bench::Against::torch},
+    {"copy", "A copy of the same bytes", bench::Against::copy},
+    {"dense", "The vendor's dense products alone", bench::Against::dense},
+});
+
+bench::Against parse_against(const std::string& name) {
+  if (name.empty()) return bench::Against::usual;
+  if (const auto* rival = std::ranges::find(rivals, name, &Rival::name); rival != rivals.end())
+    return rival->against;
+  const auto names = transformed(rivals, &Rival::name);
+  throw UnknownName(name, names, "there is no rival {}; --against takes {}", name, fmt::join(names, ", "));
+}
+
+/// Of FILE.py and FILE.py:FUNCTION. Empty for MODULE:FUNCTION.
+std::string file_of_reference(const std::string& reference) {
+  if (reference.empty() || reference.ends_with(".py")) return reference;
+  const std::size_t colon = reference.rfind(':');
+  if (colon == std::string::npos)
+    throw UsageError("--reference takes FILE.py, FILE.py:FUNCTION or MODULE:FUNCTION, and not {}", reference);
+  return reference.substr(0, colon).ends_with(".py") ? reference.substr(0, colon) : "";
+}
 
 /// Runs jobs one after another, and keeps their rows.
 struct Session {
   bench::Settings settings;
+  bench::Against against;
   std::vector<Warning> warnings;
   std::vector<Result> results;
   bench::TuningTable table{[this](const std::string& message) {
     warn(warnings.emplace_back(Warning{"", "tuning_table", 1, message}));
   }};
 
-  Result& run(const bench::Job& job) {
+  Result& run(bench::Job job) {
+    if (job.against == bench::Against::usual) job.against = against;
     const gen::Program program = job.program();
     const std::string label = fmt::format("{} {}", program.name, program.params);
     ProgressLine progress(label);
@@ -93,6 +128,9 @@ void check_usage(Options& options, const CLI::App& command) {
   if (!options.traces.empty() && !kernel.assignments.empty())
     throw UsageError("--from takes its parameters from the trace");
   if (options.traces.empty() && command.count("--top") > 0) throw UsageError("--top goes with --from");
+  if (!options.reference.empty() && kernel.op.empty()) throw UsageError("--reference goes with one op");
+  if (!options.reference.empty() && !options.against.empty() && options.against != "torch")
+    throw UsageError("--reference is raced in PyTorch, and not against {}", options.against);
 }
 
 void fail_unless_sound(const std::vector<Result>& results) {
@@ -118,21 +156,46 @@ bench::TracedOps read_traced_ops(Loader& loader, const std::vector<Input>& files
   return traced;
 }
 
+bench::Job job_of(const Options& options) {
+  bench::Job job{gen::find_op(options.kernel.op), options.kernel.arguments(), {}, options.reference};
+  if (const std::string file = file_of_reference(job.reference); !file.empty()) read_text_file(file);
+  if (!job.reference.empty() && vendor_problem_of(job)) job.against = bench::Against::torch;
+  if (options.against == "torch" && !job.op.is_built_in && job.reference.empty())
+    throw UsageError("to race your own op against PyTorch, give --reference FILE.py");
+  return job;
+}
+
+/// A kernel that lost is not offered without saying so.
+void print_load_lines(const std::vector<Result>& results, std::ostream& out) {
+  for (const Result& result : results) {
+    if (result.load_line.empty()) continue;
+    const std::string_view rival = result.race.vendor;
+    out << result.load_line
+        << (result.is_slower() ? fmt::format("  # slower than {}", rival.substr(0, rival.find(','))) : "")
+        << '\n';
+  }
+}
+
 void run(Options& options, const CLI::App& command) {
   check_usage(options, command);
   const RowOptions& rows = options.rows;
   const Format& format = rows.format();
   const bool is_from_trace = !options.traces.empty();
-  Choice choice = rows.choice(bench::main_columns(is_from_trace), {});
-  choice.max_rows = SIZE_MAX;
-  const Query query = bench::results_schema().query(choice);
+  const bench::Against against = parse_against(options.against);
+  const auto query_for = [&](const std::vector<Result>& results) {
+    const std::string columns = bench::main_columns(is_from_trace, results);
+    Choice choice = rows.choice(columns, {});
+    choice.max_rows = SIZE_MAX;
+    return bench::results_schema().query(choice);
+  };
+  query_for({});  // mistakes are told before any time is spent
   Loader loader{is_from_trace ? options.knowledge.read() : Knowledge()};
   const std::vector<Input> traces = list_files(options.traces, rows.output);
   std::vector<std::filesystem::path> files = paths_of(traces);
 
   std::vector<bench::Job> jobs;
-  if (!options.kernel.op.empty())
-    jobs.push_back({gen::find_op(options.kernel.op), options.kernel.arguments()});
+  if (!options.kernel.op.empty()) jobs.push_back(job_of(options));
+  if (const std::string file = file_of_reference(options.reference); !file.empty()) files.emplace_back(file);
   if (!jobs.empty() && !jobs[0].op.is_built_in) files.emplace_back(jobs[0].op.name);
   std::vector<std::filesystem::path> settings = options.knowledge.paths();
   settings.push_back(bench::TuningTable::file());
@@ -142,9 +205,10 @@ void run(Options& options, const CLI::App& command) {
   options.settings.schedule = options.kernel.schedule;
   for (const std::string& suite : options.suites)
     append(jobs, bench::jobs_of_suite(suite, device.target.is_gpu(), options.kernel.arguments()));
-  for (const bench::Job& job : jobs) job.program();  // mistakes are told before any time is spent
+  for (const bench::Job& job : jobs) job.program();
+  if (against == bench::Against::torch || !options.reference.empty()) bench::check_pytorch();
 
-  Session session{options.settings};
+  Session session{options.settings, against};
   const bench::TracedOps traced = is_from_trace ? read_traced_ops(loader, traces) : bench::TracedOps();
   session.warnings = loader.warnings;
 
@@ -159,11 +223,12 @@ void run(Options& options, const CLI::App& command) {
         Warning{"", "interrupted", 1, "interrupted; the schedules found so far are in the tuning table"}));
   }
 
-  Table table = bench::table_of(session.results, device, query);
+  Table table = bench::table_of(session.results, device, query_for(session.results));
   table.warnings = session.warnings;
 
   const Screen screen = rows.screen(output);
   if (!session.results.empty()) output.write([&](std::ostream& out) { format.print(table, screen, out); });
+  print_load_lines(session.results, format.name == "table" && !output.is_file() ? std::cout : std::cerr);
   if (was_interrupted) throw CLI::RuntimeError(128 + SIGINT);
   fail_unless_sound(session.results);
 }
@@ -192,6 +257,10 @@ void add_bench_command(CLI::App& app) {
              "Seconds to tune each op for (default: 15); 0 for none")
       ->check(CLI::Range(0.0, 1e6).description(""));
   command->add_flag("--retune", options->settings.retunes, "Tune also what the tuning table has");
+  add_option(*command, "--against RIVAL", options->against, "Race only this: torch, copy or dense",
+             [] { return usage::names_of(rivals); });
+  add_option(*command, "--reference FILE.py[:FUNCTION]", options->reference,
+             "A PyTorch function that computes the op, to race it against; or MODULE:FUNCTION");
   options->rows.add_to(*command, bench::results_schema);
   options->knowledge.add_to(*command);
   command->add_flag("--emulate", options->emulates)->group("");

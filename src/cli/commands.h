@@ -40,6 +40,10 @@ void add_bench_command(CLI::App& app);
 void add_doctor_command(CLI::App& app);
 void add_completion_command(CLI::App& app);
 
+/// `kprof.load` runs the program with this one word, and asks in JSON on standard input.
+inline constexpr std::string_view load_request = "__load";
+void answer_load_request();
+
 /// The libkprof.so that belongs to this program: beside it in a build, or in the library folder when
 /// installed. Throws FileError.
 std::filesystem::path recorder_library();

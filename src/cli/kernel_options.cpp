@@ -44,6 +44,11 @@ gen::Assignments KernelOptions::arguments() const {
 gen::Kernel KernelOptions::generate(const gen::Program& program, const gen::Target& chosen,
                                     const std::string& device) const {
   const gen::Candidates candidates = matching_schedules(list_schedules(program, chosen), schedule);
+  // A schedule's text leaves out its zeros, so a whole one can match others too.
+  for (const gen::Candidate& each : candidates) {
+    if (!schedule.empty() && to_text(each.schedule) == schedule)
+      return gen::generate(program, chosen, each.schedule);
+  }
   bench::TuningTable table(
       [](const std::string& message) { std::cerr << "kprof: warning: " << printable(message) << '\n'; });
   const auto tuned =

@@ -49,6 +49,10 @@ int run(int argc, char** argv) {
     return 0;
   }
   try {
+    if (words.size() == 1 && words.front() == kprof::load_request) {
+      kprof::answer_load_request();
+      return 0;
+    }
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {
     std::cout << usage::help_page(app);

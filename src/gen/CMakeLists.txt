@@ -20,6 +20,8 @@ kprof_library(gen
   PUBLIC kprof::core kprof::os
   PRIVATE Boost::context PkgConfig::re2)
 
+target_sources(kprof_gen PRIVATE library/shared_library.cpp library/signature.cpp)
+
 if(TARGET kprof::cuda_headers)
   target_sources(kprof_gen PRIVATE run/gpu_device.cpp)
   target_link_libraries(kprof_gen PRIVATE kprof::cuda_headers)

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "bench/effort.h"
 #include "bench/problem.h"
 #include "bench/suites.h"
 #include "bench/traced_ops.h"

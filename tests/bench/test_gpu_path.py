@@ -86,8 +86,8 @@ class GpuPath(CommandTest):
             self.assert_verified(job, f"cuDNN 0.0.0, mode A, plan {plan}")
 
     def test_memory_bound_ops_race_a_copy(self):
-        self.assert_verified("gather shape=9,16,count=5", "copy")
-        self.assert_verified("mul shape=6,16,other=6,1,inplace=1,dtype=f16", "copy")
+        self.assert_verified("gather shape=9,16,count=5 --against copy", "copy")
+        self.assert_verified("mul shape=6,16,other=6,1,inplace=1,dtype=f16 --against copy", "copy")
 
     def test_tuning_tries_several_schedules_and_is_kept(self):
         [tuned] = self.bench("add", "shape=6,16", budget=30)

@@ -33,6 +33,7 @@ class BenchTest(CommandTest):
         super().setUp()
         self.table = self.folder / "tuning.json"
         self.env = {"KPROF_TUNING_TABLE": str(self.table), "KPROF_CACHE_DIR": str(self.folder / "cache")}
+        self.env["KPROF_PYTHON"] = "/no/python"
 
     def bench(self, *arguments, budget=0, status=0):
         run = self.kprof(
@@ -86,14 +87,13 @@ class BenchTest(CommandTest):
         self.assert_raced(*self.bench("gather", "shape=100,64,count=30"), "copy")
         self.assert_raced(*self.bench("mul", "shape=100,64,inplace=1"), "copy")
 
-    def test_a_users_product_is_timed_alone(self):
+    def test_a_users_product_races_the_vendors_dense_one(self):
         (row,) = self.bench(
             self.write("mine.op", self.kprof("gen", "matmul", "--emit", "op").stdout), SMALL[1]
         )
-        self.assertEqual(
-            (row["verified"], row["speedup"], row["note"]), ("yes", "", "no vendor library has this op")
-        )
-        self.assertGreater(int(row["generated_ns"]), 0)
+        self.assert_raced(row, "dense products in oneDNN")
+        self.assertEqual(row["dense_speedup"], row["speedup"])
+        self.assertIn("give --reference FILE.py", row["note"])
 
     def test_integers_are_verified_even_where_onednn_saturates(self):
         (row,) = self.bench("matmul", "m=16,n=32,k=256,dtype=i8")

@@ -2,8 +2,11 @@
 
 Keyword options are the program's, with `_` for `-`: `family="gemm"`, `step=range(3, 6)`, `top=10`,
 `columns=["op", "flops"]`, `peaks="my.peaks"`. With `client`, a Dask cluster reads the files.
+
+`load` gives a generated kernel as a function of PyTorch tensors.
 """
 
+from kprof._load import load
 from kprof._program import KprofError, KprofWarning, Regression
 from kprof._reports import advice, critical_path, diff, idle, report, whatif
 from kprof.rows import Change, Finding, Idle, PathRow, Prediction, Row
@@ -22,6 +25,7 @@ __all__ = [
     "critical_path",
     "diff",
     "idle",
+    "load",
     "report",
     "whatif",
 ]

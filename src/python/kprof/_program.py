@@ -35,7 +35,7 @@ class Regression(KprofError):
 
 
 class KprofWarning(UserWarning):
-    """Something was wrong with a trace that could still be reported."""
+    """Something was wrong with a trace that could still be reported, or makes a kernel slow."""
 
 
 def _own_program() -> str | None:
@@ -72,20 +72,24 @@ def flags(options: Mapping[str, Option]) -> list[str]:
     return words
 
 
+def error_of(process: subprocess.CompletedProcess[bytes]) -> KprofError:
+    lines = process.stderr.decode(errors="replace").splitlines()
+    if process.returncode < 0 or not lines:
+        return KprofError(f"kprof died with status {process.returncode}", process.returncode)
+    message = lines[-1].removeprefix("kprof: ")
+    if process.returncode == FAILED_CHECK:
+        return Regression(message, rows_in(process.stdout))
+    return KprofError(message, process.returncode)
+
+
 def run(
     command: str, paths: Sequence[Path], options: Mapping[str, Option], folder: str | None = None
 ) -> bytes:
     words = [os.path.abspath(find_program()), command, *flags(options), "--", *paths]
     process = subprocess.run(words, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if process.returncode == 0:
-        return process.stdout
-    lines = process.stderr.decode(errors="replace").splitlines()
-    if process.returncode < 0 or not lines:
-        raise KprofError(f"kprof died with status {process.returncode}", process.returncode)
-    message = lines[-1].removeprefix("kprof: ")
-    if process.returncode == FAILED_CHECK:
-        raise Regression(message, rows_in(process.stdout))
-    raise KprofError(message, process.returncode)
+    if process.returncode != 0:
+        raise error_of(process)
+    return process.stdout
 
 
 def warn(message: str) -> None:
