@@ -109,6 +109,45 @@ void take_group_values(LowBit& weights) {
   });
 }
 
+/// For sums, differences and casts.
+bool adds_to_code(const Expr& e) {
+  if (same(e, LowBit::held_code())) return true;
+  const auto with_code = filtered(
+      e->operands, [](const Expr& x) { return is_among(find_all(x, Op::held), LowBit::held_code()); });
+  return with_code.size() == 1 && (e->op != Op::subtract || with_code[0] == e->operands[0]) &&
+         adds_to_code(with_code[0]);
+}
+
+/// Those that a type holds without a gap.
+Interval whole_numbers_of(Type type) {
+  const std::int64_t most = std::int64_t{1} << traits_of(type).precision;
+  return is_float(type) ? Interval{-most, most} : range_of(type);
+}
+
+/// Covers it if it is a whole number, whatever its type.
+std::optional<Interval> whole_bounds(const Expr& e, const LowBit& weights) {
+  if (same(e, LowBit::held_code())) return bounds_of(weights.code);
+  for (std::size_t i = 0; i < weights.group_values.size(); ++i) {
+    if (same(e, weights.held_group_value(i))) return whole_bounds(weights.group_values[i], weights);
+  }
+  if (is_constant(e) && e->value == std::trunc(e->value) && std::abs(e->value) < INT32_MAX)
+    return Interval{integer_of(e), integer_of(e)};
+  if (is_integer(e->type) && !has_code(e)) return bounds_of(e);
+  if (e->op != Op::add && e->op != Op::subtract && e->op != Op::cast) return std::nullopt;
+  const auto a = whole_bounds(e->operands.front(), weights);
+  const auto b = whole_bounds(e->operands.back(), weights);
+  if (!a || !b) return std::nullopt;
+  if (e->op == Op::cast) return whole_numbers_of(e->type).contains(*a) ? a : std::nullopt;
+  return e->op == Op::add ? Interval{a->low + b->low, a->high + b->high}
+                          : Interval{a->low - b->high, a->high - b->low};
+}
+
+bool is_offset_code(const LowBit& weights) {
+  constexpr Interval small{-(1 << 16), 1 << 16};
+  const auto bounds = whole_bounds(weights.weight, weights);
+  return bounds && small.contains(*bounds) && adds_to_code(weights.weight);
+}
+
 bool is_of_integers(const Nest& nest) {
   return nest.pattern == Pattern::contraction && is_float(nest.term->type) && is_float(nest.b.value->type) &&
          std::ranges::any_of(find_all(nest.b.value, Op::load), [&](const Expr& read) {
@@ -132,6 +171,7 @@ LowBit take_apart(Lowered& lowered, const Nest& nest) {
   weights.weight = product_of(factors);
   take_level(weights);
   take_group_values(weights);
+  weights.is_offset_code = is_offset_code(weights);
   return weights;
 }
 
@@ -140,24 +180,6 @@ Expr at(const LowBit& weights, const Expr& value, const Expr& column, const Expr
                              binary(Op::less, k, index_constant(extent_of(weights.k))));
   return select(inside, substitute(value, {{weights.column->id, column}, {weights.k->id, k}}),
                 constant(0, value->type));
-}
-
-/// Covers it if it is a whole number, whatever its type.
-std::optional<Interval> whole_bounds(const Expr& e, const LowBit& weights) {
-  if (same(e, LowBit::held_code())) return bounds_of(weights.code);
-  for (std::size_t i = 0; i < weights.group_values.size(); ++i) {
-    if (same(e, weights.held_group_value(i))) return whole_bounds(weights.group_values[i], weights);
-  }
-  if (is_constant(e) && e->value == std::trunc(e->value) && std::abs(e->value) < INT32_MAX)
-    return Interval{integer_of(e), integer_of(e)};
-  if (is_integer(e->type) && !has_code(e)) return bounds_of(e);
-  if (e->op != Op::add && e->op != Op::subtract && (e->op != Op::cast || is_narrow(e->type)))
-    return std::nullopt;
-  const auto a = whole_bounds(e->operands.front(), weights);
-  const auto b = whole_bounds(e->operands.back(), weights);
-  if (!a || !b || e->op == Op::cast) return a && b ? a : std::nullopt;
-  return e->op == Op::add ? Interval{a->low + b->low, a->high + b->high}
-                          : Interval{a->low - b->high, a->high - b->low};
 }
 
 }  // namespace
@@ -176,9 +198,8 @@ bool LowBit::is_exact_in(Type type) const {
     return std::all_of(value->operands.begin() + 1, value->operands.end(),
                        [&](const Expr& item) { return holds_exactly(type, item->value); });
   }
-  const std::int64_t most = std::int64_t{1} << traits_of(type).precision;
   const auto bounds = whole_bounds(value, *this);
-  return bounds && Interval{-most, most}.contains(*bounds);
+  return bounds && whole_numbers_of(type).contains(*bounds);
 }
 
 void find_low_bit(Lowered& lowered, Nest& nest) try {

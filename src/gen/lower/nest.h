@@ -98,6 +98,9 @@ struct LowBit {
   Expr weight;  ///< Of `held_level()` or `held_code()`, and of each `held_group_value()`. It has no axes.
   Expr scale;   ///< What multiplies each weight of a group, and so may multiply their sum. It can be 1.
 
+  /// Whether `weight` is the code plus a small whole number, as with a zero point.
+  bool is_offset_code = false;
+
   /// Whether every `weight` is a value of this type, so that tensor cores can take it unrounded.
   bool is_exact_in(Type type) const;
 

@@ -45,22 +45,34 @@ INLINE float polynomial(float x, float highest, Factors... rest) {
   return highest;
 }
 
-/// e^x / 2^n, where n is the whole number nearest to x / ln(2).
+/// e^x / 2^n, where n is the whole number nearest to x / ln(2). The factors are fitted for the least relative
+/// error, and the terms go in pairs, which do not wait for each other.
 INLINE float exp_of_rest(float x, float n) {
   const float r = x - n * 0x1.62e4p-1F - n * 0x1.7f7d1cp-20F;
-  return polynomial(r, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F);
+  return polynomial(r * r, 0.00831251523F * r + 0.041890294F, 0.166671151F * r + 0.499992306F, r + 1);
 }
 
-/// The power is applied in halves, so that both ends of the range come
-/// out.
+/// Compilers make fewer instructions of limits on the bits than of limits on a float.
+INLINE float at_least(float negative, float x) {
+  return from_bits(minimum(bit_cast<u32>(x), bit_cast<u32>(negative)));
+}
+INLINE float at_most(float positive, float x) {
+  return bit_cast<float>(minimum(bit_cast<int>(x), bit_cast<int>(positive)));
+}
+
+/// `x`, or NaN if `source` is one.
+INLINE float with_nan_of(float source, float x) {
+  return from_bits(bit_cast<u32>(x) | (is_nan(source) ? 0x7FC00000 : 0));
+}
+
+/// The power of 2 is applied in halves, so that both ends of the range come out.
 INLINE float exp_of(float x) {
-  constexpr float rounder = 0x1.8p23F;  // leaves a whole number in the low bits
-  const float floored = -104.0F > x ? -104.0F : x;
-  const float bounded = 89.0F < floored ? 89.0F : floored;
+  constexpr float rounder = 0x1.8p23F + 2 * 127;  // leaves the sum of two biased exponents in the low bits
+  const float bounded = at_most(89, at_least(-104, x));
   const float shifted = bounded * 1.44269504F + rounder;
-  const int whole = static_cast<int>(bit_cast<u32>(shifted) - bit_cast<u32>(rounder));
-  const auto power = [](int exponent) { return from_bits(static_cast<u32>(exponent + 127) << 23); };
-  return exp_of_rest(bounded, shifted - rounder) * power(whole >> 1) * power(whole - (whole >> 1));
+  const u32 half = bit_cast<u32>(shifted) >> 1 << 23;
+  const u32 rest = (bit_cast<u32>(shifted) << 23) - half;
+  return exp_of_rest(bounded, shifted - rounder) * from_bits(half) * with_nan_of(x, from_bits(rest));
 }
 
 INLINE float with_sign_of(float sign, float x) {

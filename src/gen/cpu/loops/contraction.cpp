@@ -196,6 +196,14 @@ std::int64_t ahead_bytes(const Nest& nest, const Schedule& schedule) {
   return ceil_divide(std::int64_t{4} * schedule.micro_n * 4, tiles_down);
 }
 
+/// The condition under which a piece of B is not all zeros, as where a strided gradient has no tap.
+Expr has_piece(const Nest& nest, std::int64_t piece, const Schedule& schedule) {
+  const auto read = plain_read(nest.b.value);
+  const bool is_by_piece = read && !schedule.pack && !uses_any(read->inside, nest.b.rows) &&
+                           !uses(read->inside, nest.b.depth.back()) && extent_of(nest.b.depth.back()) % piece == 0;
+  return is_by_piece ? read->inside : constant(1, Type::boolean);
+}
+
 void emit_operand(Lowered& lowered, Code& code, const Nest& nest, const char* name, const Operand& operand,
                   int lanes, bool stays_in_place) {
   const bool along_depth = is_depth_major(operand);
@@ -251,6 +259,7 @@ void emit_contraction(Lowered& lowered, Code& code, const Nest& nest, const Sche
     code.line("static INLINE Sum* prepared_b(const Tensors& t) {{ return t.{}; }}",
               lowered.buffers[prepared].name);
   }
+  emit_value(lowered, code, "has_piece", {{"batch", nest.b.batch}, {"k", nest.b.depth}}, has_piece(nest, piece, schedule));
   emit_operand(lowered, code, nest, "A", nest.a, lanes, schedule.pack == 0);
   emit_operand(lowered, code, nest, "B", nest.b, lanes, false);
 }

@@ -20,7 +20,7 @@ Candidates schedules(const Lowered& /*lowered*/, const Nest& nest, const Target&
   Candidates candidates;
   if (!nest.low_bit) return candidates;
   const std::int64_t rows = extent_of(nest.rows);
-  for (const int micro_m : {6, 4}) {
+  for (int micro_m = 4; micro_m <= (target.isa >= Isa::avx512 ? 8 : 4); micro_m += 4) {
     const double cycles = nest.work() / lanes_of(target) *
                           (0.5 + decoding_cycles * real(ceil_divide(rows, micro_m)) / real(rows));
     for (const int tile_n :
@@ -40,6 +40,15 @@ std::int64_t a_stride_of(const Nest& nest) {
   return round_up(extent_of(nest.depth), nest.low_bit.value().group) + line_bytes / word_bytes;
 }
 
+void make_unsigned(LowBit& weights) {
+  const Expr half = index_constant(1 << (weights.bits - 1));
+  const Expr signed_code = binary(Op::subtract, LowBit::held_code(), half);
+  weights.code = binary(Op::add, weights.code, half);
+  weights.weight = replaced(weights.weight, LowBit::held_code(), signed_code);
+  if (weights.level) weights.level = replaced(weights.level, LowBit::held_code(), signed_code);
+  weights.is_signed = false;
+}
+
 /// A becomes rows of floats. The weights become panels of columns, in which a word has neighbours in depth.
 std::vector<Nest> copy_operands(Lowered& lowered, Nest& nest, const Target& target) {
   std::vector<Nest> copies;
@@ -56,6 +65,7 @@ std::vector<Nest> copy_operands(Lowered& lowered, Nest& nest, const Target& targ
   copy(a.value, "widened", joined({a.batch, a.rows, a.depth}), cast(padded, Type::f32));
 
   LowBit& weights = nest.low_bit.value();
+  if (weights.is_signed) make_unsigned(weights);
   const int per_word = 8 * word_bytes / weights.bits;
   const std::int64_t panels =
       round_up(ceil_divide(extent_of(nest.columns), panel_of(target)), widest_tile_panels);
@@ -84,6 +94,7 @@ Emitted emit(Lowered& lowered, Code& code, const Nest& nest, const Schedule& s, 
   emit_decoding(lowered, code, weights, lanes_of(target));
   code.line("\nstatic constexpr int micro_m = {};\nstatic constexpr Index a_stride = {};", s.micro_m,
             a_stride_of(nest));
+  code.line("static constexpr bool is_offset_code = {};", weights.is_offset_code);
   for (const auto& [name, read] :
        {std::pair("a", nest.a.value), {"codes", weights.code}, {"scales", weights.scale}})
     code.line("static INLINE const auto* {}(const Tensors& t) {{ return t.{}; }}", name, name_of(read));

@@ -35,10 +35,15 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
   return candidates;
 }
 
-/// Each line that a run of the first pass reads from memory of the row's own.
-Exprs lines_of_a_run(const Nest& nest, const Pass& first, int width) {
+/// Each line of the row's own that a run of the first pass reads, or that the last one writes through the
+/// cache.
+Exprs lines_of_a_run(const Lowered& lowered, const Nest& nest, const Pass& first, const Schedule& schedule) {
+  const int width = schedule.tile_n;
+  Exprs places = find_all(first.term ? first.term : first.value, Op::load);
+  if (const Pass& last = nest.passes.back(); !last.term && last.columns == first.columns && !schedule.stream)
+    places.push_back(load(last.buffer, lowered.buffers[last.buffer].type, {last.offset}));
   Exprs lines;
-  for (const Expr& read : find_all(first.term ? first.term : first.value, Op::load)) {
+  for (const Expr& read : places) {
     const Expr& offset = read->operands[0];
     if (!uses_any(offset, nest.rows) || !reads_along(read, first.columns) || has_op(offset, Op::load) ||
         has_op(offset, Op::checked))
@@ -59,7 +64,7 @@ Emitted emit(Lowered& lowered, Code& code, const Nest& nest, const Schedule& sch
   code.line("\nstatic constexpr bool keeps = {};", kept > 0);
   code.line("static constexpr int fetching_pass = {};", second - nest.passes.begin());
   emit_prefetch(lowered, code, {{"row", nest.rows}, {"k", first->columns}},
-                lines_of_a_run(nest, *first, width));
+                lines_of_a_run(lowered, nest, *first, schedule));
   emit_scratch(lowered, code, word_bytes * (kept > 0 ? kept * round_up(nest.row_length(), width) : width),
                threads_for(nest, target));
   return {"rows"};

@@ -23,16 +23,25 @@ int run_width(const Lowered& lowered, const Nest& nest, const Target& target) {
   return line_bytes / size_of(lowered.buffers[nest.buffer].type);
 }
 
-/// About four streams of reads make the most of one core's prefetchers.
-void add_streams(const Nest& nest, Candidates& candidates) {
-  const Exprs reads = find_all(nest.term ? nest.term : nest.value, Op::load);
-  const auto is_large = [&](const Expr& read) {
-    return real(extent_of(find_all(read, Op::axis))) >= nest.work() / 2;
-  };
-  const int usual = std::ranges::count_if(reads, is_large) > 1 ? 2 : 4;
+Exprs large_reads(const Nest& nest) {
+  return filtered(find_all(nest.term ? nest.term : nest.value, Op::load),
+                  [&](const Expr& read) { return real(extent_of(find_all(read, Op::axis))) >= nest.work() / 2; });
+}
+
+/// Rounding to bf16 takes several instructions, and an exp many.
+bool computes_much(const Lowered& lowered, const Nest& nest) {
+  const bool rounds = lowered.buffers[nest.buffer].type == Type::bf16 && nest.value->op == Op::cast;
+  return nest.pattern == Pattern::map && (rounds || std::ranges::any_of(std::array{Op::exp, Op::tanh, Op::erf},
+                                                                        [&](Op op) { return has_op(nest.value, op); }));
+}
+
+/// About four streams of reads make the most of one core's prefetchers, unless arithmetic sets the pace.
+void add_streams(const Lowered& lowered, const Nest& nest, Candidates& candidates) {
+  const int usual = large_reads(nest).size() > 1 ? 2 : 4;
+  const double crowding = computes_much(lowered, nest) ? streaming_loss : 1;
   for (const auto& [schedule, cost, is_last_resort] : Candidates(candidates)) {
     for (const int streams : {2, 4}) {
-      candidates.push_back({schedule, cost * (streams == usual ? best_streams_gain : other_streams_gain)});
+      candidates.push_back({schedule, cost * crowding * (streams == usual ? best_streams_gain : other_streams_gain)});
       candidates.back().schedule.order = streams;
     }
   }
@@ -74,24 +83,37 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
       }
     }
   }
-  if (!turns && nest.work() >= worth_streaming / 4) add_streams(nest, candidates);
+  if (!turns && nest.work() >= worth_streaming / 4) add_streams(lowered, nest, candidates);
   return candidates;
 }
 
-/// What the hardware's prefetchers cannot foresee: rows that an index picks, and the short rows of a tile.
-Exprs worth_prefetching(const Nest& nest) {
+bool gathers_rows(const Nest& nest) {
+  return nest.pattern == Pattern::map && nest.value->op == Op::load && has_op(nest.value->operands[0], Op::load) &&
+         reads_along(nest.value, nest.columns);
+}
+
+/// What the hardware's prefetchers cannot foresee: rows that an index picks, and the short rows of a tile. They
+/// also fall behind a map that computes much.
+Exprs worth_prefetching(const Lowered& lowered, const Nest& nest) {
+  constexpr int bytes_ahead = 4096;
   if (nest.pattern == Pattern::transpose) return tiles_read_by(nest);
-  const bool gathers_rows = nest.value->op == Op::load && has_op(nest.value->operands[0], Op::load) &&
-                            !nest.term && reads_along(nest.value, nest.columns);
-  return gathers_rows ? Exprs{nest.value} : Exprs();
+  if (gathers_rows(nest)) return {nest.value};
+  Exprs ahead;
+  for (const Expr& read : computes_much(lowered, nest) ? large_reads(nest) : Exprs()) {
+    const Expr& offset = read->operands[0];
+    if (!reads_along(read, nest.columns) || has_op(offset, Op::load) || has_op(offset, Op::checked)) continue;
+    ahead.push_back(load(read->id, read->type, {binary(Op::add, offset, index_constant(bytes_ahead / size_of(read->type)))}));
+  }
+  return ahead;
 }
 
 Emitted emit(Lowered& lowered, Code& code, const Nest& nest, const Schedule& schedule, const Target& target) {
   const int width = run_width(lowered, nest, target);
   code.line("static constexpr int streams = {};", std::max(schedule.order, 1));
+  code.line("static constexpr bool gathers_rows = {};", gathers_rows(nest));
   emit_nest(lowered, code, nest, width, width == 1 ? target.vector_bytes() : width,
             schedule.stream ? "stream_run" : "store_run");
-  emit_prefetch(lowered, code, coordinates_of_results(nest), worth_prefetching(nest));
+  emit_prefetch(lowered, code, coordinates_of_results(nest), worth_prefetching(lowered, nest));
   return {loop_of(nest)};
 }
 

@@ -123,9 +123,13 @@ __attribute__((noinline, flatten)) void multiply(Scratch<P>& scratch, const Tens
   if constexpr (P::depth_per_word == 4)
     repeat<Rows * vectors>([&](int i) { tile.sums[i] -= scratch.excess[row + i / vectors]; });
   const auto* pointers = scratch.rows[row / P::micro_m];
-  ROLLED for (Index start = 0; start < depth; start += P::piece)
-    tile.add_piece(*pointers++, P::depth % P::piece == 0 ? P::piece : minimum(P::piece, depth - start),
-                   column == 0);
+  ROLLED for (Index start = 0; start < depth; start += P::piece, ++pointers) {
+    if (P::has_piece(t, step.batch, step.front + start)) {
+      tile.add_piece(*pointers, P::depth % P::piece == 0 ? P::piece : minimum(P::piece, depth - start), column == 0);
+    } else {
+      tile.b += P::piece * P::strip;
+    }
+  }
   if (!is_last) return repeat<Rows * vectors>([&](int i) { kept[i] = tile.sums[i]; });
 
   alignas(64) Sum totals[Rows * vectors][lanes];

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gen/cpu/runtime/vectors.h"
+#include "gen/cpu/runtime/registers.h"
 #include "gen/runtime/nests.h"
 
 // ---- Passes along rows on a CPU ----
@@ -28,31 +28,46 @@ struct Row {
   Kept& kept;
   typename P::Scalars scalars;
 
-  template <class Pass, class... Sums>
-  INLINE void for_each_run(Sums&... sums) {
+  /// Calls `work(k, count, kept)`.
+  template <class Pass, class Work>
+  INLINE void for_each_run(const Work& work) {
     constexpr Index whole = Pass::length / P::width * P::width;
     const Index next = minimum(row + 1, P::row_count(t) - 1);
     ROLLED for (Index k = 0; k < whole; k += P::width) {
       if constexpr (Pass::number == P::fetching_pass) P::prefetch(t, next, k);
-      Pass::step(sums..., t, row, k, P::width, scalars, kept[P::keeps ? k / P::width : 0]);
+      work(k, P::width, kept[P::keeps ? k / P::width : 0]);
     }
     if constexpr (whole < Pass::length)
-      Pass::step(sums..., t, row, whole, Pass::length - whole, scalars,
-                 kept[P::keeps ? whole / P::width : 0]);
+      work(whole, Pass::length - whole, kept[P::keeps ? whole / P::width : 0]);
+  }
+
+  /// Between runs the sums are vectors, since an array would stay in memory.
+  template <class Pass, class Sum = typename Pass::Sum>
+  INLINE Sum reduce() {
+    constexpr int vectors = P::width / lanes;
+    Vector<Sum> held[vectors];
+    repeat<vectors>([&](int i) { held[i] = broadcast(Pass::identity()); });
+    for_each_run<Pass>([&](Index k, int count, auto& run) __attribute__((always_inline)) {
+      Sum sums[P::width];
+      repeat<vectors>([&](int i) { vector_at(sums + i * lanes) = held[i]; });
+      Pass::step(sums, t, row, k, count, scalars, run);
+      repeat<vectors>([&](int i) { held[i] = vector_at(sums + i * lanes); });
+    });
+    Sum sums[P::width];
+    repeat<vectors>([&](int i) { vector_at(sums + i * lanes) = held[i]; });
+    return combine_lanes<Pass>(sums);
   }
 
   template <class Pass>
   INLINE void walk() {
     if constexpr (Pass::reduces) {
-      typename Pass::Sum sums[P::width];
-      VECTOR for (int lane = 0; lane < P::width; ++lane)
-        sums[lane] = Pass::identity();
-      for_each_run<Pass>(sums);
-      Pass::finish(scalars, t, row, combine_lanes<Pass>(sums));
+      Pass::finish(scalars, t, row, reduce<Pass>());
     } else if constexpr (Pass::length == 0) {
       Pass::finish(scalars, t, row);
     } else {
-      for_each_run<Pass>();
+      for_each_run<Pass>([&](Index k, int count, auto& run) __attribute__((always_inline)) {
+        Pass::step(t, row, k, count, scalars, run);
+      });
     }
     if constexpr (Pass::reduces || Pass::length == 0) Pass::write(t, row, scalars);
   }

@@ -8,10 +8,11 @@
 /// Calls `work(row, column, count)` for each run of results. A tile is up to `tile_n` columns of one row. A
 /// thread takes `streams` distant tiles in step, since several streams arrive from memory faster than one.
 template <class P, class Work>
-INLINE void for_each_run(Index rows, const Work& work) {
+INLINE void for_each_run(Index rows, const Work& shared_work) {
   constexpr Index across = ceil_divide(P::columns, P::tile_n);
   const Index tasks = ceil_divide(rows * across, P::streams);
   for_each_task<P::threads>(tasks, [&](Index task) {
+    const Work work = shared_work;  // so that its pointers stay in registers
     Index row[P::streams];
     Index left[P::streams];
     Index length[P::streams];
@@ -35,7 +36,7 @@ INLINE void for_each_run(Index rows, const Work& work) {
 template <class P>
 void run_map(const Tensors& t) {
   for_each_run<P>(P::row_count(t), [t](Index row, Index column, int count) __attribute__((always_inline)) {
-    constexpr Index rows_ahead = ceil_divide(4096, P::columns * sizeof(typename P::Result));
+    constexpr Index rows_ahead = P::gathers_rows ? ceil_divide(4096, P::columns * sizeof(typename P::Result)) : 0;
     if (row + rows_ahead < P::row_count(t)) P::prefetch(t, 0, row + rows_ahead, column);
     finish<P>(t, 0, row, column, count);
   });

@@ -33,6 +33,53 @@ INLINE void store(T* target, T value) {
   *target = value;
 }
 
+#ifdef __AVX2__
+/// With AVX2, one shuffle is all the arithmetic that it takes.
+template <class Bits = Vector<u32>>
+INLINE Bits widened_bits(const bf16* source) {
+  const auto& halves = *reinterpret_cast<const Vector<short, sizeof(Bits) / 2>*>(source);
+  Bits bits;
+  if constexpr (sizeof(Bits) == 32) {
+    constexpr Bits places{0x01008080, 0x03028080, 0x05048080, 0x07068080,
+                          0x09088080, 0x0B0A8080, 0x0D0C8080, 0x0F0E8080};
+    asm("vbroadcasti128 %1, %0\n vpshufb %2, %0, %0" : "=&x"(bits) : "m"(halves), "x"(places));
+    return bits;
+  } else {
+    asm("vpmovzxwd %1, %0" : "=v"(bits) : "v"(halves));
+    return bits << 16;
+  }
+}
+#endif
+
+INLINE Vector<u32> rounded_bf16_bits(Vector<float> x) {
+  const auto bits = reinterpret_cast<Vector<u32>>(x);
+  return (x == x ? bits + 0x7FFF + (bits >> 16 & 1) : 0x7FC00000) >> 16;  // NOLINT(misc-redundant-expression)
+}
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+/// Two vectors. Their halves are sorted first, so that each instruction rounds all 16.
+INLINE Vector<unsigned short> round_two_to_bf16(const float* source) {
+  constexpr Vector<u32> places{0x05040100, 0x0D0C0908, 0x07060302, 0x0F0E0B0A, 0x05040100, 0x0D0C0908, 0x07060302, 0x0F0E0B0A};
+  Vector<u32> first = *reinterpret_cast<const Vector<u32>*>(source);
+  Vector<u32> second = *reinterpret_cast<const Vector<u32>*>(source + lanes);
+  Vector<unsigned short> low;
+  Vector<unsigned short> high;
+  int has_nan = 0;
+  asm("vcmpunordps %3, %2, %1\n vmovmskps %1, %0" : "=r"(has_nan), "=x"(low) : "x"(first), "x"(second));
+  if (__builtin_expect(has_nan, 0) != 0) {
+    first = rounded_bf16_bits(reinterpret_cast<Vector<float>>(first)) << 16;
+    second = rounded_bf16_bits(reinterpret_cast<Vector<float>>(second)) << 16;
+  }
+  asm("vpshufb %4, %2, %2\n vpshufb %4, %3, %3\n vpunpcklqdq %3, %2, %0\n vpunpckhqdq %3, %2, %1"
+      : "=&x"(low), "=x"(high), "+&x"(first), "+&x"(second)
+      : "x"(places));
+  // The top bit of the average is the carry out of low + 0x7FFF + (high & 1).
+  asm("vpavgw %1, %0, %0" : "+x"(low) : "x"((high & 1) | 0x7FFE));
+  asm("vpermq $0xD8, %1, %0" : "=x"(high) : "x"(high + (low >> 15)));
+  return high;
+}
+#endif
+
 /// A whole run, of one type or widened.
 template <class To, int Width, class From>
 INLINE void convert_run(To (&values)[Width], const From* source) {
@@ -51,12 +98,9 @@ INLINE void convert_run(To (&values)[Width], const From* source) {
           : "=v"(*reinterpret_cast<Vector<float>*>(values + lane))
           : "v"(*reinterpret_cast<const Vector<short, vector_bytes / 2>*>(source + lane)));
     }
-  } else if constexpr (is_same<From, bf16> && Width == lanes && vector_bytes > 16) {
-    Vector<u32> bits;
-    asm("vpmovzxwd %1, %0"
-        : "=v"(bits)
-        : "v"(*reinterpret_cast<const Vector<short, vector_bytes / 2>*>(source)));
-    *reinterpret_cast<Vector<u32>*>(values) = bits << 16;
+  } else if constexpr (is_same<From, bf16> && Width % lanes == 0 && vector_bytes > 16) {
+    UNROLL for (int lane = 0; lane < Width; lane += lanes)
+      *reinterpret_cast<Vector<u32>*>(values + lane) = widened_bits(source + lane);
 #endif
   } else {
     VECTOR for (int lane = 0; lane < Width; ++lane)
@@ -85,13 +129,18 @@ INLINE void narrow_run(To (&values)[Width], const From (&wide)[Width]) {
     return;
   }
 #endif
-  if constexpr (is_same<To, bf16> && Width == lanes) {  // or compilers would work in half vectors
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  if constexpr (is_same<To, bf16> && Width % 16 == 0) {
+    UNROLL for (int lane = 0; lane < Width; lane += 16)
+      *reinterpret_cast<Vector<unsigned short>*>(values + lane) = round_two_to_bf16(wide + lane);
+    return;
+  }
+#endif
+  if constexpr (is_same<To, bf16> && Width % lanes == 0) {  // or compilers would work in half vectors
     using Halves = Vector<unsigned short, vector_bytes / 2>;
-    u32 bits[lanes];
-    VECTOR for (int lane = 0; lane < lanes; ++lane)
-      bits[lane] = rounded_bf16_bits(wide[lane]);
-    *reinterpret_cast<Halves*>(values) =
-        __builtin_convertvector(*reinterpret_cast<Vector<u32>*>(bits), Halves);
+    UNROLL for (int lane = 0; lane < Width; lane += lanes)
+      *reinterpret_cast<Halves*>(values + lane) =
+          __builtin_convertvector(rounded_bf16_bits(*reinterpret_cast<const Vector<float>*>(wide + lane)), Halves);
     return;
   }
   VECTOR for (int lane = 0; lane < Width; ++lane)
