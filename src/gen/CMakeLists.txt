@@ -4,7 +4,9 @@ kprof_library(gen
     cpu/backend.cpp cpu/main_loop.cpp
     cpu/loops/attention.cpp cpu/loops/contraction.cpp cpu/loops/decode.cpp cpu/loops/rows.cpp cpu/loops/streaming.cpp
     cuda/emit.cpp cuda/launcher.cpp cuda/loaders.cpp cuda/main_loop.cpp cuda/tiles.cpp cuda/wgmma_instruction.cpp
-    cuda/loops/fma.cpp cuda/loops/mma.cpp cuda/loops/streaming.cpp cuda/loops/wgmma.cpp
+    cuda/attention.cpp cuda/packing.cpp lower/split_attention.cpp
+    cuda/loops/attention_fma.cpp cuda/loops/attention_mma.cpp cuda/loops/decode_fma.cpp cuda/loops/decode_mma.cpp
+    cuda/loops/rows.cpp cuda/loops/fma.cpp cuda/loops/mma.cpp cuda/loops/streaming.cpp cuda/loops/wgmma.cpp
     emit/code.cpp emit/cpp_printer.cpp emit/function.cpp emit/functions.cpp emit/interface.cpp
     emit/passes.cpp
     emulator/block.cpp emulator/emulator.cpp emulator/matrices.cpp emulator/memory.cpp emulator/threads.cpp

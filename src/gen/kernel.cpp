@@ -54,6 +54,11 @@ Candidates ranked_schedules(const Lowered& lowered, const Nest& nest, const Targ
   return candidates;
 }
 
+Nest split(Lowered& lowered, Nest& nest, const Schedule& schedule) {
+  if (nest.pattern == Pattern::attention) return split_attention(lowered, nest, schedule.split);
+  return split_reduction(lowered, nest, part_depth(nest, schedule));
+}
+
 }  // namespace
 
 std::int64_t Kernel::workspace_offset(std::size_t buffer) const {
@@ -112,7 +117,7 @@ Kernel generate(const Program& program, const Target& target, const Schedule& sc
       std::ranges::for_each(repack_operands(lowered, nest, chosen.main_loop()), add_helper);
     if (!target.is_gpu())
       std::ranges::for_each(cpu_operand_copies(lowered, nest, chosen, target), add_helper);
-    const Nest total = chosen.split ? split_reduction(lowered, nest, part_depth(nest, chosen)) : Nest();
+    const Nest total = chosen.split ? split(lowered, nest, chosen) : Nest();
     if (chosen.split) mark_preparation(lowered, nest);
     add(nest, chosen);
     if (chosen.split) add_helper(total);

@@ -21,7 +21,7 @@ struct TensorMap {
   std::array<int, 2> box{};
 };
 
-/// How a CUDA kernel is launched. It takes every buffer, and then its maps.
+/// How a CUDA kernel is launched. It takes every buffer, the rows if they vary, and then its maps.
 struct LaunchConfig {
   std::string kernel;
   std::int64_t blocks = 0;

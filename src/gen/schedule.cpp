@@ -21,6 +21,7 @@ constexpr auto fields = std::to_array<ScheduleField>({
     {"micro_n", &Schedule::micro_n, "Columns of a CPU's register tile"},
     {"warps_m", &Schedule::warps_m, "Warps down a tile"},
     {"warps_n", &Schedule::warps_n, "Warps across a tile"},
+    {"warps_k", &Schedule::warps_k, "Warps that share the depth or the keys of one step"},
     {"stages", &Schedule::stages, "Steps held in shared memory"},
     {"split", &Schedule::split, "Parts of the sum, which a second kernel adds up"},
     {"order", &Schedule::order,

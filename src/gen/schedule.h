@@ -10,15 +10,16 @@
 namespace kprof::gen {
 
 /// The main loop of a contraction, where it has a choice.
-enum class Loop : std::uint8_t { none, fma, mma, wgmma, decode };
-inline constexpr std::array loop_names{"none", "fma", "mma", "wgmma", "decode"};
+enum class Loop : std::uint8_t { none, fma, mma, wgmma, decode, decode_mma, attention, attention_mma, rows };
+inline constexpr std::array loop_names{"none",       "fma",       "mma",           "wgmma", "decode",
+                                       "decode_mma", "attention", "attention_mma", "rows"};
 
 /// How the costliest nest of an op is computed. What does not apply is 0. See schedule_fields().
 struct Schedule {
   int loop = 0;
   int tile_m = 0, tile_n = 0, tile_k = 0;
   int micro_m = 0, micro_n = 0;
-  int warps_m = 0, warps_n = 0;
+  int warps_m = 0, warps_n = 0, warps_k = 0;
   int stages = 0;
   int split = 0;
   int order = 0;

@@ -17,7 +17,8 @@ TEST_P(EveryOp, EqualsTheInterpreterOnTheCpuAndEmulated) {
   EXPECT_EQ(mistake_of(kernel_of(GetParam().text, "cpu")), "");
   EXPECT_EQ(mistake_of(kernel_of(GetParam().text, "sm_80")), "");
   const Kernel usual = kernel_of(GetParam().text, "sm_90a");
-  const bool has_tensor_cores = usual.schedule.main_loop() >= Loop::mma;
+  const bool has_tensor_cores =
+      usual.schedule.main_loop() == Loop::mma || usual.schedule.main_loop() == Loop::wgmma;
   EXPECT_EQ(mistake_of(has_tensor_cores ? kernel_of(GetParam().text, "sm_90a", "loop=wgmma") : usual), "");
 }
 

@@ -2,7 +2,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 
 #include "core/error.h"
 #include "gen/cuda/backend.h"
@@ -17,7 +16,6 @@ namespace {
 constexpr Interval safe_in_32_bits{-(1 << 30), 1 << 30};
 
 bool fits_32_bits(const Expr& e) {
-  if (!e) return true;
   // An index from memory goes to its guard as it is.
   const bool is_guarded_read = e->op == Op::checked && e->operands[0]->op == Op::cast;
   if (is_guarded_read) return safe_in_32_bits.contains(e->range) && fits_32_bits(e->operands[0]->operands[0]);
@@ -25,12 +23,11 @@ bool fits_32_bits(const Expr& e) {
 }
 
 bool has_small_indices(const Nest& nest) {
-  return std::ranges::all_of(std::array{nest.value, nest.offset, nest.term, nest.a.value, nest.b.value},
-                             fits_32_bits) &&
-         std::max(extent_of(nest.depth),
-                  32 * extent_of(nest.part) *
-                      (nest.term && nest.pattern != Pattern::contraction ? nest.outputs() : 1)) <=
-             safe_in_32_bits.high;
+  // Threads are numbered across the whole launch, and a reduction may take a warp for each result.
+  const std::int64_t results = nest.pattern == Pattern::reduction ? nest.outputs() : 1;
+  const std::int64_t threads = cuda::warp_threads * extent_of(nest.part) * results;
+  return std::ranges::all_of(exprs_of(nest), fits_32_bits) &&
+         std::max({extent_of(nest.depth), nest.row_length(), threads}) <= safe_in_32_bits.high;
 }
 
 void emit_struct_and_kernel(Kernel& kernel, cuda::Source& source, std::size_t number, const Schedule& s) {
@@ -53,7 +50,12 @@ void emit_struct_and_kernel(Kernel& kernel, cuda::Source& source, std::size_t nu
   const std::vector<Buffer>& buffers = kernel.lowered.buffers;
   auto parameters =
       transformed(buffers, [](const Buffer& each) { return declaration_of(each, "__restrict__ "); });
-  std::vector arguments{fmt::format("Tensors{{{}}}", fmt::join(transformed(buffers, &Buffer::name), ", "))};
+  auto members = transformed(buffers, &Buffer::name);
+  if (kernel.program.varies()) {
+    parameters.emplace_back("long long rows");
+    members.emplace_back("static_cast<Index>(rows)");
+  }
+  std::vector arguments{fmt::format("Tensors{{{}}}", fmt::join(members, ", "))};
   for (std::size_t i = 0; i < call.maps.size(); ++i)
     parameters.push_back("GRID_CONSTANT TensorMap " + arguments.emplace_back(fmt::format("map_{}", i)));
   code.line("\n{}KERNEL({}) {}({}) {{", launch.is_persistent ? "PERSISTENT_" : "", launch.threads,

@@ -21,6 +21,10 @@ inline constexpr double launch_cycles = 4000;
 inline constexpr double saturating_threads = 1024;
 inline constexpr double fma_per_cycle = 128;
 
+inline constexpr double unhidden_share =
+    0.1;  ///< Of the quicker parts of a step, which the slowest does not cover.
+inline constexpr std::int64_t max_split_waves = 4;
+
 inline constexpr int usual_threads = 256;
 inline constexpr double tie_breaker =
     0.01;  ///< Favours a usual choice among those that the model finds equal.

@@ -27,6 +27,7 @@ void emit_map(Code& code, const Kernel& kernel, const std::string& name, const T
 void emit_launch(Code& code, const Kernel& kernel, const LaunchConfig& launch) {
   auto arguments =
       transformed(kernel.lowered.buffers, [](const Buffer& buffer) { return "t." + buffer.name; });
+  if (kernel.program.varies()) arguments.emplace_back("t.rows");
   if (!launch.maps.empty()) code.line("{{");
   for (std::size_t i = 0; i < launch.maps.size(); ++i)
     emit_map(code, kernel, arguments.emplace_back(fmt::format("map_{}", i)), launch.maps[i]);
@@ -40,11 +41,16 @@ void emit_launch(Code& code, const Kernel& kernel, const LaunchConfig& launch) {
   if (!launch.maps.empty()) code.line("}}");
 }
 
-void emit_function(Code& code, const Kernel& kernel, std::string_view suffix,
-                   const std::vector<LaunchConfig>& launches) {
+void emit_function(Code& code, const Kernel& kernel, std::string_view suffix, bool prepares, bool runs) {
+  const auto emit_launches = [&](bool preparing) {
+    for (const LaunchConfig& launch : kernel.launches) {
+      if (launch.prepares == preparing) emit_launch(code, kernel, launch);
+    }
+  };
   open_launcher(code, kernel, "cudaError_t", suffix, ", cudaStream_t stream");
-  for (const LaunchConfig& launch : launches) emit_launch(code, kernel, launch);
-  if (launches.empty()) code.line("(void)t;");
+  code.line("(void)t;");
+  if (prepares) emit_launches(true);
+  if (runs) for_each_chunk(code, kernel, [&] { emit_launches(false); });
   code.line("return cudaGetLastError();\n}}");
 }
 
@@ -57,9 +63,9 @@ std::string launcher_of(const Kernel& kernel) {
   if (std::ranges::any_of(kernel.launches, &LaunchConfig::is_persistent))
     code.paste("cuda/runtime/launch_persistent.cuh");
   emit_workspace_size(code, kernel);
-  emit_function(code, kernel, "", kernel.launches);
-  emit_function(code, kernel, "_prepare", filtered(kernel.launches, &LaunchConfig::prepares));
-  emit_function(code, kernel, "_run", filtered(kernel.launches, std::not_fn(&LaunchConfig::prepares)));
+  emit_function(code, kernel, "", true, true);
+  emit_function(code, kernel, "_prepare", true, false);
+  emit_function(code, kernel, "_run", false, true);
   code.line("#endif");
   return code.take();
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gen/emit/cpp_printer.h"
+#include "gen/emit/functions.h"
 #include "gen/lower/classify.h"
 #include "gen/lower/transforms.h"
 
@@ -39,19 +41,37 @@ std::optional<TensorMap> tensor_map_of(const PlainRead& read, const std::array<E
   return map;
 }
 
+void open_operand(Source& source, std::string_view name, const Operand& operand, Type type,
+                  bool is_depth_major, int tile_rows, int tile_k) {
+  Code& code = source.nests;
+  code.line("\nstruct {} {{\nusing Element = {};", name, cpp_type(type));
+  code.line("static constexpr Index rows = {}, depth = {};", extent_of(operand.rows),
+            extent_of(operand.depth));
+  code.line("static constexpr int tile_rows = {}, tile_k = {};", tile_rows, tile_k);
+  code.line("static constexpr bool is_depth_major = {}, rows_vary = {};", is_depth_major,
+            source.lowered.varies(operand.rows));
+  emit_count(source.lowered, code, "row_count", operand.rows);
+}
+
+void emit_read(Source& source, const Operand& operand, Type type, bool is_depth_major) {
+  emit_run(source.lowered, source.nests, "read", coordinates_of(operand),
+           {is_depth_major ? "k" : "row", chunk_bytes / size_of(type)}, operand.value, type);
+}
+
 }  // namespace
 
-Loading loading_of(const Lowered& lowered, const Operand& operand, Loader fastest) {
+Loading loading_of(const Lowered& lowered, const Operand& operand, Loader fastest, Turning turning) {
+  const bool is_turned = turning == Turning::allowed && !is_depth_major(operand);
   const auto read = plain_read(operand.value);
   if (fastest == Loader::threads) {
-    return {.is_depth_major = is_depth_major(operand),
-            .gains_by_repacking = !read && reads_only_constants(lowered, operand.value)};
+    return {.is_depth_major = !is_turned, .gains_by_repacking = !read && lowered.is_constant(operand.value)};
   }
   // Tensor cores turn only 16-bit operands themselves.
-  const bool by_depth = size_of(operand.value->type) != 2 || is_depth_major(operand);
+  const bool by_depth = size_of(operand.value->type) != 2 || !is_turned;
   const Exprs& inner = by_depth ? operand.depth : operand.rows;
   const Exprs& outer = by_depth ? operand.rows : operand.depth;
-  if (read && fastest == Loader::tma) {
+  // A tensor map has fixed extents.
+  if (read && fastest == Loader::tma && !lowered.varies(operand.batch) && !lowered.varies(operand.rows)) {
     if (const auto map = tensor_map_of(*read, {inner, outer, operand.batch}))
       return {.loader = Loader::tma, .is_depth_major = by_depth, .map = *map};
   }
@@ -69,9 +89,31 @@ std::vector<Nest> repack_slow_operands(Lowered& lowered, Nest& nest, Loader fast
   return helpers;
 }
 
-bool reads_only_constants(const Lowered& lowered, const Expr& value) {
-  return std::ranges::all_of(find_all(value, Op::load),
-                             [&](const Expr& read) { return lowered.buffers[read->id].is_constant; });
+void emit_operand(Source& source, std::string_view name, const Operand& operand, const Loading& loading,
+                  int tile_rows, int tile_k) {
+  Code& code = source.nests;
+  open_operand(source, name, operand, operand.value->type, loading.is_depth_major, tile_rows, tile_k);
+  constexpr std::array loaders{"threads", "cp_async", "tma"};
+  code.line("static constexpr Loader loader = Loader::{};", loaders[static_cast<int>(loading.loader)]);
+  if (loading.loader == Loader::threads)
+    emit_read(source, operand, operand.value->type, loading.is_depth_major);
+  if (loading.loader == Loader::cp_async) {
+    const PlainRead read = plain_read(operand.value).value();
+    code.line("static constexpr bool is_indirect = {};",
+              has_op(read.offset(), Op::load) || has_op(read.offset(), Op::checked));
+    code.line("static INLINE const Element* start(const Tensors& t) {{ return t.{}; }}",
+              source.lowered.buffers[read.load->id].name);
+    emit_address(source.lowered, code, operand);
+  }
+  code.line("}};");
+}
+
+void emit_widened_operand(Source& source, std::string_view name, const Operand& operand, Type type,
+                          int tile_rows, int tile_k, Turning turning) {
+  const bool by_depth = loading_of(source.lowered, operand, Loader::threads, turning).is_depth_major;
+  open_operand(source, name, operand, type, by_depth, tile_rows, tile_k);
+  emit_read(source, operand, type, by_depth);
+  source.nests.line("}};");
 }
 
 }  // namespace kprof::gen::cuda

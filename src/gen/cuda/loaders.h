@@ -1,8 +1,8 @@
 #pragma once
 
-#include "gen/cuda/hardware.h"
+#include "gen/cuda/main_loop.h"
 
-// How the operands of a contraction get to shared memory.
+// How operands get to shared memory.
 
 namespace kprof::gen::cuda {
 
@@ -16,13 +16,22 @@ struct Loading {
   TensorMap map;  ///< For TMA. Its box is still to be set.
 };
 
-/// For a loop that has the loaders up to `fastest`. One that has only threads can turn any operand.
-Loading loading_of(const Lowered& lowered, const Operand& operand, Loader fastest);
+/// Whether a loop can take an operand whose neighbours in memory differ in row.
+enum class Turning : std::uint8_t { allowed, forbidden };
+
+/// For a loop that has the loaders up to `fastest`. One that has only threads can turn elements of any size.
+Loading loading_of(const Lowered& lowered, const Operand& operand, Loader fastest,
+                   Turning turning = Turning::allowed);
 
 /// Repacks the operands that gain by it. Returns the nests that must run first.
 std::vector<Nest> repack_slow_operands(Lowered& lowered, Nest& nest, Loader fastest);
 
-/// Whether it is the same in every run, so that a copy of it is made only once.
-bool reads_only_constants(const Lowered& lowered, const Expr& value);
+/// The struct of an operand of tensor cores, which is read in steps of `tile_rows` by `tile_k`.
+void emit_operand(Source& source, std::string_view name, const Operand& operand, const Loading& loading,
+                  int tile_rows, int tile_k);
+
+/// The same for one that threads read as `type`.
+void emit_widened_operand(Source& source, std::string_view name, const Operand& operand, Type type,
+                          int tile_rows, int tile_k, Turning turning = Turning::allowed);
 
 }  // namespace kprof::gen::cuda

@@ -13,6 +13,11 @@ constexpr auto main_loops = std::to_array<std::pair<Loop, const MainLoop*>>({
     {Loop::fma, &fma_loop},
     {Loop::mma, &mma_loop},
     {Loop::wgmma, &wgmma_loop},
+    {Loop::decode, &decode_fma_loop},
+    {Loop::decode_mma, &decode_mma_loop},
+    {Loop::attention, &attention_fma_loop},
+    {Loop::attention_mma, &attention_mma_loop},
+    {Loop::rows, &rows_loop},
 });
 
 }  // namespace

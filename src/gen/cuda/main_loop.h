@@ -37,8 +37,15 @@ struct MainLoop {
   Call (*emit)(Source&, const Nest&, const Schedule&);
 };
 
-extern const MainLoop streaming_loop, fma_loop, mma_loop, wgmma_loop;
+extern const MainLoop streaming_loop, rows_loop, fma_loop, mma_loop, wgmma_loop, decode_fma_loop,
+    decode_mma_loop, attention_fma_loop, attention_mma_loop;
 
 const MainLoop& main_loop_of(Loop loop);
+
+/// The tiles of a result, in all its batches and parts.
+inline std::int64_t tile_count(const Nest& nest, const Schedule& s) {
+  return std::max(s.split, 1) * extent_of(nest.batch) * ceil_divide(extent_of(nest.rows), s.tile_m) *
+         ceil_divide(extent_of(nest.columns), s.tile_n);
+}
 
 }  // namespace kprof::gen::cuda

@@ -4,20 +4,16 @@
 #include <array>
 #include <cmath>
 
-#include "gen/emit/cpp_printer.h"
 #include "gen/emit/functions.h"
-#include "gen/lower/classify.h"
 
 namespace kprof::gen::cuda {
 namespace {
 
 constexpr double epilogue_elements_per_cycle = 16;
 constexpr double element_loader_slowdown = 5;  // against loads of whole chunks
-constexpr double unhidden_share = 0.1;         // of a step's loads, which computing does not cover
 constexpr int registers_besides_sums = 80;
 constexpr int max_resident_blocks = 4;
 constexpr int usual_band = 8;  // rows of tiles that are walked together
-constexpr std::int64_t max_split_waves = 4;
 
 Schedule schedule_of(const TileShape& shape, int tile_k, int stages) {
   return {.tile_m = shape.tile_m,
@@ -26,33 +22,6 @@ Schedule schedule_of(const TileShape& shape, int tile_k, int stages) {
           .warps_m = shape.warps_m,
           .warps_n = shape.warps_n,
           .stages = stages};
-}
-
-void emit_operand(Source& source, const Nest& nest, const Operand& side, int tile_rows, Loader fastest) {
-  Lowered& lowered = source.lowered;
-  Code& code = source.nests;
-  const Loading loading = loading_of(lowered, side, fastest);
-  const bool is_widened = fastest == Loader::threads;
-  code.line("\nstruct {} {{", &side == &nest.a ? "A" : "B");
-  code.line("static constexpr Index rows = {};", extent_of(side.rows));
-  code.line("static constexpr int tile_rows = {};", tile_rows);
-  code.line("static constexpr bool is_depth_major = {};", loading.is_depth_major);
-  constexpr std::array loaders{"threads", "cp_async", "tma"};
-  if (!is_widened)
-    code.line("static constexpr Loader loader = Loader::{};", loaders[static_cast<int>(loading.loader)]);
-  if (loading.loader == Loader::threads) {
-    const Type type = is_widened ? nest.sum_type() : side.value->type;
-    emit_run(lowered, code, "read", coordinates_of(side),
-             {loading.is_depth_major ? "k" : "row", chunk_bytes / size_of(type)}, side.value, type);
-  } else if (loading.loader == Loader::cp_async) {
-    const PlainRead read = plain_read(side.value).value();
-    code.line("static constexpr bool is_indirect = {};",
-              has_op(read.offset(), Op::load) || has_op(read.offset(), Op::checked));
-    code.line("static INLINE const Element* start(const Tensors& t) {{ return t.{}; }}",
-              lowered.buffers[read.load->id].name);
-    emit_address(lowered, code, side);
-  }
-  code.line("}};");
 }
 
 }  // namespace
@@ -69,7 +38,7 @@ TileModel::TileModel(const Lowered& lowered, const Nest& nest, const Target& tar
 void TileModel::add(const TileShape& shape, int tile_k, int stages, const Throughput& throughput) {
   Schedule s = schedule_of(shape, tile_k, stages);
   const std::int64_t down = ceil_divide(extent_of(nest_.rows), s.tile_m);
-  const std::int64_t tiles = tiled_launch(nest_, s, 0).blocks;
+  const std::int64_t tiles = tile_count(nest_, s);
   const bool may_pack = a_.gains_by_repacking || b_.gains_by_repacking;
   for (const int split : {0, 2, 3, 4, 6, 8, 16, 32, 64}) {
     s.split = split;
@@ -77,7 +46,8 @@ void TileModel::add(const TileShape& shape, int tile_k, int stages, const Throug
     for (const int order : {usual_band, 4, 16}) {
       s.order = order;
       if (order != usual_band && (tiles <= target_.processors || down <= order / 2)) continue;
-      for (s.pack = 0; s.pack <= (may_pack ? 1 : 0); ++s.pack) candidates.push_back({s, cost(s, throughput)});
+      for (s.pack = 0; s.pack <= (may_pack ? 1 : 0); ++s.pack)
+        candidates.push_back({s, cost(s, throughput), s.pack && nest_.low_bit});
     }
   }
 }
@@ -127,7 +97,7 @@ double TileModel::cost(const Schedule& s, const Throughput& throughput) const {
   const auto extra_pass = [&](double bytes) { return launch_cycles + memory_cycles(2 * bytes, target_); };
   if (s.split) cycles += extra_pass(word_bytes * real(nest_.outputs()) * s.split);
   for (const auto& [side, operand] : {std::pair(&a_, &nest_.a), std::pair(&b_, &nest_.b)}) {
-    if (s.pack && side->gains_by_repacking && !reads_only_constants(lowered_, operand->value))
+    if (s.pack && side->gains_by_repacking && !lowered_.is_constant(operand->value))
       cycles += extra_pass(real(extent_of(nest_.batch) * extent_of(operand->rows)) *
                            real(extent_of(nest_.depth)) * size_of(operand->value->type));
   }
@@ -141,9 +111,7 @@ bool suits_tensor_cores(const Nest& nest, const Target& target) {
 }
 
 LaunchConfig tiled_launch(const Nest& nest, const Schedule& s, int shared_bytes) {
-  return {.blocks = std::max(s.split, 1) * extent_of(nest.batch) *
-                    ceil_divide(extent_of(nest.rows), s.tile_m) *
-                    ceil_divide(extent_of(nest.columns), s.tile_n),
+  return {.blocks = tile_count(nest, s),
           .threads = warp_threads * s.warps_m * s.warps_n,
           .shared_bytes = shared_bytes};
 }
@@ -151,10 +119,15 @@ LaunchConfig tiled_launch(const Nest& nest, const Schedule& s, int shared_bytes)
 void emit_tiles(Source& source, const Nest& nest, const Schedule& s, Loader fastest, int width) {
   source.nests.line("static constexpr int tile_k = {}, warps_m = {}, warps_n = {}, stages = {}, band = {};",
                     s.tile_k, s.warps_m, s.warps_n, s.stages, s.order);
-  if (fastest != Loader::threads) source.nests.line("using Element = {};", cpp_type(nest.a.value->type));
   emit_nest(source.lowered, source.nests, nest, width, 0, "store_run");
-  emit_operand(source, nest, nest.a, s.tile_m, fastest);
-  emit_operand(source, nest, nest.b, s.tile_n, fastest);
+  for (const auto& [name, side, rows] :
+       {std::tuple("A", &nest.a, s.tile_m), std::tuple("B", &nest.b, s.tile_n)}) {
+    if (fastest == Loader::threads) {
+      emit_widened_operand(source, name, *side, nest.sum_type(), rows, s.tile_k);
+    } else {
+      emit_operand(source, name, *side, loading_of(source.lowered, *side, fastest), rows, s.tile_k);
+    }
+  }
 }
 
 }  // namespace kprof::gen::cuda

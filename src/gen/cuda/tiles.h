@@ -1,9 +1,6 @@
 #pragma once
 
-#include <span>
-
 #include "gen/cuda/loaders.h"
-#include "gen/cuda/main_loop.h"
 
 // What the loops share that give each block a tile of a contraction's result.
 

@@ -81,7 +81,8 @@ void emit_attention(Lowered& lowered, Code& code, const Nest& nest, Run scores) 
   emit_value(lowered, code, "end_key", row, attention.end_key);
   emit_run(lowered, code, "score", {row[0], row[1], {"key", nest.depth}}, scores, attention.score, Type::f32,
            fmt::format(", const float (&sums)[{}]", scores.width));
-  emit_stores(lowered, code, "write_statistics", row, attention.statistics, softmax_parameters);
+  emit_stores(lowered, code, "write_statistics", {{"batch", joined({nest.part, nest.batch})}, row[1]},
+              attention.statistics, softmax_parameters);
 }
 
 void emit_decoding(Lowered& lowered, Code& code, const LowBit& weights, int width) {

@@ -39,14 +39,18 @@ void run(Emulator& emulator, const Kernel& kernel, const LaunchConfig& launch, E
          std::vector<void*> buffers) try {
   if (launch.shared_bytes > kernel.target.shared_bytes())
     throw Error("it asks for more shared memory than there is");
+  const std::int64_t capacity = kernel.program.capacity;
+  std::int64_t rows = emulator.rows.value_or(capacity);
   std::vector<Region> regions;
   std::vector<void*> arguments;
   for (const Buffer& buffer : kernel.lowered.buffers) {
     void*& address = buffers[regions.size()];
+    const std::int64_t bytes = buffer.has_rows ? buffer.bytes() / capacity * rows : buffer.bytes();
     regions.push_back(
-        {buffer.name, static_cast<std::byte*>(address), buffer.bytes(), buffer.use != Buffer::Use::input});
+        {buffer.name, static_cast<std::byte*>(address), bytes, buffer.use != Buffer::Use::input});
     arguments.push_back(static_cast<void*>(&address));
   }
+  if (kernel.program.varies()) arguments.push_back(&rows);
   std::deque<EmulatedMap> maps;
   for (const TensorMap& map : launch.maps)
     arguments.push_back(&maps.emplace_back(encode(map, buffers[map.buffer])));

@@ -17,6 +17,7 @@ class Emulator : public HostDevice {
   // These apply to the runs that follow.
   Timing timing = Timing::early;
   bool reverses_warps = false;
+  std::optional<std::int64_t> rows;  ///< If they vary: fewer than the capacity. Later ones are out of bounds.
 
   BankCounts banks;  ///< Of all runs so far.
 };

@@ -31,7 +31,38 @@ inline u32 shared_address(u32 offset) { return Machine::shared_base + offset; }
 
 template <class T>
 T shuffle_xor(T value, int mask) {
-  return bit_cast<T>(machine->shuffle_xor(bit_cast<u32>(value), mask));
+  struct Words {
+    u32 at[sizeof(T) / 4];
+  } words = bit_cast<Words>(value);
+  for (u32& word : words.at) word = machine->shuffle_xor(word, mask);
+  return bit_cast<T>(words);
+}
+
+inline u32 mask_and_flip(u32 word, u32 mask, u32 flip) { return (word & mask) ^ flip; }
+inline u32 permute_bytes(u32 low, u32 high, u32 picks) {
+  u32 bytes = 0;
+  for (int i = 0; i < 4; ++i, picks >>= 4) {
+    const u32 byte = (u64{high} << 32 | low) >> 8 * (picks & 7) & 0xFF;
+    bytes |= ((picks & 8) != 0 ? (byte >> 7) * 0xFF : byte) << 8 * i;
+  }
+  return bytes;
+}
+
+inline float power_of_two(float x) { return x < -126 ? 0 : __builtin_exp2f(x); }
+inline float larger_number(float a, float b) { return __builtin_fmaxf(a, b); }
+
+template <class Element>
+u32 narrow_pair(float low, float high) {
+  return narrow<Element>(low).bits | u32{narrow<Element>(high).bits} << 16;
+}
+/// It rounds twice, which is the same where the result is exact as an f32.
+template <class Element>
+u32 fma_pairs(u32 a, u32 b, u32 c) {
+  const auto half = [&](int shift) {
+    const auto of = [shift](u32 pair) { return widen(Element{static_cast<unsigned short>(pair >> shift)}); };
+    return __builtin_fmaf(of(a), of(b), of(c));
+  };
+  return narrow_pair<Element>(half(0), half(16));
 }
 
 template <class T>

@@ -63,6 +63,7 @@ struct BoundLaunch {
   CUfunction function;
   LaunchConfig launch;
   std::vector<void*> buffers;
+  std::int64_t rows = 0;  ///< 0 unless they vary.
   std::vector<CUtensorMap> maps;
 };
 
@@ -200,8 +201,9 @@ class Gpu : public Device {
     return encoded;
   }
 
-  BoundLaunch bind(CUmodule module, const LaunchConfig& launch, std::vector<void*> buffers) const {
-    BoundLaunch bound{nullptr, launch, std::move(buffers)};
+  BoundLaunch bind(CUmodule module, const LaunchConfig& launch, std::vector<void*> buffers,
+                   std::int64_t rows) const {
+    BoundLaunch bound{nullptr, launch, std::move(buffers), rows};
     cuda_.check(cuda_.get_function(&bound.function, module, launch.kernel.c_str()), "find the kernel");
     cuda_.check(cuda_.set_function_attribute(bound.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                              launch.shared_bytes),
@@ -217,8 +219,9 @@ class Gpu : public Device {
                    std::span<void* const> arguments) {
     const Memory workspace = allocate(kernel.workspace_bytes());
     const std::vector<void*> buffers = buffer_addresses(kernel, arguments, workspace.get());
-    auto launches = transformed(kernel.launches,
-                                [&](const LaunchConfig& each) { return bind(module.get(), each, buffers); });
+    auto launches = transformed(kernel.launches, [&](const LaunchConfig& each) {
+      return bind(module.get(), each, buffers, kernel.program.capacity);
+    });
     for (BoundLaunch& bound : launches) {
       if (bound.launch.prepares) start(bound);
     }
@@ -230,6 +233,7 @@ class Gpu : public Device {
 
   void start(BoundLaunch& bound) const {
     auto arguments = transformed(bound.buffers, [](void*& buffer) { return static_cast<void*>(&buffer); });
+    if (bound.rows > 0) arguments.push_back(&bound.rows);
     for (CUtensorMap& map : bound.maps) arguments.push_back(&map);
     cuda_.check(
         cuda_.launch(bound.function, static_cast<unsigned>(bound.launch.blocks), 1, 1, bound.launch.threads,

@@ -31,17 +31,16 @@ int run_width(const Lowered& lowered, const Nest& nest) {
 }
 
 LaunchConfig launch(const Lowered& lowered, const Nest& nest, const Schedule& s) {
-  const std::int64_t outer = std::max(s.split, 1) * extent_of(nest.batch);
-  const std::int64_t rows = extent_of(nest.rows);
-  const std::int64_t columns = extent_of(nest.columns);
   if (nest.pattern == Pattern::transpose) {
-    return {.blocks = outer * ceil_divide(rows, s.tile_m) * ceil_divide(columns, s.tile_n),
+    return {.blocks = tile_count(nest, s),
             .threads = usual_threads,
             .shared_bytes = word_bytes * (s.tile_m + 1) * s.tile_n};
   }
   const bool along_depth = runs_along_depth(nest);
   const int width = along_depth ? 1 : run_width(lowered, nest);
-  return {.blocks = ceil_divide(outer * rows * ceil_divide(columns, width), s.tile_n / width),
+  const std::int64_t runs =
+      std::max(s.split, 1) * extent_of(nest.rows) * ceil_divide(extent_of(nest.columns), width);
+  return {.blocks = ceil_divide(runs, s.tile_n / width),
           .threads = along_depth ? warp_threads * s.tile_n : s.tile_n / width};
 }
 

@@ -1,23 +1,8 @@
 #pragma once
 
-#include "gen/cuda/runtime/tensor_tiles.cuh"
+#include "gen/cuda/runtime/fragments.cuh"
 
 // ---- Contractions by mma.sync, from a ring of steps that cp.async keeps full ----
-
-/// 16 rows and the `quarter`th 32 bytes of depth, as four matrices in the order in which mma takes its
-/// registers: A's go down the rows first, and B's along the depth.
-template <class X, bool IsA>
-INLINE void load_fragment(u32 (&fragment)[4], u32 step, int row, int quarter) {
-  const int lane = thread_index() % 32;
-  const int lower = IsA ? lane / 8 % 2 : lane / 16;
-  const int deeper = IsA ? lane / 16 : lane / 8 % 2;
-  if constexpr (X::is_depth_major) {
-    ldmatrix<false>(fragment, step + swizzled(row + 8 * lower + lane % 8, 2 * quarter + deeper));
-  } else {
-    const int line = row / 64 * 64 + 16 * quarter + 8 * deeper + lane % 8;
-    ldmatrix<true>(fragment, step + swizzled(line, row % 64 / 8 + lower));
-  }
-}
 
 template <class P>
 INLINE void run_mma(const Tensors& t) {
@@ -32,14 +17,15 @@ INLINE void run_mma(const Tensors& t) {
   const int row = warp / P::warps_n * down * 16;
   const int column = warp % P::warps_n * across * 16;
   const Tile tile = tile_at<P>(block_index());
+  if (is_surplus<P>(t, tile)) return;
 
   // Every step commits a group, even past the end, so that the count to wait for is always the same.
   const auto fetch = [&](int step) {
     const u32 stage = step % P::stages * stage_bytes;
     const Index front = tile.front + static_cast<Index>(step) * P::tile_k;
     if (step < tile.steps) {
-      copy_step<P, A, P::threads>(t, stage, thread_index(), tile.batch, tile.top, front);
-      copy_step<P, B, P::threads>(t, stage + a_bytes, thread_index(), tile.batch, tile.left, front);
+      copy_step<A, P::threads>(t, stage, thread_index(), tile.batch, tile.top, front);
+      copy_step<B, P::threads>(t, stage + a_bytes, thread_index(), tile.batch, tile.left, front);
     }
     cp_async_commit();
   };
@@ -61,7 +47,7 @@ INLINE void run_mma(const Tensors& t) {
         load_fragment<B, false>(b[j], stage + a_bytes, column + 16 * j, quarter);
       UNROLL for (int i = 0; i < down; ++i) {
         UNROLL for (int j = 0; j < 2 * across; ++j)
-          mma<typename P::Element>(sums[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+          mma<typename A::Element>(sums[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
       }
     }
   }

@@ -31,6 +31,20 @@ INLINE T shuffle_xor(T value, int mask) {
   return __shfl_xor_sync(0xFFFFFFFF, value, mask);
 }
 
+/// (word & mask) ^ flip in one instruction, which the compiler does not find if both are constants.
+INLINE u32 mask_and_flip(u32 word, u32 mask, u32 flip) {
+  u32 result;
+  asm("lop3.b32 %0, %1, %2, %3, 0x6A;" : "=r"(result) : "r"(word), "r"(mask), "r"(flip));
+  return result;
+}
+
+/// Each of the 4 low nibbles of `picks` takes one of the 8 bytes, or with its top bit only that byte's sign.
+INLINE u32 permute_bytes(u32 low, u32 high, u32 picks) {
+  u32 bytes;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(low), "r"(high), "r"(picks));
+  return bytes;
+}
+
 template <class T>
 INLINE T load(const T* source) {
   return *source;
@@ -66,13 +80,20 @@ INLINE T narrow(Wide x) {
     result = round_to_bf16(x);
 #endif
   } else {
-    result = static_cast<T>(x);
+    result = narrow_in_software<T>(x);
   }
   return result;
 }
 
 INLINE int to_int(float x) { return __float2int_rz(x); }
 INLINE float exp_of(float x) { return expf(x); }
+/// Within 2 units in the last place. What would be subnormal is 0.
+INLINE float power_of_two(float x) {
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+  return power;
+}
+INLINE float larger_number(float a, float b) { return fmaxf(a, b); }
 INLINE float log_of(float x) { return logf(x); }
 INLINE float sqrt_of(float x) { return sqrtf(x); }
 INLINE float tanh_of(float x) { return tanhf(x); }

@@ -32,6 +32,30 @@ INLINE void ldmatrix(u32 (&r)[4], u32 offset) {
   }
 }
 
+/// Two values as one register of f16 or bf16.
+template <class Element>
+INLINE u32 narrow_pair(float low, float high) {
+  u32 pair;
+  if constexpr (is_same<Element, f16>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+}
+
+/// a b + c in each half, rounded once.
+template <class Element>
+INLINE u32 fma_pairs(u32 a, u32 b, u32 c) {
+  u32 pair;
+  if constexpr (is_same<Element, f16>) {
+    asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(pair) : "r"(a), "r"(b), "r"(c));
+  } else {
+    asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(pair) : "r"(a), "r"(b), "r"(c));
+  }
+  return pair;
+}
+
 #define MMA(shape, types, sum)                                           \
   asm("mma.sync.aligned." shape ".row.col." types                        \
       " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \

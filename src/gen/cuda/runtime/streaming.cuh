@@ -1,7 +1,6 @@
 #pragma once
 
-#include "gen/cuda/runtime/runs.cuh"
-#include "gen/runtime/nests.h"
+#include "gen/cuda/runtime/operands.cuh"
 
 // ---- Maps, layout changes and reductions on a GPU. Neighbouring threads take neighbouring runs. ----
 
@@ -14,7 +13,7 @@ template <class P>
 INLINE void run_map(const Tensors& t) {
   constexpr Index runs = ceil_divide(P::columns, P::width);
   const Index run = global_thread<P>();
-  if (run >= P::rows * runs) return;
+  if (run >= P::row_count(t) * runs) return;
   const Index column = run % runs * P::width;
   finish<P>(t, 0, run / runs, column, count_at<P::columns, P::width>(column));
 }
@@ -30,9 +29,9 @@ INLINE void run_transpose(const Tensors& t) {
   const Index batch = block_index() / (down * across);
   const Index top = block_index() % down * P::tile_m;
   const Index left = block_index() / down % across * P::tile_n;
+  if (batch >= P::batch_count(t) || top >= P::row_count(t)) return;
   const auto is_inside = [&](int row, int column) {
-    return (P::rows % P::tile_m == 0 || top + row < P::rows) &&
-           (P::columns % P::tile_n == 0 || left + column < P::columns);
+    return has_row<P, P::tile_m>(t, top + row) && (P::columns % P::tile_n == 0 || left + column < P::columns);
   };
   const auto slot = [](int row, int column) { return 4 * (column * (P::tile_m + 1) + row); };
 
@@ -59,10 +58,10 @@ template <class P>
 INLINE void run_reduction_of_runs(const Tensors& t) {
   constexpr Index runs = ceil_divide(P::columns, P::width);
   const Index run = global_thread<P>();
-  if (run >= P::parts * P::rows * runs) return;
+  const Index row = run / runs % P::rows;
+  if (run >= P::parts * P::rows * runs || row >= P::row_count(t)) return;
   const Index column = run % runs * P::width;
-  reduce_run<P>(t, run / runs / P::rows, run / runs % P::rows, column,
-                count_at<P::columns, P::width>(column));
+  reduce_run<P>(t, run / runs / P::rows, row, column, count_at<P::columns, P::width>(column));
 }
 
 /// A warp for each result.
@@ -70,10 +69,10 @@ template <class P>
 INLINE void run_reduction_along_depth(const Tensors& t) {
   const Index warp = global_thread<P>() / 32;
   const int lane = thread_index() % 32;
-  if (warp >= P::parts * P::rows * P::columns) return;
   const Index part = warp / (P::rows * P::columns);
   const Index row = warp / P::columns % P::rows;
   const Index column = warp % P::columns;
+  if (part >= P::parts || row >= P::row_count(t)) return;
   typename P::Sum sums[1] = {reduce_terms<P>(t, part, row, column, lane * P::term_width, 32 * P::term_width)};
   UNROLL for (int mask = 16; mask > 0; mask /= 2)
     sums[0] = P::combine(sums[0], shuffle_xor(sums[0], mask));

@@ -2,7 +2,7 @@
 
 #include "gen/cuda/runtime/tiles.cuh"
 
-// ---- What the two tensor-core loops share ----
+// ---- What the tensor-core loops share ----
 // One step of an operand lies in shared memory as `tile_rows` lines of 128 bytes. If it is depth-major, a
 // line is one row. Otherwise a line is one k of 64 rows, and each 64 rows form a panel of 64 lines.
 
@@ -16,27 +16,28 @@ constexpr int panel_bytes = 64 * line_bytes;
 INLINE u32 swizzled(int line, int chunk) { return line * line_bytes + ((chunk ^ (line & 7)) << 4); }
 
 /// This thread's share, as one of `Threads`, in copying a step of operand X.
-template <class P, class X, int Threads>
+template <class X, int Threads>
 INLINE void copy_step(const Tensors& t, u32 target, int thread, Index batch, Index top, Index front) {
-  using Element = typename P::Element;
+  using Element = typename X::Element;
   constexpr int items = 16 / sizeof(Element);
   constexpr int lines_per_turn = Threads / 8;
   const int chunk = thread % 8;
-  static_assert(lines_per_turn % 8 == 0 && 64 % lines_per_turn == 0,
-                "turns share a swizzle, and fit a panel");
+  static_assert(64 % lines_per_turn == 0, "turns fit a panel");
   const u32 first_place = target + swizzled(thread / 8, chunk);
   const auto copy_line = [&](int first) {
-    const u32 place = first_place + first * line_bytes;
+    const bool shares_swizzle = lines_per_turn % 8 == 0;
+    const u32 place =
+        shares_swizzle ? first_place + first * line_bytes : target + swizzled(first + thread / 8, chunk);
     const Index row = top + (X::is_depth_major ? first + thread / 8 : first / 64 * 64 + chunk * items);
     const Index k = front + (X::is_depth_major ? chunk * items : first % 64 + thread / 8);
     if constexpr (X::loader == Loader::cp_async) {
-      const bool is_inside = is_in_operand<P, X>(row, k) && X::inside(t, batch, row, k);
+      const bool is_inside = is_in_operand<X>(t, row, k) && X::inside(t, batch, row, k);
       // Outside, any address will do, and not choosing one saves half of the instructions. But working out an
       // indirect one would read beyond its indices.
       cp_async(place, X::is_indirect && !is_inside ? X::start(t) : X::address(t, batch, row, k), is_inside);
     } else {
       Element values[items];
-      read_run<P, X>(values, t, batch, row, k);
+      read_run<X>(values, t, batch, row, k);
       store_shared(place, bit_cast<Chunk<16>>(values));
     }
   };
@@ -51,12 +52,11 @@ INLINE void copy_step(const Tensors& t, u32 target, int thread, Index batch, Ind
   }
 }
 
-/// Finishes a warp's 16 rows. In `sums`, each 4 lanes share two rows, and hold 2 of each 8 columns. They
-/// trade those, so that each lane has 8 neighbours to write at once.
-template <class P, int Blocks>
-INLINE void finish_rows(const Tensors& t, const Tile& tile, int row, int column,
-                        const typename P::Sum (&sums)[Blocks][4]) {
-  using Sum = typename P::Sum;
+/// In a warp's 16 rows of `sums`, each 4 lanes share two rows, and hold 2 of each 8 columns. They trade
+/// those, so that each lane has runs of 8 neighbours. `take(half, column, run)` gets each, of row 8 half +
+/// lane / 4.
+template <class Sum, int Blocks, class Take>
+INLINE void for_each_run(const Sum (&sums)[Blocks][4], Take take) {
   const int lane = thread_index() % 32;
   // Both rows finish the same columns in turn, so that a bias need not stay in registers.
   UNROLL for (int block = 0; block < Blocks; block += 4) {
@@ -73,7 +73,15 @@ INLINE void finish_rows(const Tensors& t, const Tile& tile, int row, int column,
           run[i + 2 * bit] = is_upper ? run[i + 2 * bit] : received;
         }
       }
-      finish_run<P>(t, tile, row + 8 * half + lane / 4, column + 8 * (block + lane % 4), run);
+      take(half, 8 * (block + lane % 4), run);
     }
   }
+}
+
+template <class P, int Blocks>
+INLINE void finish_rows(const Tensors& t, const Tile& tile, int row, int column,
+                        const typename P::Sum (&sums)[Blocks][4]) {
+  for_each_run(sums, [&](int half, int left, const typename P::Sum(&run)[8]) {
+    finish_run<P>(t, tile, row + 8 * half + thread_index() % 32 / 4, column + left, run);
+  });
 }

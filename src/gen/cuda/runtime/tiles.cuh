@@ -1,7 +1,6 @@
 #pragma once
 
-#include "gen/cuda/runtime/runs.cuh"
-#include "gen/runtime/nests.h"
+#include "gen/cuda/runtime/operands.cuh"
 
 // ---- What the main loops of a contraction share ----
 
@@ -36,26 +35,23 @@ INLINE Tile tile_at(Index number) {
           static_cast<int>(ceil_divide(minimum(P::part_depth, P::depth - front), P::tile_k))};
 }
 
-/// Tiles and steps reach past an operand's edges only if they do not divide it.
-template <class P, class X>
-INLINE bool is_in_operand(Index row, Index k) {
-  return (X::rows % X::tile_rows == 0 || row < X::rows) && (P::depth % P::tile_k == 0 || k < P::depth);
+/// Whether a tile lies beyond the rows or batches of this run.
+template <class P>
+INLINE bool is_surplus(const Tensors& t, const Tile& tile) {
+  return (P::rows_vary && tile.top >= P::row_count(t)) || tile.batch >= P::batch_count(t);
 }
 
-/// A run of operand X along its contiguous side, with zeros beyond the edges.
-template <class P, class X, class T, int Width>
-INLINE void read_run(T (&values)[Width], const Tensors& t, Index batch, Index row, Index k) {
-  clear(values);
-  if (!is_in_operand<P, X>(row, k)) return;
-  X::read(values, t, batch, row, k,
-          X::is_depth_major ? count_at<P::depth, Width>(k) : count_at<X::rows, Width>(row));
+/// Whether a run of the tile's results exists, at least in part.
+template <class P>
+INLINE bool has_run(const Tensors& t, const Tile& tile, int row, int column) {
+  return has_row<P, P::tile_m>(t, tile.top + row) &&
+         (P::columns % P::tile_n == 0 || tile.left + column < P::columns);
 }
 
 template <class P>
 INLINE void finish_run(const Tensors& t, const Tile& tile, int row, int column,
                        const typename P::Sum (&sums)[P::width]) {
-  const Index top = tile.top + row;
   const Index left = tile.left + column;
-  if ((P::rows % P::tile_m == 0 || top < P::rows) && (P::columns % P::tile_n == 0 || left < P::columns))
-    finish<P>(t, tile.result_batch, top, left, count_at<P::columns, P::width>(left), sums);
+  if (has_run<P>(t, tile, row, column))
+    finish<P>(t, tile.result_batch, tile.top + row, left, count_at<P::columns, P::width>(left), sums);
 }

@@ -36,11 +36,11 @@ constexpr int tma_bytes = tma_bytes_of<typename P::A> + tma_bytes_of<typename P:
 template <class P>
 constexpr bool gathers = tma_bytes<P> < Ring<P>::stage_bytes;
 
-template <class P, class X>
+template <class X>
 INLINE void load_step(const Tensors& t, const TensorMap& map, u32 target, u32 full, Index batch, Index top,
                       Index front) {
   if constexpr (X::loader != Loader::tma) {
-    copy_step<P, X, 128>(t, target, thread_index(), batch, top, front);
+    copy_step<X, 128>(t, target, thread_index(), batch, top, front);
   } else if (thread_index() == 0) {
     const auto load_box = [&](u32 place, Index x, Index y) {
       tma_load(place, map, full, static_cast<int>(x), static_cast<int>(y), static_cast<int>(batch));
@@ -59,12 +59,13 @@ INLINE void produce(const Tensors& t, const TensorMap& map_a, const TensorMap& m
   Ring<P> ring;
   for (Index number = block_index(); number < tile_count<P>; number += block_count()) {
     const Tile tile = tile_at<P>(number);
+    if (is_surplus<P>(t, tile)) continue;
     ROLLED for (int step = 0; step < tile.steps; ++step, ring.advance()) {
       const Index front = tile.front + static_cast<Index>(step) * P::tile_k;
       mbarrier_wait(ring.empty(), ring.parity ^ 1);
       if (tma_bytes<P> > 0 && thread_index() == 0) mbarrier_arrive_expecting(ring.full(), tma_bytes<P>);
-      load_step<P, typename P::A>(t, map_a, ring.a(), ring.full(), tile.batch, tile.top, front);
-      load_step<P, typename P::B>(t, map_b, ring.b(), ring.full(), tile.batch, tile.left, front);
+      load_step<typename P::A>(t, map_a, ring.a(), ring.full(), tile.batch, tile.top, front);
+      load_step<typename P::B>(t, map_b, ring.b(), ring.full(), tile.batch, tile.left, front);
       if constexpr (gathers<P>) {
         mbarrier_track_copies(ring.full());
         mbarrier_arrive(ring.full());
@@ -92,7 +93,7 @@ template <class P>
 INLINE void consume(const Tensors& t, int consumer) {
   using A = typename P::A;
   using B = typename P::B;
-  using Instruction = Wgmma<typename P::Element, P::tile_n, !A::is_depth_major, !B::is_depth_major>;
+  using Instruction = Wgmma<typename A::Element, P::tile_n, !A::is_depth_major, !B::is_depth_major>;
   constexpr int down = P::tile_m / P::warps_m / 16;
   const int row = consumer * down * 64;
   const auto release = [](const Ring<P>& used) {
@@ -102,6 +103,7 @@ INLINE void consume(const Tensors& t, int consumer) {
   Ring<P> ring;
   for (Index number = block_index(); number < tile_count<P>; number += block_count()) {
     const Tile tile = tile_at<P>(number);
+    if (is_surplus<P>(t, tile)) continue;
     typename P::Sum sums[down][P::tile_n / 8][4];
     Ring<P> previous;
     ROLLED for (int step = 0; step < tile.steps; ++step, previous = ring, ring.advance()) {
