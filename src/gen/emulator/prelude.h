@@ -22,7 +22,6 @@ struct alignas(128) TensorMap {
 };
 
 inline int thread_index() { return machine->thread; }
-inline int warpgroup_index() { return machine->thread / 128; }
 inline int block_index() { return machine->block; }
 inline int block_count() { return machine->blocks; }
 inline void sync_threads() { machine->sync_threads(); }
@@ -38,6 +37,13 @@ T shuffle_xor(T value, int mask) {
   return bit_cast<T>(words);
 }
 
+template <class T>
+T uniform(T value) {
+  sync_warp();
+  return value;
+}
+
+inline u32 opaque(u32 offset) { return offset; }
 inline u32 mask_and_flip(u32 word, u32 mask, u32 flip) { return (word & mask) ^ flip; }
 inline u32 permute_bytes(u32 low, u32 high, u32 picks) {
   u32 bytes = 0;

@@ -23,7 +23,7 @@ constexpr auto shapes = std::to_array<Shape>({{128, 64, 4, 1},
                                               {16, 128, 1, 4}});
 constexpr int line = line_bytes / 2;  // elements
 constexpr int run_width = 8, score_width = 2;
-constexpr int most_sums = 160;    // of scores and results, in a thread's registers
+constexpr int most_sums = 192;    // of scores and results, in a thread's registers
 constexpr double feed_rows = 12;  // a warp with 48 rows is 25% slower than the peak
 constexpr double scores_per_cycle = 16;
 

@@ -15,8 +15,8 @@ namespace {
 constexpr int most_threads = 1024;
 constexpr int most_kept_registers = 64;
 constexpr int registers_besides_kept = 32;
-constexpr double usual_turns = 4;        // runs that a thread has on their way from memory
-constexpr double sector_bytes = 32;      // the least that memory moves
+constexpr double usual_columns = 16;     // of a thread, which are on their way from memory together
+constexpr int least_neighbours = 32;     // elements that threads must read side by side to use whole lines
 constexpr double rereading_share = 0.5;  // of the first pass's time, for each that must read the row again
 
 /// As much as one access can take, of all that has memory for each row.
@@ -54,18 +54,18 @@ bool keeps(const Lowered& lowered, const Nest& nest, const Schedule& s) {
 }
 
 double cost(const Lowered& lowered, const Nest& nest, const Target& target, const Schedule& s) {
-  const LaunchConfig config = launch(lowered, nest, s);
+  const int width = run_width(lowered, nest);
   const std::int64_t length = std::max<std::int64_t>(nest.row_length(), 1);
-  const double turns = real(ceil_divide(length, s.tile_n));
+  const double columns = real(ceil_divide(length, s.tile_n) * width);
   const double passes = keeps(lowered, nest, s) ? 1 : 1 + rereading_share * real(std::ssize(nest.passes) - 1);
-  const double bytes = 2 * word_bytes * real(extent_of(nest.rows)) * real(length) * passes;
-  const double scattering =
-      turns > 1 ? std::max(1.0, sector_bytes * config.threads / s.tile_m / s.tile_n / chunk_bytes) : 1;
-  const double busy = std::min(occupancy_of(config, target), real(config.blocks) / target.processors);
-  const double waiting = std::ceil(turns / usual_turns) * passes * memory_latency_cycles;
-  const double oddness = std::abs(std::log2(turns / usual_turns)) + turns * s.tile_n / real(length);
-  return (launch_cycles + waiting + memory_cycles(bytes, target) * scattering / busy) *
-         (1 + tie_breaker * oddness) / cycles_per_ns;
+  const double scattering = std::max(1.0, real(std::min<std::int64_t>(length, least_neighbours)) / s.tile_n);
+  const double row_bytes = 2 * word_bytes * real(length) * passes * scattering;
+  const double moving =
+      memory_cycles(row_bytes * real(extent_of(nest.rows)), target) * std::max(1.0, usual_columns / columns);
+  const double waiting =
+      std::ceil(columns / usual_columns) * passes * memory_latency_cycles + row_bytes / l2_bytes_per_cycle;
+  const double oddness = std::abs(std::log2(columns / usual_columns));
+  return (launch_cycles + waiting + moving) * (1 + tie_breaker * oddness) / cycles_per_ns;
 }
 
 Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
@@ -75,7 +75,7 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
       static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(ceil_divide(nest.row_length(), width)));
   const int most_lanes = static_cast<int>(std::min<std::int64_t>(runs, most_threads));
   Candidates candidates;
-  for (int lanes = most_lanes; lanes >= std::max(most_lanes / 16, 1); lanes /= 2) {
+  for (int lanes = most_lanes; lanes >= std::max(most_lanes / 32, 1); lanes /= 2) {
     const Schedule s{.tile_m = lanes > warp_threads ? 1 : usual_threads / 2 / lanes, .tile_n = lanes * width};
     candidates.push_back({s, cost(lowered, nest, target, s)});
   }

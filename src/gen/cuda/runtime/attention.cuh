@@ -59,7 +59,8 @@ INLINE SeenKeys seen_keys(const Tensors& t, Index batch, Index top) {
   };
   UNROLL for (int mask = 16; mask > 0; mask /= 2)
     include(traded(seen.by_any, mask), traded(seen.by_all, mask));
-  return seen;
+  return {{uniform(seen.by_any.first), uniform(seen.by_any.end)},
+          {uniform(seen.by_all.first), uniform(seen.by_all.end)}};
 }
 
 /// The keys that a block walks, from the start of a step. The parts of a split share those evenly.

@@ -44,8 +44,9 @@ struct AttentionWarp {
   static constexpr int keys = P::tile_k / P::warps_k;
   static constexpr int columns = P::columns < P::tile_n ? (P::columns + 31) / 32 * 32 : P::tile_n;
 
-  int row = thread_index() / 32 % P::warps_m * down * 16;
-  int first_key = P::warps_k == 1 ? 0 : thread_index() / 32 / P::warps_m * keys;
+  int warp = uniform(thread_index() / 32);
+  int row = warp % P::warps_m * down * 16;
+  int first_key = P::warps_k == 1 ? 0 : warp / P::warps_m * keys;
   float scores[down][keys / 8][4];
   float sums[down][columns / 8][4] = {};
   RunningSoftmax<4> softmax[down][2];

@@ -30,8 +30,9 @@ struct DecodingWarp {
   const Tensors& t;
   const Tile& tile;
   const int lane = thread_index() % 32;
-  const int warp_n = thread_index() / 32 % P::warps_n;
-  const int warp_k = thread_index() / 32 / P::warps_n;
+  const int warp = uniform(thread_index() / 32);
+  const int warp_n = warp % P::warps_n;
+  const int warp_k = warp / P::warps_n;
   const Index first_panel = (tile.batch * P::packed_columns + tile.left) / 16 + warp_n * panels;
   Decode decoder{t};
   float scales[2] = {};
@@ -47,7 +48,7 @@ struct DecodingWarp {
     return step % P::stages * stage_bytes + 2 * P::tile_m * (warp_k * depth + k);
   }
   INLINE u32 own_start(int step) const {
-    return step % P::stages * stage_bytes + activations_bytes + thread_index() / 32 * warp_bytes;
+    return step % P::stages * stage_bytes + activations_bytes + warp * warp_bytes;
   }
   INLINE u32 codes_at(int step, int panel, int chunk) const {
     return own_start(step) + 16 * ((panel * chunks + chunk) * 32 + lane);

@@ -43,14 +43,21 @@ struct Decoder {
     P::decode(weights, t, 2, codes, levels, groups);
   }
 
+  /// Four lanes make each word of the table together. The compiler would set a constant one up for each use.
   INLINE void start() {
     if constexpr (P::decoding == Decoding::table) {
-      UNROLL for (int code = 0; code < 16; ++code) {
+      const int byte = thread_index() % 4;
+      const auto gathered = [byte](u32 own) {
+        const u32 pair = own << 8 * byte | shuffle_xor(own << 8 * byte, 1);
+        return pair | shuffle_xor(pair, 2);
+      };
+      UNROLL for (int word = 0; word < 4; ++word) {
+        const int code = code_at<P>(4 * word + byte, 0);
         float weights[2];
-        compute(weights, code_at<P>(code, 0), code_at<P>(code, 0));
+        compute(weights, code, code);
         const u32 bits = narrow<Element>(weights[0]).bits;
-        low_bytes[code / 4] |= (bits & 0xFF) << code % 4 * 8;
-        high_bytes[code / 4] |= bits >> 8 << code % 4 * 8;
+        low_bytes[word] = gathered(bits & 0xFF);
+        high_bytes[word] = gathered(bits >> 8);
       }
     }
   }

@@ -11,10 +11,12 @@ INLINE void load_fragment(u32 (&fragment)[4], u32 step, int row, int quarter) {
   const int lane = thread_index() % 32;
   const int lower = IsA ? lane / 8 % 2 : lane / 16;
   const int deeper = IsA ? lane / 16 : lane / 8 % 2;
+  // The swizzle repeats every 8 lines. Keeping those apart leaves the compiler few addresses to hold.
   if constexpr (X::is_depth_major) {
-    ldmatrix<false>(fragment, step + swizzled(row + 8 * lower + lane % 8, 2 * quarter + deeper));
+    const u32 own = 8 * lower * line_bytes + swizzled(lane % 8, 2 * quarter + deeper);
+    ldmatrix<false>(fragment, step + row * line_bytes + opaque(own));
   } else {
-    const int line = row / 64 * 64 + 16 * quarter + 8 * deeper + lane % 8;
-    ldmatrix<true>(fragment, step + swizzled(line, row % 64 / 8 + lower));
+    const u32 own = 8 * deeper * line_bytes + swizzled(lane % 8, row % 64 / 8 + lower);
+    ldmatrix<true>(fragment, step + (row / 64 * 64 + 16 * quarter) * line_bytes + opaque(own));
   }
 }

@@ -31,6 +31,18 @@ INLINE T shuffle_xor(T value, int mask) {
   return __shfl_xor_sync(0xFFFFFFFF, value, mask);
 }
 
+/// For a value that a warp's lanes agree on. It shows the compiler that, so one uniform register holds it.
+template <class T>
+INLINE T uniform(T value) {
+  return __shfl_sync(0xFFFFFFFF, value, 0);
+}
+
+/// Hides which bits of an address are 0. Else a constant is ORed to it, instead of being a free offset.
+INLINE u32 opaque(u32 offset) {
+  asm("" : "+r"(offset));
+  return offset;
+}
+
 /// (word & mask) ^ flip in one instruction, which the compiler does not find if both are constants.
 INLINE u32 mask_and_flip(u32 word, u32 mask, u32 flip) {
   u32 result;

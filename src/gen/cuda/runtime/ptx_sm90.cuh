@@ -7,9 +7,6 @@
 /// One block has all of a multiprocessor's registers. Without that promise ptxas ignores setmaxnreg.
 #define PERSISTENT_KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, 1)
 
-/// The shuffle shows the compiler that a warp's lanes agree, so descriptors stay in uniform registers.
-INLINE int warpgroup_index() { return __shfl_sync(0xFFFFFFFF, thread_index() / 128, 0); }
-
 INLINE void mbarrier_init(u32 barrier, int arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(barrier)), "r"(arrivals)
                : "memory");

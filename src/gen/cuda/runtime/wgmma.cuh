@@ -145,7 +145,7 @@ INLINE void run_wgmma(const Tensors& t, const TensorMap& map_a, const TensorMap&
 
   // Three warpgroups start with 168 registers for each thread.
   constexpr bool trades_registers = P::threads == 384;
-  const int warpgroup = warpgroup_index();
+  const int warpgroup = uniform(thread_index() / 128);
   if (warpgroup == 0) {
     if constexpr (trades_registers) give_up_registers<gathers<P> ? 88 : 40>();
     if (gathers<P> || thread_index() == 0) produce<P>(t, map_a, map_b);
