@@ -1,4 +1,5 @@
-// The tests of the suite OnGpu need one, and are skipped without it. scripts/gpu-check runs them.
+// The tests of the suites OnGpu and FusedOnGpu need one, and are skipped without it. scripts/gpu-check runs
+// them.
 
 #include <fstream>
 
@@ -9,7 +10,7 @@
 #include "gen/reference/verify.h"
 #include "gen/run/operands.h"
 #include "os/environment.h"
-#include "tests/gen/cases.h"
+#include "tests/gen/fused_cases.h"
 
 namespace kprof::gen {
 namespace {
@@ -24,6 +25,9 @@ struct Probe {
 constexpr auto probes = std::to_array<Probe>({
     {"shuffle", 75, Type::f32, "probe_shuffle(x, y)"},
     {"conversions", 75, Type::f16, "probe_conversions(x, y)"},
+    {"bits", 75, Type::f32, "probe_bits(x, y)"},
+    {"pairs_f16", 80, Type::f16, "probe_pairs(x, y)"},
+    {"pairs_bf16", 80, Type::bf16, "probe_pairs(x, y)"},
     {"cp_async", 80, Type::f32, "probe_cp_async(x, y)"},
     {"ldmatrix", 80, Type::f16, "probe_ldmatrix<false>(x, y)"},
     {"ldmatrix_trans", 80, Type::f16, "probe_ldmatrix<true>(x, y)"},
@@ -87,6 +91,16 @@ class OnGpu : public testing::Test {
     target = gpu->facts().target;
   }
 
+  void check_each_main_loop(const Case& each) {
+    const Program program = program_of(each.text);
+    std::set<int> loops;
+    for (const Candidate& candidate : list_schedules(program, target)) {
+      if (!loops.insert(candidate.schedule.loop).second) continue;
+      EXPECT_EQ(mistake_of(*gpu, generate(program, target, candidate.schedule)), "")
+          << each << ' ' << to_text(candidate.schedule);
+    }
+  }
+
   std::unique_ptr<Device> gpu;
   Target target;
 };
@@ -106,15 +120,7 @@ TEST_F(OnGpu, EachInstructionDoesWhatTheEmulatorDoes) {
 }
 
 TEST_F(OnGpu, EveryOpEqualsTheInterpreterUnderEachMainLoop) {
-  for (const Case& each : all_cases()) {
-    const Program program = program_of(each.text);
-    std::set<int> loops;
-    for (const auto& [schedule, cost, is_last_resort] : list_schedules(program, target)) {
-      if (!loops.insert(schedule.loop).second) continue;
-      EXPECT_EQ(mistake_of(*gpu, generate(program, target, schedule)), "")
-          << each << ' ' << to_text(schedule);
-    }
-  }
+  for (const Case& each : all_cases()) check_each_main_loop(each);
 }
 
 TEST_F(OnGpu, DrawnShapesTypesAndSchedulesEqualTheInterpreter) {
@@ -130,6 +136,30 @@ TEST_F(OnGpu, LargeProblemsEqualTheInterpreter) {
        {"matmul m=4096,n=4096,k=4096,dtype=bf16", "matmul m=16,n=4096,k=14336,tb=1,dtype=f16",
         "conv2d n=64,h=28,w=28,c=128,f=128,kh=3,kw=3,pad=1,dtype=f16",
         "nc1hwc0_to_nchw n=2,c1=32,h=16,w=512,c0=128"})
+    EXPECT_EQ(mistake_of(*gpu, gen::kernel_of(text, target.name())), "") << text;
+}
+
+using FusedOnGpu = OnGpu;
+
+TEST_F(FusedOnGpu, EveryOpEqualsTheInterpreterUnderEachMainLoop) {
+  for (const FusedCase& each : fused_cases()) check_each_main_loop(each);
+}
+
+TEST_F(FusedOnGpu, DrawnShapesTypesAndSchedulesEqualTheInterpreter) {
+  std::mt19937 random(target.sm);
+  for (int i = 0; i < 60; ++i) {
+    const Program program = program_of(draw_fused_op(random));
+    const Candidates all = filtered(list_schedules(program, target), std::not_fn(&Candidate::is_last_resort));
+    const Kernel kernel = generate(program, target, all[random() % all.size()].schedule);
+    EXPECT_EQ(mistake_of(*gpu, kernel), "") << kernel.heading;
+  }
+}
+
+TEST_F(FusedOnGpu, LargeProblemsEqualTheInterpreter) {
+  for (const char* text : {"attention batch=1,heads=8,kv_heads=2,queries=2048,d=128,causal=1,dtype=bf16",
+                           "attention batch=1,heads=32,kv_heads=8,queries=1,keys=8192,d=128,dtype=f16",
+                           "quantized_matmul outer=4,n=4096,k=4096,zeros=1,dtype=f16",
+                           "softmax outer=256,n=50257", "layer_norm outer=4096,n=4096,dtype=bf16"})
     EXPECT_EQ(mistake_of(*gpu, gen::kernel_of(text, target.name())), "") << text;
 }
 

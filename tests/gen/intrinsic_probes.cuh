@@ -30,7 +30,28 @@ INLINE void probe_conversions(const T* x, int* y) {
   dump<3>(y, got);
 }
 
+/// The power is rounded, since its instruction only promises to be close.
+template <class T>
+INLINE void probe_bits(const T* x, int* y) {
+  const u32 own = (thread_index() + 1) * 0x9E3779B9;
+  const float whole = load(x + thread_index());
+  const u32 got[5] = {permute_bytes(own, ~own * 3, own >> 9),
+                      mask_and_flip(opaque(own), 0x000F000F, 0x64086408),
+                      static_cast<u32>(uniform(thread_index() / 32)),
+                      static_cast<u32>(to_int(power_of_two(whole + 8) + 0.5F)),
+                      bit_cast<u32>(power_of_two(larger_number(-infinity(), from_bits(0x7FC00000))))};
+  dump<5>(y, got);
+}
+
 #if PROBED_SM >= 80
+template <class T>
+INLINE void probe_pairs(const T* x, int* y) {
+  const u32* words = reinterpret_cast<const u32*>(x) + 3 * thread_index();
+  const u32 got[2] = {narrow_pair<T>(thread_index() * 1.00390625F, -0.1F * thread_index()),
+                      fma_pairs<T>(load(words), load(words + 1), load(words + 2))};
+  dump<2>(y, got);
+}
+
 template <class T>
 INLINE void probe_cp_async(const T* x, int* y) {
   cp_async(16 * (127 - thread_index()), reinterpret_cast<const Chunk<16>*>(x) + thread_index(),

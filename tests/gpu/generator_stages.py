@@ -1,10 +1,12 @@
 """The generator's stages of gpu-check. A kernel that hangs is stopped by the stage's time limit."""
 
 import csv
+import json
+import os
 import statistics
 import sys
 
-from stage import GEN_TEST, KPROF
+from stage import GEN_TEST, KPROF, ROOT
 
 CLOCKS = ["nvidia-smi", "--query-gpu=clocks.sm,clocks.mem,power.draw", "--format=csv,noheader"]
 
@@ -53,9 +55,28 @@ def kernels(s):
     run_tests(s, "OnGpu.*-OnGpu.EachInstruction*")
 
 
+def fused_kernels(s):
+    """Rows, attention and low-bit weights equal the interpreter, under drawn schedules and at full size."""
+    run_tests(s, "FusedOnGpu.*")
+
+
+def loaded_kernels(s):
+    """Kernels from kprof.load equal PyTorch, also on another stream and in graphs."""
+    paths = filter(None, [str(ROOT / "src/python"), os.environ.get("PYTHONPATH")])
+    variables = environment(s) | {"KPROF": KPROF, "PYTHONPATH": os.pathsep.join(paths)}
+    output = s.run([sys.executable, "-B", ROOT / "tests/gpu/loaded_kernels.py"], variables).stdout
+    for claim, holds in json.loads(output).items():
+        s.check(claim, holds)
+
+
 def race_products(s):
     """Matrix products are tuned, and raced against cuBLASLt."""
     race(s, 8, {"square": 0.95, "prefill": None, "decode": None, "fused": None})
+
+
+def race_fused(s):
+    """Attention, row ops, 4-bit weights and SwiGLU are tuned, and raced against their baselines."""
+    race(s, 6, {"attention": 0.9, "rows": 0.85, "low_bit": 3, "swiglu": None})
 
 
 def race_others(s):

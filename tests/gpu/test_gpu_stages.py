@@ -142,6 +142,13 @@ class Stages(CommandTest):
     def test_kernels(self):
         self.assert_holds(generator.kernels, "the tests ran, and none was skipped")
 
+    @patch.dict(os.environ, CUDA_VISIBLE_DEVICES="")
+    def test_fused_kernels(self):
+        self.assert_holds(generator.fused_kernels, "the tests ran, and none was skipped")
+
+    def test_loaded_kernels(self):
+        self.assert_holds(generator.loaded_kernels)
+
     def assert_races(self, function, *goals):
         """One small product on the CPU stands for each suite."""
         race = f'#!/bin/sh\nexec "{KPROF}" bench matmul m=16 n=16 k=16 --budget 0.1 -o "$9"'
@@ -150,6 +157,9 @@ class Stages(CommandTest):
 
     def test_race_products(self):
         self.assert_races(generator.race_products, "square reaches 0.95")
+
+    def test_race_fused(self):
+        self.assert_races(generator.race_fused, "attention reaches 0.9", "rows reaches 0.85", "low_bit reaches 3")
 
     def test_race_others(self):
         self.assert_races(generator.race_others, "resnet reaches 0.85", "memory reaches 0.8")

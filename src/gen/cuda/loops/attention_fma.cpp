@@ -45,6 +45,10 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
 }
 
 Call emit(Source& source, const Nest& nest, const Schedule& s) {
+  const Type type = nest.attention.v.value->type;
+  if ((type == Type::f16 || type == Type::bf16) && nest.attention.weight_type != type)
+    source.lowered.notes.push_back(fmt::format(
+        "{} uses no tensor cores, since its softmax is not rounded to {}.", nest.name, name_of(type)));
   source.runtime.paste("cuda/runtime/attention_fma.cuh");
   emit_attention_nest(source, nest, s, run_width, run_width);
   emit_widened_operand(source, "Q", nest.attention.q, Type::f32, s.tile_m, head_step);

@@ -23,7 +23,9 @@ constexpr auto shapes = std::to_array<Shape>({{128, 64, 4, 1},
                                               {16, 128, 1, 4}});
 constexpr int line = line_bytes / 2;  // elements
 constexpr int run_width = 8, score_width = 2;
-constexpr int most_sums = 192;    // of scores and results, in a thread's registers
+// A thread's sums, of scores and of results. With more than `roomy_sums`, ptxas spills a few registers.
+constexpr int most_sums = 192, roomy_sums = 160;
+constexpr double spilling_slowdown = 1.5;
 constexpr double feed_rows = 12;  // a warp with 48 rows is 25% slower than the peak
 constexpr double scores_per_cycle = 16;
 
@@ -41,12 +43,17 @@ bool suits_tensor_cores(const Attention& attention, const Target& target) {
          attention.k.value->type == type && attention.v.value->type == type;
 }
 
+int sums_of(const Schedule& s) {
+  return s.tile_m / s.warps_m * (s.tile_n + s.tile_k / s.warps_k) / warp_threads;
+}
+
 double step_cycles(const Nest& nest, const Target& target, const Schedule& s) {
   const double scores = 1.0 * s.tile_m * s.tile_k;
   const double products = scores * real(extent_of(nest.attention.q.depth) + s.tile_n);
-  return products / mma_per_cycle(target, nest.attention.weight_type) *
-             (1 + feed_rows * s.warps_m / s.tile_m) +
-         scores / scores_per_cycle;
+  const double cycles =
+      products / mma_per_cycle(target, nest.attention.weight_type) * (1 + feed_rows * s.warps_m / s.tile_m) +
+      scores / scores_per_cycle;
+  return sums_of(s) > roomy_sums ? cycles * spilling_slowdown : cycles;
 }
 
 Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& target) {
@@ -60,8 +67,7 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
                      .warps_m = warps_m,
                      .warps_k = warps_k};
     const LaunchConfig config = launch(lowered, nest, s);
-    const int sums = tile_m / warps_m * (s.tile_n + tile_k / warps_k) / warp_threads;
-    if (sums <= most_sums && config.shared_bytes <= target.shared_bytes() &&
+    if (sums_of(s) <= most_sums && config.shared_bytes <= target.shared_bytes() &&
         (!turns_queries || tile_m % line == 0))
       add_attention_splits(candidates, nest, target, s, config, step_cycles(nest, target, s));
   }
@@ -72,12 +78,12 @@ Call emit(Source& source, const Nest& nest, const Schedule& s) {
   source.prelude.paste("cuda/runtime/ptx_sm80.cuh");
   source.runtime.paste("cuda/runtime/attention_mma.cuh");
   emit_attention_nest(source, nest, s, run_width, score_width);
-  const auto emit_side = [&](std::string_view name, const Operand& side, int tile_rows) {
-    emit_operand(source, name, side, loading_of(source.lowered, side, Loader::cp_async), tile_rows, line);
+  const auto emit_side = [&](std::string_view name, const Operand& side, int tile_rows, int tile_k) {
+    emit_operand(source, name, side, loading_of(source.lowered, side, Loader::cp_async), tile_rows, tile_k);
   };
-  emit_side("Q", nest.attention.q, s.tile_m);
-  emit_side("K", nest.attention.k, s.tile_k);
-  emit_side("V", nest.attention.v, s.tile_n);
+  emit_side("Q", nest.attention.q, s.tile_m, line);
+  emit_side("K", nest.attention.k, s.tile_k, line);
+  emit_side("V", nest.attention.v, s.tile_n, s.tile_k);
   return {"run_attention_mma"};
 }
 

@@ -55,6 +55,11 @@ std::vector<Nest> repack(Lowered& lowered, Nest& nest) {
 }
 
 Call emit(Source& source, const Nest& nest, const Schedule& s) {
+  const Type type = nest.a.value->type;
+  if ((type == Type::f16 || type == Type::bf16) && !nest.low_bit.value().is_exact_in(type))
+    source.lowered.notes.push_back(
+        fmt::format("{} uses no tensor cores, since its weights before their scale are not exact in {}.",
+                    nest.name, name_of(type)));
   source.runtime.paste("cuda/runtime/decode_fma.cuh");
   emit_decode_nest(source, nest, s, 1);
   emit_widened_operand(source, "A", nest.a, Type::f32, s.tile_m, warp_depth, Turning::forbidden);

@@ -153,7 +153,7 @@ Call emit(Source& source, const Nest& nest, const Schedule& s) {
                     decodings[static_cast<int>(decoding_of(nest))]);
   emit_decode_nest(source, nest, s, 2);
   emit_operand(source, "A", nest.a, loading_of(source.lowered, nest.a, Loader::cp_async, Turning::forbidden),
-               s.tile_m, line);
+               s.tile_m, s.tile_k / s.warps_k);
   return {"run_decode_mma"};
 }
 

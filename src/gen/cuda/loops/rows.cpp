@@ -85,13 +85,8 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
 Call emit(Source& source, const Nest& nest, const Schedule& s) {
   Lowered& lowered = source.lowered;
   const bool is_kept = keeps(lowered, nest, s);
-  const auto updates_scalar = [&](const Pass& pass) {
-    return pass.gives_scalar() && pass.buffer >= 0 &&
-           lowered.buffers[pass.buffer].use == Buffer::Use::in_place;
-  };
   source.runtime.paste("cuda/runtime/rows.cuh");
-  source.nests.line("static constexpr bool keeps = {}, updates_scalars = {};", is_kept,
-                    std::ranges::any_of(nest.passes, updates_scalar));
+  source.nests.line("static constexpr bool keeps = {};", is_kept);
   emit_passes(lowered, source.nests, nest, run_width(lowered, nest),
               is_kept ? Keeps::loads_too : Keeps::nothing, "store_run");
   return {"run_rows"};

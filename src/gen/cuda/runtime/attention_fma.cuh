@@ -54,13 +54,14 @@ struct FmaAttention {
 
   INLINE void multiply_values(const Tensors& t, const Tile& tile, Index front) {
     constexpr int depth = P::V::tile_k;
+    const int keys = count_at<P::depth, P::tile_k>(front);
     V values;
     values.fetch(t, tile.batch, tile.left, front);
-    ROLLED for (int key = 0; key < P::tile_k; key += depth) {
+    ROLLED for (int key = 0; key < keys; key += depth) {
       const u32 stage = values_start + key / depth % 2 * V::step_bytes;
       values.put(stage);
       sync_threads();
-      if (key + depth < P::tile_k) values.fetch(t, tile.batch, tile.left, front + key + depth);
+      if (key + depth < keys) values.fetch(t, tile.batch, tile.left, front + key + depth);
       UNROLL for (int k = 0; k < depth; ++k)
         multiply_line(sums, weights_at(key + k), stage + k * V::line_bytes + 4 * column);
     }

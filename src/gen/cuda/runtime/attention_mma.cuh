@@ -13,14 +13,14 @@
 template <class Operand, int Start, int Depth>
 struct Panels {
   using X = Operand;
-  static constexpr int count = (Depth + X::tile_k - 1) / X::tile_k;
+  static constexpr int count = (Depth + line_halves - 1) / line_halves;
   static constexpr int bytes_each = X::tile_rows * line_bytes;
   static constexpr int end = Start + count * bytes_each;
 
   template <int Threads>
   static INLINE void fetch(const Tensors& t, Index batch, Index top, Index front) {
     UNROLL for (int i = 0; i < count; ++i)
-      copy_step<X, Threads>(t, Start + i * bytes_each, thread_index(), batch, top, front + i * X::tile_k);
+      copy_step<X, Threads>(t, Start + i * bytes_each, thread_index(), batch, top, front + i * line_halves);
     cp_async_commit();
   }
 

@@ -12,10 +12,10 @@ template <class P>
 struct DecodingWarp {
   using A = typename P::A;
   using Decode = Decoder<P>;
-  static constexpr int depth = P::tile_k / P::warps_k;
+  static constexpr int depth = A::tile_k;
   static constexpr int chunk_depth = 16 * Decode::pairs;
   static constexpr int chunks = depth / chunk_depth;
-  static constexpr int span = common_divisor(P::group, A::tile_k);
+  static constexpr int span = common_divisor(P::group, line_halves);
   static constexpr int panels = P::tile_n / P::warps_n / 16;
   static constexpr int down = P::tile_m / 8;
 
@@ -74,7 +74,7 @@ struct DecodingWarp {
         if (i < panels * depth / span * size) cp_async(plane_at(step, number) + 16 * i, plane + place, true);
       }
     });
-    UNROLL for (int k = 0; k < depth; k += A::tile_k)
+    UNROLL for (int k = 0; k < depth; k += line_halves)
       copy_step<A, 32 * P::warps_n>(t, activations_at(step, k), 32 * warp_n + lane, tile.batch, tile.top,
                                     front + k);
   }
@@ -97,9 +97,9 @@ struct DecodingWarp {
   /// One line of the depth, from `first` on. `b` has a register for each 8 rows and each 8 of that depth.
   INLINE void multiply_panel(int step, int panel, int first, const u32 (&b)[down][2][4]) {
     Chunk<16> codes[chunks];
-    UNROLL for (int i = first / chunk_depth; i * chunk_depth < first + A::tile_k; ++i)
+    UNROLL for (int i = first / chunk_depth; i * chunk_depth < first + line_halves; ++i)
       codes[i] = load_shared<Chunk<16>>(codes_at(step, panel, i));
-    UNROLL for (int start = first; start < first + A::tile_k; start += span) {
+    UNROLL for (int start = first; start < first + line_halves; start += span) {
       if (P::depth % depth != 0 && !has_depth(front_of(step) + start)) break;
       start_span(step, panel, start);
       float of_span[down][4] = {};
@@ -119,7 +119,7 @@ struct DecodingWarp {
 
   INLINE void multiply(int step) {
     if (!has_depth(front_of(step))) return;
-    UNROLL for (int first = 0; first < depth; first += A::tile_k) {
+    UNROLL for (int first = 0; first < depth; first += line_halves) {
       u32 b[down][2][4];
       UNROLL for (int i = 0; i < 2 * down; ++i)
         ldmatrix<false>(b[i / 2][i % 2],

@@ -10,7 +10,7 @@ template <class P>
 struct Row {
   static constexpr int lanes = P::threads / P::tile_m;
   static constexpr int warps = lanes / 32;
-  static constexpr int runs_in_flight = 4;
+  static constexpr int runs_in_flight = P::width < 4 ? 16 / P::width : 4;
 
   const Tensors& t;
   const Index row = static_cast<Index>(block_index()) * P::tile_m + thread_index() / lanes;
@@ -64,9 +64,9 @@ struct Row {
 
   template <class Pass, class... Sum>
   INLINE void finish_scalar(Sum... sum) {
-    if (exists) Pass::finish(scalars, t, row, sum...);
-    if constexpr (P::updates_scalars) sync_threads();  // all have read the old value
-    if (exists && lane == 0) Pass::write(t, row, scalars);
+    if (!exists) return;
+    Pass::finish(scalars, t, row, sum...);
+    if (lane == 0) Pass::write(t, row, scalars);
   }
 
   template <class Pass>

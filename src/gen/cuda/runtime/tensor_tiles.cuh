@@ -9,13 +9,14 @@
 enum class Loader { threads, cp_async, tma };
 
 constexpr int line_bytes = 128;
+constexpr int line_halves = 64;  ///< Elements of 16 bits.
 constexpr int panel_bytes = 64 * line_bytes;
 
 /// Where a 16-byte chunk of a line lies. The swizzle puts that chunk of any 8 neighbouring lines in other
 /// banks.
 INLINE u32 swizzled(int line, int chunk) { return line * line_bytes + ((chunk ^ (line & 7)) << 4); }
 
-/// This thread's share, as one of `Threads`, in copying a step of operand X.
+/// This thread's share, as one of `Threads`, in copying one line's depth of operand X.
 template <class X, int Threads>
 INLINE void copy_step(const Tensors& t, u32 target, int thread, Index batch, Index top, Index front) {
   using Element = typename X::Element;
