@@ -13,7 +13,9 @@ namespace kprof::gen {
 namespace {
 
 constexpr auto fields = std::to_array<ScheduleField>({
-    {"loop", &Schedule::loop, "The main loop: fma, mma or wgmma on a GPU, or decode for low-bit weights"},
+    {"loop", &Schedule::loop,
+     "The main loop: decode for low-bit weights; on a GPU also fma, mma, wgmma, decode_mma, attention, "
+     "attention_mma or rows"},
     {"tile_m", &Schedule::tile_m, "Rows of one task or block"},
     {"tile_n", &Schedule::tile_n, "Columns of one task or block"},
     {"tile_k", &Schedule::tile_k, "Depth of one step"},

@@ -137,6 +137,17 @@ INSTANTIATE_TEST_SUITE_P(Rows, CudaLoop, testing::ValuesIn(row_cases()), name_of
 INSTANTIATE_TEST_SUITE_P(Attention, CudaLoop, testing::ValuesIn(attention_cases()), name_of_case);
 INSTANTIATE_TEST_SUITE_P(Decode, CudaLoop, testing::ValuesIn(decode_cases()), name_of_case);
 
+TEST(CudaLoops, AreRightWithTheIndicesOfHugeTensors) {
+  for (const char* text :
+       {"softmax outer=5,n=300", "attention batch=1,heads=2,queries=70,d=16,causal=1,dtype=f16",
+        "quantized_matmul outer=3,n=20,k=256,dtype=f16"}) {
+    Kernel kernel = kernel_of(text, "sm_80");
+    constexpr std::string_view narrow = "Index = int";
+    kernel.body.replace(kernel.body.find(narrow), narrow.size(), "Index = long long");
+    EXPECT_EQ(mistake_of(kernel), "") << text;
+  }
+}
+
 TEST(CudaSwiglu, IsLoadedByTmaFromWeightsThatAreInterleavedOnce) {
   const Kernel kernel = kernel_of("swiglu outer=4096,n=14336,k=4096,dtype=bf16", "sm_90a");
   ASSERT_EQ(transformed(kernel.launches, &LaunchConfig::prepares), (std::vector{true, false}));

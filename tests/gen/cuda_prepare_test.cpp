@@ -23,6 +23,11 @@ TEST(CudaPrepare, IsFreeInTheCostModel) {
   EXPECT_EQ(kernel_of("matmul m=16,n=4096,k=4096,dtype=i8", "sm_80").schedule.pack, 1);
 }
 
+TEST(CudaPrepare, LeavesQuantisedWeightsSmall) {
+  EXPECT_EQ(
+      kernel_of("quantized_matmul outer=512,n=4096,k=4096,group=8", "sm_80", "split=0").workspace_bytes(), 0);
+}
+
 TEST(CudaPrepare, RunsWhenTheKernelIsBound) {
   const Kernel kernel = kernel_of("matmul m=40,n=48,k=192,dtype=i8", "sm_80", "pack=1");
   const std::vector<Array> inputs = make_inputs(kernel.program, Data::small_integers, 1);

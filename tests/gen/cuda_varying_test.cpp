@@ -8,7 +8,7 @@
 namespace kprof::gen {
 namespace {
 
-constexpr std::int64_t few_rows = 19;
+constexpr std::int64_t few_rows = 17;  // which leaves tiles of 8 and of 16 one row
 
 /// Its parameter `size` is the number of rows.
 struct Varying {
@@ -60,7 +60,7 @@ constexpr auto cases = std::to_array<Varying>({
      "output Y[h in b, i in 8, j in 8]: f32 = sum(A[h, i, l] * B[h, j, l] for l in k)",
      "b", "k=16", "loop=wgmma,tile_m=64,tile_n=32"},
     {"decode", "quantized_matmul", "outer", "n=20,k=128", "loop=decode,tile_m=8"},
-    {"decode_mma", "quantized_matmul", "outer", "n=20,k=128,dtype=f16", "loop=decode_mma"},
+    {"decode_mma", "quantized_matmul", "outer", "n=20,k=128,dtype=f16", "loop=decode_mma,tile_m=16"},
     {"attention", "attention", "batch", "heads=1,queries=3,keys=9,d=8", "loop=attention"},
     {"attention_mma", "attention", "batch", "heads=1,queries=3,keys=9,d=8,dtype=f16",
      "loop=attention_mma,tile_m=16"},

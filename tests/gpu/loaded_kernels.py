@@ -6,10 +6,9 @@ With WORKLOAD_GPU=stand-in it runs on the CPU, and leaves out streams and graphs
 import json
 import os
 
+import kprof
 import torch
 import torch.nn.functional as F
-
-import kprof
 
 DEVICE = "cpu" if os.environ.get("WORKLOAD_GPU") == "stand-in" else "cuda"
 
@@ -40,7 +39,10 @@ def op_claims():
     product = kprof.load("quantized_matmul")
     for rows in (1, 300):
         x = random(rows, 512)
-        yield f"4-bit weights are right for {rows} rows", is_close(product(x, codes, scales), x.float() @ weights.T)
+        yield (
+            f"4-bit weights are right for {rows} rows",
+            is_close(product(x, codes, scales), x.float() @ weights.T),
+        )
 
 
 def call_claims():

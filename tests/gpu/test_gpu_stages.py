@@ -159,7 +159,9 @@ class Stages(CommandTest):
         self.assert_races(generator.race_products, "square reaches 0.95")
 
     def test_race_fused(self):
-        self.assert_races(generator.race_fused, "attention reaches 0.9", "rows reaches 0.85", "low_bit reaches 3")
+        self.assert_races(
+            generator.race_fused, "attention reaches 0.9", "rows reaches 0.85", "low_bit reaches 3"
+        )
 
     def test_race_others(self):
         self.assert_races(generator.race_others, "resnet reaches 0.85", "memory reaches 0.8")

@@ -14,6 +14,7 @@ constexpr int run_width = 4;
 constexpr int padding_words = 4;
 constexpr int band = 8;  // rows of tiles that are walked together
 constexpr int usual_registers = 128;
+constexpr double busy_threads = 256;  // fewer leave a multiprocessor waiting for their results
 constexpr std::int64_t few_rows = 8;  // of a step of decoding
 
 double cycles_for(std::int64_t rows, const Nest& nest, const Target& target, const Schedule& s,
@@ -26,6 +27,7 @@ double cycles_for(std::int64_t rows, const Nest& nest, const Target& target, con
                                register_file / usual_registers / unsplit.threads);
   const double resident = std::clamp<double>(fitting, 1, waves);
 
+  computing *= std::max(1.0, busy_threads / (resident * unsplit.threads));
   const double weights = s.tile_n * s.tile_k * nest.low_bit.value().bits / 8.0;
   const double activations =
       real(std::min<std::int64_t>(rows, s.tile_m)) * s.tile_k * size_of(nest.a.value->type);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "gen/emit/functions.h"
+#include "gen/lower/classify.h"
 
 namespace kprof::gen::cuda {
 namespace {
@@ -14,6 +15,13 @@ constexpr double element_loader_slowdown = 5;  // against loads of whole chunks
 constexpr int registers_besides_sums = 80;
 constexpr int max_resident_blocks = 4;
 constexpr int usual_band = 8;  // rows of tiles that are walked together
+
+/// Whether it is floats that are made of integers, so that a copy would take far more memory.
+bool is_quantised(const Operand& operand) {
+  return is_float(operand.value->type) && !plain_read(operand.value) &&
+         std::ranges::any_of(find_all(operand.value, Op::load),
+                             [](const Expr& read) { return is_integer(read->type); });
+}
 
 Schedule schedule_of(const TileShape& shape, int tile_k, int stages) {
   return {.tile_m = shape.tile_m,
@@ -40,6 +48,7 @@ void TileModel::add(const TileShape& shape, int tile_k, int stages, const Throug
   const std::int64_t down = ceil_divide(extent_of(nest_.rows), s.tile_m);
   const std::int64_t tiles = tile_count(nest_, s);
   const bool may_pack = a_.gains_by_repacking || b_.gains_by_repacking;
+  const bool unpacks = b_.gains_by_repacking && is_quantised(nest_.b);
   for (const int split : {0, 2, 3, 4, 6, 8, 16, 32, 64}) {
     s.split = split;
     if (split && (tiles * split > max_split_waves * target_.processors || !is_even_split(nest_, s))) continue;
@@ -47,7 +56,7 @@ void TileModel::add(const TileShape& shape, int tile_k, int stages, const Throug
       s.order = order;
       if (order != usual_band && (tiles <= target_.processors || down <= order / 2)) continue;
       for (s.pack = 0; s.pack <= (may_pack ? 1 : 0); ++s.pack)
-        candidates.push_back({s, cost(s, throughput), s.pack && nest_.low_bit});
+        candidates.push_back({s, cost(s, throughput), s.pack && unpacks});
     }
   }
 }

@@ -86,7 +86,7 @@ INLINE constexpr T maximum(T a, T b) {
 template <int FractionBits, int LeastExponent, u32 Highest>
 struct Float8 {
   static constexpr int shift = 23 - FractionBits;
-  static constexpr u32 least_normal = (127U + LeastExponent) << 23;
+  static constexpr u32 least_normal = u32{127 + LeastExponent} << 23;
   static constexpr u32 rebias = least_normal - (1U << 23);
   static constexpr u32 nan = 0x7F;
 

@@ -12,6 +12,12 @@ INLINE constexpr int common_divisor(int a, int b) { return b == 0 ? a : common_d
 template <class P>
 constexpr Index group_count = (P::depth + P::group - 1) / P::group;
 
+/// Whether this run gives the tile no more than a few rows, so that the work for the others can be left out.
+template <class P>
+INLINE bool has_only_rows(const Tensors& t, const Tile& tile, int few) {
+  return P::rows_vary && P::tile_m > few && P::row_count(t) - tile.top <= few;
+}
+
 /// The code that starts at this bit of a word.
 template <class P>
 INLINE int code_at(u32 word, int bit) {

@@ -27,9 +27,10 @@ struct DecodingLane {
     return levels_bytes + thread_index() / 32 * warp_bytes + 4 * (row * depth + k);
   }
 
+  template <int Rows>
   INLINE void stage_activations(Index front) const {
     sync_warp();
-    UNROLL for (int row = 0; row < P::tile_m; ++row) {
+    UNROLL for (int row = 0; row < Rows; ++row) {
       float run[4];
       read_run<A>(run, t, tile.batch, tile.top + row, front + 4 * lane);
       store_shared(activation_place(row, 4 * lane), bit_cast<Chunk<16>>(run));
@@ -48,13 +49,14 @@ struct DecodingLane {
     return weights[0];
   }
 
+  template <int Rows>
   INLINE void multiply(Index front) {
     const auto* codes = reinterpret_cast<const Chunk<16>*>(P::codes(t)) +
                         (panel * P::packed_depth + front) / chunk_codes * 32;
     Chunk<16> chunks[depth / chunk_codes];
     UNROLL for (int i = 0; i < depth / chunk_codes; ++i)
       chunks[i] = load(codes + 32 * i + lane);
-    stage_activations(front);
+    stage_activations<Rows>(front);
     UNROLL for (int first = 0; first < depth; first += span) {
       if (P::depth % depth != 0 && front + first >= P::depth) break;
       float scale[1];
@@ -62,18 +64,18 @@ struct DecodingLane {
       P::for_each_plane(t, scale, groups, [&](int /*number*/, const auto* plane, auto& values) {
         values[0] = widen(load(plane + (panel * group_count<P> + (front + first) / P::group) * 32 + lane));
       });
-      float of_span[P::tile_m] = {};
+      float of_span[Rows] = {};
       UNROLL for (int k = first; k < first + span; k += 4) {
         float weights[4];
         UNROLL for (int i = 0; i < 4; ++i)
           weights[i] = weight_at(chunks, k + i, groups);
-        UNROLL for (int row = 0; row < P::tile_m; ++row) {
+        UNROLL for (int row = 0; row < Rows; ++row) {
           const auto run = bit_cast<Items<float, 4>>(load_shared<Chunk<16>>(activation_place(row, k)));
           UNROLL for (int i = 0; i < 4; ++i)
             of_span[row] += run.at[i] * weights[i];
         }
       }
-      UNROLL for (int row = 0; row < P::tile_m; ++row)
+      UNROLL for (int row = 0; row < Rows; ++row)
         sums[row] += of_span[row] * scale[0];
     }
   }
@@ -91,8 +93,13 @@ INLINE void run_decode_fma(const Tensors& t) {
   DecodingLane<P> own{t, tile};
   const int warp_k = thread_index() / 32 / P::warps_n;
   const Index end = minimum(tile.front + P::part_depth, P::depth);
-  ROLLED for (Index front = tile.front + warp_k * own.depth; front < end; front += P::tile_k)
-    own.multiply(front);
+  ROLLED for (Index front = tile.front + warp_k * own.depth; front < end; front += P::tile_k) {
+    if (has_only_rows<P>(t, tile, 1)) {
+      own.template multiply<1>(front);
+    } else {
+      own.template multiply<P::tile_m>(front);
+    }
+  }
 
   sync_threads();
   UNROLL for (int row = 0; row < P::tile_m; ++row)

@@ -95,33 +95,36 @@ struct DecodingWarp {
   }
 
   /// One line of the depth, from `first` on. `b` has a register for each 8 rows and each 8 of that depth.
-  INLINE void multiply_panel(int step, int panel, int first, const u32 (&b)[down][2][4]) {
+  template <int Down>
+  INLINE void multiply_panel(int step, int panel, int first, const u32 (&b)[Down][2][4]) {
     Chunk<16> codes[chunks];
     UNROLL for (int i = first / chunk_depth; i * chunk_depth < first + line_halves; ++i)
       codes[i] = load_shared<Chunk<16>>(codes_at(step, panel, i));
     UNROLL for (int start = first; start < first + line_halves; start += span) {
       if (P::depth % depth != 0 && !has_depth(front_of(step) + start)) break;
       start_span(step, panel, start);
-      float of_span[down][4] = {};
+      float of_span[Down][4] = {};
       UNROLL for (int k = start; k < start + span; k += 16) {
         const u32* words = codes[k / chunk_depth].words + 2 * k / chunk_depth % 2 * 2;
         u32 a[4];
         UNROLL for (int i = 0; i < 2; ++i)
           decoder.decode(a[2 * i], a[2 * i + 1], {words[0], words[1]}, (k / 8 + i) % Decode::pairs);
-        UNROLL for (int i = 0; i < down; ++i)
+        UNROLL for (int i = 0; i < Down; ++i)
           mma<typename A::Element>(of_span[i], a, b[i][k / 32 % 2][k / 8 % 4],
                                    b[i][k / 32 % 2][k / 8 % 4 + 1]);
       }
-      UNROLL for (int i = 0; i < 4 * down; ++i)
+      UNROLL for (int i = 0; i < 4 * Down; ++i)
         sums[panel][i / 4][i % 4] += of_span[i / 4][i % 4] * scales[i % 4 / 2];
     }
   }
 
+  /// For the first 8 `Down` rows.
+  template <int Down>
   INLINE void multiply(int step) {
     if (!has_depth(front_of(step))) return;
     UNROLL for (int first = 0; first < depth; first += line_halves) {
-      u32 b[down][2][4];
-      UNROLL for (int i = 0; i < 2 * down; ++i)
+      u32 b[Down][2][4];
+      UNROLL for (int i = 0; i < 2 * Down; ++i)
         ldmatrix<false>(b[i / 2][i % 2],
                         activations_at(step, first) + swizzled(i / 2 * 8 + lane % 8, i % 2 * 4 + lane / 8));
       UNROLL for (int panel = 0; panel < panels; ++panel)
@@ -156,7 +159,11 @@ INLINE void run_decode_mma(const Tensors& t) {
     P::warps_n == 1 ? sync_warp() : sync_threads();  // only warps side by side share activations
     warp.fetch(step + P::stages - 1);
     cp_async_commit();
-    warp.multiply(step);
+    if (has_only_rows<P>(t, tile, 8)) {
+      warp.template multiply<1>(step);
+    } else {
+      warp.template multiply<P::tile_m / 8>(step);
+    }
   }
   sync_threads();
   warp.store_sums();

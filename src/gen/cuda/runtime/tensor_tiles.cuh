@@ -9,8 +9,7 @@
 enum class Loader { threads, cp_async, tma };
 
 constexpr int line_bytes = 128;
-constexpr int line_halves = 64;  ///< Elements of 16 bits.
-constexpr int panel_bytes = 64 * line_bytes;
+[[maybe_unused]] constexpr int line_halves = 64;  ///< Elements of 16 bits.
 
 /// Where a 16-byte chunk of a line lies. The swizzle puts that chunk of any 8 neighbouring lines in other
 /// banks.

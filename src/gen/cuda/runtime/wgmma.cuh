@@ -82,7 +82,7 @@ INLINE void produce(const Tensors& t, const TensorMap& map_a, const TensorMap& m
 template <class X>
 INLINE u64 descriptor(u32 step, int row, int quarter) {
   constexpr u64 swizzle_128 = 1;
-  constexpr u64 between_panels = X::is_depth_major ? 16 : panel_bytes;
+  constexpr u64 between_panels = X::is_depth_major ? 16 : 64 * line_bytes;
   constexpr u64 between_8_lines = 8 * line_bytes;
   const u32 start =
       shared_address(step + row * line_bytes) + quarter * (X::is_depth_major ? 32 : 16 * line_bytes);
