@@ -21,8 +21,8 @@ double cost(const Nest& nest, const Target& target, const Schedule& s, const Lau
                                register_file / usual_registers / unsplit.threads);
   const double resident = std::clamp<double>(fitting, 1, waves);
 
-  const double bytes = s.tile_k * real(extent_of(attention.k.depth) * size_of(attention.k.value->type) +
-                                       s.tile_n * size_of(attention.v.value->type));
+  const double bytes = s.tile_k * (real(extent_of(attention.k.depth)) * size_of(attention.k.value->type) +
+                                   real(s.tile_n) * size_of(attention.v.value->type));
   const double loading = bytes / l2_bytes_per_cycle + 2 * memory_latency_cycles / resident;
   const double step = std::max(computing, loading) + unhidden_share * (computing + loading);
   const double steps = real(ceil_divide(extent_of(nest.depth), std::int64_t{parts} * s.tile_k));

@@ -41,7 +41,7 @@ Nest split_attention(Lowered& lowered, Nest& nest, std::int64_t parts) {
       result = binary(combine, result, substitute(term, {{part->id, index_constant(i)}}));
     return result;
   };
-  const Expr most = over_parts(Op::maximum, read(mosts));
+  Expr most = over_parts(Op::maximum, read(mosts));
   // In a row without keys, every part gets the weight 0.
   const Expr finite = binary(Op::maximum, most, constant(std::numeric_limits<float>::lowest(), Type::f32));
   const Expr weight = unary(Op::exp, binary(Op::subtract, read(mosts), finite));

@@ -82,7 +82,7 @@ struct Decoder {
                          permute_bytes(bytes[2], bytes[3], among_eight), which_eight);
   }
 
-  /// The pair with this number in a word of each half.
+  /// Decodes the pair with this number, in a word of each half.
   INLINE void decode(u32& first, u32& second, const u32 (&words)[2], int pair) const {
     u32 results[2];
     if constexpr (P::decoding == Decoding::general) {

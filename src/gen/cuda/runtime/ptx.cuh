@@ -37,7 +37,7 @@ INLINE T uniform(T value) {
   return __shfl_sync(0xFFFFFFFF, value, 0);
 }
 
-/// Hides which bits of an address are 0. Else a constant is ORed to it, instead of being a free offset.
+/// Hides which of its bits are 0, or the compiler would add constants by OR, which a load cannot absorb.
 INLINE u32 opaque(u32 offset) {
   asm("" : "+r"(offset));
   return offset;
