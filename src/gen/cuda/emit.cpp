@@ -58,8 +58,8 @@ void emit_struct_and_kernel(Kernel& kernel, cuda::Source& source, std::size_t nu
   std::vector arguments{fmt::format("Tensors{{{}}}", fmt::join(members, ", "))};
   for (std::size_t i = 0; i < call.maps.size(); ++i)
     parameters.push_back("GRID_CONSTANT TensorMap " + arguments.emplace_back(fmt::format("map_{}", i)));
-  code.line("\n{}KERNEL({}) {}({}) {{", launch.is_persistent ? "PERSISTENT_" : "", launch.threads,
-            launch.kernel, fmt::join(parameters, ", "));
+  code.line("\n{}KERNEL({}) {}({}) {{", call.is_greedy ? "GREEDY_" : "", launch.threads, launch.kernel,
+            fmt::join(parameters, ", "));
   code.line("{}<{}>({});\n}}", call.function, name, fmt::join(arguments, ", "));
 }
 

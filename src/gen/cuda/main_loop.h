@@ -20,6 +20,7 @@ struct Source {
 struct Call {
   std::string function;
   std::vector<TensorMap> maps;
+  bool is_greedy = false;  ///< It needs registers more than it needs other blocks beside it.
 };
 
 /// One way to run a nest. Each has a file in loops/, and its device code in runtime/.

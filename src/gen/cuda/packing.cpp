@@ -13,7 +13,7 @@ namespace {
 constexpr int run_width = 4;
 constexpr int padding_words = 4;
 constexpr int band = 8;  // rows of tiles that are walked together
-constexpr int usual_registers = 128;
+constexpr int least_registers = 64, registers_per_sum = 2;
 constexpr double busy_threads = 256;  // fewer leave a multiprocessor waiting for their results
 constexpr std::int64_t few_rows = 8;  // of a step of decoding
 
@@ -23,8 +23,9 @@ double cycles_for(std::int64_t rows, const Nest& nest, const Target& target, con
   const std::int64_t blocks =
       unsplit.blocks / ceil_divide(extent_of(nest.rows), s.tile_m) * down * std::max(s.split, 1);
   const double waves = real(ceil_divide(blocks, target.processors));
-  const int fitting = std::min(target.shared_bytes() / unsplit.shared_bytes,
-                               register_file / usual_registers / unsplit.threads);
+  const int registers = least_registers + registers_per_sum * decode_sums_of_a_thread(s);
+  const int fitting =
+      std::min(target.shared_bytes() / unsplit.shared_bytes, register_file / registers / unsplit.threads);
   const double resident = std::clamp<double>(fitting, 1, waves);
 
   computing *= std::max(1.0, busy_threads / (resident * unsplit.threads));

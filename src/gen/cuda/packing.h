@@ -28,6 +28,10 @@ std::vector<Nest> pack_weights(Lowered& lowered, Nest& nest, const Packing& pack
 void add_decode_splits(Candidates& candidates, const Lowered& lowered, const Nest& nest, const Target& target,
                        Schedule s, const LaunchConfig& unsplit, double computing);
 
+inline int decode_sums_of_a_thread(const Schedule& s) {
+  return s.tile_m * s.tile_n / s.warps_n / warp_threads;
+}
+
 /// The shared memory in which the warps' sums are added up.
 int decode_sums_bytes(const Schedule& s);
 

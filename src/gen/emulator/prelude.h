@@ -6,7 +6,7 @@
 // ---- Stands in for the ptx*.cuh files: the same functions, on the emulator ----
 
 #define KERNEL(threads) extern "C" void
-#define PERSISTENT_KERNEL(threads) extern "C" void
+#define GREEDY_KERNEL(threads) extern "C" void
 #define GRID_CONSTANT const
 #define UNROLL
 #define ROLLED

@@ -19,7 +19,7 @@ std::string host_source(const std::string& source) {
   std::string text = "#include \"gen/emulator/prelude.h\"\n" + body;
   std::istringstream lines(body);
   for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with("KERNEL(") && !line.starts_with("PERSISTENT_KERNEL(")) continue;
+    if (!line.starts_with("KERNEL(") && !line.starts_with("GREEDY_KERNEL(")) continue;
     const std::size_t name = line.find(' ') + 1;
     const auto pointers = std::ranges::count(line, '*');
     text += fmt::format(R"(

@@ -32,6 +32,7 @@ constexpr auto shapes = std::to_array<Shape>({{8, 32, 1, 8},
                                               {64, 128, 4, 2}});
 constexpr int panel_columns = 16;
 constexpr int line = line_bytes / 2;  // elements
+constexpr int many_sums = 64;         // of a thread
 constexpr double decoded_per_cycle = 64;
 constexpr double feed_columns = 12;  // a warp with 48 columns is 25% slower than the peak
 
@@ -154,7 +155,7 @@ Call emit(Source& source, const Nest& nest, const Schedule& s) {
   emit_decode_nest(source, nest, s, 2);
   emit_operand(source, "A", nest.a, loading_of(source.lowered, nest.a, Loader::cp_async, Turning::forbidden),
                s.tile_m, s.tile_k / s.warps_k);
-  return {"run_decode_mma"};
+  return {.function = "run_decode_mma", .is_greedy = decode_sums_of_a_thread(s) >= many_sums};
 }
 
 }  // namespace

@@ -63,7 +63,9 @@ Call emit(Source& source, const Nest& nest, const Schedule& s) {
       wgmma_instruction(nest.a.value->type, s.tile_n, !a.is_depth_major, !b.is_depth_major));
   source.runtime.paste("cuda/runtime/wgmma.cuh");
   emit_tiles(source, nest, s, Loader::tma, run_width);
-  return {"run_wgmma", {boxed(a, s.tile_m, s.tile_k), boxed(b, s.tile_n, s.tile_k)}};
+  return {.function = "run_wgmma",
+          .maps = {boxed(a, s.tile_m, s.tile_k), boxed(b, s.tile_n, s.tile_k)},
+          .is_greedy = true};
 }
 
 }  // namespace

@@ -5,6 +5,9 @@
 // ---- The GPU's instructions. Shared memory is addressed by its offset in bytes. ----
 
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+/// It may take all of a multiprocessor's registers. Otherwise ptxas spills a few to fit one more block, and
+/// ignores setmaxnreg.
+#define GREEDY_KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, 1)
 #define GRID_CONSTANT const __grid_constant__
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")

@@ -4,9 +4,6 @@
 
 // ---- Instructions of sm_90a ----
 
-/// One block has all of a multiprocessor's registers. Without that promise ptxas ignores setmaxnreg.
-#define PERSISTENT_KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, 1)
-
 INLINE void mbarrier_init(u32 barrier, int arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(barrier)), "r"(arrivals)
                : "memory");
