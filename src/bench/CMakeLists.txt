@@ -1,7 +1,7 @@
 kprof_library(bench
   SOURCES
-    benchmark.cpp effort.cpp load_line.cpp problem.cpp race.cpp results_table.cpp suites.cpp traced_ops.cpp
-    track.cpp trials.cpp tuner.cpp tuning_table.cpp worker.cpp yardsticks.cpp
+    benchmark.cpp effort.cpp load_line.cpp problem.cpp race.cpp results_table.cpp suites.cpp traced_fusions.cpp
+    traced_ops.cpp track.cpp trials.cpp tuner.cpp tuning_table.cpp worker.cpp yardsticks.cpp
     pytorch/python.cpp pytorch/pytorch_race.cpp
     vendors/no_gpu_vendors.cpp vendors/onednn.cpp
   PUBLIC kprof::gen kprof::reports

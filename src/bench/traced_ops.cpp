@@ -4,6 +4,7 @@
 #include <array>
 #include <compare>
 
+#include "bench/traced_fusions.h"
 #include "core/text.h"
 #include "gen/ir/linear.h"
 #include "ops/params.h"
@@ -22,6 +23,7 @@ struct TracedProblem {
   Dtype dtype = Dtype::unknown;
   bool may_use_tf32 = false;
   bool is_time_halved = false;
+  std::optional<TracedFusion> fusion;
 
   std::strong_ordering operator<=>(const TracedProblem&) const = default;
 };
@@ -63,12 +65,24 @@ Job job_of_product(const TracedProblem& traced, std::string& note) {
   return !is_batched && gemm->a_transposed ? job.with("constant_b", "0") : job;
 }
 
+Job job_of_fusion(const TracedProblem& traced, std::string& note) {
+  if (!traced.fusion->refusal.empty()) throw Error("{}", traced.fusion->refusal);
+  note = traced.fusion->note;
+  const Job job{gen::find_op(traced.op_class), gen::parse_assignments(traced.fusion->params)};
+  return job.with("dtype", std::string(name_of(traced.dtype)));
+}
+
 TracedOp describe(const TracedProblem& traced) try {
   const std::string_view type = name_of(traced.dtype);
-  if (!gen::parse_type(type)) throw Error("{} cannot be generated", type.empty() ? "an unknown type" : type);
+  // An fp8 call has scales and a wider result, which its problem does not tell.
+  const bool is_fp8 = traced.dtype == Dtype::f8e4m3 || traced.dtype == Dtype::f8e5m2;
+  if (!gen::parse_type(type) || is_fp8)
+    throw Error("{} cannot be generated", type.empty() ? "an unknown type" : type);
   std::string note;
   const auto* conv = std::get_if<Conv>(&traced.problem);
-  const Job job = conv ? job_of_convolution(*conv, traced, note) : job_of_product(traced, note);
+  const Job job = traced.fusion ? job_of_fusion(traced, note)
+                  : conv        ? job_of_convolution(*conv, traced, note)
+                                : job_of_product(traced, note);
   const gen::Program program = job.program();
   return {program.name, program.params, job, note};
 } catch (const Error& error) {
@@ -102,9 +116,11 @@ std::vector<TimedProblem> gradients_of(TimedProblem call, std::map<KernelRole, d
   return {part(input_gradient, 1 - weights_share), part(weight_gradient, weights_share)};
 }
 
-/// None for a call that runs neither a product nor a convolution.
+/// None for a call that runs no product, convolution, attention, norm or softmax.
 std::vector<TimedProblem> problems_of(const Analysis& analysis, const Call& call) {
   TracedProblem traced{call.op_class, call.cost()->problem, call.cost()->dtype};
+  traced.fusion = fusion_of(analysis, call);
+  if (traced.fusion) return {{traced, static_cast<double>(call.duration)}};
   bool is_wanted = false;
   std::map<KernelRole, double> ns_by_role;
   for (const LaunchId index : call.launches) {
@@ -163,6 +179,7 @@ std::vector<TracedOp> TracedOps::top(std::size_t count) const {
 
 std::optional<Job> padded(const Job& job) {
   const gen::Program program = job.program();
+  if (!problem_of(program)) return std::nullopt;
   const auto text = [&](const std::string& name) { return program.parameters.at(name); };
   const bool is_convolution = program.name.starts_with("conv2d");
   if (is_convolution && text("groups") != "1") return std::nullopt;

@@ -8,7 +8,7 @@
 
 namespace kprof::bench {
 
-/// Like calls of a matrix product or a convolution in a trace.
+/// Like calls of a matrix product, convolution, attention, norm or softmax in a trace.
 struct TracedOp {
   std::string op;
   std::string params;
@@ -36,7 +36,7 @@ class TracedOps {
   std::int64_t step_count_ = 0;  // over all devices
 };
 
-/// The job with its contiguous sizes rounded up to 16 bytes. Nothing if they all are.
+/// A product or convolution with its contiguous sizes rounded up to 16 bytes. Nothing if they all are.
 std::optional<Job> padded(const Job& job);
 
 }  // namespace kprof::bench

@@ -151,8 +151,8 @@ bench::TracedOps read_traced_ops(Loader& loader, const std::vector<Input>& files
       files, {}, [&](const Source& source) { traced.add(source.analysis); }, [&] { traced = {}; });
   if (traced.top(1).empty())
     throw FileError(
-        "there is no matrix product or convolution with shapes in the trace; profile with "
-        "record_shapes=True");
+        "there is no matrix product, convolution, attention, norm or softmax with shapes in the trace; "
+        "profile with record_shapes=True");
   return traced;
 }
 
@@ -250,7 +250,8 @@ void add_bench_command(CLI::App& app) {
              [] { return usage::names_of(bench::all_suites()); })
       ->delimiter(',')
       ->allow_extra_args(false);
-  add_option(*command, "--from TRACE", options->traces, "The costliest products and convolutions of a trace");
+  add_option(*command, "--from TRACE", options->traces,
+             "A trace's costliest products, convolutions, attention, norms and softmaxes");
   add_option(*command, "--top N", options->top, "How many of those (default: 5); 0 for all")
       ->check(CLI::Range(0, 1000000).description(""));
   add_option(*command, "--budget S", options->settings.budget_seconds,

@@ -3,10 +3,12 @@
 #include <numeric>
 
 #include "bench/effort.h"
+#include "bench/load_line.h"
 #include "bench/problem.h"
 #include "bench/suites.h"
 #include "bench/traced_ops.h"
 #include "bench/track.h"
+#include "bench/yardsticks.h"
 #include "gen/run/host_device.h"
 #include "tests/support/scene.h"
 
@@ -27,6 +29,42 @@ TEST(Statistics, TheIntervalIsThatOfTheSignTest) {
     EXPECT_EQ(estimate.median, (count + 1) / 2.0);
     EXPECT_EQ(std::pair(estimate.low, estimate.high), std::pair(1.0 * low, 1.0 * (count + 1 - low))) << count;
   }
+}
+
+TEST(Effort, CountsFusedProductsAndOnlyThePairsThatAMaskKeeps) {
+  const auto flops = [](std::string_view op, std::string_view params) {
+    return effort_of(job_of(op, params).program()).flops;
+  };
+  EXPECT_EQ(flops("swiglu", "outer=3,n=5,k=7"), 2 * 2 * 3 * 5 * 7);
+  EXPECT_EQ(flops("quantized_matmul", "outer=3,n=5,k=256"), 2 * 3 * 5 * 256);
+  EXPECT_EQ(flops("rms_norm", "outer=3,n=5"), 0);
+  EXPECT_EQ(flops("layer_norm", "outer=3,n=5"), 0);
+  const std::string sizes = "batch=2,heads=4,kv_heads=2,queries=3,keys=5,d=8,dv=16";
+  const int per_pair = 2 * 2 * 4 * (8 + 16);
+  EXPECT_EQ(flops("attention", sizes), 15 * per_pair);
+  EXPECT_EQ(flops("attention", sizes + ",causal=1"), (3 + 4 + 5) * per_pair);
+  EXPECT_EQ(flops("attention", sizes + ",causal=1,align=start,window=2"), (1 + 2 + 2) * per_pair);
+}
+
+TEST(Yardsticks, DenseProductsHaveTheWeightsOnTheRight) {
+  const auto dense = [](const Job& job, std::string_view target) {
+    return transformed(dense_products(job.program(), gen::parse_target(target)),
+                       [](const Job& each) { return each.program().params; });
+  };
+  const Job quantised = job_of("quantized_matmul", "outer=1,n=8,k=256,dtype=f16");
+  EXPECT_EQ(dense(quantised, "cpu"), std::vector<std::string>{"m=1,n=8,k=256,tb=1,dtype=f32"});
+  EXPECT_EQ(dense(quantised, "sm_80"), std::vector<std::string>{"m=1,n=8,k=256,tb=1,dtype=f16"});
+  EXPECT_EQ(dense(job_of("softmax", "outer=4,n=8"), "cpu"), std::vector<std::string>());
+}
+
+TEST(LoadLine, QuotesWhatIsNoNumber) {
+  const Job job{{"a\"b\\\n\xff.op",
+                 "param from: sizes  param e: number  input X: f32[from]\n"
+                 "output Y[i in from]: f32 = X[i] * e"},
+                gen::parse_assignments("from=2,3,e=-0.5")};
+  EXPECT_EQ(
+      load_line(job, gen::parse_target("cpu", 3), "tile_n=8"),
+      R"(kprof.load("a\"b\\\x0a\udcff.op", **{"from": [2, 3]}, e=-0.5, threads=3, schedule="tile_n=8"))");
 }
 
 TEST(Effort, CountsWhatMustMoveOnce) {
@@ -154,6 +192,36 @@ TEST(TracedOps, AWeightGradientIsNotToldByItsShape) {
         "f32[2,2,1,1]/[2,1,1,1] f32[2,2,1,1] f32[2,2,1,1] [0] [1] [0] [1] 0 [0] 1 [0,1,0]", "conv", 1000);
   EXPECT_EQ(traced_in(s), std::vector<std::string>{
                               "conv2d_grad|of=weights,n=2,h=1,w=1,c=2,f=2,kh=1,kw=1,dtype=f32|true|1|1000|"});
+}
+
+TEST(TracedOps, NormsAndSoftmaxesKeepTheirAxesAndWeights) {
+  Scene s;
+  s.run("aten::native_layer_norm", "bf16[2,3,4,5] [4,5] bf16[4,5] None 0.00001", "norm", 6000);
+  s.run("aten::_fused_rms_norm", "f32[2,3,8] [8] f32[8] None", "norm", 5000);
+  s.run("aten::_softmax", "f16[2,3,8] -1 0", "softmax", 4000);
+  s.run("aten::_softmax", "f16[2,3,8] 1 0", "softmax", 3000);
+  s.run("aten::_log_softmax", "f16[2,3,8] -1 0", "softmax", 2000);
+  s.run("aten::_softmax_backward_data", "f16[2,3,8] f16[2,3,8] -1 5", "softmax", 1000);
+  EXPECT_EQ(traced_in(s),
+            (std::vector<std::string>{
+                "layer_norm|outer=6,n=20,bias=0,dtype=bf16|true|1|6000|",
+                "rms_norm|outer=6,n=8,dtype=f32|true|1|5000|", "softmax|outer=6,n=8,dtype=f16|true|1|4000|",
+                "softmax|shape=2,3,8,dtype=f16|false|1|3000|a softmax along another axis "
+                "than the last cannot be generated"}));
+}
+
+TEST(TracedOps, AttentionKeepsItsMaskAndItsAlignment) {
+  Scene s;
+  const char* tensors = "bf16[2,4,3,16] bf16[2,2,9,16] bf16[2,2,9,16] 0.0 1";
+  s.run("aten::_scaled_dot_product_flash_attention", fmt::format("{} 0 None", tensors), "flash", 2000);
+  s.run("aten::_scaled_dot_product_flash_attention_for_cpu", fmt::format("{} None", tensors), "flash", 1000);
+  TracedOps ops;
+  ops.add(s.analyse());
+  const auto mask_of = [](const TracedOp& op) {
+    const auto all = op.job.value().program().parameters;
+    return fmt::format("{} {} {} {}", all.at("kv_heads"), all.at("keys"), all.at("causal"), all.at("align"));
+  };
+  EXPECT_EQ(transformed(ops.top(0), mask_of), (std::vector<std::string>{"2 9 1 end", "2 9 1 start"}));
 }
 
 TEST(TracedOps, OnlyContiguousSizesArePadded) {
