@@ -45,8 +45,8 @@ std::string load_line(const Job& job, const gen::Target& target, const std::stri
   for (const auto& [name, value] : gen::parse_assignments(job.program().params))
     arguments.push_back(keyword_of(name, value_of(value)));
   if (!target.is_gpu()) arguments.push_back(fmt::format("threads={}", target.processors));
-  const bool is_best =
-      target.is_gpu() ? target.sm != 90 || target.has_wgmma : target.isa == gen::native_isa();
+  const bool is_best = target.is_gpu() ? target.sm != 90 || target.has_wgmma
+                                       : target.name() == gen::parse_target("cpu").name();
   if (!is_best) arguments.push_back("target=" + quoted(target.name()));
   if (!schedule.empty()) arguments.push_back("schedule=" + quoted(schedule));
   return fmt::format("kprof.load({})", fmt::join(arguments, ", "));

@@ -5,7 +5,7 @@
 #include "os/environment.h"
 
 namespace kprof::gen {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, isa, sm, has_wgmma, processors)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, isa, sm, has_wgmma, processors, has_vnni)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceFacts, name, target, free_bytes, cache_bytes)
 }  // namespace kprof::gen
 

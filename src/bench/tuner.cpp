@@ -28,6 +28,7 @@ bool are_alike(const gen::Schedule& a, const gen::Schedule& b) {
 
 /// Chooses what to try next. The model is trusted only so far: a candidate also gains by being near the best,
 /// and loses for each trial that has already made the same change to it.
+/// Last resorts, which are listed last, are tried only if there is nothing else.
 class Search {
  public:
   explicit Search(const gen::Candidates& candidates)
@@ -42,7 +43,8 @@ class Search {
     std::optional<std::size_t> next;
     double least = INFINITY;
     for (std::size_t i = 0; i < candidates_.size(); ++i) {
-      const double own = is_taken_[i] ? INFINITY : score(candidates_[i], candidates_[best].schedule);
+      const bool is_out = is_taken_[i] || (candidates_[i].is_last_resort && !candidates_[0].is_last_resort);
+      const double own = is_out ? INFINITY : score(candidates_[i], candidates_[best].schedule);
       if (own < least) std::tie(next, least) = std::pair(i, own);
     }
     if (next) take(*next);

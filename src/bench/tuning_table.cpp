@@ -123,6 +123,21 @@ std::optional<TuningTable::Found> TuningTable::find(const TuningKey& key, const 
   return std::nullopt;
 }
 
+bool TuningTable::has(const TuningKey& key) {
+  return std::ranges::any_of(read(), [&](auto entry) {
+    entry.first.device = key.device;
+    return entry.first == key;
+  });
+}
+
+std::vector<std::string> TuningTable::params_of(std::string_view op) {
+  std::vector<std::string> found;
+  for (const auto& [key, tuned] : read()) {
+    if (key.op == op && std::ranges::count(found, key.params) == 0) found.push_back(key.params);
+  }
+  return found;
+}
+
 void TuningTable::store(const TuningKey& key, const Tuned& tuned) try {
   if (path_.empty()) return;
   std::error_code ignored;

@@ -45,6 +45,10 @@ class TuningTable {
   /// The entry's place among `legal`. One whose schedule is not there is warned of. If the key's own device
   /// has none, the latest for another may serve.
   std::optional<Found> find(const TuningKey& key, const gen::Candidates& legal, bool takes_other_devices);
+  /// Whether any device of the key's target has an entry.
+  bool has(const TuningKey& key);
+  /// The parameters that an op of this name has entries for.
+  std::vector<std::string> params_of(std::string_view op);
   void store(const TuningKey& key, const Tuned& tuned);
 
  private:

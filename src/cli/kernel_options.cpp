@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <iostream>
 
-#include "bench/tuning_table.h"
 #include "core/text.h"
 #include "gen/ops/library.h"
 
@@ -49,11 +48,15 @@ gen::Kernel KernelOptions::generate(const gen::Program& program, const gen::Targ
     if (!schedule.empty() && to_text(each.schedule) == schedule)
       return gen::generate(program, chosen, each.schedule);
   }
-  bench::TuningTable table(
-      [](const std::string& message) { std::cerr << "kprof: warning: " << printable(message) << '\n'; });
+  bench::TuningTable table = open_tuning_table();
   const auto tuned =
       schedule.empty() ? table.find({program, chosen, device}, candidates, true) : std::nullopt;
   return gen::generate(program, chosen, candidates[tuned ? tuned->candidate : 0].schedule);
+}
+
+bench::TuningTable open_tuning_table() {
+  return bench::TuningTable(
+      [](const std::string& message) { std::cerr << "kprof: warning: " << printable(message) << '\n'; });
 }
 
 std::string kernel_reference() {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/tuning_table.h"
 #include "cli/commands.h"
 #include "gen/kernel.h"
 #include "gen/syntax/parameters.h"
@@ -25,6 +26,9 @@ struct KernelOptions {
   gen::Kernel generate(const gen::Program& program, const gen::Target& chosen,
                        const std::string& device) const;
 };
+
+/// It warns on standard error.
+bench::TuningTable open_tuning_table();
 
 /// The built-in ops with their parameters, and the fields of a schedule.
 std::string kernel_reference();

@@ -8,7 +8,7 @@
 #include "gen/library/shared_library.h"
 #include "gen/library/signature.h"
 #include "gen/ops/library.h"
-#include "gen/run/host_device.h"
+#include "gen/run/device.h"
 
 // The program's side of `kprof.load`. The other is src/python/kprof/_compiler.py.
 
@@ -29,15 +29,49 @@ json signature_answer(const json& request) {
           {"outputs", transformed(signature.outputs, output_of)}};
 }
 
-gen::Program program_of(const json& request) {
+gen::Source source_of(const json& request) {
   const json& source = request.at("source");
+  return {source.at("name"), source.at("text"), source.at("is_built_in")};
+}
+
+gen::Program program_of(const json& request) {
   std::vector<gen::Offer> offers;
   for (const json& tensor : request.at("tensors")) {
     offers.push_back({"the tensor given for " + tensor.at("name").get<std::string>(), tensor.at("shape"),
                       parse_dtype(tensor.at("dtype").get<std::string>())});
   }
-  return gen::instantiate({source.at("name"), source.at("text"), source.at("is_built_in")},
-                          arguments_of(request), offers);
+  return gen::instantiate(source_of(request), arguments_of(request), offers,
+                          request.at("rows_vary") ? gen::Rows::vary : gen::Rows::fixed);
+}
+
+gen::DeviceFacts device_of(const json& request) {
+  gen::Target target = gen::parse_target(request.at("target").get<std::string>());
+  target.processors = request.at("processors");
+  return target.is_gpu() ? gen::DeviceFacts{request.at("device"), target} : gen::open_device(target)->facts();
+}
+
+/// The lists of inputs for which the op, with these arguments, has a schedule in the tuning table.
+json tuned_answer(const json& request) {
+  const gen::Source op = source_of(request);
+  const gen::DeviceFacts device = device_of(request);
+  bench::TuningTable table = open_tuning_table();
+  json tuned = json::array();
+  for (const std::string& params : table.params_of(request.at("name").get<std::string>())) {
+    try {
+      const gen::Program entry = gen::instantiate(op, gen::parse_assignments(params));
+      const auto offers = transformed(entry.ids_of(gen::Role::input), [&](int id) {
+        const gen::Tensor& input = entry.tensors[id];
+        return gen::Offer{"", input.shape,
+                          input.type == gen::Type::tf32 ? Dtype::f32 : parse_dtype(name_of(input.type))};
+      });
+      const gen::Program program = gen::instantiate(op, arguments_of(request), offers);
+      if (!table.has({program, device.target, device.name})) continue;
+      tuned.push_back(
+          transformed(offers, [](const gen::Offer& each) { return json{name_of(each.dtype), each.shape}; }));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the entry is for other arguments, or another op
+    }
+  }
+  return tuned;
 }
 
 json interface_of(const gen::Program& program) {
@@ -47,7 +81,7 @@ json interface_of(const gen::Program& program) {
       return json{{"name", tensor.name},
                   {"dtype", name_of(tensor.type)},
                   {"shape", tensor.shape},
-                  {"has_rows", false},
+                  {"has_rows", tensor.has_rows},
                   {"is_constant", tensor.is_constant()},
                   {"overwrites", tensor.alias < 0 ? "" : program.tensors[tensor.alias].name}};
     });
@@ -57,25 +91,19 @@ json interface_of(const gen::Program& program) {
   };
   return {{"inputs", tensors_of(gen::Role::input)},
           {"outputs", tensors_of(gen::Role::output)},
-          {"row_axes", nullptr},
+          {"row_axes", program.row_axes},
           {"guards", transformed(program.guards, guard_of)}};
 }
 
 json library_answer(const json& request) {
   const gen::Program program = program_of(request);
-  const int processors = request.at("processors");
-  gen::Target target = gen::parse_target(request.at("target").get<std::string>());
-  target.processors = processors;
-  const std::string device =
-      target.is_gpu() ? request.at("device").get<std::string>() : gen::open_device(target)->facts().name;
-  const gen::Kernel kernel =
-      KernelOptions{.schedule = request.at("schedule")}.generate(program, target, device);
+  const gen::DeviceFacts device = device_of(request);
+  const gen::LoadableLibrary library = gen::loadable_library(
+      KernelOptions{.schedule = request.at("schedule")}.generate(program, device.target, device.name));
   const std::string path = request.at("path");
-  if (!(std::ofstream(path, std::ios::binary) << gen::shared_library(kernel) << std::flush))
+  if (!(std::ofstream(path, std::ios::binary) << library.bytes << std::flush))
     throw FileError("cannot write {} (see TMPDIR): {}", path, last_system_error());
-  return {{"schedule", to_text(kernel.schedule)},
-          {"packed_bytes", kernel.workspace_bytes()},
-          {"scratch_bytes", 0}};
+  return {{"packed_bytes", library.packed_bytes}, {"scratch_bytes", library.scratch_bytes}};
 }
 
 }  // namespace
@@ -85,6 +113,7 @@ void answer_load_request() {
   const std::string wanted = request.at("wanted");
   if (wanted == "signature") std::cout << json_text(signature_answer(request));
   if (wanted == "interface") std::cout << json_text(interface_of(program_of(request)));
+  if (wanted == "tuned") std::cout << json_text(tuned_answer(request));
   if (wanted == "library") std::cout << json_text(library_answer(request));
 }
 

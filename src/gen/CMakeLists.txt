@@ -35,7 +35,7 @@ endif()
 
 # The ops, and the runtime that goes into generated source, are built into the program as text.
 file(GLOB texts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
-  ops/*.op runtime/* cpu/runtime/* cuda/runtime/* emulator/machine.h emulator/prelude.h)
+  ops/*.op runtime/* cpu/runtime/* cuda/runtime/* library/runtime/* emulator/machine.h emulator/prelude.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${texts})
 set(entries "")
 foreach(file ${texts})

@@ -1,6 +1,7 @@
 kprof_test(bench SOURCES bench_test.cpp LINKS kprof::bench kprof::test_support)
 
 kprof_python_test(test_gpu_path.py)
+kprof_python_test(test_pytorch_race.py)
 kprof_python_test(test_vendor_libraries.py)
 
 if(TARGET kprof::cuda_headers AND KPROF_CUBLASLT_INCLUDE AND KPROF_CUDNN_INCLUDE)

@@ -10,3 +10,10 @@ foreach(name test_cluster test_html test_package)
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
                PYTHONPATH=${PROJECT_SOURCE_DIR}/src/python:${PROJECT_SOURCE_DIR}/tests/cli)
 endforeach()
+
+# These run again in the Python that has PyTorch.
+foreach(name test_load test_loaded_ops)
+  kprof_python_test(${name}.py)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
+               PYTHONPATH=${PROJECT_SOURCE_DIR}/src/python:${PROJECT_SOURCE_DIR}/tests/cli)
+endforeach()

@@ -26,20 +26,25 @@ std::string launcher_of(const Kernel& kernel, const std::vector<Emitted>& loops)
   const auto call = [&](std::string_view verb, std::size_t nest) {
     code.line("{}_{}<{}>(t);", verb, loops[nest].function, struct_name(kernel, nest));
   };
-  emit_workspace_size(code, kernel);
-  open_launcher(code, kernel, "void", "_prepare", "");
+  const bool varies = kernel.program.varies();
+  code.line("\nstatic void prepare_op(const Tensors& t) {{");
   for (std::size_t i = 0; i < loops.size(); ++i) {
     if (loops[i].prepares) call("prepare", i);
     if (kernel.lowered.nests[i].prepares) call("run", i);
   }
   code.line("}}");
-  open_launcher(code, kernel, "void", "", "");
+  code.line("\nstatic void run_op(Tensors t{}) {{", varies ? ", long long rows" : "");
   for_each_chunk(code, kernel, [&] {
     for (std::size_t i = 0; i < loops.size(); ++i) {
       if (!kernel.lowered.nests[i].prepares) call("run", i);
     }
   });
   code.line("}}");
+  emit_workspace_size(code, kernel);
+  open_launcher(code, kernel, "void", "_prepare", "");
+  code.line("prepare_op(t);\n}}");
+  open_launcher(code, kernel, "void", "", "");
+  code.line("run_op(t{});\n}}", varies ? ", rows" : "");
   return code.take();
 }
 

@@ -12,6 +12,7 @@ from typing import Any
 from kprof._program import KprofError, error_of, find_program, warn
 
 Shape = tuple[int, ...]
+Offers = tuple[tuple[str, Shape], ...]  # the type and shape of each input
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,12 +38,13 @@ class Operand:
 
 @dataclasses.dataclass(frozen=True)
 class Interface:
-    """An op's tensors. Of those that have rows, the first `row_axes` sizes are free if that is not None."""
+    """An op's tensors. Of those that have rows, the first `row_axes` sizes are free."""
 
     inputs: tuple[Operand, ...]
     outputs: tuple[Operand, ...]
-    row_axes: int | None
+    row_axes: int
     guards: tuple[tuple[str, int, int], ...]  # the tensor, the axis and its size
+    offers: Offers  # what it was made for
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +57,6 @@ class Target:
 @dataclasses.dataclass(frozen=True, eq=False)
 class Library:
     handle: ctypes.CDLL
-    schedule: str
     packed_bytes: int
     scratch_bytes: int
 
@@ -87,39 +88,42 @@ def find_op(name: str, params: Mapping[str, object]) -> Op:
     return Op(answer["name"], answer["source"], texts, answer["inputs"], list(map(tuple, answer["outputs"])))
 
 
-def _question(op: Op, tensors: Sequence[tuple[str, Shape]]) -> dict[str, Any]:
-    offers = [
+def _about(op: Op, offers: Offers, rows_vary: bool) -> dict[str, Any]:
+    tensors = [
         {"name": name, "dtype": dtype, "shape": shape}
-        for name, (dtype, shape) in zip(op.inputs, tensors, strict=True)
+        for name, (dtype, shape) in zip(op.inputs, offers, strict=True)
     ]
-    return {"source": op.source, "params": op.params, "tensors": offers}
+    return {"source": op.source, "params": op.params, "tensors": tensors, "rows_vary": rows_vary}
 
 
-def interface_for(op: Op, tensors: Sequence[tuple[str, Shape]]) -> Interface:
-    """For inputs of these types and shapes. It compiles nothing."""
-    answer = _ask("interface", **_question(op, tensors))
+def _on(target: Target) -> dict[str, Any]:
+    return {"target": target.name, "processors": target.processors, "device": target.device}
+
+
+def tuned_offers(op: Op, target: Target) -> set[Offers]:
+    """Those that the tuning table has a schedule for."""
+    answer = _ask("tuned", name=op.name, source=op.source, params=op.params, **_on(target))
+    return {tuple((dtype, tuple(shape)) for dtype, shape in each) for each in answer}
+
+
+def interface_for(op: Op, offers: Offers, rows_vary: bool) -> Interface:
+    """It compiles nothing."""
+    answer = _ask("interface", **_about(op, offers, rows_vary))
     inputs, outputs = (
         tuple(Operand(**each | {"shape": tuple(each["shape"])}) for each in answer[role])
         for role in ("inputs", "outputs")
     )
     if [(each.name, each.overwrites) for each in outputs] != op.outputs:
         raise KprofError(f"{op.name}: which outputs it has depends on a size or type; give that to load", 2)
-    return Interface(inputs, outputs, answer["row_axes"], tuple(map(tuple, answer["guards"])))
+    return Interface(inputs, outputs, answer["row_axes"], tuple(map(tuple, answer["guards"])), offers)
 
 
-def build(op: Op, tensors: Sequence[tuple[str, Shape]], target: Target, schedule: str) -> Library:
+def build(op: Op, interface: Interface, target: Target, schedule: str) -> Library:
     """The library is never unloaded."""
     with tempfile.TemporaryDirectory(prefix="kprof-") as folder:
         path = os.path.join(folder, f"{op.name}.so")
-        answer = _ask(
-            "library",
-            **_question(op, tensors),
-            target=target.name,
-            processors=target.processors,
-            device=target.device,
-            schedule=schedule,
-            path=path,
-        )
+        about = _about(op, interface.offers, interface.row_axes > 0)
+        answer = _ask("library", **about, **_on(target), schedule=schedule, path=path)
         try:
             return Library(ctypes.CDLL(path), **answer)
         except OSError as error:

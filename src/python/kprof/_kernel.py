@@ -10,8 +10,8 @@ import torch
 from torch.autograd import forward_ad
 
 from kprof import _compiler, _operator, _tensors
-from kprof._compiler import Interface, Library, Op, Shape, Target
-from kprof._launch import CpuLaunch
+from kprof._compiler import Interface, Library, Offers, Op, Shape, Target
+from kprof._launch import GpuLaunch, Launch
 
 MOST_LAUNCHES = 4096
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
@@ -39,7 +39,8 @@ class Kernel:
         self._lock = threading.RLock()
         self._interfaces: list[Interface] = []
         self._libraries: dict[tuple[Interface, Target], Library] = {}
-        self._launches: dict[Hashable, CpuLaunch] = {}
+        self._tuned: dict[Target, set[Offers]] = {}
+        self._launches: dict[Hashable, Launch] = {}
         self._places = tuple(op.inputs.index(written) if written else -1 for _, written in op.outputs)
         self._is_in_place = max(self._places) >= 0
         self._has_one_new_output = self._places == (-1,)
@@ -100,7 +101,7 @@ class Kernel:
             for known in self._interfaces:
                 if _tensors.fits(known, tensors, shapes):
                     return known
-            interface = _compiler.interface_for(self._op, _tensors.offers_of(tensors, shapes))
+            interface = _compiler.interface_for(self._op, _tensors.offers_of(tensors, shapes), True)
             _tensors.check_types(self._op, interface, tensors)
             self._interfaces.append(interface)
             return interface
@@ -109,23 +110,39 @@ class Kernel:
         named = self._options.target
         if device.type == "cpu" and (named or "cpu").startswith("cpu"):
             return Target(named or "cpu", self._options.threads or torch.get_num_threads())
-        _tensors.refuse(self._op, f"{self._op.inputs[0]} is on {device}, where no kernel runs")
+        if device.type == "cuda" and torch.version.cuda and (named or "sm_").startswith("sm_"):
+            gpu = torch.cuda.get_device_properties(device)
+            best = f"sm_{gpu.major}{gpu.minor}" + "a" * ((gpu.major, gpu.minor) == (9, 0))
+            return Target(named or best, gpu.multi_processor_count, gpu.name)
+        which = f"code for {named}" if named else "kernel"
+        _tensors.refuse(self._op, f"{self._op.inputs[0]} is on {device}, where no {which} runs")
 
-    def _new_launch(self, key: Hashable, tensors: Sequence[torch.Tensor]) -> CpuLaunch:
+    def _is_tuned(self, offers: Offers, target: Target) -> bool:
+        """A schedule was tuned for one number of rows, so that number gets a kernel of its own."""
+        if target not in self._tuned:
+            self._tuned[target] = (
+                set() if self._options.schedule else _compiler.tuned_offers(self._op, target)
+            )
+        return offers in self._tuned[target]
+
+    def _new_launch(self, key: Hashable, tensors: Sequence[torch.Tensor]) -> Launch:
         _tensors.check_kinds(self._op, tensors)
         shapes = [tuple(tensor.shape) for tensor in tensors]
         target = self._target(tensors[0].device)
         with self._lock:
             interface = self._interface(tensors, shapes)
+            offers = _tensors.offers_of(tensors, shapes)
+            if interface.row_axes > 0 and self._is_tuned(offers, target):
+                interface = _compiler.interface_for(self._op, offers, False)
             if (interface, target) not in self._libraries:
-                offers = _tensors.offers_of(tensors, shapes)
                 self._libraries[interface, target] = _compiler.build(
-                    self._op, offers, target, self._options.schedule
+                    self._op, interface, target, self._options.schedule
                 )
             if len(self._launches) == MOST_LAUNCHES:
                 self._launches.clear()
             library = self._libraries[interface, target]
-            launch = CpuLaunch(self._op, interface, library, tensors, self._options.is_frozen)
+            kind = GpuLaunch if tensors[0].is_cuda else Launch
+            launch = kind(self._op, interface, library, tensors, self._options.is_frozen)
             self._launches[key] = launch
             return launch
 

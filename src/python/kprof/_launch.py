@@ -1,10 +1,12 @@
 """Runs a compiled kernel on tensors of known shapes. What can be worked out once is, to keep a call short."""
 
+import contextlib
 import ctypes
 import math
+import mmap
+import struct
 import threading
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
@@ -12,69 +14,99 @@ from kprof import _packing
 from kprof._compiler import Interface, Library, Op
 from kprof._tensors import DTYPES, address_of, check_apart, refuse, row_sizes, shape_of
 
-_of_thread = threading.local()
+Tensors = Sequence[torch.Tensor]
+
+RUN, PREPARE = 0, 1
+HUGE_PAGE = 2 << 20
+MOST_KEPT_SCRATCH = 64 << 20
+GPU_ALIGNMENT = 16
 
 
-class CpuLaunch:
-    alignment = 1
+class _Scratch(threading.local):
+    """All of a thread's kernels share it, so that it stays in the cache and causes no page faults."""
+
+    memory: torch.Tensor | None = None
+    size = address = 0
+
+
+_scratch = _Scratch()
+
+
+class Launch:
+    """On the CPU."""
 
     def __init__(
-        self, op: Op, interface: Interface, library: Library, tensors: Sequence[torch.Tensor], is_frozen: bool
+        self, op: Op, interface: Interface, library: Library, tensors: Tensors, is_frozen: bool
     ) -> None:
-        self.op, self.interface, self.library, self.is_frozen = op, interface, library, is_frozen
+        self.op, self.library, self.is_frozen = op, library, is_frozen
+        self.guards = interface.guards
         self.device = tensors[0].device
         rows = row_sizes(interface, [tensor.shape for tensor in tensors])
-        self.rows = [] if interface.row_axes is None else [math.prod(rows)]
+        self.rows = math.prod(rows)
         self.outputs = [
             (shape_of(each, rows), DTYPES[each.dtype]) for each in interface.outputs if not each.overwrites
         ]
+        self.is_like_first = self.outputs == [(tuple(tensors[0].shape), tensors[0].dtype)]
         self.sizes = [tensor.nbytes for tensor in tensors]
         self.written = [op.inputs.index(name) for _, name in op.outputs if name]
         self.constants = [i for i, each in enumerate(interface.inputs) if each.is_constant]
-        self.prepare_entry, self.run_entry = map(self._entry_point, ("prepare", "run"))
+        # One argument is quicker for ctypes than many. Its layout is `Call` in shared_library.h.
+        self.request = struct.Struct(f"{5 + len(tensors) + len(self.outputs) + bool(self.guards)}Q").pack
+        self.entry = library.handle.run_loaded_kernel
 
-    def _entry_point(self, step: str) -> Any:
-        function = self.library.handle[f"kprof_{self.op.name}" + ("_prepare" if step == "prepare" else "")]
-        pointers = len(self.sizes) + len(self.outputs) + bool(self.interface.guards)
-        function.argtypes = [ctypes.c_void_p] * (pointers + len(self.rows) + 1)
-        return function
-
-    def __call__(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    def __call__(self, tensors: Tensors) -> list[torch.Tensor]:
         """Returns the outputs that have memory of their own."""
-        arguments = list(map(address_of, tensors))
-        if 0 in arguments:
-            self._check_memory(arguments)
+        addresses = list(map(address_of, tensors))
+        if 0 in addresses:
+            self._check_memory(addresses)
         if self.written:
-            self._before_writing(tensors, arguments)
-        outputs = [tensors[0].new_empty(shape, dtype=dtype) for shape, dtype in self.outputs]
-        arguments += map(address_of, outputs)
-        if self.interface.guards:
-            fault = tensors[0].new_zeros((), dtype=torch.int64)
-            arguments.append(address_of(fault))
-        arguments += self.rows
-        packed = (
-            self._packed(tensors, arguments) if self.constants else self._allocate(self.library.packed_bytes)
-        )
-        self.run_entry(*arguments, address_of(packed))
-        if self.interface.guards:
-            self._check_fault(int(fault))
+            self._before_writing(tensors, addresses)
+        if self.is_like_first:
+            outputs = [torch.empty_like(tensors[0])]
+        else:
+            outputs = [tensors[0].new_empty(shape, dtype=dtype) for shape, dtype in self.outputs]
+        addresses += map(address_of, outputs)
+        if not self.guards:
+            self._run(tensors, addresses)
+            return outputs
+        fault = tensors[0].new_zeros((), dtype=torch.int64)
+        self._run(tensors, [*addresses, address_of(fault)])
+        self._check_fault(int(fault))
         return outputs
 
-    def _allocate(self, size: int) -> torch.Tensor:
-        return torch.empty(size, dtype=torch.uint8, device=self.device)
+    def _run(self, tensors: Tensors, addresses: Sequence[int]) -> None:
+        size = self.library.scratch_bytes
+        scratch = _scratch if size <= MOST_KEPT_SCRATCH else _Scratch()
+        if size > scratch.size:
+            scratch.memory = self._allocate(size)
+            scratch.size, scratch.address = size, address_of(scratch.memory)
+        if self.library.packed_bytes == 0:
+            self.entry(self.request(RUN, self.rows, 0, 0, scratch.address, *addresses))
+            return
+        packed = self._packed(tensors, addresses, scratch.address)
+        self.entry(self.request(RUN, self.rows, 0, address_of(packed), scratch.address, *addresses))
 
-    def _packed(self, tensors: Sequence[torch.Tensor], arguments: Sequence[int]) -> torch.Tensor:
+    def _allocate(self, size: int) -> torch.Tensor:
+        if size < HUGE_PAGE:
+            return torch.empty(size, dtype=torch.uint8, device=self.device)
+        pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        with contextlib.suppress(OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        return torch.frombuffer(pages, dtype=torch.uint8)
+
+    def _packed(self, tensors: Tensors, addresses: Sequence[int], scratch: int) -> torch.Tensor:
         constants = [tensors[i] for i in self.constants]
-        key = (self.library, *[arguments[i] for i in self.constants])
-        memory = _packing.find(key, constants, self.is_frozen)
+        places = [(id(tensors[i].untyped_storage()), addresses[i]) for i in self.constants]
+        key = (self.is_frozen, self.library, *places)
+        memory = _packing.find(key, constants)
         if memory is not None:
             return memory
         names = [self.op.inputs[i] for i in self.constants]
-        return _packing.make(key, constants, names, self.is_frozen, lambda: self._pack(arguments))
+        return _packing.make(key, constants, names, lambda: self._pack(addresses, scratch))
 
-    def _pack(self, arguments: Sequence[int]) -> torch.Tensor:
+    def _pack(self, addresses: Sequence[int], scratch: int) -> torch.Tensor:
         memory = self._allocate(self.library.packed_bytes)
-        self.prepare_entry(*arguments, address_of(memory))
+        self.entry(self.request(PREPARE, self.rows, 0, address_of(memory), scratch, *addresses))
         return memory
 
     def _check_memory(self, addresses: Sequence[int]) -> None:
@@ -82,7 +114,7 @@ class CpuLaunch:
             if size > 0 and address == 0:
                 refuse(self.op, f"{name} has no memory")
 
-    def _before_writing(self, tensors: Sequence[torch.Tensor], addresses: list[int]) -> None:
+    def _before_writing(self, tensors: Tensors, addresses: list[int]) -> None:
         for i in self.written:
             addresses[i] = tensors[i].data_ptr()
         check_apart(self.op, self.written, addresses, self.sizes)
@@ -91,6 +123,44 @@ class CpuLaunch:
 
     def _check_fault(self, fault: int) -> None:
         if fault != 0:
-            name, axis, size = self.interface.guards[(fault >> 32) - 1]
+            name, axis, size = self.guards[(fault >> 32) - 1]
             index = ctypes.c_int32(fault).value
             refuse(self.op, f"index {index} is out of range for axis {axis} of {name}, which has size {size}")
+
+
+class GpuLaunch(Launch):
+    """On the current stream of the tensors' device. Its memory comes from PyTorch, in that stream's order."""
+
+    def _run(self, tensors: Tensors, addresses: Sequence[int]) -> None:
+        for name, address in zip(self.op.inputs, addresses, strict=False):
+            if address % GPU_ALIGNMENT != 0:
+                refuse(self.op, f"{name} must start at a multiple of {GPU_ALIGNMENT} bytes; use .clone()")
+        with torch.cuda.device(self.device):
+            scratch = self._allocate(self.library.scratch_bytes)
+            if self.library.packed_bytes == 0:
+                packed = scratch
+            elif torch.cuda.is_current_stream_capturing() and not self.is_frozen:
+                packed = self._pack(addresses, address_of(scratch))  # a replay could not notice a change
+            else:
+                packed = self._packed(tensors, addresses, address_of(scratch))
+                packed.record_stream(torch.cuda.current_stream())
+            self._start(RUN, address_of(packed), address_of(scratch), addresses)
+
+    def _allocate(self, size: int) -> torch.Tensor:
+        return torch.empty(size, dtype=torch.uint8, device=self.device)
+
+    def _pack(self, addresses: Sequence[int], scratch: int) -> torch.Tensor:
+        is_capturing = torch.cuda.is_current_stream_capturing()
+        if is_capturing and self.is_frozen:
+            refuse(self.op, "with frozen=True, call it on these weights once before capturing a graph")
+        memory = self._allocate(self.library.packed_bytes)
+        self._start(PREPARE, address_of(memory), scratch, addresses)
+        if not is_capturing:
+            torch.cuda.current_stream().synchronize()  # from now on any stream can read it
+        return memory
+
+    def _start(self, step: int, packed: int, scratch: int, addresses: Sequence[int]) -> None:
+        stream = torch.cuda.current_stream().cuda_stream
+        status = self.entry(self.request(step, self.rows, stream, packed, scratch, *addresses))
+        if status != 0:
+            refuse(self.op, f"CUDA could not launch it, with the driver's error {status}")

@@ -35,4 +35,6 @@ def load(
         if error.name != "torch":
             raise
         raise KprofError("kprof.load needs PyTorch: pip install torch", 1) from None
-    return kernel_for(found, Options(threads, schedule or "", target, frozen))
+    return kernel_for(
+        found, Options(threads, schedule or "", None if target == "gpu" else target, bool(frozen))
+    )

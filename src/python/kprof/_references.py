@@ -136,12 +136,16 @@ def attention(params: Params) -> Function:
         "enable_gqa": params["heads"] != params["kv_heads"],
         "is_causal": not seen.all() and seen.equal(torch.ones_like(seen).tril()),
     }
-    if not seen.all() and not options["is_causal"]:
-        options["attn_mask"] = torch.where(seen, 0.0, -torch.inf).to(DTYPES[params["dtype"]])
-    attend = functional.scaled_dot_product_attention
+    needs_mask = not seen.all() and not options["is_causal"]
+    mask = torch.where(seen, 0.0, -torch.inf).to(DTYPES[params["dtype"]]) if needs_mask else None
+
+    def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        bias = None if mask is None else mask.to(q.dtype)
+        return functional.scaled_dot_product_attention(q, k, v, bias, **options)
+
     if params["layout"] == "bhsd":
-        return lambda q, k, v: attend(q, k, v, **options)
-    return lambda *inputs: attend(*(each.transpose(1, 2) for each in inputs), **options).transpose(1, 2)
+        return attend
+    return lambda *inputs: attend(*(each.transpose(1, 2) for each in inputs)).transpose(1, 2)
 
 
 def unpack_codes(params: Params, codes: Tensor) -> Tensor:
@@ -153,7 +157,7 @@ def unpack_codes(params: Params, codes: Tensor) -> Tensor:
 
 def quantized_matmul(params: Params) -> Function:
     depth, middle = int(params["k"]), 1 << BITS[params["format"]] - 1
-    group = int(params["group"]) or depth
+    group = int(params["group"])
     levels = torch.tensor(LEVELS[params["format"]]) if params["format"] in LEVELS else None
 
     def spread(of_groups: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from kprof._compiler import Interface, Op, Operand, Shape
+from kprof._compiler import Interface, Offers, Op, Operand, Shape
 from kprof._program import KprofError
 
 DTYPES = {
@@ -78,8 +78,8 @@ def check_apart(op: Op, written: Sequence[int], addresses: Sequence[int], sizes:
                 refuse(op, f"{op.inputs[i]} is written in place, and overlaps {op.inputs[j]}")
 
 
-def offers_of(tensors: Sequence[torch.Tensor], shapes: Sequence[Shape]) -> list[tuple[str, Shape]]:
-    return [(_NAMES[tensor.dtype], shape) for tensor, shape in zip(tensors, shapes, strict=True)]
+def offers_of(tensors: Sequence[torch.Tensor], shapes: Sequence[Shape]) -> Offers:
+    return tuple((_NAMES[tensor.dtype], shape) for tensor, shape in zip(tensors, shapes, strict=True))
 
 
 def row_sizes(interface: Interface, shapes: Sequence[Shape]) -> Shape:
@@ -94,7 +94,7 @@ def shape_of(operand: Operand, rows: Shape) -> Shape:
 
 def fits(interface: Interface, tensors: Sequence[torch.Tensor], shapes: Sequence[Shape]) -> bool:
     rows = row_sizes(interface, shapes)
-    return len(rows) == (interface.row_axes or 0) and all(
+    return len(rows) == interface.row_axes and all(
         tensor.dtype == DTYPES[operand.dtype] and shape == shape_of(operand, rows)
         for operand, tensor, shape in zip(interface.inputs, tensors, shapes, strict=True)
     )

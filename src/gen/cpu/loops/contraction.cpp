@@ -256,6 +256,7 @@ void emit_contraction(Lowered& lowered, Code& code, const Nest& nest, const Sche
         lowered.add_scratch("prepared", nest.sum_type(),
                             extent_of(nest.batch) * round_up(extent_of(nest.columns), schedule.micro_n) *
                                 ceil_divide(depth, schedule.tile_k) * step);
+    lowered.buffers[prepared].is_constant = true;
     code.line("static INLINE Sum* prepared_b(const Tensors& t) {{ return t.{}; }}",
               lowered.buffers[prepared].name);
   }
