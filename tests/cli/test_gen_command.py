@@ -1,15 +1,18 @@
 """`kprof gen`, and taking its source into another program."""
 
+import ctypes
 import os
 import re
 import shutil
 import subprocess
 import unittest
 from pathlib import Path
+from unittest.mock import patch
 
 from harness import ROOT, CommandTest
 
 NVCC = shutil.which("nvcc", path=f"{os.environ.get('CUDA_HOME', '/usr/local/cuda')}/bin:{os.environ['PATH']}")
+CUDA_ERROR_NOT_FOUND = 500
 
 CALLER = """
 #include <cstdlib>
@@ -38,6 +41,20 @@ class GenTest(CommandTest):
         command = self.build_command("kernel.cpp", "mm", "m=2,n=2,k=2")
         subprocess.run([*command, self.write("main.cpp", CALLER), "-o", "main"], cwd=self.folder, check=True)
         self.assertEqual(subprocess.run([self.folder / "main"], check=False).returncode, 0)
+
+    def test_a_library_links_into_a_program(self):
+        self.kprof("gen", "mm", "m=2,n=2,k=2", "-o", "kernel.so")
+        link = ["c++", self.write("main.cpp", CALLER), "./kernel.so", "-o", "main"]
+        subprocess.run(link, cwd=self.folder, check=True)
+        self.assertEqual(subprocess.run(["./main"], cwd=self.folder, check=False).returncode, 0)
+
+    def test_a_cuda_library_holds_its_cubin_and_tells_of_a_missing_driver(self):
+        op = ["add", "shape=4", "--target", "sm_80"]
+        self.kprof("gen", *op, "--emit", "cubin", "-o", "k.cubin")
+        self.kprof("gen", *op, "--emit", "library", "-o", "k")
+        self.assertIn((self.folder / "k.cubin").read_bytes(), (self.folder / "k").read_bytes())
+        with patch.dict(os.environ, KPROF_CUDA_DRIVER="/no/driver"):
+            self.assertEqual(ctypes.CDLL(self.folder / "k").kprof_add(*[None] * 5), CUDA_ERROR_NOT_FOUND)
 
     @unittest.skipUnless(NVCC, "needs nvcc")
     def test_cuda_source_stands_alone_with_its_launcher(self):

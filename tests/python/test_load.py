@@ -4,6 +4,7 @@ import copy
 import gc
 import os
 import pickle
+import struct
 import subprocess
 import sys
 import unittest
@@ -239,6 +240,47 @@ class BadInput(LoadTest):
             self.assert_refused("rms_norm: a generated kernel has no gradient", y.sum().backward)
         self.assert_refused("has no gradient", kprof.load("add", inplace=1), torch.zeros(48), scale)
         self.assert_refused("has no gradient", torch.func.jvp, self.norm, (self.x, scale), (self.x, scale))
+
+
+class OnMockedStreams(LoadTest):
+    """What Python does for a GPU, around a CPU's library, which ignores its stream."""
+
+    def setUp(self):
+        super().setUp()
+        self.cuda = self.enterContext(patch.object(_launch.torch, "cuda"))
+        self.cuda.is_current_stream_capturing.return_value = False
+        self.stream = self.cuda.current_stream.return_value
+        self.enterContext(patch.object(torch.Tensor, "record_stream"))
+        self.steps = []
+
+    def launcher(self, is_frozen):
+        op = _compiler.find_op("matmul", {"tb": 1})
+        interface = _compiler.interface_for(op, (("f32", (5, 48)), ("f32", (40, 48))), rows_vary=True)
+        library = _compiler.build(op, interface, _compiler.Target("cpu", 1), "")
+        launch = _launch.GpuLaunch(op, interface, library, (self.x, self.weight), is_frozen)
+
+        def entry(request):
+            step, _, stream = struct.unpack_from("3Q", request)
+            self.steps.append(("prepare" if step else "run", stream))
+            return library.handle.run_loaded_kernel(request)
+
+        launch.entry = entry
+        return lambda *tensors: launch(tensors)[0]
+
+    def test_other_streams_wait_for_the_packing_and_a_graph_packs_for_itself(self):
+        linear = self.launcher(is_frozen=False)
+        for stream in 1, 2, 3:
+            self.stream.cuda_stream, self.cuda.is_current_stream_capturing.return_value = stream, stream == 3
+            self.assert_linear(self.weight, linear=linear)
+        self.assertEqual(self.steps, [("prepare", 1), ("run", 1), ("run", 2), ("prepare", 3), ("run", 3)])
+        self.stream.synchronize.assert_called_once()
+
+    def test_what_a_gpu_cannot_take_is_refused(self):
+        linear, shifted = self.launcher(is_frozen=True), torch.randn(241)[1:].view(5, 48)
+        self.assert_refused("A must start at a multiple of 16 bytes", linear, shifted, self.weight)
+        self.cuda.is_current_stream_capturing.return_value = True
+        self.assert_refused("once before capturing a graph", linear, self.x, self.weight)
+        self.assertEqual(self.steps, [])
 
 
 class InGraphs(LoadTest):

@@ -41,6 +41,7 @@ struct Compiled {
   void (*run)(void* machine, void* const* arguments);
   int most_threads;
   int pointers;
+  int numbers;  ///< After the pointers, and of their size.
   int maps;
 };
 

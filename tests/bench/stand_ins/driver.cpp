@@ -145,6 +145,22 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
   return answer(context, reinterpret_cast<CUcontext>(&has_context));
 }
 CUresult cuCtxSetCurrent(CUcontext context) { return answer(&has_context, context != nullptr); }
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  return answer(context, has_context ? reinterpret_cast<CUcontext>(&has_context) : nullptr);
+}
+CUresult cuCtxGetId(CUcontext, unsigned long long* id) {
+  return checked([&] { *id = 1; });
+}
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return checked([&] { *device = 0; });
+}
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute which, CUdeviceptr address) {
+  return status_of(CUDA_ERROR_INVALID_VALUE, [&] {
+    require(which == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "only a pointer's device can be asked for");
+    require_on_device(pointer_to(address), 1);
+    *static_cast<int*>(value) = 0;
+  });
+}
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
   return checked([&] { *stream = &only_stream; });
 }
@@ -250,9 +266,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
     require(std::cmp_less_equal(threads, code.most_threads), "a block is beyond its launch bounds");
     require(std::cmp_less_equal(shared_bytes, function->shared_limit),
             "the kernel was not allowed that much shared memory");
-    std::vector<CUtensorMap> values(code.pointers + code.maps);  // arguments are copied at the launch
+    const int words = code.pointers + code.numbers;
+    std::vector<CUtensorMap> values(words + code.maps);  // arguments are copied at the launch
     for (int i = 0; i < std::ssize(values); ++i)
-      std::memcpy(&values[i], arguments[i], i < code.pointers ? sizeof(void*) : sizeof(CUtensorMap));
+      std::memcpy(&values[i], arguments[i], i < words ? sizeof(void*) : sizeof(CUtensorMap));
     enqueue(stream, 4, [=]() mutable {
       std::vector<void*> places(values.size());
       std::ranges::transform(values, places.begin(), [](CUtensorMap& value) { return &value; });
