@@ -20,9 +20,6 @@ def use_kernels(model):
     swiglu = kprof.load("swiglu")
     matmul = kprof.load("matmul", tb=1)
 
-    def linear(x, weight):
-        return matmul(x.flatten(0, -2), weight).unflatten(0, x.shape[:-1])
-
     for module in model.modules():
         kind = type(module).__name__
         if kind == "LlamaRMSNorm":
@@ -30,7 +27,19 @@ def use_kernels(model):
         elif kind == "LlamaMLP":
             module.forward = lambda x, m=module: m.down_proj(swiglu(x, m.gate_proj.weight, m.up_proj.weight))
         elif kind == "Linear":
-            module.forward = lambda x, m=module: linear(x.contiguous(), m.weight)
+            module.forward = lambda x, m=module: matmul(x.contiguous(), m.weight)
+
+
+def use_8_bit_weights(model):
+    product = kprof.load("quantized_matmul", format="int8", group=64)
+    for module in model.modules():
+        if type(module).__name__ == "LlamaMLP":
+            vars(module).pop("forward", None)
+        elif type(module).__name__ == "Linear":
+            groups = module.weight.unflatten(1, (-1, 64))
+            scales = groups.abs().amax(-1).clamp(min=1e-9) / 127
+            codes = ((groups / scales[..., None]).round() + 128).flatten(1).to(torch.uint8)
+            module.forward = lambda x, c=codes, s=scales: product(x.contiguous(), c, s)
 
 
 def seconds_of(task, model):
@@ -82,6 +91,14 @@ def main():
     torch.testing.assert_close(*logits, rtol=0, atol=2e-3)
     print(f"The tokens are the same, and logits differ by at most {(logits[0] - logits[1]).abs().max():.1e}")
     compare(f"32 new tokens after {prompt['input_ids'].shape[1]}", answer, (plain, fast), options.pairs)
+    compare("A prompt of 256 tokens", read, (plain, fast), options.pairs)
+
+    use_8_bit_weights(fast)
+    text = answer(plain)
+    choices = [model(text).logits.argmax(-1) for model in (plain, fast)]
+    print(f"With 8-bit weights, {choices[0].eq(choices[1]).sum()} of {text.numel()} next tokens are the same")
+    answer(fast)
+    compare("32 new tokens", answer, (plain, fast), options.pairs)
     compare("A prompt of 256 tokens", read, (plain, fast), options.pairs)
 
 

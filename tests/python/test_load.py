@@ -79,6 +79,13 @@ class Loading(LoadTest):
             norm(torch.randn(2, 3, 32), torch.randn(32))
             self.assertEqual(build.call_count, 2)
 
+    def test_the_rows_of_a_sum_vary_together_unless_one_side_broadcasts(self):
+        add = kprof.load("add")
+        with spy_on(_compiler, "build") as build:
+            for rows, other in (1, 1), (5, 5), (3, 1), (4, 1), (2, 2):
+                assert_close(add(self.x[:rows], self.x[-other:]), self.x[:rows] + self.x[-other:])
+        self.assertEqual(build.call_count, 2)
+
     def test_what_is_given_is_fixed(self):
         softmax = kprof.load("softmax", outer=[5], dtype=torch.float32)
         assert_close(softmax(self.x), self.x.softmax(-1))
@@ -239,6 +246,7 @@ class BadInput(LoadTest):
             assert_close(y, F.rms_norm(self.x, [48], scale, 1e-6))
             self.assert_refused("rms_norm: a generated kernel has no gradient", y.sum().backward)
         self.assert_refused("has no gradient", kprof.load("add", inplace=1), torch.zeros(48), scale)
+        self.assert_refused("has no gradient", torch.func.grad(lambda x: self.norm(x, scale).sum()), self.x)
         self.assert_refused("has no gradient", torch.func.jvp, self.norm, (self.x, scale), (self.x, scale))
 
 

@@ -111,7 +111,8 @@ LoadableLibrary loadable_library(const Kernel& kernel) {
     code.line("call->prepares ? prepare_op(t) : run_op(t{});", kernel.program.varies() ? ", call->rows" : "");
     code.line("return 0;\n}}");
   }
-  library.bytes = compile(kernel, (is_gpu ? "" : kernel.source()) + code.text());
+  // Without the heading, shapes that differ only in how their rows are split give the same library.
+  library.bytes = compile(kernel, (is_gpu ? "" : kernel.body + kernel.launcher) + code.text());
   return library;
 }
 

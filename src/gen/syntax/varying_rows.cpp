@@ -101,9 +101,14 @@ std::int64_t capacity_for(const Program& probed, std::int64_t probed_rows, std::
 
 class Prober {
  public:
-  Prober(const Source& source, const Source& common, const Program& program, const Tensor& input,
-         std::size_t row_axes)
-      : source_(source), common_(common), program_(program), input_(input), row_axes_(row_axes) {}
+  Prober(const Source& source, const Source& common, const Assignments& arguments, const Program& program,
+         const Tensor& input, std::size_t row_axes)
+      : source_(source),
+        common_(common),
+        arguments_(arguments),
+        program_(program),
+        input_(input),
+        row_axes_(row_axes) {}
 
   std::optional<Program> varying() const try {
     Shape rows(row_axes_, inner_probe);
@@ -135,6 +140,12 @@ class Prober {
         sizes[name].push_back(i < rows.size() ? rows[i] : input_.shape[i]);
     }
     Assignments all(program_.parameters.begin(), program_.parameters.end());
+    // One that is left at its default follows the rows, as `other` does in `add`.
+    const Assignments unusual = parse_assignments(program_.params);
+    std::erase_if(all, [&](const auto& each) {
+      return !sizes.contains(each.first) && std::ranges::count(unusual, each) == 0 &&
+             std::ranges::count(arguments_, each.first, &Assignments::value_type::first) == 0;
+    });
     for (auto& [name, value] : all) {
       if (sizes.contains(name)) value = fmt::to_string(fmt::join(sizes[name], ","));
     }
@@ -143,6 +154,7 @@ class Prober {
 
   const Source& source_;
   const Source& common_;
+  const Assignments& arguments_;
   const Program& program_;
   const Tensor& input_;
   std::size_t row_axes_;
@@ -161,7 +173,7 @@ std::optional<Program> with_varying_rows(const Source& source, const Source& com
     for (auto count = std::max<std::ptrdiff_t>(std::ssize(sizes) - 1, 0); count > 0; --count) {
       const Names names(sizes.begin(), sizes.begin() + count);
       if (!std::ranges::all_of(names, is_open) || !are_mere_sizes(statements, names)) continue;
-      if (auto varying = Prober(source, common, program, input, count).varying()) return varying;
+      if (auto varying = Prober(source, common, arguments, program, input, count).varying()) return varying;
     }
   }
   return std::nullopt;

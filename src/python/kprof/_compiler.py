@@ -2,8 +2,10 @@
 
 import ctypes
 import dataclasses
+import hashlib
 import json
 import os
+import pathlib
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -59,6 +61,9 @@ class Library:
     handle: ctypes.CDLL
     packed_bytes: int
     scratch_bytes: int
+
+
+_libraries: dict[bytes, Library] = {}
 
 
 def _ask(wanted: str, **request: Any) -> Any:
@@ -119,12 +124,15 @@ def interface_for(op: Op, offers: Offers, rows_vary: bool) -> Interface:
 
 
 def build(op: Op, interface: Interface, target: Target, schedule: str) -> Library:
-    """The library is never unloaded."""
+    """Equal libraries are loaded once, so they share what they pack, and none is ever unloaded."""
     with tempfile.TemporaryDirectory(prefix="kprof-") as folder:
         path = os.path.join(folder, f"{op.name}.so")
         about = _about(op, interface.offers, interface.row_axes > 0)
         answer = _ask("library", **about, **_on(target), schedule=schedule, path=path)
+        digest = hashlib.sha256(pathlib.Path(path).read_bytes() + repr(answer).encode()).digest()
         try:
-            return Library(ctypes.CDLL(path), **answer)
+            return _libraries.get(digest) or _libraries.setdefault(
+                digest, Library(ctypes.CDLL(path), **answer)
+            )
         except OSError as error:
             raise KprofError(f"the compiled kernel does not load (see TMPDIR): {error}", 1) from None

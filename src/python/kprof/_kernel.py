@@ -75,7 +75,8 @@ class Kernel:
             has_tangent = (
                 forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
             )
-            if has_tangent or (self._is_in_place and tensor.requires_grad and torch.is_grad_enabled()):
+            cannot_defer = self._is_in_place or (not _is_compiling() and _has_transform())
+            if has_tangent or (cannot_defer and tensor.requires_grad and torch.is_grad_enabled()):
                 _operator.refuse_gradient(self._op.name)
         outputs = self.operator(*tensors)
         return self._results(tensors, [outputs] if isinstance(outputs, torch.Tensor) else outputs or [])

@@ -116,8 +116,8 @@ def pair(sides: Sequence[Entrant], duration: Sequence[float]) -> list[list[float
     """Each side's times, from batches in ABBA order."""
     seconds, least, most = duration
     track = sides[0].track
-    for side in sides:
-        side.run(0, len(track.sets))
+    for entrant in sides:
+        entrant.run(0, len(track.sets))
         track.restore(0, len(track.sets))
     most_runs = 4 * len(track.sets) if track.written else 1024
     runs = min(max(int(track.batch_ns / max(side.rough_ns for side in sides)), 1), most_runs)
