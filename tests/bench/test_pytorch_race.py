@@ -76,6 +76,7 @@ class WithPyTorch(RaceTest):
         slow += "    torch.compiler.is_compiling() or time.sleep(0.002)\n    return 3 * x"
         row = self.bench(*self.op, "--reference", self.write("slow.py", slow))
         self.assertTrue(row["vendor"].endswith(", torch.compile"), row)
+        self.assertEqual(row["note"], "")  # such as that the compiler writes no vector code
         self.assertGreater(int(row["vendor_first_ns"]), 2 * int(row["vendor_ns"]))
 
     def test_a_reference_that_differs_or_fails_gives_no_speed(self):

@@ -2,10 +2,9 @@
 
 import timeit
 
+import kprof
 import torch
 import torch.nn.functional as F
-
-import kprof
 
 
 def microseconds(function, *arguments):

@@ -13,7 +13,7 @@ CLOCKS = ["nvidia-smi", "--query-gpu=clocks.sm,clocks.mem,power.draw", "--format
 
 def environment(s):
     """kprof looks for NVRTC, cuBLASLt and cuDNN in $VIRTUAL_ENV, and a machine may have only PyTorch's."""
-    return {"KPROF_CACHE_DIR": s.folder / "cache", "VIRTUAL_ENV": sys.prefix}
+    return {"KPROF_CACHE_DIR": s.folder / "cache", "VIRTUAL_ENV": sys.prefix, "KPROF_PYTHON": sys.executable}
 
 
 def run_tests(s, pattern):
@@ -24,6 +24,8 @@ def run_tests(s, pattern):
 
 def race_suite(s, suite, budget, goal):
     options = f"--suite {suite} --target gpu --budget {budget} -o {suite}.csv"
+    if rival := {"memory": "copy", "rows": "copy", "low_bit": "dense"}.get(suite):
+        options += f" --against {rival}"
     s.run(
         [KPROF, "bench", *options.split()], environment(s) | {"KPROF_TUNING_TABLE": s.folder / "tuning.json"}
     )

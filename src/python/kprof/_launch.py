@@ -22,14 +22,13 @@ MOST_KEPT_SCRATCH = 64 << 20
 GPU_ALIGNMENT = 16
 
 
-class _Scratch(threading.local):
-    """All of a thread's kernels share it, so that it stays in the cache and causes no page faults."""
+class _OfThread(threading.local):
+    """A thread's kernels share one scratch space, so that it stays in the cache and has no page faults."""
 
-    memory: torch.Tensor | None = None
-    size = address = 0
+    scratch: tuple[int, int, torch.Tensor | None] = (0, 0, None)  # its size, its address and its owner
 
 
-_scratch = _Scratch()
+_of_thread = _OfThread()
 
 
 class Launch:
@@ -46,7 +45,9 @@ class Launch:
         self.outputs = [
             (shape_of(each, rows), DTYPES[each.dtype]) for each in interface.outputs if not each.overwrites
         ]
-        self.is_like_first = self.outputs == [(tuple(tensors[0].shape), tensors[0].dtype)]
+        # PyTorch reads plain sizes sooner than a tuple and a type.
+        is_usual = [dtype for _, dtype in self.outputs] == [tensors[0].dtype]
+        self.only_shape = self.outputs[0][0] if is_usual else ()
         self.sizes = [tensor.nbytes for tensor in tensors]
         self.written = [op.inputs.index(name) for _, name in op.outputs if name]
         self.constants = [i for i, each in enumerate(interface.inputs) if each.is_constant]
@@ -56,13 +57,13 @@ class Launch:
 
     def __call__(self, tensors: Tensors) -> list[torch.Tensor]:
         """Returns the outputs that have memory of their own."""
-        addresses = list(map(address_of, tensors))
+        addresses = [*map(address_of, tensors)]
         if 0 in addresses:
             self._check_memory(addresses)
         if self.written:
             self._before_writing(tensors, addresses)
-        if self.is_like_first:
-            outputs = [torch.empty_like(tensors[0])]
+        if self.only_shape:
+            outputs = [tensors[0].new_empty(*self.only_shape)]
         else:
             outputs = [tensors[0].new_empty(shape, dtype=dtype) for shape, dtype in self.outputs]
         addresses += map(address_of, outputs)
@@ -71,20 +72,21 @@ class Launch:
             return outputs
         fault = tensors[0].new_zeros((), dtype=torch.int64)
         self._run(tensors, [*addresses, address_of(fault)])
-        self._check_fault(int(fault))
+        self._check_fault(fault)
         return outputs
 
     def _run(self, tensors: Tensors, addresses: Sequence[int]) -> None:
-        size = self.library.scratch_bytes
-        scratch = _scratch if size <= MOST_KEPT_SCRATCH else _Scratch()
-        if size > scratch.size:
-            scratch.memory = self._allocate(size)
-            scratch.size, scratch.address = size, address_of(scratch.memory)
+        size, scratch, _owner = _of_thread.scratch
+        if size < self.library.scratch_bytes:
+            _owner = self._allocate(self.library.scratch_bytes)
+            scratch = address_of(_owner)
+            if _owner.nbytes <= MOST_KEPT_SCRATCH:
+                _of_thread.scratch = _owner.nbytes, scratch, _owner
         if self.library.packed_bytes == 0:
-            self.entry(self.request(RUN, self.rows, 0, 0, scratch.address, *addresses))
+            self.entry(self.request(RUN, self.rows, 0, 0, scratch, *addresses))
             return
-        packed = self._packed(tensors, addresses, scratch.address)
-        self.entry(self.request(RUN, self.rows, 0, address_of(packed), scratch.address, *addresses))
+        packed = self._packed(tensors, addresses, scratch)
+        self.entry(self.request(RUN, self.rows, 0, address_of(packed), scratch, *addresses))
 
     def _allocate(self, size: int) -> torch.Tensor:
         if size < HUGE_PAGE:
@@ -121,10 +123,10 @@ class Launch:
         for i in self.written:
             torch.autograd.graph.increment_version(tensors[i])
 
-    def _check_fault(self, fault: int) -> None:
-        if fault != 0:
-            name, axis, size = self.guards[(fault >> 32) - 1]
-            index = ctypes.c_int32(fault).value
+    def _check_fault(self, fault: torch.Tensor) -> None:
+        if (word := int(fault)) != 0:
+            name, axis, size = self.guards[(word >> 32) - 1]
+            index = ctypes.c_int32(word).value
             refuse(self.op, f"index {index} is out of range for axis {axis} of {name}, which has size {size}")
 
 
@@ -158,6 +160,12 @@ class GpuLaunch(Launch):
         if not is_capturing:
             torch.cuda.current_stream().synchronize()  # from now on any stream can read it
         return memory
+
+    def _check_fault(self, fault: torch.Tensor) -> None:
+        if torch.cuda.is_current_stream_capturing():  # a graph cannot wait for the host
+            torch._assert_async(fault == 0, f"{self.op.name}: an index is out of range")
+        else:
+            super()._check_fault(fault)
 
     def _start(self, step: int, packed: int, scratch: int, addresses: Sequence[int]) -> None:
         stream = torch.cuda.current_stream().cuda_stream

@@ -20,7 +20,7 @@ import torch
 from torch import Tensor
 
 from kprof import KprofError, load
-from kprof._rivals import Rival, rivals_of
+from kprof._rivals import Rival, let_compiler_vectorise, rivals_of
 from kprof._tensors import DTYPES
 
 QUICK = (0.15, 2, 9)
@@ -62,6 +62,11 @@ class Track:
                 self.written.append(i)
         return list(results) if isinstance(results, tuple | list) else [results]
 
+    def copies_of(self, inputs: Sequence[Tensor]) -> list[list[Tensor]]:
+        """For each set, its own tensors in place of the originals, and new copies of any others."""
+        places = {id(tensor): i for i, tensor in enumerate(self.originals)}
+        return [[own[places[id(x)]] if id(x) in places else x.clone() for x in inputs] for own in self.sets]
+
     def restore(self, first: int, count: int) -> None:
         for number in range(first, first + min(count, len(self.sets))):
             for i in self.written:
@@ -71,7 +76,7 @@ class Track:
 class Entrant:
     def __init__(self, track: Track, rival: Rival) -> None:
         self.track, self.rival = track, rival
-        self.inputs = [rival.prepare(each) for each in track.sets]
+        self.inputs = track.copies_of(rival.prepare(track.originals))
         self.kept: list[Any] = [None] * len(self.inputs)
         self.graphs: dict[tuple[int, int], Any] = {}
         self.rough_ns = self._time_on_host(0, 1)
@@ -191,8 +196,9 @@ def race(request: Any) -> dict[str, Any]:
         torch.backends.cuda.matmul.allow_tf32 = params.get("dtype") == "tf32"
     else:
         torch.set_num_threads(request["threads"])
+    caveats = [] if is_gpu or let_compiler_vectorise() else ["compiler writes no vector code on this machine"]
     track = Track(request)
-    ranks = rivals_of(request["name"], params, request["reference"], track.originals[0].dtype)
+    ranks = rivals_of(request["name"], params, request["reference"], track.originals[0])
     if not ranks:
         return {"unsupported": f"to race {request['name']} against PyTorch, give --reference FILE.py"}
     torch.set_default_device(None)  # or each op pays for a mode
@@ -218,7 +224,7 @@ def race(request: Any) -> dict[str, Any]:
     return {
         "rival": f"{library}, {contest.best.rival.name}",
         "mistake": "",
-        "note": "; ".join(f"PyTorch's {each}" for each in contest.failures + contest.mistakes),
+        "note": "; ".join(f"PyTorch's {each}" for each in caveats + contest.failures + contest.mistakes),
         "generated_ns": ours,
         "rival_ns": theirs,
         "first_choice_ratio": contest.first_choice_ratio,

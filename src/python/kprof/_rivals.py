@@ -1,9 +1,11 @@
 """The ways in which a PyTorch user could compute an op, for `kprof bench` to race the fastest."""
 
+import ctypes
 import dataclasses
 import importlib
 import inspect
 import os
+import pathlib
 import runpy
 import sys
 from collections.abc import Callable, Sequence
@@ -11,6 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from kprof._program import KprofError
 from kprof._references import REFERENCES, Function, Params, unpack_codes
@@ -22,6 +25,22 @@ class Rival:
     function: Function
     prepare: Callable[[Sequence[Tensor]], Sequence[Tensor]] = list  # of the inputs, outside the timing
     precision: torch.dtype | None = None  # if it computes in a narrower type than the op's
+
+
+def let_compiler_vectorise() -> bool:
+    """Returns whether torch.compile will write vector code for this CPU.
+
+    Conda's PyTorch has SLEEF as a library of its own, which compiled code is not linked with. The compiler's
+    trial of vector code then fails to load, and it silently writes scalar code, several times slower.
+    """
+    from torch._inductor import config, cpu_vec_isa
+
+    mapped = (line.split(maxsplit=5)[-1] for line in pathlib.Path("/proc/self/maps").read_text().splitlines())
+    if sleef := next((path for path in mapped if os.path.basename(path).startswith("libsleef.so")), None):
+        ctypes.CDLL(sleef, ctypes.RTLD_GLOBAL)
+        os.environ["LD_PRELOAD"] = sleef  # the trial runs in another process
+        config.fx_graph_cache = False  # it may hold scalar code
+    return bool(cpu_vec_isa.pick_vec_isa())
 
 
 def _only_function(path: str, names: dict[str, Any], op: str) -> Any:
@@ -78,12 +97,25 @@ def _int4_product(params: Params, dtype: torch.dtype) -> Rival:
     return Rival(f"int4 product in {str(dtype).removeprefix('torch.')}", function, prepare, dtype)
 
 
-def rivals_of(op: str, params: Params, reference: str, dtype: torch.dtype) -> list[list[Rival]]:
+def _on_cudnn(function: Function) -> Rival:
+    def attend(*inputs: Tensor) -> Any:
+        with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+            return function(*inputs)
+
+    return Rival("cuDNN's attention", attend)
+
+
+def rivals_of(op: str, params: Params, reference: str, first_input: Tensor) -> list[list[Rival]]:
     """In ranks: a later one is raced only if none of an earlier one runs."""
     if not reference and op not in REFERENCES:
         return []
     function = users_function(reference, op) if reference else REFERENCES[op](params)
     plain = [Rival("eager", function), Rival("torch.compile", torch.compile(function, dynamic=False))]
     if not reference and op == "quantized_matmul" and params["format"] == "int4":
-        return [[_int4_product(params, each) for each in dict.fromkeys((torch.bfloat16, dtype))], plain]
+        return [
+            [_int4_product(params, each) for each in dict.fromkeys((torch.bfloat16, first_input.dtype))],
+            plain,
+        ]
+    if not reference and op == "attention" and first_input.is_cuda:
+        plain.append(_on_cudnn(function))
     return [plain]
