@@ -108,6 +108,12 @@ bool Epilogue::has_bias(const View& y, std::size_t axis) const {
 }
 
 std::optional<Problem> problem_of(const gen::Program& built_in) {
+  constexpr std::array vendor_types{gen::Type::f32,  gen::Type::tf32, gen::Type::f16,
+                                    gen::Type::bf16, gen::Type::i8,   gen::Type::i32};
+  const auto is_known = [&](const gen::Tensor& tensor) {
+    return std::ranges::count(vendor_types, tensor.type) > 0;
+  };
+  if (!std::ranges::all_of(built_in.tensors, is_known)) return std::nullopt;
   const Describer describer{built_in};
   if (built_in.name == "matmul" || built_in.name == "addmm") return describer.matmul();
   if (built_in.name == "sliced_matmul") return describer.sliced_matmul();

@@ -58,7 +58,7 @@ TuningKey::TuningKey(const gen::Program& program, const gen::Target& for_target,
     : op(program.name),
       params(program.params),
       definition(fingerprint(to_text(program)).substr(0, 12)),
-      target(for_target.name()),
+      target(for_target.family()),
       threads(for_target.is_gpu() ? 0 : for_target.processors),
       device(std::move(device_name)) {}
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <iostream>
 #include <memory>
 
 #include "bench/tuning_table.h"
@@ -35,6 +36,9 @@ std::string product(const Options& options, const gen::Source& op) {
           : gen::HostDevice(gen::parse_target(options.kernel.target, options.kernel.threads)).facts();
   const gen::Target& target = device.target;
   const gen::Kernel kernel = options.kernel.generate(program, target, device.name);
+  if (options.emit != "ir") {
+    for (const std::string& note : kernel.lowered.notes) std::cerr << "kprof: " << note << '\n';
+  }
   if (options.emit == "source") return kernel.source();
   if (options.emit == "ir") {
     return fmt::format("{}\n# For {}, with the schedule {}\n{}", to_text(program), target.name(),

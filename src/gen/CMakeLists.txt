@@ -13,7 +13,7 @@ kprof_library(gen
     emulator/block.cpp emulator/emulator.cpp emulator/matrices.cpp emulator/memory.cpp emulator/threads.cpp
     ir/bounds.cpp ir/build.cpp ir/expr.cpp ir/factors.cpp ir/linear.cpp ir/program.cpp ir/type.cpp
     lower/attention.cpp lower/axes.cpp lower/classify.cpp lower/low_bit.cpp lower/lower.cpp lower/masks.cpp
-    lower/nest.cpp lower/products.cpp lower/rows.cpp lower/softmax.cpp lower/steps.cpp lower/transforms.cpp
+    lower/nest.cpp lower/products.cpp lower/projections.cpp lower/rows.cpp lower/softmax.cpp lower/steps.cpp lower/transforms.cpp
     lower/split_attention.cpp
     ops/library.cpp
     reference/array.cpp reference/interpreter.cpp reference/made_up_data.cpp reference/npy.cpp

@@ -42,7 +42,7 @@ std::pair<bool, double> rank_of(const Candidate& candidate) {
 
 bool is_fused(const Nest& nest) {
   return nest.pattern == Pattern::rows || nest.pattern == Pattern::attention || nest.products > 1 ||
-         nest.low_bit;
+         !nest.sections.empty() || nest.low_bit;
 }
 
 Candidates ranked_schedules(const Lowered& lowered, const Nest& nest, const Target& target) {

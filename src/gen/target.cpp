@@ -62,10 +62,11 @@ constexpr auto gpus = std::to_array<Gpu>({
 
 }  // namespace
 
-std::string Target::name() const {
-  if (is_gpu()) return fmt::format("sm_{}{}", sm, has_wgmma ? "a" : "");
-  return fmt::format("{}{}", isa_names[static_cast<std::size_t>(isa)],
-                     has_vnni && isa != Isa::avx512_bf16 ? "-vnni" : "");
+std::string Target::name() const { return family() + (has_vnni && isa != Isa::avx512_bf16 ? "-vnni" : ""); }
+
+std::string Target::family() const {
+  return is_gpu() ? fmt::format("sm_{}{}", sm, has_wgmma ? "a" : "")
+                  : isa_names[static_cast<std::size_t>(isa)];
 }
 
 int Target::shared_bytes() const { return std::ranges::find(gpus, sm, &Gpu::sm)->shared_kib << 10; }

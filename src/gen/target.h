@@ -22,6 +22,8 @@ struct Target {
   bool is_gpu() const { return sm != 0; }
   /// "cpu-avx2", "sm_90a"
   std::string name() const;
+  /// The name without "-vnni": what a schedule is tuned for.
+  std::string family() const;
   int vector_bytes() const { return 16 << static_cast<int>(std::min(isa, Isa::avx512)); }
   /// The most that a block can have.
   int shared_bytes() const;

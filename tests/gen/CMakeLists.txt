@@ -1,7 +1,7 @@
 kprof_test(gen
   SOURCES
     cache_test.cpp cases.cpp compiled_test.cpp emulator_test.cpp gpu_test.cpp index_test.cpp language_test.cpp
-    fused_cases.cpp fusion_test.cpp reference_test.cpp targets_test.cpp
+    fused_cases.cpp fusion_test.cpp reference_test.cpp varying_rows_test.cpp targets_test.cpp
     cuda_loops_test.cpp cuda_prepare_test.cpp cuda_varying_test.cpp
   LINKS kprof::gen kprof::record)
 target_compile_definitions(gen_test PRIVATE KPROF_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/cache")

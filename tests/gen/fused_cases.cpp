@@ -85,6 +85,10 @@ std::vector<FusedCase> row_cases() {
          )"},
        2,
        "overwrites what S reads elsewhere"},
+      {{"halves_by_a_condition", R"(
+         input X: f32[5, 48]
+         output Y[i in 5, c in 48]: f32 = X[i, c] + (-X[i, c + 16] if c < 32 else X[i, c - 32]) + (1 if c >= 8 else 0)
+         )"}},
       {{"gated", "gated outer=5,n=100,dtype=bf16"}},
       {{"rotary", "rotary batch=2,heads=3,seq=9,d=32,start=1000"}},
       {{"rotary_interleaved", "rotary batch=1,heads=2,seq=5,d=20,interleaved=1,tables=1,dtype=f16"}},
@@ -104,6 +108,22 @@ std::vector<FusedCase> product_cases() {
          )"},
        1,
        "3 products share"},
+      {{"queries_keys_and_values", R"(
+         input X: f16[2, 9, 40]  input Wq: f16[48, 40] @constant  input Wk: f16[21, 40] @constant
+         input Wv: f16[40, 16] @constant  input B: f32[21]
+         output Q[b in 2, h in 3, s in 9, d in 16]: f16 = sum(X[b, s, l] * Wq[16 * h + d, l] for l in 40) / 4
+         output K[b in 2, s in 9, j in 21]: f32 = sum(Wk[j, l] * X[b, s, l] for l in 40) + B[j]
+         output V[i in 18, j in 16]: bf16 = sum(X[i // 9, i % 9, l] * Wv[l, j] for l in 40)
+         )"},
+       1,
+       "3 products share"},
+      {{"projections_of_weights_that_change", R"(
+         input X: f32[9, 33]  input G: f32[20, 33]  input U: f32[24, 33]
+         output A[i in 9, j in 20]: f32 = sum(X[i, l] * G[j, l] for l in 33)
+         output B[i in 9, j in 24]: f32 = sum(X[i, l] * U[j, l] for l in 33)
+         )"},
+       2,
+       "not all @constant"},
       {{"a_product_that_is_an_output", R"(
          input X: f32[9, 33]  input G: f32[20, 33]  input U: f32[20, 33]
          output A[i in 9, j in 20]: f32 = sum(X[i, l] * G[j, l] for l in 33)

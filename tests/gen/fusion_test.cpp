@@ -94,6 +94,13 @@ TEST(Fusion, IsUndoneByKeepStages) {
 
 TEST(Fusion, SharedProductsCanBeSplit) {
   EXPECT_EQ(mistake_of(kernel_of("swiglu outer=3,n=36,k=1000,dtype=f16", "sm_80", "split=4")), "");
+  EXPECT_EQ(mistake_of(kernel_of(R"(
+      input X: f16[3, 1000]  input G: f16[20, 1000] @constant  input U: f16[40, 1000] @constant
+      output A[i in 3, j in 20]: f16 = sum(X[i, l] * G[j, l] for l in 1000)
+      output B[i in 3, j in 40]: f32 = relu(sum(X[i, l] * U[j, l] for l in 1000))
+      )",
+                                 "sm_80", "split=4")),
+            "");
 }
 
 }  // namespace

@@ -45,8 +45,25 @@ TEST(Language, TypeErrorsHaveALineAndAColumn) {
        "my.op:2:41: this must be known before the kernel runs, and it depends on an axis or data"},
       {after_x("output Y[i in 4]: f32 = sum(X[i, j] for j in 4) + max(X[i, j] for j in 4)"),
        "my.op:2:8: Y has more than one reduction; give each a stage of its own"},
+      {after_x("output Y[i in 4]: f32 = X[i, i] & 1"), "my.op:2:33: & takes whole numbers"},
+      {after_x("output Y[i in 4]: f32 = [1, 2, 3][i]"),
+       "my.op:2:25: a list of 3 is read at an index that can be 3; limit it with & or %"},
+      {after_x("output Y[i in 4]: f32 = [1, X[0, 0]][i % 2]"),
+       "my.op:2:25: a list whose index depends on an axis or data can hold only constants"},
       {after_x("output X[i in 4]: f32 = 1"), "my.op:2:8: X is already defined, on line 1"},
   });
+}
+
+TEST(Language, BitOperationsBindAsInPython) {
+  for (const auto& [text, value] : {std::pair("1 | 6 ^ 3 & 5 << 1 + 1", 7),
+                                    {"~0x1e+1 >> 2", -8},
+                                    {"i32(12 & 4 == 4)", 1},
+                                    {"i32(1) << 32", 0},
+                                    {"i32(-5) >> 40", -1},
+                                    {"i32(u32(-1) >> 28)", 15},
+                                    {"u8(300)", 44}})
+    EXPECT_EQ(program_of(fmt::format("output Y[i in 1]: i32 = {}\n", text)).tensors[0].value->value, value)
+        << text;
 }
 
 TEST(Language, BoundsAreProvedRefutedOrGuarded) {
@@ -58,6 +75,7 @@ TEST(Language, BoundsAreProvedRefutedOrGuarded) {
   EXPECT_EQ(guards("1 if i > 0 and X[i - 1, 0] > 0 else 0"), 0U);
   EXPECT_EQ(guards("X[i + 1, 0] if i != 3 else 0"), 1U);
   EXPECT_EQ(guards("X[i32(X[i, i]), 0]"), 1U);
+  EXPECT_EQ(guards("X[i32(X[i, i]) & 3, i >> 1]"), 0U);
   expect_errors({{after_x("output Y[i in 4]: f32 = X[i, i + 1]"),
                   "my.op:2:25: index 4 is out of range for axis 1 of X, which has size 4"}});
 }

@@ -19,6 +19,12 @@ TEST(Types, RoundToTheNearestAndToEven) {
   EXPECT_EQ(convert(257, Type::bf16), 256);
   EXPECT_EQ(convert(-1e20, Type::i32), INT32_MIN);
   EXPECT_EQ(convert(200.9, Type::i8), -56);
+  EXPECT_EQ(convert(17, Type::f8e4m3), 16);
+  EXPECT_EQ(convert(-INFINITY, Type::f8e4m3), -448);
+  EXPECT_EQ(convert(0x1.8p-10, Type::f8e4m3), 0x1p-9);
+  EXPECT_EQ(convert(61440, Type::f8e5m2), INFINITY);
+  EXPECT_EQ(convert(-3, Type::u32), 0);
+  EXPECT_EQ(convert(1e10, Type::u32), UINT32_MAX);
 }
 
 class Checked {

@@ -10,6 +10,30 @@ namespace {
 
 constexpr std::string_view softmax_parameters = ", float most, float total";
 
+/// `evaluate` passes the sums on, and `write` finishes them as the section that they are in.
+void emit_sections(Lowered& lowered, Code& code, const Nest& nest, int width, std::string_view store) {
+  const std::string sums = fmt::format(", const Sum (&sums)[{}]", width);
+  Coordinates results = coordinates_of_results(nest);
+  emit_run(lowered, code, "evaluate", results, {"column", width, true, false}, accumulator(nest.sum_type()),
+           nest.sum_type(), sums);
+  std::string finishes;
+  for (const Section& section : nest.sections) {
+    const Type type = lowered.buffers[section.buffer].type;
+    results.back().axes = section.columns;
+    code.line("\nstruct Section{} {{\nusing Result = {};", section.first, cpp_type(type));
+    code.line("static constexpr int width = {}, products = 1;", width);
+    code.line("static constexpr Index first = {}, columns = {};", section.first, extent_of(section.columns));
+    emit_run(lowered, code, "evaluate", results, {"column", width, true, false}, section.value, type, sums);
+    emit_write(lowered, code, "write", results, {"column", width}, section.buffer, section.offset, store);
+    code.line("}};");
+    finishes += fmt::format("finish_section<Section{}>(t, row, column, sums);\n", section.first);
+  }
+  code.line(
+      "\nstatic INLINE void write(const Sum (&sums)[width], const Tensors& t, Index, Index row, Index "
+      "column, int) {{");
+  code.line("{}}}", finishes);
+}
+
 }  // namespace
 
 Coordinates coordinates_of(const Operand& operand) {
@@ -47,7 +71,7 @@ void emit_extents(const Lowered& lowered, Code& code, const Nest& nest) {
 
 void emit_nest(Lowered& lowered, Code& code, const Nest& nest, int width, int term_width,
                std::string_view store) {
-  const Type type = lowered.buffers[nest.buffer].type;
+  const Type type = nest.sections.empty() ? lowered.buffers[nest.buffer].type : nest.sum_type();
   code.line("using Result = {};", cpp_type(type));
   emit_extents(lowered, code, nest);
   code.line("static constexpr int width = {}, products = {};", width, nest.products);
@@ -65,6 +89,7 @@ void emit_nest(Lowered& lowered, Code& code, const Nest& nest, int width, int te
              {runs_along_depth(nest) ? "k" : "column", term_width, true, false}, nest.term, nest.sum_type());
   }
 
+  if (!nest.sections.empty()) return emit_sections(lowered, code, nest, width, store);
   const Coordinates results = coordinates_of_results(nest);
   const int results_width = width / nest.products;
   emit_run(lowered, code, "evaluate", results,

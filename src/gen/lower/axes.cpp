@@ -1,6 +1,7 @@
 #include "gen/lower/axes.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "gen/ir/build.h"
 #include "gen/ir/linear.h"
@@ -71,6 +72,25 @@ void split_divided_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs) {
     substitute_all(exprs, {{whole->id, flat_index(halves)}});
     place = group.insert(group.erase(place), halves.begin(), halves.end());
   }
+}
+
+void split_at_conditions(Lowered& lowered, Exprs& group, const ExprRefs& exprs) {
+  constexpr std::int64_t shortest_piece = 8;
+  if (group.empty()) return;
+  const Expr whole = group.back();
+  for (const Expr& condition : find_all(*exprs.front(), Op::less_equal)) {
+    const bool is_below = same(condition->operands[0], whole);
+    const Expr& limit = condition->operands[is_below ? 1 : 0];
+    if (!same(condition->operands[is_below ? 0 : 1], whole) || !is_constant(limit)) continue;
+    const std::int64_t turn = integer_of(limit) + (is_below ? 1 : 0);
+    const std::int64_t piece = std::gcd(turn, extent_of(whole));
+    if (piece < shortest_piece) continue;
+    const Expr pieces = floor_divide(whole, piece);
+    const Expr by_piece = is_below ? binary(Op::less, pieces, index_constant(turn / piece))
+                                   : binary(Op::less_equal, index_constant(turn / piece), pieces);
+    for (Expr* e : exprs) *e = replaced(*e, condition, by_piece);
+  }
+  split_divided_axes(lowered, group, exprs);
 }
 
 void merge_contiguous_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs) {

@@ -11,6 +11,10 @@ namespace kprof::gen {
 /// With c in 32, X[100 * (c // 16) + c % 16] becomes X[100 * c1 + c0], with c1 in 2 and c0 in 16.
 void split_divided_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs);
 
+/// Cuts an axis in two where a condition turns at a factor of its extent, so that it is the same along each
+/// piece. With c in 64, c < 32 becomes c1 < 1, with c1 in 2 and c0 in 32.
+void split_at_conditions(Lowered& lowered, Exprs& group, const ExprRefs& exprs);
+
 /// Joins neighbours that every index walks as one. With i in 4 and j in 6, X[6 * i + j] becomes X[ij], with
 /// ij in 24. A read of b[j] beside it would keep the two apart. An axis that varies stays by itself.
 void merge_contiguous_axes(Lowered& lowered, Exprs& group, const ExprRefs& exprs);

@@ -77,6 +77,7 @@ Nest classify(Lowered& lowered, Exprs axes, Nest nest) {
   separate_reduction(nest);
   ExprRefs exprs{&nest.value, &nest.offset};
   if (nest.term) exprs.push_back(&nest.term);
+  if (!nest.term) split_at_conditions(lowered, axes, exprs);
   for (Exprs* group : {&axes, &nest.depth}) {
     split_divided_axes(lowered, *group, exprs);
     merge_contiguous_axes(lowered, *group, exprs);

@@ -22,6 +22,10 @@ void fuse_attention(Lowered& lowered, Steps& steps);
 ///     a = X[i, l];  b = G[j, l] if p == 0 else U[j, l];  Y[i, j] = silu(accumulator) * accumulator1
 void fuse_products(Lowered& lowered, Steps& steps);
 
+/// Products that share an operand and have results of their own, as queries, keys and values do. Their
+/// weights stand side by side, and each result is a Section of the columns.
+void fuse_projections(Lowered& lowered, Steps& steps);
+
 /// Reductions along a row and the maps around them, as passes over one row while it is at hand.
 ///
 ///     S[i] = sum(X[i, j] * X[i, j])         pass 1 holds S

@@ -13,6 +13,7 @@ namespace {
 std::vector<int*> buffers_written_by(Nest& nest) {
   std::vector<int*> written;
   if (nest.value) written.push_back(&nest.buffer);
+  for (Store& section : nest.sections) written.push_back(&section.buffer);
   for (Store& store : nest.attention.statistics) written.push_back(&store.buffer);
   for (Pass& pass : nest.passes) {
     if (pass.buffer >= 0) written.push_back(&pass.buffer);
@@ -51,6 +52,7 @@ Lowered lower(const Program& program, bool keep_stages, int processors) {
   if (!keep_stages) {
     fuse_attention(lowered, steps);
     fuse_products(lowered, steps);
+    fuse_projections(lowered, steps);
     fuse_rows(lowered, steps, processors);
   }
   for (const Step& step : steps) {

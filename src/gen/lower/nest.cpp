@@ -16,6 +16,7 @@ auto places_of_exprs(AnyNest& nest) {
                      &nest.offset,     &attention.q.value,   &attention.k.value, &attention.v.value,
                      &attention.score, &attention.first_key, &attention.end_key};
   for (auto& pass : nest.passes) places.insert(places.end(), {&pass.term, &pass.value, &pass.offset});
+  for (auto& section : nest.sections) places.insert(places.end(), {&section.value, &section.offset});
   for (auto& store : attention.statistics) places.insert(places.end(), {&store.value, &store.offset});
   if (auto& weights = nest.low_bit) {
     places.insert(places.end(), {&weights->code, &weights->level, &weights->weight, &weights->scale});
@@ -44,6 +45,10 @@ class Listing {
     for (const Pass& each : nest.passes) pass(each);
     attention(nest.attention);
     if (nest.value) store({nest.name, nest.value, nest.buffer, nest.offset});
+    for (const Section& section : nest.sections) {
+      group(fmt::format("at {}", section.first), section.columns);
+      store(section);
+    }
     return text_;
   }
 

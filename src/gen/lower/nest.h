@@ -49,6 +49,12 @@ struct Store {
   Expr offset;
 };
 
+/// The result that a contraction's columns make from `first` on.
+struct Section : Store {
+  Exprs columns;
+  std::int64_t first = 0;
+};
+
 /// One walk along a row. It stores a value for each column, or else it gives a scalar, which later passes
 /// read as `held(scalar_name())`. A scalar that nothing else reads has no buffer.
 struct Pass : Store {
@@ -128,6 +134,7 @@ struct Nest {
   Expr value;  ///< What is stored. It has an `accumulator` for the reduction.
   int buffer = 0;
   Expr offset;
+  std::vector<Section> sections;  ///< If it has any, they take the place of those three.
 
   /// If the reduction is cut into parts: their axis, and how much of the depth each takes.
   Exprs part;

@@ -47,7 +47,7 @@ class RowFuser {
 
   /// `is_needed` tells whether the value of a step is wanted outside.
   Nest nest(const std::function<bool(int buffer)>& is_needed) const {
-    Nest nest{.name = passes_.back().name, .pattern = Pattern::rows, .buffer = passes_.back().buffer};
+    Nest nest{.name = passes_.back().name, .pattern = Pattern::rows};
     if (!is_constant(row_)) nest.rows = {row_};
     for (Pass pass : passes_) {
       const auto rereads = [&](Pass other) { return !loads_from(other, pass.buffer).empty(); };

@@ -18,6 +18,24 @@ Expr total_of_product(const Nest& nest, const Expr& term, int product) {
   return total;
 }
 
+Nest total_of_parts(Lowered& lowered, const Nest& nest, const Expr& term) {
+  if (!nest.sections.empty()) {
+    return {.name = nest.name,
+            .pattern = Pattern::reduction,
+            .rows = nest.rows,
+            .columns = nest.columns,
+            .depth = nest.part,
+            .term = term,
+            .sections = nest.sections};
+  }
+  const Expr epilogue = rewrite(nest.value, [&](const Expr& e) -> Expr {
+    if (e->op != Op::accumulator) return nullptr;
+    return nest.products == 1 ? reduce(nest.combine, term, nest.part) : total_of_product(nest, term, e->id);
+  });
+  return classify(lowered, joined({nest.batch, nest.rows, result_columns(nest)}),
+                  Store{nest.name, epilogue, nest.buffer, nest.offset});
+}
+
 }  // namespace
 
 Nest split_reduction(Lowered& lowered, Nest& nest, std::int64_t part_depth) {
@@ -30,12 +48,8 @@ Nest split_reduction(Lowered& lowered, Nest& nest, std::int64_t part_depth) {
 
   Expr term = load(partial, type, {place});
   if (nest.combine == Op::either) term = cast(term, Type::boolean);
-  const Expr epilogue = rewrite(nest.value, [&](const Expr& e) -> Expr {
-    if (e->op != Op::accumulator) return nullptr;
-    return nest.products == 1 ? reduce(nest.combine, term, nest.part) : total_of_product(nest, term, e->id);
-  });
-  Nest second = classify(lowered, joined({nest.batch, nest.rows, result_columns(nest)}),
-                         Store{nest.name, epilogue, nest.buffer, nest.offset});
+  Nest second = total_of_parts(lowered, nest, term);
+  nest.sections.clear();
   nest.products = 1;
   nest.name += "_parts";
   nest.value = accumulator(type);

@@ -35,6 +35,14 @@ INLINE void finish(const Tensors& t, Index batch, Index row, Index column, int c
   P::write(values, t, batch, row, column / P::products, count / P::products);
 }
 
+/// The same, if the run is one of this section of the columns.
+template <class Section, class Sums>
+INLINE void finish_section(const Tensors& t, Index row, Index column, const Sums& sums) {
+  const Index own = column - Section::first;
+  if (own >= 0 && own < Section::columns)
+    finish<Section>(t, 0, row, own, count_at<Section::columns, Section::width>(own), sums);
+}
+
 /// The same for an attention, given the row's highest score and the total of its weights.
 template <class P>
 INLINE void finish_attention(const Tensors& t, Index batch, Index row, Index column, int count,

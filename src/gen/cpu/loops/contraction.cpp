@@ -200,7 +200,8 @@ std::int64_t ahead_bytes(const Nest& nest, const Schedule& schedule) {
 Expr has_piece(const Nest& nest, std::int64_t piece, const Schedule& schedule) {
   const auto read = plain_read(nest.b.value);
   const bool is_by_piece = read && !schedule.pack && !uses_any(read->inside, nest.b.rows) &&
-                           !uses(read->inside, nest.b.depth.back()) && extent_of(nest.b.depth.back()) % piece == 0;
+                           !uses(read->inside, nest.b.depth.back()) &&
+                           extent_of(nest.b.depth.back()) % piece == 0;
   return is_by_piece ? read->inside : constant(1, Type::boolean);
 }
 
@@ -260,14 +261,16 @@ void emit_contraction(Lowered& lowered, Code& code, const Nest& nest, const Sche
     code.line("static INLINE Sum* prepared_b(const Tensors& t) {{ return t.{}; }}",
               lowered.buffers[prepared].name);
   }
-  emit_value(lowered, code, "has_piece", {{"batch", nest.b.batch}, {"k", nest.b.depth}}, has_piece(nest, piece, schedule));
+  emit_value(lowered, code, "has_piece", {{"batch", nest.b.batch}, {"k", nest.b.depth}},
+             has_piece(nest, piece, schedule));
   emit_operand(lowered, code, nest, "A", nest.a, lanes, schedule.pack == 0);
   emit_operand(lowered, code, nest, "B", nest.b, lanes, false);
 }
 
 Emitted emit(Lowered& lowered, Code& code, const Nest& nest, const Schedule& schedule, const Target& target) {
   Exprs tiles = tiles_read_by(nest);
-  tiles.push_back(load(nest.buffer, lowered.buffers[nest.buffer].type, {nest.offset}));
+  if (nest.sections.empty())
+    tiles.push_back(load(nest.buffer, lowered.buffers[nest.buffer].type, {nest.offset}));
   emit_nest(lowered, code, nest, lanes_of(target), 0, "store_run");
   emit_prefetch(lowered, code, coordinates_of_results(nest), tiles);
   emit_contraction(lowered, code, nest, schedule, target);

@@ -49,6 +49,22 @@ void make_unsigned(LowBit& weights) {
   weights.is_signed = false;
 }
 
+bool looks_up_bytes(const LowBit& weights, const Target& target) {
+  return weights.level && weights.bits == 4 && target.isa == Isa::avx2;
+}
+
+/// The word for the runtime's Levels::of_bytes(): four neighbouring words trade their columns for depths.
+Expr codes_by_bytes(const LowBit& weights, const Expr& column, const Expr& word) {
+  Expr codes = constant(0, Type::i32);
+  for (int field = 0; field < 8; ++field) {
+    const Expr own_column = Linear(field / 2).add(Linear(floor_divide(column, 4)), 4).expr();
+    const Expr k = Linear(field % 2 * 4).add(Linear(word), 8).add(Linear(modulo(column, 4))).expr();
+    codes = binary(Op::add, codes,
+                   binary(Op::shift_left, packed_codes(weights, own_column, {k}), index_constant(4 * field)));
+  }
+  return codes;
+}
+
 /// A becomes rows of floats. The weights become panels of columns, in which a word has neighbours in depth.
 std::vector<Nest> copy_operands(Lowered& lowered, Nest& nest, const Target& target) {
   std::vector<Nest> copies;
@@ -80,7 +96,8 @@ std::vector<Nest> copy_operands(Lowered& lowered, Nest& nest, const Target& targ
 
   const Exprs by_group = joined({weights.batch, {panel, group, lane}});
   copy(weights.code, "codes", joined({weights.batch, {panel, word, lane}}),
-       packed_codes(weights, column, depths));
+       looks_up_bytes(weights, target) ? codes_by_bytes(weights, column, word)
+                                       : packed_codes(weights, column, depths));
   copy(weights.scale, "scales", by_group, of_group(weights, weights.scale, column, group));
   for (Expr& value : weights.group_values)
     copy(value, "group_values", by_group, of_group(weights, value, column, group));
@@ -94,7 +111,8 @@ Emitted emit(Lowered& lowered, Code& code, const Nest& nest, const Schedule& s, 
   emit_decoding(lowered, code, weights, lanes_of(target));
   code.line("\nstatic constexpr int micro_m = {};\nstatic constexpr Index a_stride = {};", s.micro_m,
             a_stride_of(nest));
-  code.line("static constexpr bool is_offset_code = {};", weights.is_offset_code);
+  code.line("static constexpr bool is_offset_code = {}, looks_up_bytes = {};", weights.is_offset_code,
+            looks_up_bytes(weights, target));
   for (const auto& [name, read] :
        {std::pair("a", nest.a.value), {"codes", weights.code}, {"scales", weights.scale}})
     code.line("static INLINE const auto* {}(const Tensors& t) {{ return t.{}; }}", name, name_of(read));

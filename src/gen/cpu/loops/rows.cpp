@@ -20,8 +20,9 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
   Candidates candidates;
   if (nest.pattern != Pattern::rows) return candidates;
   const double cost = word_bytes * nest.work() / memory_bytes_per_cycle / cycles_per_ns / target.processors;
-  const bool is_large = lowered.capacity == 0 && nest.buffer >= 0 &&
-                        real(lowered.buffers[nest.buffer].bytes()) >= worth_streaming;
+  const Pass& last = nest.passes.back();
+  const bool is_large = lowered.capacity == 0 && last.buffer >= 0 &&
+                        real(lowered.buffers[last.buffer].bytes()) >= worth_streaming;
   const int lanes = lanes_of(target);
   const int usual = nest.row_length() % (4 * lanes) == 0 || nest.row_length() > 64 * lanes ? 4 : 2;
   for (const int vectors : {4, 2}) {

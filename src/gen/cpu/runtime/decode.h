@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gen/cpu/runtime/registers.h"
+#include "gen/cpu/runtime/levels.h"
 #include "gen/runtime/nests.h"
 
 // ---- Contractions with low-bit weights on a CPU ----
@@ -9,34 +9,6 @@
 
 constexpr int panel_columns = 2 * lanes;
 constexpr int vector_registers = lanes == 16 ? 32 : 16;
-
-/// What each code stands for, if the weights have levels.
-template <class P>
-struct Levels {
-  static constexpr int size = 16;
-
-  float table[size] = {};
-
-  INLINE explicit Levels(const Tensors& t) {
-    if constexpr (P::has_levels) {
-      for (int i = 0; i < size; ++i) table[i] = P::level(t, i % (1 << P::bits));
-    }
-  }
-
-  /// By the four lowest bits of each lane.
-  INLINE Vector<float> at(Vector<int> places) const {
-#ifndef __clang__
-    if constexpr (lanes == size) return __builtin_shuffle(vector_at(table), places);
-    if constexpr (2 * lanes == size) {
-      return places << 28 < 0 ? __builtin_shuffle(vector_at(table + lanes), places)
-                              : __builtin_shuffle(vector_at(table), places);
-    }
-#endif
-    Vector<float> levels;
-    for (int lane = 0; lane < lanes; ++lane) levels[lane] = table[places[lane] & (size - 1)];
-    return levels;
-  }
-};
 
 /// Reads it anew each time. Held in registers, constants would push the sums out.
 template <class T>
@@ -56,6 +28,7 @@ struct Decoder {
 
   alignas(64) int masks[per_half][lanes];
   float surplus[Vectors][per_half][lanes];  ///< Of such a float over its weight.
+  float looked_up[Vectors][4][lanes];       ///< The levels of half a word, if they come by bytes.
   typename P::Groups groups[Vectors];
 
   static INLINE constexpr int exponent_at(int place) { return (127 + 23 - P::bits * place) << 23; }
@@ -91,6 +64,7 @@ struct Decoder {
                                Vector<int> mask) const {
     if constexpr (P::is_offset_code)
       return reinterpret_cast<Vector<float>>(half & mask) - vector_at(surplus[j][place]);
+    if constexpr (P::looks_up_bytes) return decoded(t, j, Vector<int>{}, vector_at(looked_up[j][place]));
     const Vector<int> shifted = half >> P::bits * place;
     return decoded(t, j, shifted & code_mask, P::has_levels ? levels.at(shifted) : Vector<float>{});
   }
@@ -124,9 +98,12 @@ __attribute__((noinline, flatten)) void multiply_decoded(const Tensors t, const 
     ROLLED for (int word = 0; word < P::group / (2 * per_half); ++word, words += panel_columns) {
       repeat<Panels>([&](int i) { __builtin_prefetch(words + i * panel_words + words_ahead); });
       repeat<2>([&](int half) {
+        const auto words_of = [&](int j) { return reloaded(words + j / 2 * panel_words + j % 2 * lanes); };
+        if constexpr (P::looks_up_bytes)
+          repeat<vectors>([&](int j) { levels.of_bytes(decoder.looked_up[j], words_of(j) >> 4 * half); });
         asm volatile("" : "+m"(decoder));  // or it would take registers from the sums
         const auto load_half = [&](int j) {
-          return decoder.half_of(reloaded(words + j / 2 * panel_words + j % 2 * lanes), half);
+          return P::looks_up_bytes ? Vector<int>{} : decoder.half_of(words_of(j), half);
         };
         Vector<int> halves[vectors];
         if constexpr (holds_halves) repeat<vectors>([&](int j) { halves[j] = load_half(j); });
