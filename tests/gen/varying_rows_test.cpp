@@ -44,7 +44,7 @@ TEST(VaryingRows, AreRefusedWhereAResultDependsOnTheirNumberOrOnOtherRows) {
   for (const char* value : {"X[i, j] / m", "X[i, j] if m != 7 else 0", "X[0, j]", "X[i, j] + i",
                             "sum(X[r, j] for r in m)", "X[i, j] * same"}) {
     const std::string text = fmt::format(
-        "param m, n  let same = m  input X: f32[m, n]  output Y[i in m, j in n]: f32 = {}", value);
+        "param m, n  input X: f32[m, n]  let same = m  output Y[i in m, j in n]: f32 = {}", value);
     EXPECT_FALSE((Open{text.c_str(), "m", "n=3"}.varying().varies())) << value;
   }
   EXPECT_FALSE((Open{
