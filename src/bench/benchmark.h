@@ -36,7 +36,7 @@ struct Result {
   bool is_verified() const { return race.mistake.empty() && race.generated_ns > 0; }
   /// Whether it lost to something that computes, which a copy does not.
   bool is_slower() const {
-    return race.vendor != "copy" && race.speedup.median > 0 && race.speedup.median < 1;
+    return race.vendor != copy_name && race.speedup.median > 0 && race.speedup.median < 1;
   }
 };
 

@@ -78,7 +78,7 @@ struct Race {
   }
 
   void against_copy() {
-    time_against("copy", enter_copy(device, track));
+    time_against(copy_name, enter_copy(device, track));
     result.copy_speedup = result.speedup.median;
   }
 
@@ -99,7 +99,7 @@ struct Race {
     } catch (const Error& error) {
       return time_alone(fmt::format("no dense products were timed: {}", error.what()));
     }
-    time_against(fmt::format("dense products in {}", library), in_sequence(parts));
+    time_against(fmt::format("{} in {}", dense_name, library), in_sequence(parts));
     result.dense_speedup = result.speedup.median;
   }
 

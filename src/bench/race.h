@@ -6,6 +6,10 @@
 
 namespace kprof::bench {
 
+// How `vendor` starts, where that is a yardstick.
+inline constexpr const char* copy_name = "copy";
+inline constexpr const char* dense_name = "dense products";
+
 /// A figure that was not measured is 0.
 struct RaceResult {
   double generated_ns = 0;
@@ -18,6 +22,8 @@ struct RaceResult {
   double max_error = 0;  ///< Of the generated kernel, on random data.
   std::string mistake;   ///< Of either side. If there is one, nothing was timed.
   std::string note;
+
+  bool is_against_yardstick() const { return vendor == copy_name || vendor.starts_with(dense_name); }
 
   void add_note(const std::string& more) {
     if (!more.empty()) note += (note.empty() ? "" : "; ") + more;

@@ -90,7 +90,7 @@ std::vector<std::string> notes_on(const std::vector<Result>& results, const std:
     const Result& result = results[order[row]];
     const RaceResult& race = result.race;
     if (!race.vendor.empty())
-      vendors.insert(race.vendor == "copy" ? "a copy of the same bytes" : before_comma(race.vendor));
+      vendors.insert(race.vendor == copy_name ? "a copy of the same bytes" : before_comma(race.vendor));
     if (!race.note.empty()) rows_by_note[race.note].push_back(row + 1);
     if (result.is_slower()) rows_by_note["slower than " + before_comma(race.vendor)].push_back(row + 1);
     if (result.is_padded) continue;

@@ -105,7 +105,7 @@ struct Session {
     own.race.add_note(traced.note);
     own.calls = traced.calls;
     own.traced_ns = traced.total_ns / static_cast<double>(traced.calls);
-    const double vendor_ns = own.race.vendor_ns;
+    const double vendor_ns = own.race.is_against_yardstick() ? 0 : own.race.vendor_ns;
     own.saving_ns = projected_saving(traced, own, vendor_ns, settings.device.name);
     if (const auto aligned = traced.job ? padded(*traced.job) : std::nullopt) {
       Result& result = run_or_list(*aligned);
@@ -244,7 +244,7 @@ std::string reference() {
 void add_bench_command(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App* command =
-      app.add_subcommand("bench", "Tune generated kernels, and race them against the vendor's");
+      app.add_subcommand("bench", "Tune generated kernels, and race them against the vendor's or PyTorch's");
   options->kernel.add_options(*command, false);
   add_option(*command, "--suite NAME,...", options->suites, "Named sets of ops; PARAMS change each",
              [] { return usage::names_of(bench::all_suites()); })

@@ -4,6 +4,7 @@ import copy
 import gc
 import os
 import pickle
+import re
 import struct
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
 import kprof
-from harness import CommandTest, rerun_with_torch
+from harness import ROOT, CommandTest, rerun_with_torch
 
 try:
     import torch
@@ -61,6 +62,12 @@ class Loading(LoadTest):
     def test_importing_kprof_does_not_import_torch(self):
         script = "import sys, kprof; kprof.load; print('torch' in sys.modules)"
         self.assertEqual(subprocess.check_output([sys.executable, "-B", "-c", script], text=True), "False\n")
+
+    def test_the_manuals_example_runs_and_its_walkthrough_is_what_is_measured(self):
+        first, *others = re.findall("```python\n(.*?)```", (ROOT / "docs/pytorch.md").read_text(), re.DOTALL)
+        exec(first, {})
+        script = (ROOT / "tests/benchmarks/faster_model.py").read_text()
+        self.assertEqual([block in script for block in others], [True, True])
 
     def test_a_wrong_op_or_parameter_is_told_at_once(self):
         self.assert_refused("there is no op sofmax.*softmax", kprof.load, "sofmax")

@@ -49,10 +49,8 @@ class ProcessGroup {
  public:
   ProcessGroup(Command command, const fs::path& log) {
     std::vector<std::string> environment = environment_without_recorder();
-    environment.insert(environment.begin(), "KPROF=" + fs::read_symlink("/proc/self/exe").string());
-    std::erase_if(environment, [own = environment[0]](const std::string& each) {
-      return each.starts_with("KPROF=") && each != own;
-    });
+    std::erase_if(environment, [](const std::string& each) { return each.starts_with("KPROF="); });
+    environment.push_back("KPROF=" + fs::read_symlink("/proc/self/exe").string());
     const Descriptor input("/dev/null", O_RDONLY);
     const Descriptor output(log, O_WRONLY | O_CREAT);
     const std::vector<char*> words = c_strings(command);

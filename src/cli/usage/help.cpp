@@ -39,6 +39,7 @@ constexpr auto examples = std::to_array<std::pair<std::string_view, std::string_
     {"kprof pyprof prof", "kprof pyprof prof --csv -c kernel,op,sil,tc,flops,bytes net.dict"},
 
     {"kprof gen", "kprof gen matmul m=4096 n=4096 k=4096 dtype=bf16 --target sm_90a -o matmul.cu"},
+    {"kprof gen", "kprof gen softmax outer=64 n=1000 -o softmax.so"},
     {"kprof gen", "kprof gen conv n=1,h=56,w=56,c=64,f=64,kh=3,kw=3,pad=1 bias=1 act=relu --emit ir"},
 
     {"kprof eval", "kprof eval matmul --input a.npy b.npy -o y.npy"},
@@ -47,6 +48,7 @@ constexpr auto examples = std::to_array<std::pair<std::string_view, std::string_
 
     {"kprof bench", "kprof bench addmm m=141,n=2048,k=512,tb=1,dtype=bf16 --target gpu"},
     {"kprof bench", "kprof bench --suite resnet --threads 1 -o resnet.csv"},
+    {"kprof bench", "kprof bench attention batch=1,heads=12,queries=512,d=64,causal=1"},
     {"kprof bench", "kprof bench --from trace.json.gz --top 3 --target gpu"},
 
     {"kprof doctor", "kprof doctor"},

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import os
 import threading
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -21,6 +22,7 @@ _has_dispatch_mode = torch._C._len_torch_dispatch_stack
 _has_transform = torch._C._are_functorch_transforms_active
 _is_tracing = torch._C._is_tracing
 _is_profiling = torch.autograd._profiler_enabled
+_IS_RECORDED = any("libkprof" in os.environ.get(name, "") for name in ("LD_PRELOAD", "CUDA_INJECTION64_PATH"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Kernel:
             _is_compiling()
             or _has_dispatch_mode()
             or _is_profiling()
+            or _IS_RECORDED
             or _has_transform()
             or _is_tracing()
             or forward_ad._current_level >= 0

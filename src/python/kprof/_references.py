@@ -130,14 +130,20 @@ def attention_mask(params: Params) -> Tensor:
 
 def attention(params: Params) -> Function:
     """The mask is made once, on the default device, and only if `is_causal` cannot say the same."""
-    seen = attention_mask(params)
+    queries, keys = int(params["queries"]), int(params["keys"])
+    is_top_left = params["align"] == "start" or queries == keys
+    hides_future = params["causal"] == "1" and (is_top_left or queries > 1)
+    needs_mask = params["window"] != "0" or (hides_future and not is_top_left)
+    mask = (
+        torch.where(attention_mask(params), 0.0, -torch.inf).to(DTYPES[params["dtype"]])
+        if needs_mask
+        else None
+    )
     options: dict[str, Any] = {
         "scale": float(params["scale"]),
         "enable_gqa": params["heads"] != params["kv_heads"],
-        "is_causal": not seen.all() and seen.equal(torch.ones_like(seen).tril()),
+        "is_causal": hides_future and not needs_mask,
     }
-    needs_mask = not seen.all() and not options["is_causal"]
-    mask = torch.where(seen, 0.0, -torch.inf).to(DTYPES[params["dtype"]]) if needs_mask else None
 
     def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         bias = None if mask is None else mask.to(q.dtype)
