@@ -20,7 +20,8 @@ using nlohmann::json;
 gen::Assignments arguments_of(const json& request) { return request.at("params"); }
 
 json signature_answer(const json& request) {
-  const gen::Source op = gen::find_op(request.at("op").get<std::string>());
+  const std::vector<std::uint8_t> name = request.at("op");  // a path need not be UTF-8
+  const gen::Source op = gen::find_op(std::string(name.begin(), name.end()));
   const gen::Signature signature = gen::signature_of(op, arguments_of(request));
   const auto output_of = [](const gen::Signature::Output& each) { return json{each.name, each.overwrites}; };
   return {{"name", signature.name},

@@ -123,7 +123,7 @@ class Loading(LoadTest):
         self.assert_refused("no legal schedule has micro_m=99", wrong, self.x, self.weight)
 
     def test_an_op_file_is_read_once_and_can_write_in_place(self):
-        path = self.folder / self.write("a 'b' $(c).op", TWO_OUTPUTS)
+        path = self.folder / self.write("a 'b' $(c)\udcff.op", TWO_OUTPUTS)
         step = kprof.load(path)
         path.unlink()
         state = torch.ones(5, 48)
@@ -180,6 +180,12 @@ class Packing(LoadTest):
             memory = weakref.ref(_packing._packs[key].memory)
             del weight
             self.assertIsNone(memory())
+
+    def test_weights_that_keep_looking_changed_are_warned_of(self):
+        with self.assertWarnsRegex(kprof.KprofWarning, "B is packed again and again"):
+            for _ in range(_packing.SUSPICIOUS_MARKINGS):
+                self.weight.data_ptr()
+                self.assert_linear(self.weight)
 
     def test_foreign_memory_is_packed_in_every_call_unless_it_is_frozen(self):
         array = self.weight.numpy().copy()

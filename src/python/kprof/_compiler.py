@@ -89,7 +89,7 @@ def _text_of(value: object) -> str:
 
 def find_op(name: str, params: Mapping[str, object]) -> Op:
     texts = sorted((key, _text_of(value)) for key, value in params.items() if value is not None)
-    answer = _ask("signature", op=name, params=texts)
+    answer = _ask("signature", op=list(os.fsencode(name)), params=texts)
     return Op(answer["name"], answer["source"], texts, answer["inputs"], list(map(tuple, answer["outputs"])))
 
 

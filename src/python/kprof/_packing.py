@@ -16,6 +16,8 @@ from kprof._program import warn
 # Whether the constants are frozen, and then all that tells the kernel, their storages and their addresses.
 Key = tuple[object, ...]
 
+SUSPICIOUS_MARKINGS = 20
+
 _is_marked = torch._C._is_cow_tensor
 _lock = threading.RLock()  # a storage can die, and its watch end, on a thread that holds this
 
@@ -25,6 +27,7 @@ class _Watch:
 
     def __init__(self, storage: torch.UntypedStorage) -> None:
         self.keys: set[Key] = set()
+        self.version = self.markings = 0  # how often it was marked at that version
         weakref.finalize(storage, _end_watch, id(storage)).atexit = False
 
 
@@ -58,15 +61,26 @@ def _watch_of(tensor: torch.Tensor) -> _Watch:
     return _watches[id(storage)]
 
 
-def _mark(tensor: torch.Tensor) -> bool:
+def _mark(tensor: torch.Tensor, name: str) -> bool:
     """False for memory that PyTorch does not own. Without the mark it may have changed, for any kernel."""
     if _is_marked(tensor):
         return True
-    _drop(key for key in _watch_of(tensor).keys.copy() if not key[0])
+    watch, version = _watch_of(tensor), _version_of(tensor)
+    _drop(key for key in watch.keys.copy() if not key[0])
     try:
         torch._lazy_clone(tensor.detach())
     except RuntimeError:
+        warn(
+            f"{name} is packed in every call: it lies in a NumPy array, a mapped file or shared memory, "
+            "where kprof cannot see it change. Pass a .clone(), or load with frozen=True."
+        )
         return False
+    watch.version, watch.markings = version, 1 + watch.markings * (version == watch.version)
+    if watch.markings == SUSPICIOUS_MARKINGS:
+        warn(
+            f"{name} is packed again and again, as other code asks to write to it. Code from torch.compile "
+            "does so even to read. If it never changes, load with frozen=True."
+        )
     return True
 
 
@@ -91,13 +105,8 @@ def make(
         if (memory := find(key, constants)) is not None:
             return memory
         _drop([key])
-        for name, tensor in zip(names, constants, strict=True):
-            if not key[0] and not _mark(tensor):
-                warn(
-                    f"{name} is packed in every call: it lies in a NumPy array, a mapped file or shared "
-                    "memory, where kprof cannot see it change. Pass a .clone(), or load with frozen=True."
-                )
-                return pack()
+        if not key[0] and not all(map(_mark, constants, names)):
+            return pack()
         made = _packs[key] = _Pack(constants, pack)
         for watch in made.watches:
             watch.keys.add(key)
