@@ -53,7 +53,8 @@ std::optional<Product> product_of(const gen::Tensor& tensor, const Expr& sum,
   for (const Expr& axis : tensor.axes) {
     const bool is_of_b = std::ranges::any_of(b, [&](const Expr& factor) { return uses(factor, axis); });
     const bool is_of_a = uses(factors[0], axis);
-    if (is_of_a || is_of_b) (is_of_b ? (is_of_a ? product.batch : product.n) : product.m) *= extent_of(axis);
+    std::int64_t& alone = is_of_a ? product.m : product.n;
+    if (is_of_a || is_of_b) (is_of_a && is_of_b ? product.batch : alone) *= extent_of(axis);
   }
   const Exprs loads = find_all(b[0], Op::load);
   product.is_b_transposed =

@@ -85,7 +85,9 @@ std::vector<std::string> notes_on(const std::vector<Result>& results, const std:
                                   const gen::DeviceFacts& device) {
   std::set<std::string> vendors;
   std::map<std::string, std::vector<std::size_t>> rows_by_note;
-  std::vector<double> speedups, over_copy, over_dense;
+  std::vector<double> speedups;
+  std::vector<double> over_copy;
+  std::vector<double> over_dense;
   for (std::size_t row = 0; row < results.size(); ++row) {
     const Result& result = results[order[row]];
     const RaceResult& race = result.race;

@@ -31,7 +31,7 @@ TracedFusion attention_of(const Attention& problem, const Cost& cost, const OpCa
   if (problem.sequences > 0) return {.refusal = "attention on packed sequences cannot be generated"};
   if (!problem.is_causal() && problem.behind != problem.ahead)
     return {.refusal = "attention with a lopsided window cannot be generated"};
-  const Tensor* mask = argument<Tensor>(op, op.name.ends_with("for_cpu") ? 5 : 3);
+  const auto* mask = argument<Tensor>(op, op.name.ends_with("for_cpu") ? 5 : 3);
   return {
       fmt::format("batch={},heads={},kv_heads={},queries={},keys={},d={},dv={},causal={},window={},align={}",
                   problem.batch, problem.heads, problem.kv_heads, problem.queries, problem.keys,
@@ -66,7 +66,8 @@ TracedFusion softmax_of(const Shape& shape, const Cost& cost, const OpCall& op) 
 TracedFusion norm_of(const Shape& shape, const Cost& cost, const OpCall& op, bool may_have_bias) {
   const auto* normalised = argument<IntegerList>(op, 1);
   const auto* weight = argument<Tensor>(op, 2);
-  const std::size_t axes = normalised ? normalised->size() : weight ? weight->rank() : 1;
+  const std::size_t axes_of_weight = weight ? weight->rank() : 1;
+  const std::size_t axes = normalised ? normalised->size() : axes_of_weight;
   TracedFusion fusion = rows_of(shape, std::max<std::size_t>(axes, 1), cost);
   const auto lacks = [&](std::size_t place) {
     return argument<Tensor>(op, 0) && !argument<Tensor>(op, place);

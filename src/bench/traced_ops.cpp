@@ -72,6 +72,12 @@ Job job_of_fusion(const TracedProblem& traced, std::string& note) {
   return job.with("dtype", std::string(name_of(traced.dtype)));
 }
 
+Job job_of_call(const TracedProblem& traced, std::string& note) {
+  if (traced.fusion) return job_of_fusion(traced, note);
+  const auto* conv = std::get_if<Conv>(&traced.problem);
+  return conv ? job_of_convolution(*conv, traced, note) : job_of_product(traced, note);
+}
+
 TracedOp describe(const TracedProblem& traced) try {
   const std::string_view type = name_of(traced.dtype);
   // An fp8 call has scales and a wider result, which its problem does not tell.
@@ -79,10 +85,7 @@ TracedOp describe(const TracedProblem& traced) try {
   if (!gen::parse_type(type) || is_fp8)
     throw Error("{} cannot be generated", type.empty() ? "an unknown type" : type);
   std::string note;
-  const auto* conv = std::get_if<Conv>(&traced.problem);
-  const Job job = traced.fusion ? job_of_fusion(traced, note)
-                  : conv        ? job_of_convolution(*conv, traced, note)
-                                : job_of_product(traced, note);
+  const Job job = job_of_call(traced, note);
   const gen::Program program = job.program();
   return {program.name, program.params, job, note};
 } catch (const Error& error) {

@@ -203,8 +203,9 @@ def race(request: Any) -> dict[str, Any]:
         return {"unsupported": f"to race {request['name']} against PyTorch, give --reference FILE.py"}
     torch.set_default_device(None)  # or each op pays for a mode
 
+    # Frozen, since the compiled rival would make the weights that it shares look changed.
     options = {name: request[name] for name in ("schedule", "target")}
-    generated = Rival("generated", load(request["op"], frozen=is_gpu, **options, **dict(request["params"])))
+    generated = Rival("generated", load(request["op"], frozen=True, **options, **dict(request["params"])))
     wanted = track.results_of(generated)
     types = [tensor.dtype for tensor in (*track.originals, *wanted)]
     types += [torch.float16] * (params.get("dtype") == "tf32")
