@@ -54,34 +54,37 @@ struct Corner {
       : batch(tile / down / across), top(tile % down * P::tile_m), left(tile / down % across * P::tile_n) {}
 };
 
-/// A tile is read along its rows and written along its columns, so that both go through memory in long
-/// stretches. The next tile is fetched while this one is written.
+/// A tile is turned strip by strip, in squares, and written along its columns in long stretches. So that memory
+/// is never idle, each square also writes its share of the strip before, and fetches its share of the next tile.
 template <class P>
-INLINE void transpose_tile(const Tensors& t, Index tile) {
+INLINE void transpose_tile(const Tensors t, Index tile) {
+  constexpr int side = P::width;
+  constexpr u32 down = P::tile_m / side;
+  constexpr u32 across = P::tile_n / side;
   const auto [batch, top, left] = Corner<P>(tile);
   const Corner<P> next(tile + 1);
-  constexpr int side = P::width;
-  const Index rows = minimum(P::tile_m, P::rows - top);
-  const Index columns = minimum(P::tile_n, P::columns - left);
-  alignas(64) typename P::Result read[P::tile_m / side][side][side];
-  alignas(64)
-      typename P::Result turned[P::tile_m][P::tile_n / side + 1][side];  // one more spreads the cache sets
-  for (Index column = 0; column < columns; column += side) {
-    for (int i = 0; i < side; ++i) {
-      for (Index row = 0; row < rows; row += side) {
-        P::evaluate(read[row / side][i], t, batch, top + row, left + minimum(column + i, columns - 1),
+  const Index rows = P::rows % P::tile_m == 0 ? P::tile_m : minimum(P::tile_m, P::rows - top);
+  const Index columns = P::columns % P::tile_n == 0 ? P::tile_n : minimum(P::tile_n, P::columns - left);
+  alignas(64) typename P::Result square[side][side];
+  alignas(64) typename P::Result turned[2][side * across][side];
+  ROLLED for (u32 step = 0; step < (down + 1) * across; ++step) {
+    const Index row = Index{step / across} * side;
+    const Index column = Index{step % across} * side;
+    if (row < rows && column < columns) {
+      _Pragma("GCC unroll 16") for (u32 i = 0; i < side; ++i) {
+        const u32 line = step * side + i;
+        P::prefetch(t, next.batch, next.top + Index{line % down} * side, next.left + line / down);
+        P::evaluate(square[i], t, batch, top + row, left + (P::columns % side == 0 ? column + i : minimum(column + i, columns - 1)),
                     count_at<P::rows, side>(top + row));
       }
+      transpose(turned[step / across % 2][step % across], P::tile_n, square);
     }
-    for (Index row = 0; row < rows; row += side)
-      transpose(turned[row][column / side], P::tile_n + side, read[row / side]);
-  }
-  for (Index row = 0, line = 0; row < rows; ++row) {
-    for (Index column = 0; column < columns; column += side, ++line) {
-      P::prefetch(t, next.batch, next.top + line % (P::tile_m / side) * side,
-                  next.left + line / (P::tile_m / side));
-      P::write(turned[row][column / side], t, batch, top + row, left + column,
-               count_at<P::columns, side>(left + column));
+    _Pragma("GCC unroll 16") for (u32 i = 0; i < side && row > 0; ++i) {
+      const u32 run = step % across * side + i;
+      const Index down_to = row - side + run / across;
+      const Index over_to = Index{run % across} * side;
+      if (down_to < rows && over_to < columns)
+        P::write(turned[(step / across + 1) % 2][run], t, batch, top + down_to, left + over_to, count_at<P::columns, side>(left + over_to));
     }
   }
 }
