@@ -68,47 +68,18 @@ INLINE void start_strip(Strip<P>& strip, const Tensors& t, Index batch, Index to
   __builtin_memset(strip.sums, 0, sizeof strip.sums);
 }
 
-/// Adds `length` products to each sum. Item i of step k is at `items[i * Across + k * Along]`, and meets that
-/// step's `vectors`. If one strip is all there is, memory sets the pace, so as much is fetched from `ahead`.
-template <class P, int Count, Index Across, Index Along>
-INLINE void add_products(Vector<float> (&sums)[Count * Strip<P>::vectors], const float* items,
-                         const float* vectors, Index length, const float* ahead) {
-  constexpr int across = Strip<P>::vectors;
-  constexpr int steps = 4;
-  const auto step = [&](int k) {
-    Vector<float> rows[across];
-    repeat<across>([&](int j) { rows[j] = vector_at(vectors + k * P::micro_n + j * lanes); });
-    repeat<Count>([&](int i) {
-      const Vector<float> item = broadcast(items[i * Across + k * Along]);
-      repeat<across>(
-          [&](int j) { sums[i * across + j] = multiply_add(sums[i * across + j], rows[j], item); });
-    });
-  };
-  ROLLED for (; length >= steps; length -= steps, items += steps * Along, vectors += steps * P::micro_n,
-                                 ahead += steps * Count) {
-    if constexpr (!P::packs && P::tile_m == P::micro_n)
-      repeat<(steps * Count + 15) / 16>([&](int line) { __builtin_prefetch(ahead + 16 * line, 0, 2); });
-    repeat<steps>(step);
-  }
-  ROLLED for (; length > 0; --length, items += Along, vectors += P::micro_n)
-    step(0);
-}
+/// If one strip is all there is, memory sets the pace, so the next block is fetched during this one.
+template <class P>
+constexpr bool fetches_ahead = !P::packs && P::tile_m == P::micro_n;
 
 template <class P, int Keys>
 __attribute__((noinline, flatten)) void multiply_keys(float* scores, const Strip<P>& strip, const float* k) {
   constexpr int count = Keys * Strip<P>::vectors;
   Vector<float> sums[count];
   repeat<count>([&](int i) { sums[i] = Vector<float>{}; });
-  add_products<P, Keys, P::k_stride, 1>(sums, k, strip.q[0], P::head, k + P::tile_k * P::k_stride);
+  add_products<Keys, Strip<P>::vectors, P::k_stride, 1, fetches_ahead<P>>(sums, k, strip.q[0], P::head,
+                                                                          k + P::tile_k * P::k_stride);
   repeat<count>([&](int i) { vector_at(scores + i * lanes) = sums[i]; });
-}
-
-/// The products of a strip with `count` keys, as many at a time as there are.
-template <class P, int Keys = P::micro_m>
-INLINE void multiply_all_keys(float* scores, const Strip<P>& strip, const float* k, Index count) {
-  for (; count >= Keys; count -= Keys, k += Keys * P::k_stride, scores += Keys * P::micro_n)
-    multiply_keys<P, Keys>(scores, strip, k);
-  if constexpr (Keys > 1) multiply_all_keys<P, (Keys > 2 ? Keys - 2 : 1)>(scores, strip, k, count);
 }
 
 /// Scales the sums of these columns by `kept`, and adds the weighted values of `count` keys.
@@ -122,8 +93,8 @@ __attribute__((noinline, flatten)) void add_values(Strip<P>& strip, Index column
   Vector<float> sums[Columns * vectors];
   repeat<Columns * vectors>(
       [&](int i) { sums[i] = vector_at(place(i)) * vector_at(kept + i % vectors * lanes); });
-  add_products<P, Columns, 1, P::v_stride>(sums, v + column, weights, count,
-                                           v + P::tile_k * (P::v_stride + column));
+  add_products<Columns, vectors, 1, P::v_stride, fetches_ahead<P>>(sums, v + column, weights, count,
+                                                                   v + P::tile_k * (P::v_stride + column));
   repeat<Columns * vectors>([&](int i) { vector_at(place(i)) = sums[i]; });
 }
 
@@ -179,7 +150,9 @@ template <class P>
 void attend(AttentionScratch<P>& scratch, Strip<P>& strip, const Tensors t, Index batch, int first, int end,
             const float* k, const float* v) {
   constexpr int vectors = Strip<P>::vectors;
-  multiply_all_keys<P>(scratch.weights[0][0], strip, k, end - first);
+  in_pieces<P::micro_m>(end - first, [&](auto keys, Index key) {
+    multiply_keys<P, decltype(keys)::value>(scratch.weights[key][0], strip, k + key * P::k_stride);
+  });
   Vector<float> most[vectors];
   repeat<vectors>([&](int j) { most[j] = vector_at(strip.most[j]); });
   if (first >= strip.first_of_all && end <= strip.end_of_all) {
