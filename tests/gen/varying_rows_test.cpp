@@ -48,7 +48,7 @@ TEST(VaryingRows, AreRefusedWhereAResultDependsOnTheirNumberOrOnOtherRows) {
     EXPECT_FALSE((Open{text.c_str(), "m", "n=3"}.varying().varies())) << value;
   }
   EXPECT_FALSE((Open{
-      "param m  require m % 2 == 0, \"odd\"  input X: f32[m, 2]  output Y[i in m]: f32 = X[i, 1]", "m", ""}
+      "param m  input X: f32[m, 2]  require m % 2 == 0, \"odd\"  output Y[i in m]: f32 = X[i, 1]", "m", ""}
                     .varying()
                     .varies()));
 }

@@ -24,15 +24,17 @@ int run_width(const Lowered& lowered, const Nest& nest, const Target& target) {
 }
 
 Exprs large_reads(const Nest& nest) {
-  return filtered(find_all(nest.term ? nest.term : nest.value, Op::load),
-                  [&](const Expr& read) { return real(extent_of(find_all(read, Op::axis))) >= nest.work() / 2; });
+  return filtered(find_all(nest.term ? nest.term : nest.value, Op::load), [&](const Expr& read) {
+    return real(extent_of(find_all(read, Op::axis))) >= nest.work() / 2;
+  });
 }
 
 /// Rounding to bf16 takes several instructions, and an exp many.
 bool computes_much(const Lowered& lowered, const Nest& nest) {
   const bool rounds = lowered.buffers[nest.buffer].type == Type::bf16 && nest.value->op == Op::cast;
-  return nest.pattern == Pattern::map && (rounds || std::ranges::any_of(std::array{Op::exp, Op::tanh, Op::erf},
-                                                                        [&](Op op) { return has_op(nest.value, op); }));
+  return nest.pattern == Pattern::map &&
+         (rounds || std::ranges::any_of(std::array{Op::exp, Op::tanh, Op::erf},
+                                        [&](Op op) { return has_op(nest.value, op); }));
 }
 
 /// About four streams of reads make the most of one core's prefetchers, unless arithmetic sets the pace.
@@ -41,7 +43,8 @@ void add_streams(const Lowered& lowered, const Nest& nest, Candidates& candidate
   const double crowding = computes_much(lowered, nest) ? streaming_loss : 1;
   for (const auto& [schedule, cost, is_last_resort] : Candidates(candidates)) {
     for (const int streams : {2, 4}) {
-      candidates.push_back({schedule, cost * crowding * (streams == usual ? best_streams_gain : other_streams_gain)});
+      candidates.push_back(
+          {schedule, cost * crowding * (streams == usual ? best_streams_gain : other_streams_gain)});
       candidates.back().schedule.order = streams;
     }
   }
@@ -88,12 +91,12 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
 }
 
 bool gathers_rows(const Nest& nest) {
-  return nest.pattern == Pattern::map && nest.value->op == Op::load && has_op(nest.value->operands[0], Op::load) &&
-         reads_along(nest.value, nest.columns);
+  return nest.pattern == Pattern::map && nest.value->op == Op::load &&
+         has_op(nest.value->operands[0], Op::load) && reads_along(nest.value, nest.columns);
 }
 
-/// What the hardware's prefetchers cannot foresee: rows that an index picks, and the short rows of a tile. They
-/// also fall behind a map that computes much.
+/// What the hardware's prefetchers cannot foresee: rows that an index picks, and the short rows of a tile.
+/// They also fall behind a map that computes much.
 Exprs worth_prefetching(const Lowered& lowered, const Nest& nest) {
   constexpr int bytes_ahead = 4096;
   if (nest.pattern == Pattern::transpose) return tiles_read_by(nest);
@@ -102,7 +105,8 @@ Exprs worth_prefetching(const Lowered& lowered, const Nest& nest) {
   for (const Expr& read : computes_much(lowered, nest) ? large_reads(nest) : Exprs()) {
     const Expr& offset = read->operands[0];
     if (!reads_along(read, nest.columns) || has_op(offset, Op::load) || has_op(offset, Op::checked)) continue;
-    ahead.push_back(load(read->id, read->type, {binary(Op::add, offset, index_constant(bytes_ahead / size_of(read->type)))}));
+    ahead.push_back(load(read->id, read->type,
+                         {binary(Op::add, offset, index_constant(bytes_ahead / size_of(read->type)))}));
   }
   return ahead;
 }

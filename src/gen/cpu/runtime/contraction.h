@@ -125,7 +125,8 @@ __attribute__((noinline, flatten)) void multiply(Scratch<P>& scratch, const Tens
   const auto* pointers = scratch.rows[row / P::micro_m];
   ROLLED for (Index start = 0; start < depth; start += P::piece, ++pointers) {
     if (P::has_piece(t, step.batch, step.front + start)) {
-      tile.add_piece(*pointers, P::depth % P::piece == 0 ? P::piece : minimum(P::piece, depth - start), column == 0);
+      tile.add_piece(*pointers, P::depth % P::piece == 0 ? P::piece : minimum(P::piece, depth - start),
+                     column == 0);
     } else {
       tile.b += P::piece * P::strip;
     }

@@ -65,9 +65,8 @@ struct Row {
     } else if constexpr (Pass::length == 0) {
       Pass::finish(scalars, t, row);
     } else {
-      for_each_run<Pass>([&](Index k, int count, auto& run) __attribute__((always_inline)) {
-        Pass::step(t, row, k, count, scalars, run);
-      });
+      for_each_run<Pass>([&](Index k, int count, auto& run)
+                             __attribute__((always_inline)) { Pass::step(t, row, k, count, scalars, run); });
     }
     if constexpr (Pass::reduces || Pass::length == 0) Pass::write(t, row, scalars);
   }

@@ -36,7 +36,8 @@ INLINE void for_each_run(Index rows, const Work& shared_work) {
 template <class P>
 void run_map(const Tensors& t) {
   for_each_run<P>(P::row_count(t), [t](Index row, Index column, int count) __attribute__((always_inline)) {
-    constexpr Index rows_ahead = P::gathers_rows ? ceil_divide(4096, P::columns * sizeof(typename P::Result)) : 0;
+    constexpr Index rows_ahead =
+        P::gathers_rows ? ceil_divide(4096, P::columns * sizeof(typename P::Result)) : 0;
     if (row + rows_ahead < P::row_count(t)) P::prefetch(t, 0, row + rows_ahead, column);
     finish<P>(t, 0, row, column, count);
   });
@@ -54,8 +55,9 @@ struct Corner {
       : batch(tile / down / across), top(tile % down * P::tile_m), left(tile / down % across * P::tile_n) {}
 };
 
-/// A tile is turned strip by strip, in squares, and written along its columns in long stretches. So that memory
-/// is never idle, each square also writes its share of the strip before, and fetches its share of the next tile.
+/// A tile is turned strip by strip, in squares, and written along its columns in long stretches. So that
+/// memory is never idle, each square also writes its share of the strip before, and fetches its share of the
+/// next tile.
 template <class P>
 INLINE void transpose_tile(const Tensors t, Index tile) {
   constexpr int side = P::width;
@@ -74,7 +76,8 @@ INLINE void transpose_tile(const Tensors t, Index tile) {
       _Pragma("GCC unroll 16") for (u32 i = 0; i < side; ++i) {
         const u32 line = step * side + i;
         P::prefetch(t, next.batch, next.top + Index{line % down} * side, next.left + line / down);
-        P::evaluate(square[i], t, batch, top + row, left + (P::columns % side == 0 ? column + i : minimum(column + i, columns - 1)),
+        P::evaluate(square[i], t, batch, top + row,
+                    left + (P::columns % side == 0 ? column + i : minimum(column + i, columns - 1)),
                     count_at<P::rows, side>(top + row));
       }
       transpose(turned[step / across % 2][step % across], P::tile_n, square);
@@ -84,7 +87,8 @@ INLINE void transpose_tile(const Tensors t, Index tile) {
       const Index down_to = row - side + run / across;
       const Index over_to = Index{run % across} * side;
       if (down_to < rows && over_to < columns)
-        P::write(turned[(step / across + 1) % 2][run], t, batch, top + down_to, left + over_to, count_at<P::columns, side>(left + over_to));
+        P::write(turned[(step / across + 1) % 2][run], t, batch, top + down_to, left + over_to,
+                 count_at<P::columns, side>(left + over_to));
     }
   }
 }

@@ -17,7 +17,8 @@ using TurnedRow = Vector<char, turned_bytes>;
 /// Where a byte of two interleaved vectors comes from.
 constexpr char interleaved(int size, int half, int byte) {
   const int within = byte % 16;
-  return static_cast<char>(within / size % 2 * turned_bytes + byte - within + half * 8 + within / (2 * size) * size + within % size);
+  return static_cast<char>(within / size % 2 * turned_bytes + byte - within + half * 8 +
+                           within / (2 * size) * size + within % size);
 }
 
 template <int Size, int Half, int... Bytes>

@@ -59,7 +59,8 @@ INLINE Vector<u32> rounded_bf16_bits(Vector<float> x) {
 #if defined(__AVX2__) && !defined(__AVX512F__)
 /// Two vectors. Their halves are sorted first, so that each instruction rounds all 16.
 INLINE Vector<unsigned short> round_two_to_bf16(const float* source) {
-  constexpr Vector<u32> places{0x05040100, 0x0D0C0908, 0x07060302, 0x0F0E0B0A, 0x05040100, 0x0D0C0908, 0x07060302, 0x0F0E0B0A};
+  constexpr Vector<u32> places{0x05040100, 0x0D0C0908, 0x07060302, 0x0F0E0B0A,
+                               0x05040100, 0x0D0C0908, 0x07060302, 0x0F0E0B0A};
   Vector<u32> first = *reinterpret_cast<const Vector<u32>*>(source);
   Vector<u32> second = *reinterpret_cast<const Vector<u32>*>(source + lanes);
   Vector<unsigned short> low;
@@ -139,8 +140,8 @@ INLINE void narrow_run(To (&values)[Width], const From (&wide)[Width]) {
   if constexpr (is_same<To, bf16> && Width % lanes == 0) {  // or compilers would work in half vectors
     using Halves = Vector<unsigned short, vector_bytes / 2>;
     UNROLL for (int lane = 0; lane < Width; lane += lanes)
-      *reinterpret_cast<Halves*>(values + lane) =
-          __builtin_convertvector(rounded_bf16_bits(*reinterpret_cast<const Vector<float>*>(wide + lane)), Halves);
+      *reinterpret_cast<Halves*>(values + lane) = __builtin_convertvector(
+          rounded_bf16_bits(*reinterpret_cast<const Vector<float>*>(wide + lane)), Halves);
     return;
   }
   VECTOR for (int lane = 0; lane < Width; ++lane)
