@@ -108,6 +108,13 @@ std::vector<FusedCase> product_cases() {
          )"},
        1,
        "3 products share"},
+      {{"gate_and_up_in_one_weight", R"(
+         input X: f32[9, 33]  input W: f32[40, 33] @constant  input B: f32[40]
+         stage H[i in 9, c in 40]: f32 = sum(X[i, l] * W[c, l] for l in 33) + B[c]
+         output Y[i in 9, j in 20]: f32 = silu(H[i, j]) * H[i, 20 + j]
+         )"},
+       1,
+       shares},
       {{"queries_keys_and_values", R"(
          input X: f16[2, 9, 40]  input Wq: f16[48, 40] @constant  input Wk: f16[21, 40] @constant
          input Wv: f16[40, 16] @constant  input B: f32[21]
@@ -214,6 +221,39 @@ std::vector<FusedCase> attention_cases() {
              sum((E[h, i, j] / T[h, i] if T[h, i] > 0 else 0) * V[h, j, e] for j in 53))")},
        1,
        skips},
+      {{"rows_that_a_condition_protects", attention_with(R"(
+         input B: f32[17, 53]  input Keep: i32[37]
+         stage E[h in 2, i in 37, j in 53]: f32 =
+             ((exp(S[h, i, j] / 8 + B[i - 20, j]) if Keep[i - j] > 0 else 0) if j <= i else 0) if i >= 20 else 0
+         stage T[h in 2, i in 37]: f32 = sum(E[h, i, j] for j in 53) + 1
+         output O[h in 2, i in 37, e in 20]: f32 = sum(E[h, i, j] / T[h, i] * V[h, j, e] for j in 53))")},
+       1,
+       skips},
+      {{"a_guard_under_the_mask",
+        attention_of("S[h, i, j] + Bias[j * j // 40] if j <= i else -inf", "input Bias: f32[33]")},
+       1,
+       skips},
+      {{"values_beyond_a_length", attention_with(R"(
+         stage T[h in 2, i in 37]: f32 = sum(exp(S[h, i, j] / 8) if j < 9 + h else 0 for j in 53)
+         output O[h in 2, i in 37, e in 20]: f32 =
+             sum(exp(S[h, i, j] / 8) / T[h, i] * (V[h, j, e] / (9 + h - j)) if j < 9 + h else 0 for j in 53))")},
+       1,
+       skips},
+      {{"a_huge_number_for_a_mask", attention_with(R"(
+         stage A[h in 2, i in 37, j in 53]: f32 = S[h, i, j] if j < i - 2 else -1e30
+         stage M[h in 2, i in 37]: f32 = max(A[h, i, j] for j in 53)
+         stage T[h in 2, i in 37]: f32 = sum(exp((A[h, i, j] - M[h, i]) * 0.1) for j in 53)
+         output O[h in 2, i in 37, e in 20]: f32 = sum(exp((A[h, i, j] - M[h, i]) * 0.1) / T[h, i] * V[h, j, e] for j in 53))")},
+       1,
+       streams},
+      {{"old_and_new_keys", R"(
+         input Q: f32[9, 16]  input K: f32[12, 16]  input V: f32[12, 16]  input NewK: f32[9, 16]  input NewV: f32[9, 16]
+         stage E[i in 9, j in 21]: f32 = exp(sum(Q[i, l] * (K[j, l] if j < 12 else NewK[j - 12, l]) for l in 16) / 8)
+         stage T[i in 9]: f32 = sum(E[i, j] for j in 21)
+         output O[i in 9, e in 16]: f32 = sum(E[i, j] / T[i] * (V[j, e] if j < 12 else NewV[j - 12, e]) for j in 21)
+         )"},
+       1,
+       streams},
       {{"weights_that_are_an_output", attention_with(R"(
          stage T[h in 2, i in 37]: f32 = sum(exp(S[h, i, j] / 8) for j in 53)
          output P[h in 2, i in 37, j in 53]: f32 = exp(S[h, i, j] / 8) / T[h, i]
@@ -278,6 +318,21 @@ std::vector<FusedCase> low_bit_cases() {
         product_with("input Q: u8[40, 96] @constant", "((Q[j, l] % 3 + 5) * S[j, l // 32] + S[j, 0])")},
        1,
        "codes of 2 bits"},
+      {{"unsigned_codes_that_wrap",
+        product_with("input Q: u32[40, 12] @constant  input Z: u8[40] @constant",
+                     "((Q[j, l // 8] >> 4 * (l % 8) & 15) - Z[j]) * S[j, l // 32]")},
+       1,
+       "codes of 4 bits"},
+      {{"scales_across_rows", product_with("input Q: i8[40, 96] @constant  input Outer: f32[4] @constant",
+                                           "Q[j, l] * S[j, l // 32] * Outer[(96 * j + l) // 1024]")},
+       1,
+       "codes of 8 bits"},
+      {{"a_ragged_depth_without_code_0", R"(
+         input X: f32[3, 40]  input Q: u8[20, 40] @constant
+         output Y[i in 3, j in 20]: f32 = sum(X[i, l] * (1 / ((Q[j, l] & 7) + 1)) for l in 40)
+         )"},
+       1,
+       "codes of 4 bits"},
       {{"weights_that_change", product_with("input Q: i8[40, 96]", "(Q[j, l] * S[j, l // 32])")},
        1,
        "not @constant"},

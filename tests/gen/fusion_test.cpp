@@ -85,6 +85,17 @@ TEST(Fusion, LeavesAFewLongRowsToBeSplit) {
           "Most, Total and Y are not fused, since their rows are too few to keep 132 processors busy."});
 }
 
+TEST(Fusion, TakesNoActivationAndNormForASoftmax) {
+  const Lowered lowered = lower(program_of(R"(
+      input X: f32[8, 8]  input W: f32[8, 8]
+      stage H[i in 8, j in 8]: f32 = silu(sum(X[i, l] * W[j, l] for l in 8))
+      stage S[i in 8]: f32 = sum(H[i, j] * H[i, j] for j in 8)
+      output Y[i in 8, j in 8]: f32 = sum(H[i, l] / S[i] * W[j, l] for l in 8)
+      )"),
+                                false);
+  EXPECT_EQ(lowered.notes, std::vector<std::string>());
+}
+
 TEST(Fusion, IsUndoneByKeepStages) {
   const Kernel kernel =
       kernel_of("attention batch=1,heads=1,queries=20,d=8,causal=1", "cpu", "keep_stages=1");

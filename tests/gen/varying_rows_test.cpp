@@ -42,7 +42,7 @@ TEST(VaryingRows, AreAllTheLeadingAxesThatAllowIt) {
 
 TEST(VaryingRows, AreRefusedWhereAResultDependsOnTheirNumberOrOnOtherRows) {
   for (const char* value : {"X[i, j] / m", "X[i, j] if m != 7 else 0", "X[0, j]", "X[i, j] + i",
-                            "sum(X[r, j] for r in m)", "X[i, j] * same"}) {
+                            "sum(X[r, j] for r in m)", "X[i, j] * same", "X[i, i32(X[0, 0]) & 1]"}) {
     const std::string text = fmt::format(
         "param m, n  input X: f32[m, n]  let same = m  output Y[i in m, j in n]: f32 = {}", value);
     EXPECT_FALSE((Open{text.c_str(), "m", "n=3"}.varying().varies())) << value;

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <ranges>
 
 #include "core/error.h"
 #include "gen/lower/axes.h"
@@ -19,11 +20,11 @@ Expr sum_of_products_in(const Step& step) {
   return is_one ? sums[0] : nullptr;
 }
 
-/// Whether its loads stay within their buffers even where no condition holds.
-bool is_safe_anywhere(const Expr& value, const Lowered& lowered) {
-  return std::ranges::all_of(find_all(value, Op::load), [&](const Expr& read) {
-    return Interval{0, lowered.buffers[read->id].elements - 1}.contains(read->operands[0]->range);
-  });
+bool is_multiple_of_exp(const Expr& e) {
+  if (e->op == Op::exp) return true;
+  const bool passes_on = e->op == Op::cast || e->op == Op::select || e->op == Op::multiply;
+  return passes_on ? std::ranges::any_of(e->operands, is_multiple_of_exp)
+                   : e->op == Op::divide && is_multiple_of_exp(e->operands[0]);
 }
 
 /// The steps of a would-be attention.
@@ -43,14 +44,26 @@ struct Chain {
     }
   }
 
-  /// Whether something takes an exp of the scores and adds that up along the rows, as a softmax does.
+  /// Whether the last product weighs by exps of the scores, which something else adds up along their rows.
   bool has_softmax(std::int64_t keys) const {
-    const bool has_exp =
-        std::ranges::any_of(between, [](const Step& step) { return has_op(step.value, Op::exp); });
-    return has_exp && reads_any(after[0], between) && std::ranges::any_of(between, [&](const Step& step) {
-             return !step.fused && has_op(step.value, Op::reduce) &&
-                    extent_of(step.axes) * keys == extent_of(between[0].axes);
-           });
+    const auto adds_exps = [&](const Step& step) {
+      const Exprs sums = step.fused ? Exprs() : find_all(step.value, Op::reduce);
+      if (sums.empty() || sums[0]->combine != Op::add) return false;
+      Expr term = sums[0]->operands[0];
+      for (const Step& earlier : between | std::views::reverse) {
+        const bool is_scores = &earlier == between.data();
+        if (is_scores && reads_of(term, earlier.buffer).empty()) return false;
+        if (is_scores || (!earlier.fused && !has_op(earlier.value, Op::reduce)))
+          term = with_inlined(term, earlier);
+      }
+      return is_multiple_of_exp(term);
+    };
+    return std::ranges::any_of(between,
+                               [&](const Step& step) {
+                                 return extent_of(step.axes) * keys == extent_of(between[0].axes) &&
+                                        adds_exps(step);
+                               }) &&
+           adds_exps(after[0]);
   }
 
   /// With all that lies between the products in place of its loads, down to but not including step `until`.
@@ -124,19 +137,22 @@ Attention take_score_apart(const Softmax& softmax, const Lowered& lowered) {
 void group_axes(Lowered& lowered, Exprs axes, Nest& nest) {
   Attention& attention = nest.attention;
   split_divided_axes(lowered, axes, exprs_of(nest));
+  Expr innermost_query;
   for (const Expr& axis : axes) {
     const bool moves_weights =
         std::ranges::any_of(Exprs{attention.q.value, attention.score, attention.first_key, attention.end_key},
                             [&](const Expr& e) { return uses(e, axis); });
     const bool moves_values = uses(attention.v.value, axis);
-    if (uses(attention.k.value, axis) || (moves_values && lowered.varies(axis))) {
+    if (uses(attention.k.value, axis) || (moves_values && (moves_weights || lowered.varies(axis)))) {
       nest.batch.push_back(axis);
-    } else if (moves_values && moves_weights) {
-      throw Obstacle("its weights are changed after the softmax, as by dropout");
     } else {
       (moves_values ? nest.columns : nest.rows).push_back(axis);
     }
+    if (moves_weights) innermost_query = axis;
   }
+  if (innermost_query && uses(attention.v.value, innermost_query) &&
+      !uses(attention.k.value, innermost_query))
+    throw Obstacle("its values differ from query to query, as by dropout or under a mask of their own");
   for (Exprs* group : {&nest.batch, &nest.rows, &nest.columns})
     merge_contiguous_axes(lowered, *group, exprs_of(nest));
   attention.q.batch = attention.k.batch = attention.v.batch = nest.batch;
@@ -148,10 +164,7 @@ void group_axes(Lowered& lowered, Exprs axes, Nest& nest) {
 
 void check_movable(const Nest& nest, const Steps& steps, const Chain& chain, const Lowered& lowered) {
   const Attention& attention = nest.attention;
-  for (const Expr& e : {attention.q.value, attention.k.value, attention.v.value, nest.value}) {
-    if (!is_safe_anywhere(e, lowered))
-      throw Obstacle("one of its indices is in range only under a condition");
-  }
+
   for (const Expr& e : exprs_of(nest)) {
     const auto is_read = [&](const Step& step) { return !reads_of(e, step.buffer).empty(); };
     const bool is_epilogue = e == nest.value;
@@ -169,16 +182,22 @@ void check_movable(const Nest& nest, const Steps& steps, const Chain& chain, con
   }
 }
 
+/// Its value will be computed at those places for every key.
+void check_reads_of(const Step& stage, const Steps& steps, const Lowered& lowered) {
+  for (const Step& reader : steps) {
+    for (const Expr& read : reads_of(reader.value, stage.buffer)) {
+      if (!is_safe_anywhere(read, lowered))
+        throw Obstacle("{} is read at indices that can be out of range", stage.name);
+    }
+  }
+}
+
 Nest attention_of(Lowered& lowered, const Steps& steps, const Chain& chain) try {
   const Step& result = steps[chain.last];
   if (std::ranges::any_of(chain.between, [](const Step& step) { return step.fused.has_value(); }))
     throw Obstacle("another attention lies within it");
-  for (const Step& step : chain.between) {
-    if (std::ranges::any_of(reads_of(result.value, step.buffer),
-                            [](const Expr& read) { return has_op(read, Op::checked); }))
-      throw Obstacle("{} is read at indices from data", step.name);
-  }
-  const Softmax softmax(chain.expanded(sum_of_products_in(result)));
+  for (const Step& step : chain.between) check_reads_of(step, steps, lowered);
+  const Softmax softmax(chain.expanded(sum_of_products_in(result)), lowered);
   Nest nest{.name = result.name,
             .pattern = Pattern::attention,
             .depth = {softmax.key()},
@@ -195,7 +214,7 @@ Nest attention_of(Lowered& lowered, const Steps& steps, const Chain& chain) try 
   throw Obstacle("{}", error.what());
 }
 
-std::string describe(const Nest& nest, const std::string& names) {
+std::string describe(const Nest& nest, const std::string& names, const Steps& steps) {
   const Attention& attention = nest.attention;
   const bool skips =
       !is_constant(attention.first_key, 0) || !same(attention.end_key, all_keys(nest.depth[0]).end);
@@ -205,6 +224,13 @@ std::string describe(const Nest& nest, const std::string& names) {
   if (has_other_mask)
     note += fmt::format(" {} mask is no range of keys, so it is tested key by key.",
                         skips ? "Part of its" : "Its");
+  for (const Step& step : steps) {
+    const auto is_by_key = [&](const Expr& read) {
+      return uses(read, nest.depth[0]) && uses_any(read, nest.rows);
+    };
+    if (std::ranges::any_of(reads_of(attention.score, step.buffer), is_by_key))
+      note += fmt::format(" But {}, which goes into them, is stored.", step.name);
+  }
   return note;
 }
 
@@ -214,7 +240,7 @@ bool try_chain(Lowered& lowered, Steps& steps, const Chain& chain) {
   members.push_back(steps[chain.last]);
   try {
     const Nest& nest = steps[chain.last].fused.emplace(attention_of(lowered, steps, chain));
-    lowered.notes.push_back(describe(nest, names_of(members)));
+    lowered.notes.push_back(describe(nest, names_of(members), steps));
   } catch (const Obstacle& obstacle) {
     lowered.notes.push_back(
         fmt::format("{} are not fused as an attention, since {}.", names_of(members), obstacle.what()));

@@ -19,7 +19,8 @@ constexpr std::size_t simple_decoding = 8;  // nodes
 /// Over how many aligned steps of `k` it stays the same. 0 if it does not use `k`.
 std::int64_t grain_of(const Expr& e, const Expr& k) {
   if (same(e, k)) return 1;
-  if (e->op == Op::floor_divide && same(e->operands[0], k)) return integer_of(e->operands[1]);
+  if (e->op == Op::floor_divide && e->type == Type::index && stride_along(e->operands[0], k) == 1)
+    return std::gcd(integer_of(e->operands[1]), Linear(e->operands[0]).common_divisor(k));
   std::int64_t grain = 0;
   for (const Expr& operand : e->operands) grain = std::gcd(grain, grain_of(operand, k));
   return grain;
@@ -67,7 +68,7 @@ Expr take_code(LowBit& weights, const Expr& value) {
   const Expr found = find_code(value, weights.k);
   const Interval bounds = bounds_of(found);
   weights.bits = bits_for(bounds);
-  const std::int64_t half = 1 << (weights.bits - 1);
+  const std::int64_t half = (std::int64_t{1} << weights.bits) / 2;
   weights.is_signed = bounds.low < 0 && Interval{-half, half - 1}.contains(bounds);
   const Expr offset =
       index_constant(weights.is_signed || Interval{0, 2 * half - 1}.contains(bounds) ? 0 : bounds.low);
@@ -137,9 +138,10 @@ std::optional<Interval> whole_bounds(const Expr& e, const LowBit& weights) {
   const auto a = whole_bounds(e->operands.front(), weights);
   const auto b = whole_bounds(e->operands.back(), weights);
   if (!a || !b) return std::nullopt;
-  if (e->op == Op::cast) return whole_numbers_of(e->type).contains(*a) ? a : std::nullopt;
-  return e->op == Op::add ? Interval{a->low + b->low, a->high + b->high}
-                          : Interval{a->low - b->high, a->high - b->low};
+  Interval bounds = *a;
+  if (e->op == Op::add) bounds = {a->low + b->low, a->high + b->high};
+  if (e->op == Op::subtract) bounds = {a->low - b->high, a->high - b->low};
+  return whole_numbers_of(e->type).contains(bounds) ? std::optional(bounds) : std::nullopt;
 }
 
 bool is_offset_code(const LowBit& weights) {
@@ -176,10 +178,11 @@ LowBit take_apart(Lowered& lowered, const Nest& nest) {
 }
 
 Expr at(const LowBit& weights, const Expr& value, const Expr& column, const Expr& k) {
-  const Expr inside = binary(Op::both, binary(Op::less, column, index_constant(extent_of(weights.column))),
-                             binary(Op::less, k, index_constant(extent_of(weights.k))));
-  return select(inside, substitute(value, {{weights.column->id, column}, {weights.k->id, k}}),
-                constant(0, value->type));
+  const auto clamped = [](const Expr& index, const Expr& axis) {
+    return binary(Op::minimum, index, index_constant(extent_of(axis) - 1));
+  };
+  return substitute(
+      value, {{weights.column->id, clamped(column, weights.column)}, {weights.k->id, clamped(k, weights.k)}});
 }
 
 }  // namespace

@@ -8,7 +8,8 @@ namespace kprof::gen {
 /// at all, `lowered.notes` says so, or why not.
 void find_low_bit(Lowered& lowered, Nest& nest);
 
-// What is packed, for the nests that prepare it. The arguments are indices, and beyond the edges it is 0.
+// What is packed, for the nests that prepare it. The arguments are indices, and beyond the edges the last
+// weights repeat, so that no code is decoded that the op does not have.
 
 /// A word of the codes at these depths, the first in the lowest bits.
 Expr packed_codes(const LowBit& weights, const Expr& column, const Exprs& depths);

@@ -8,7 +8,7 @@
 namespace kprof::gen {
 namespace {
 
-bool is_minus_infinity(const Expr& e) { return is_constant(e, -INFINITY); }
+bool is_minus_infinity(const Expr& e) { return is_constant(e, minus_infinity); }
 bool is_positive(const Expr& e) { return is_constant(e) && e->value > 0 && std::isfinite(e->value); }
 bool compares_indices(const Expr& e) { return is_comparison(e->op) && e->operands[0]->type == Type::index; }
 
@@ -109,7 +109,7 @@ bool Masked::has_conditions_of(const Masked& other) const {
 Expr Masked::whole() const {
   Expr all = constant(1, Type::boolean);
   for (const Expr& condition : conditions) all = binary(Op::both, all, condition);
-  return select(all, cast(value, Type::f32), constant(-INFINITY, Type::f32));
+  return select(all, cast(value, Type::f32), constant(minus_infinity, Type::f32));
 }
 
 Masked masks_of(const Expr& score) {

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <limits>
+
 #include "gen/ir/expr.h"
 
 // What a mask leaves of a row of scores.
 
 namespace kprof::gen {
+
+inline constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
 /// `value` where all `conditions` hold, and -inf elsewhere.
 struct Masked {

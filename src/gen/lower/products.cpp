@@ -68,12 +68,16 @@ Nest interleave(Lowered& lowered, const Step& step, const std::vector<Product>& 
   return nest;
 }
 
-/// Whether `stage` is a reduction that `reader` takes element by element.
-bool feeds(const Step& stage, const Step& reader) {
+/// Whether `stage` is a reduction that `reader` takes element by element, perhaps from several parts of it.
+bool feeds(const Step& stage, const Step& reader, const Lowered& lowered) {
   const Exprs loads = reads_of(reader.value, stage.buffer);
-  return !stage.fused && has_op(stage.value, Op::reduce) && loads.size() == 1 &&
-         extent_of(stage.axes) == extent_of(reader.axes) &&
-         std::ranges::all_of(reader.axes, [&](const Expr& axis) { return uses(loads[0], axis); });
+  const auto differs_everywhere = [&](const Expr& read) {
+    return std::ranges::all_of(reader.axes, [&](const Expr& axis) { return uses(read, axis); }) &&
+           is_safe_anywhere(read, lowered);
+  };
+  return !stage.fused && has_op(stage.value, Op::reduce) &&
+         extent_of(stage.axes) == std::ssize(loads) * extent_of(reader.axes) &&
+         std::ranges::all_of(loads, differs_everywhere);
 }
 
 void check_private(const Lowered& lowered, const Steps& steps, std::size_t stage, std::size_t reader) {
@@ -94,7 +98,7 @@ std::size_t fuse_into(Lowered& lowered, Steps& steps, std::size_t place) {
   Steps members;
   for (std::size_t i = 0; i < place; ++i) {
     const bool is_a_stage = lowered.buffers[steps[i].buffer].use != Buffer::Use::in_place;
-    if (!is_a_stage || !feeds(steps[i], steps[place])) continue;
+    if (!is_a_stage || !feeds(steps[i], steps[place], lowered)) continue;
     whole.value = with_inlined(whole.value, steps[i]);
     stages.push_back(i);
     members.push_back(steps[i]);

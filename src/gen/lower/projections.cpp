@@ -8,6 +8,13 @@ namespace {
 
 constexpr std::int64_t longest_run = 16;  // no run of sums may reach from one section into the next
 
+/// Whether one way of decoding serves both.
+bool are_alike(const Expr& a, const Expr& b) {
+  return a->op == b->op && a->type == b->type &&
+         (a->op == Op::load || a->type == Type::index ||
+          (is_constant(a) ? a->value == b->value : std::ranges::equal(a->operands, b->operands, are_alike)));
+}
+
 /// A product whose second side is weights, which only its columns pick.
 struct Projection {
   Step step;
@@ -24,7 +31,7 @@ struct Projection {
     Substitution values = unflattened(flat_index(other.rows), rows);
     values.merge(unflattened(flat_index(axes_of(other.sum)), axes_of(sum)));
     for (Expr* e : {&step.value, &step.offset, &input, &weights}) *e = recombined(substitute(*e, values));
-    return same(input, other.input) && weights->type == other.weights->type;
+    return same(input, other.input) && are_alike(weights, other.weights);
   }
 };
 

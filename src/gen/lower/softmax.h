@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gen/lower/masks.h"
+#include "gen/lower/nest.h"
 
 namespace kprof::gen {
 
@@ -12,7 +13,7 @@ namespace kprof::gen {
 class Softmax {
  public:
   /// `weighted_sum` is the reduction of the second product, with the first and all between inlined.
-  explicit Softmax(const Expr& weighted_sum);
+  Softmax(const Expr& weighted_sum, const Lowered& lowered);
 
   /// `value` without reductions.
   Expr streamed(const Expr& value) const;
@@ -29,6 +30,7 @@ class Softmax {
  private:
   Expr streamed_reduction(const Expr& reduction) const;
 
+  const Lowered& lowered_;
   Expr weighted_sum_;
   Expr key_;
   Masked score_;

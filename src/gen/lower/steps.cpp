@@ -151,6 +151,15 @@ bool is_overtaken(const Expr& value, std::span<const Step> steps, const Lowered&
   });
 }
 
+bool is_safe_anywhere(const Expr& value, const Lowered& lowered) {
+  if (value->op == Op::reduce || value->op == Op::checked) return value->op == Op::reduce;
+  if (value->op == Op::load &&
+      !Interval{0, lowered.buffers[value->id].elements - 1}.contains(value->operands[0]->range))
+    return false;
+  return std::ranges::all_of(value->operands,
+                             [&](const Expr& operand) { return is_safe_anywhere(operand, lowered); });
+}
+
 std::string names_of(std::span<const Step> steps) { return listed(transformed(steps, &Step::name)); }
 
 }  // namespace kprof::gen

@@ -33,6 +33,10 @@ Expr with_inlined(const Expr& value, const Step& stage);
 /// Whether one of `steps` overwrites an input that `value` reads, so that `value` cannot move past it.
 bool is_overtaken(const Expr& value, std::span<const Step> steps, const Lowered& lowered);
 
+/// Whether its loads stay in range, and its guards pass, even outside the conditions around it. Its
+/// reductions are not entered.
+bool is_safe_anywhere(const Expr& value, const Lowered& lowered);
+
 /// "A, B and C"
 std::string names_of(std::span<const Step> steps);
 

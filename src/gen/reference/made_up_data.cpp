@@ -69,7 +69,7 @@ void fill_with_indices(Array& array, const Exprs& guards, std::mt19937_64& rando
   std::uniform_int_distribution<std::int64_t> draw(0, std::max<std::int64_t>(most, 0));
   for (std::int64_t i = 0; i < array.size(); ++i) {
     std::int64_t value = draw(random);
-    while (value != 0 && !(passes(guards, value) && value >= range_of(array.type).low))
+    while (value != 0 && (value < range_of(array.type).low || !passes(guards, value)))
       value = value > 0 ? -value : -value / 2;
     array.set(i, static_cast<double>(value));
   }

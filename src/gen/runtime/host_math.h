@@ -104,7 +104,7 @@ INLINE float sine_after(float x, double turns) {
                    x * 0x295993Cp-170);
   const double mirrored = __builtin_copysign(0.5, turns) - turns;
   const auto r = static_cast<float>(6.283185307179586 * (__builtin_fabs(turns) > 0.25 ? mirrored : turns));
-  return r * polynomial(r * r, 1.0F / 6227020800.0F, -1.0F / 39916800, 1.0F / 362880, -1.0F / 5040,
+  return r * polynomial(r * r, 1.0F / 6227020800.0F, -1.0F / 39916800.0F, 1.0F / 362880, -1.0F / 5040,
                         1.0F / 120, -1.0F / 6, 1.0F);
 }
 INLINE float sin_of(float x) { return sine_after(x, 0); }

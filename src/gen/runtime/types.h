@@ -94,7 +94,7 @@ struct Float8 {
     const u32 size = bits & 0x7F;
     const u32 tiny = bit_cast<u32>(from_bits(least_normal + (size << shift)) - from_bits(least_normal));
     const u32 finite = size < 1U << FractionBits ? tiny : rebias + (size << shift);
-    const u32 beyond = size == Highest + 1 && size != nan ? 0x7F800000 : 0x7FC00000;
+    const u32 beyond = (size & ((1U << FractionBits) - 1)) == 0 ? 0x7F800000 : 0x7FC00000;
     return from_bits((size > Highest ? beyond : finite) | (bits & 0x80) << 24);
   }
 

@@ -75,11 +75,14 @@ bool mark_rows(Program& program, const Shape& rows) {
     const Exprs own(tensor.axes.begin(), tensor.axes.begin() + (tensor.has_rows ? std::ssize(rows) : 0));
     if (tensor.has_rows && extent_of(own) != element_count(rows).value()) return false;
     bool is_own_row = true;
-    const Expr rest = rewrite(tensor.value, [&](const Expr& e) -> Expr {
+    const std::function<Expr(const Expr&)> without_row = [&](const Expr& e) -> Expr {
       if (e->op != Op::load || !program.tensors[e->id].has_rows) return nullptr;
       is_own_row &= tensor.has_rows && std::equal(own.begin(), own.end(), e->operands.begin(), same);
-      return load(e->id, e->type, {e->operands.begin() + std::ssize(rows), e->operands.end()});
-    });
+      const auto others = std::span(e->operands).subspan(rows.size());
+      return load(e->id, e->type,
+                  transformed(others, [&](const Expr& index) { return rewrite(index, without_row); }));
+    };
+    const Expr rest = rewrite(tensor.value, without_row);
     if (!is_own_row || uses_any(rest, own)) return false;
   }
   return true;

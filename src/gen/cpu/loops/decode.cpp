@@ -58,9 +58,10 @@ Expr codes_by_bytes(const LowBit& weights, const Expr& column, const Expr& word)
   Expr codes = constant(0, Type::i32);
   for (int field = 0; field < 8; ++field) {
     const Expr own_column = Linear(field / 2).add(Linear(floor_divide(column, 4)), 4).expr();
-    const Expr k = Linear(field % 2 * 4).add(Linear(word), 8).add(Linear(modulo(column, 4))).expr();
+    const Expr k = Linear(field % 2 == 0 ? 0 : 4).add(Linear(word), 8).add(Linear(modulo(column, 4))).expr();
     codes = binary(Op::add, codes,
-                   binary(Op::shift_left, packed_codes(weights, own_column, {k}), index_constant(4 * field)));
+                   binary(Op::shift_left, packed_codes(weights, own_column, {k}),
+                          index_constant(std::int64_t{4} * field)));
   }
   return codes;
 }

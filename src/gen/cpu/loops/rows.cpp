@@ -24,7 +24,8 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
   const bool is_large = lowered.capacity == 0 && last.buffer >= 0 &&
                         real(lowered.buffers[last.buffer].bytes()) >= worth_streaming;
   const int lanes = lanes_of(target);
-  const int usual = nest.row_length() % (4 * lanes) == 0 || nest.row_length() > 64 * lanes ? 4 : 2;
+  const std::int64_t widest = std::int64_t{4} * lanes;
+  const int usual = nest.row_length() % widest == 0 || nest.row_length() > 16 * widest ? 4 : 2;
   for (const int vectors : {4, 2}) {
     for (int stream = 0; stream <= (target.isa != Isa::portable && can_stream(lowered, nest) ? 1 : 0);
          ++stream) {

@@ -60,6 +60,9 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
   const std::int64_t columns = extent_of(nest.columns);
   const bool turns = nest.pattern == Pattern::transpose;
   const bool has_whole_lines = columns % width == 0 || rows == 1;
+  const bool streaming_pays = written >= worth_streaming && has_whole_lines && lowered.capacity == 0 &&
+                              lowered.buffers[nest.buffer].use == Buffer::Use::output;
+  const double streaming_factor = streaming_pays ? streaming_gain : streaming_loss;
 
   Candidates candidates;
   for (const int tile_m : turns ? even_tiles(rows, width, {32, 128, 256}) : std::set{0}) {
@@ -79,10 +82,8 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
         s.split = target.processors;
         if (s.split > 1 && is_even_split(nest, s)) candidates.push_back({s, cost * shape + combining_ns});
       } else if (!nest.term && target.isa != Isa::portable) {
-        const bool pays = written >= worth_streaming && has_whole_lines && lowered.capacity == 0 &&
-                          lowered.buffers[nest.buffer].use == Buffer::Use::output;
         s.stream = 1;
-        candidates.push_back({s, candidates.back().cost * (pays ? streaming_gain : streaming_loss)});
+        candidates.push_back({s, candidates.back().cost * streaming_factor});
       }
     }
   }

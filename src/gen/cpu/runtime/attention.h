@@ -44,7 +44,7 @@ INLINE void start_strip(Strip<P>& strip, const Tensors& t, Index batch, Index to
   strip.top = top;
   strip.first_of_any = strip.end_of_all = P::depth;
   strip.first_of_all = strip.end_of_any = 0;
-  const auto row_at = [&](int vector, int lane) {
+  const auto row_at = [&](Index vector, int lane) {
     return minimum(top + vector * lanes + lane, P::row_count(t) - 1);
   };
   for (int vector = 0; vector < Strip<P>::vectors; ++vector) {
@@ -79,7 +79,7 @@ __attribute__((noinline, flatten)) void multiply_keys(float* scores, const Strip
   repeat<count>([&](int i) { sums[i] = Vector<float>{}; });
   add_products<Keys, Strip<P>::vectors, P::k_stride, 1, fetches_ahead<P>>(sums, k, strip.q[0], P::head,
                                                                           k + P::tile_k * P::k_stride);
-  repeat<count>([&](int i) { vector_at(scores + i * lanes) = sums[i]; });
+  repeat<count>([&](Index i) { vector_at(scores + i * lanes) = sums[i]; });
 }
 
 /// Scales the sums of these columns by `kept`, and adds the weighted values of `count` keys.
@@ -92,7 +92,7 @@ __attribute__((noinline, flatten)) void add_values(Strip<P>& strip, Index column
   };
   Vector<float> sums[Columns * vectors];
   repeat<Columns * vectors>(
-      [&](int i) { sums[i] = vector_at(place(i)) * vector_at(kept + i % vectors * lanes); });
+      [&](Index i) { sums[i] = vector_at(place(i)) * vector_at(kept + i % vectors * lanes); });
   add_products<Columns, vectors, 1, P::v_stride, fetches_ahead<P>>(sums, v + column, weights, count,
                                                                    v + P::tile_k * (P::v_stride + column));
   repeat<Columns * vectors>([&](int i) { vector_at(place(i)) = sums[i]; });
@@ -106,14 +106,15 @@ INLINE void score_keys(float (*scores)[Strip<P>::vectors][lanes], Vector<float> 
   const Index top = strip.top;
   ROLLED for (int key = first; key < end; ++key, ++scores) {
     UNROLL for (int j = 0; j < Strip<P>::vectors; ++j) {
-      const Index row = top + j * lanes;
+      const Index row = top + Index{j} * lanes;
       const int count = is_whole ? lanes : static_cast<int>(minimum<Index>(P::row_count(t) - row, lanes));
       float values[lanes] = {};
       if (count > 0) P::score(values, t, batch, row, key, count, (*scores)[j]);
       Vector<float> score = vector_at(values);
       if constexpr (HasEdges)
-        score = (vector_at(strip.first[j]) <= key) & (vector_at(strip.end[j]) > key) ? score
-                                                                                     : broadcast(-infinity());
+        score = ((vector_at(strip.first[j]) <= key) & (vector_at(strip.end[j]) > key))
+                    ? score
+                    : broadcast(-infinity());
       most[j] = score > most[j] ? score : most[j];
       vector_at((*scores)[j]) = score;
     }
@@ -178,7 +179,7 @@ INLINE void finish_strip(const Strip<P>& strip, const Tensors& t, Index batch) {
     float turned[lanes][blocks][lanes];
     for (Index block = 0; block < blocks; ++block)
       transpose(turned[0][block], blocks * lanes, strip.sums[j][block]);
-    const Index top = strip.top + j * lanes;
+    const Index top = strip.top + Index{j} * lanes;
     for (int lane = 0; lane < lanes && top + lane < P::row_count(t); ++lane) {
       const float most = strip.most[j][lane];
       const float total = strip.total[j][lane];

@@ -100,7 +100,7 @@ __attribute__((noinline, flatten)) void decode_groups(float* weights, const Tens
         repeat<2>([&](int j) {
           const Vector<int> codes = Weights::half_of(words, j, half);
           repeat<Weights::per_half>([&](int k) {
-            vector_at(weights + k * panel_columns + j * lanes) =
+            vector_at(weights + Index{2 * k + j} * lanes) =
                 decoder.weights(t, levels, j, codes, k) * scales[j];
           });
         });
@@ -114,7 +114,7 @@ __attribute__((noinline, flatten)) void decode_groups(float* weights, const Tens
 template <class P, int Rows, Index Stride>
 __attribute__((noinline, flatten)) void add_rows(float* totals, const float* a, const float* weights,
                                                  Index depth) {
-  const auto place = [&](int i) { return totals + i / 2 * Stride + i % 2 * lanes; };
+  const auto place = [&](Index i) { return totals + i / 2 * Stride + i % 2 * lanes; };
   Vector<float> sums[2 * Rows];
   repeat<2 * Rows>([&](int i) { sums[i] = vector_at(place(i)); });
   add_products<Rows, 2, P::a_stride, 1>(sums, a, weights, depth);

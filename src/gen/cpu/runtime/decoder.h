@@ -87,10 +87,10 @@ class Decoder {
   static constexpr int code_mask = (1 << P::bits) - 1;
 
   static INLINE constexpr int exponent_at(int place) { return (127 + 23 - P::bits * place) << 23; }
-  static INLINE Vector<int> words_of(const int* words, int j) {
+  static INLINE Vector<int> words_of(const int* words, Index j) {
     return reloaded(words + j / 2 * panel_words + j % 2 * lanes);
   }
-  static INLINE Index place_of(Index group, int j) {
+  static INLINE Index place_of(Index group, Index j) {
     return (group + j / 2 * groups) * panel_columns + j % 2 * lanes;
   }
 
