@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "core/text.h"
+#include "gen/ir/linear.h"
+#include "gen/lower/axes.h"
+#include "gen/lower/lower.h"
 
 namespace kprof::bench {
 namespace {
@@ -62,27 +64,20 @@ std::optional<Product> product_of(const gen::Tensor& tensor, const Expr& sum,
   return product;
 }
 
-/// The share of an attention's pairs that its mask keeps. 1 for any other op.
-double kept_share(const gen::Program& program) {
-  const auto& parameters = program.parameters;
-  const auto has = [&](const char* name) { return parameters.contains(name); };
-  if (program.name != "attention" ||
-      !std::ranges::all_of(std::array{"queries", "keys", "causal", "window", "align"}, has))
-    return 1;
-  const auto number = [&](const char* name) {
-    return parse_number<std::int64_t>(parameters.find(name)->second).value_or(0);
-  };
-  const std::int64_t queries = number("queries");
-  const std::int64_t keys = number("keys");
-  const std::int64_t reach = number("window") > 0 ? number("window") - 1 : queries + keys;
-  const std::int64_t ahead = number("causal") != 0 ? 0 : reach;
-  const std::int64_t shift = parameters.find("align")->second == "end" ? keys - queries : 0;
-  double pairs = 0;
-  for (std::int64_t at = shift; at < queries + shift; ++at) {
-    const std::int64_t seen = std::min(at + ahead + 1, keys) - std::max<std::int64_t>(at - reach, 0);
-    pairs += static_cast<double>(std::max<std::int64_t>(seen, 0));
+/// Those of the keys outside each row's range. None if the ranges are data.
+double masked_flops(const gen::Nest& nest) {
+  const gen::Attention& attention = nest.attention;
+  const Expr seen = binary(Op::subtract, attention.end_key, attention.first_key);
+  if (has_op(seen, Op::load)) return 0;
+  const Exprs axes = find_all(seen, Op::axis);
+  const std::int64_t rows = gen::extent_of(axes);
+  std::int64_t pairs = 0;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const Expr here = substitute(seen, unflattened(gen::index_constant(row), axes));
+    pairs += gen::extent_of(nest.depth) - std::max<std::int64_t>(integer_of(here), 0);
   }
-  return pairs / std::max(static_cast<double>(queries) * static_cast<double>(keys), 1.0);
+  return 2 * nest.work() / static_cast<double>(rows * gen::extent_of(nest.depth)) *
+         static_cast<double>(pairs);
 }
 
 double extent(const Exprs& axes) {
@@ -108,7 +103,10 @@ Effort effort_of(const gen::Program& program) {
   Effort effort;
   for (const Product& each : products_of(program))
     effort.flops += 2 * static_cast<double>(each.batch * each.m * each.n) * static_cast<double>(each.k);
-  effort.flops = std::round(effort.flops * kept_share(program));
+  const gen::Lowered lowered = gen::lower(program, false);
+  for (const gen::Nest& nest : lowered.nests) {
+    if (nest.pattern == gen::Pattern::attention) effort.flops -= masked_flops(nest);
+  }
 
   std::vector<double> reads(program.tensors.size());
   for (const gen::Tensor& tensor : program.tensors) {

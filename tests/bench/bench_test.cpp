@@ -44,6 +44,13 @@ TEST(Effort, CountsFusedProductsAndOnlyThePairsThatAMaskKeeps) {
   EXPECT_EQ(flops("attention", sizes), 15 * per_pair);
   EXPECT_EQ(flops("attention", sizes + ",causal=1"), (3 + 4 + 5) * per_pair);
   EXPECT_EQ(flops("attention", sizes + ",causal=1,align=start,window=2"), (1 + 2 + 2) * per_pair);
+  const gen::Source own{"own.op", R"(
+      input Q: f32[4, 3]  input K: f32[4, 3]  input V: f32[4, 2]
+      stage S[i in 4, j in 4]: f32 = sum(Q[i, l] * K[j, l] for l in 3)
+      stage E[i in 4, j in 4]: f32 = exp(S[i, j]) if j <= i else 0
+      stage T[i in 4]: f32 = sum(E[i, j] for j in 4)
+      output O[i in 4, e in 2]: f32 = sum(E[i, j] / T[i] * V[j, e] for j in 4))"};
+  EXPECT_EQ(effort_of(gen::instantiate(own, {})).flops, 2 * 10 * (3 + 2));
 }
 
 TEST(Yardsticks, DenseProductsHaveTheWeightsOnTheRight) {

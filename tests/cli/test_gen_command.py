@@ -42,6 +42,18 @@ class GenTest(CommandTest):
         subprocess.run([*command, self.write("main.cpp", CALLER), "-o", "main"], cwd=self.folder, check=True)
         self.assertEqual(subprocess.run([self.folder / "main"], check=False).returncode, 0)
 
+    def test_it_says_what_it_fused_and_why_not(self):
+        fused = self.kprof("gen", "softmax", "outer=4", "n=64")
+        note = "Most, Total and Y are one kernel, which finishes each row while it is at hand."
+        self.assertEqual(fused.stderr, f"kprof: {note}\n")
+        self.assertIn(f"// {note}\n", fused.stdout)
+        columns = self.write(
+            "columns.op",
+            "input X: f32[40, 33]  stage T[j in 33]: f32 = sum(X[i, j] for i in 40)"
+            "  output Y[i in 40, j in 33]: f32 = X[i, j] / T[j]",
+        )
+        self.assertIn("Y is not fused with T, since the elements", self.kprof("gen", columns).stderr)
+
     def test_a_library_links_into_a_program(self):
         self.kprof("gen", "mm", "m=2,n=2,k=2", "-o", "kernel.so")
         link = ["c++", self.write("main.cpp", CALLER), "./kernel.so", "-o", "main"]
