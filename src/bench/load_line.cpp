@@ -1,5 +1,6 @@
 #include "bench/load_line.h"
 
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include "core/text.h"

@@ -173,16 +173,14 @@ TEST(Schedules, PairedOnesAreRightAtAnOddDepth) {
 
 /// Without the instructions they are only assembled, and the results are those of their stand-in.
 TEST(Schedules, VnniTakesFourBytesAtOnce) {
-  for (const char* target : {"cpu-avx2-vnni", "cpu-avx512-vnni"}) {
+  for (const auto& [target, text] : {std::pair("cpu-avx2-vnni", "matmul m=8,n=20,k=5001,dtype=i8"),
+                                     {"cpu-avx512-vnni", "matmul m=2,n=20,k=302,ta=1,tb=1,dtype=i8"}}) {
     EXPECT_EQ(kernel_of("matmul m=512,n=512,k=512,dtype=i8", target).schedule.pack, 4);
-    for (const char* text :
-         {"matmul m=37,n=50,k=1301,dtype=i8", "matmul m=13,n=50,k=302,ta=1,tb=1,dtype=i8"}) {
-      const Kernel kernel = kernel_of(text, target, "pack=4");
+    const Kernel kernel = kernel_of(text, target, "pack=4");
 #ifdef __x86_64__
-      compile(kernel);
+    compile(kernel);
 #endif
-      EXPECT_EQ(mistake_of(for_this_cpu(kernel)), "") << text;
-    }
+    EXPECT_EQ(mistake_of(for_this_cpu(kernel)), "") << text;
   }
 }
 

@@ -1,5 +1,7 @@
 #include "gen/emit/cpp_printer.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 

@@ -1,5 +1,7 @@
 #include "gen/ir/type.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <span>

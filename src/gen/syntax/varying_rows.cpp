@@ -1,5 +1,7 @@
 #include "gen/syntax/varying_rows.h"
 
+#include <fmt/ranges.h>
+
 #include <bit>
 #include <set>
 
