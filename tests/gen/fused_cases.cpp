@@ -14,6 +14,7 @@ std::vector<FusedCase> row_cases() {
   return {
       {{"softmax", "softmax outer=3,7,n=197"}, 1, by_rows},
       {{"softmax_of_one_row", "softmax outer=1,n=4100,dtype=bf16"}, 1, by_rows},
+      {{"softmax_of_short_rows", "softmax outer=9,n=10"}, 1, by_rows},
       {{"rms_norm", "rms_norm outer=9,n=256,dtype=f16"}, 1, by_rows},
       {{"layer_norm", "layer_norm outer=2,5,n=77"}, 1, by_rows},
       {{"masked_log_softmax", R"(

@@ -69,6 +69,20 @@ void try_transpose(Nest& nest) {
   nest.pattern = Pattern::transpose;
 }
 
+/// Pairs, as of complex numbers, are too short for runs of their own.
+void join_pairs(Lowered& lowered, Exprs& axes, Nest& nest) {
+  if (axes.size() < 2 || extent_of(axes.back()) != 2 || lowered.varies(axes.end()[-2])) return;
+  Exprs last(axes.end() - 2, axes.end());
+  const auto is_whole = [&](const Expr& offset) {
+    return stride_along(offset, last[0]) == 2 && stride_along(offset, last[1]) == 1;
+  };
+  const auto reads_whole = [&](const Expr& read) { return is_whole(read->operands[0]); };
+  if (!is_whole(nest.offset) || std::ranges::none_of(find_all(nest.value, Op::load), reads_whole)) return;
+  flatten_axes(lowered, last, {&nest.value, &nest.offset}, extent_of(last));
+  axes.pop_back();
+  axes.back() = last[0];
+}
+
 }  // namespace
 
 Nest classify(Lowered& lowered, Exprs axes, Nest nest) {
@@ -82,6 +96,7 @@ Nest classify(Lowered& lowered, Exprs axes, Nest nest) {
     split_divided_axes(lowered, *group, exprs);
     merge_contiguous_axes(lowered, *group, exprs);
   }
+  if (!nest.term) join_pairs(lowered, axes, nest);
   if (nest.term && try_contraction(lowered, axes, nest)) return nest;
 
   nest.rows = axes;

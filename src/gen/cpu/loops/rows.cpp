@@ -25,8 +25,9 @@ Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& tar
                         real(lowered.buffers[last.buffer].bytes()) >= worth_streaming;
   const int lanes = lanes_of(target);
   const std::int64_t widest = std::int64_t{4} * lanes;
-  const int usual = nest.row_length() % widest == 0 || nest.row_length() > 16 * widest ? 4 : 2;
-  for (const int vectors : {4, 2}) {
+  const int for_short_rows = nest.row_length() < widest / 2 ? 1 : 2;
+  const int usual = nest.row_length() % widest == 0 || nest.row_length() > 16 * widest ? 4 : for_short_rows;
+  for (const int vectors : {4, 2, 1}) {
     for (int stream = 0; stream <= (target.isa != Isa::portable && can_stream(lowered, nest) ? 1 : 0);
          ++stream) {
       candidates.push_back(
@@ -63,7 +64,11 @@ Emitted emit(Lowered& lowered, Code& code, const Nest& nest, const Schedule& sch
   const auto first = std::ranges::find_if(nest.passes, walks);
   const auto second = std::find_if(first + 1, nest.passes.end(), walks);
   emit_passes(lowered, code, nest, width, Keeps::costly_values, schedule.stream ? "stream_run" : "store_run");
-  code.line("\nstatic constexpr bool keeps = {};", kept > 0);
+  const auto is_in_place = [&](const Pass& pass) {
+    return pass.buffer >= 0 && lowered.buffers[pass.buffer].use == Buffer::Use::in_place;
+  };
+  code.line("\nstatic constexpr bool keeps = {}, can_repeat = {};", kept > 0,
+            std::ranges::none_of(nest.passes, is_in_place));
   code.line("static constexpr int fetching_pass = {};", second - nest.passes.begin());
   emit_prefetch(lowered, code, {{"row", nest.rows}, {"k", first->columns}},
                 lines_of_a_run(lowered, nest, *first, schedule));

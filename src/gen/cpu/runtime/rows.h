@@ -19,6 +19,12 @@ INLINE Sum combine_lanes(const Sum (&sums)[Width]) {
   }
 }
 
+INLINE Vector<int> lane_numbers() {
+  Vector<int> numbers;
+  repeat<lanes>([&](int lane) { numbers[lane] = lane; });
+  return numbers;
+}
+
 template <class P>
 struct Row {
   using Kept = typename P::Kept[P::keeps ? ceil_divide(P::longest, P::width) : 1];
@@ -28,17 +34,19 @@ struct Row {
   Kept& kept;
   typename P::Scalars scalars;
 
-  /// Calls `work(k, count, kept)`.
+  /// Calls `work(k, count, kept, done)`. A last run that would be short starts earlier if it can, since a
+  /// whole one is far quicker. Its first lanes are then `done` already.
   template <class Pass, class Work>
   INLINE void for_each_run(const Work& work) {
     constexpr Index whole = Pass::length / P::width * P::width;
     const Index next = minimum(row + 1, P::row_count(t) - 1);
     ROLLED for (Index k = 0; k < whole; k += P::width) {
       if constexpr (Pass::number == P::fetching_pass) P::prefetch(t, next, k);
-      work(k, P::width, kept[P::keeps ? k / P::width : 0]);
+      work(k, P::width, kept[P::keeps ? k / P::width : 0], 0);
     }
-    if constexpr (whole < Pass::length)
-      work(whole, Pass::length - whole, kept[P::keeps ? whole / P::width : 0]);
+    constexpr int rest = Pass::length - whole;
+    constexpr int done = P::can_repeat && whole > 0 ? P::width - rest : 0;
+    if constexpr (rest > 0) work(whole - done, done + rest, kept[P::keeps ? whole / P::width : 0], done);
   }
 
   /// Between runs the sums are vectors, since an array would stay in memory.
@@ -47,11 +55,14 @@ struct Row {
     constexpr int vectors = P::width / lanes;
     Vector<Sum> held[vectors];
     repeat<vectors>([&](int i) { held[i] = broadcast(Pass::identity()); });
-    for_each_run<Pass>([&](Index k, int count, auto& run) __attribute__((always_inline)) {
+    for_each_run<Pass>([&](Index k, int count, auto& run, int done) __attribute__((always_inline)) {
       Sum sums[P::width];
       repeat<vectors>([&](int i) { vector_at(sums + i * lanes) = held[i]; });
       Pass::step(sums, t, row, k, count, scalars, run);
-      repeat<vectors>([&](int i) { held[i] = vector_at(sums + i * lanes); });
+      repeat<vectors>([&](int i) {
+        const Vector<Sum> more = vector_at(sums + i * lanes);
+        held[i] = done == 0 ? more : (lane_numbers() >= done - i * lanes ? more : held[i]);
+      });
     });
     Sum sums[P::width];
     repeat<vectors>([&](int i) { vector_at(sums + i * lanes) = held[i]; });
@@ -65,7 +76,7 @@ struct Row {
     } else if constexpr (Pass::length == 0) {
       Pass::finish(scalars, t, row);
     } else {
-      for_each_run<Pass>([&](Index k, int count, auto& run)
+      for_each_run<Pass>([&](Index k, int count, auto& run, int /*done*/)
                              __attribute__((always_inline)) { Pass::step(t, row, k, count, scalars, run); });
     }
     if constexpr (Pass::reduces || Pass::length == 0) Pass::write(t, row, scalars);
