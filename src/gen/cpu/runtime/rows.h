@@ -19,12 +19,6 @@ INLINE Sum combine_lanes(const Sum (&sums)[Width]) {
   }
 }
 
-INLINE Vector<int> lane_numbers() {
-  Vector<int> numbers;
-  repeat<lanes>([&](int lane) { numbers[lane] = lane; });
-  return numbers;
-}
-
 template <class P>
 struct Row {
   using Kept = typename P::Kept[P::keeps ? ceil_divide(P::longest, P::width) : 1];

@@ -109,10 +109,26 @@ INLINE void convert_run(To (&values)[Width], const From* source) {
   }
 }
 
+INLINE Vector<int> lane_numbers() {
+  Vector<int> numbers{};
+  UNROLL for (int lane = 0; lane < lanes; ++lane)
+    numbers[lane] = lane;
+  return numbers;
+}
+
 /// Lanes from `count` on become 0.
 template <int Alignment, class To, int Width, class From>
 INLINE void load_run(To (&values)[Width], const From* source, int count) {
   if (count == Width) return convert_run(values, source);
+#ifdef __AVX2__
+  if constexpr (is_same<To, From> && sizeof(To) == 4 && Width == lanes && vector_bytes == 32) {
+    // A vector that is put together in memory could be read only once all its parts have arrived there.
+    asm("vmaskmovps %2, %1, %0"
+        : "=x"(*reinterpret_cast<Vector<To>*>(values))
+        : "x"(lane_numbers() < count), "m"(*reinterpret_cast<const From(*)[Width]>(source)));
+    return;
+  }
+#endif
   From padded[Width] = {};
   for (int lane = 0; lane < count && lane < Width; ++lane) padded[lane] = source[lane];
   convert_run(values, padded);
