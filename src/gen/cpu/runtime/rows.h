@@ -54,8 +54,9 @@ struct Row {
       repeat<vectors>([&](int i) { vector_at(sums + i * lanes) = held[i]; });
       Pass::step(sums, t, row, k, count, scalars, run);
       repeat<vectors>([&](int i) {
-        const Vector<Sum> more = vector_at(sums + i * lanes);
-        held[i] = done == 0 ? more : (lane_numbers() >= done - i * lanes ? more : held[i]);
+        Vector<Sum> more = vector_at(sums + i * lanes);
+        if (done > 0) more = lane_numbers() >= done - i * lanes ? more : held[i];
+        held[i] = more;
       });
     });
     Sum sums[P::width];
