@@ -24,7 +24,8 @@ constexpr auto other_names = std::to_array<std::pair<std::string_view, std::stri
 std::span<const Source> built_in_ops() {
   static const std::vector<Source> ops =
       transformed(split("matmul addmm sliced_matmul conv2d conv2d_grad gather elemany nc1hwc0_to_nchw add "
-                        "mul softmax rms_norm layer_norm gated swiglu rotary attention quantized_matmul",
+                        "mul softmax rms_norm layer_norm gated swiglu rotary attention quantized_matmul "
+                        "scaled_matmul",
                         ' '),
                   built_in);
   return ops;
