@@ -31,12 +31,13 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# Prints the folder of a virtual environment that holds a requirements file's packages. It is made once.
+# python_environment FILE [PIP OPTION...] prints the folder of a virtual environment that holds a requirements file's
+# packages. It is made once.
 python_environment() {
   local folder
   folder=$cache_folder/venv-$({ cat "$1" && python3 --version; } | sha256sum | cut -c1-16)
   if [[ ! -e $folder/complete ]]; then
-    python3 -m venv --clear "$folder" >&2 && "$folder/bin/pip" install -q -r "$1" >&2 && touch "$folder/complete" || return
+    python3 -m venv --clear "$folder" >&2 && "$folder/bin/pip" install -q -r "$@" >&2 && touch "$folder/complete" || return
   fi
   echo "$folder"
 }
