@@ -1,9 +1,10 @@
 kprof_library(bench
   SOURCES
-    benchmark.cpp effort.cpp load_line.cpp problem.cpp race.cpp results_table.cpp suites.cpp traced_fusions.cpp
-    traced_ops.cpp track.cpp trials.cpp tuner.cpp tuning_table.cpp worker.cpp yardsticks.cpp
+    benchmark.cpp effort.cpp gpu_turn.cpp load_line.cpp problem.cpp race.cpp results_table.cpp search.cpp suites.cpp
+    traced_fusions.cpp traced_ops.cpp track.cpp trials.cpp trials_table.cpp tuner.cpp tuning_table.cpp worker.cpp
+    yardsticks.cpp
     pytorch/python.cpp pytorch/pytorch_race.cpp
-    vendors/no_gpu_vendors.cpp vendors/onednn.cpp
+    vendors/no_gpu_vendors.cpp vendors/onednn.cpp vendors/rearranged.cpp
   PUBLIC kprof::gen kprof::reports
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 Threads::Threads)
 
@@ -18,6 +19,11 @@ foreach(file ${modules})
 endforeach()
 file(CONFIGURE OUTPUT embedded/python_package.inc CONTENT "@entries@" @ONLY)
 target_include_directories(kprof_bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+
+# So is the tuning table that kprof comes with.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS shipped_tuning.json)
+file(READ shipped_tuning.json text)
+file(CONFIGURE OUTPUT embedded/shipped_tuning.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
 
 # A GPU library's baseline needs its header, and those of the CUDA runtime.
 foreach(header cublasLt cudnn)

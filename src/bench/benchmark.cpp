@@ -8,7 +8,6 @@
 
 #include "bench/load_line.h"
 #include "bench/pytorch/pytorch_race.h"
-#include "bench/tuner.h"
 #include "os/vendor_library.h"
 
 namespace kprof::bench {
@@ -17,7 +16,7 @@ namespace {
 /// Where oneDNN lacks a type on this CPU, both sides run f32.
 std::optional<Job> in_f32(const Job& job, const gen::Target& target) {
   const gen::Program program = job.program();
-  if (target.is_gpu() || !vendor_problem_of(job)) return std::nullopt;
+  if (target.is_gpu() || !vendor_problem_of(job, false)) return std::nullopt;
   const auto is_supported = [&](const Job& asked) {
     return Trials(asked, target, {}).refusal_of_vendor().empty();
   };
@@ -32,6 +31,26 @@ std::string narrow_types_of(const gen::Program& program) {
     if (tensor.role != gen::Role::stage && tensor.type != gen::Type::f32) names.insert(name_of(tensor.type));
   }
   return fmt::to_string(fmt::join(names, " with "));
+}
+
+/// A missing library is told before any time is spent. Another fault costs the race, but not the tuning.
+std::string fault_of_vendor(Trials& trials) try {
+  trials.refusal_of_vendor();
+  return {};
+} catch (const MissingTool&) {
+  throw;
+} catch (const Error& error) {
+  check_interruption();
+  return error.what();
+}
+
+std::string note_on(const Tuning& tuning) {
+  std::vector<std::string> parts;
+  if (tuning.dropped() > 0)
+    parts.push_back(fmt::format("{} of {} schedules dropped, the first because {}", tuning.dropped(),
+                                tuning.tried(), tuning.first_failure()));
+  if (tuning.best_spills) parts.emplace_back("the kernel spills registers, as did all that ran");
+  return fmt::to_string(fmt::join(parts, "; "));
 }
 
 /// PyTorch takes the yardstick's place as the rival. Where it was not asked for, its absence is only noted.
@@ -68,47 +87,51 @@ Result benchmark(Job job, const Settings& settings, TuningTable& table) {
   const gen::Program program = job.program();
   check_room(program, settings.device);
   Trials trials(job, target, matching_schedules(list_schedules(program, target), settings.schedule));
-  if (target.is_gpu()) trials.refusal_of_vendor();  // a missing library is told before any time is spent
+  const std::string vendor_fault = target.is_gpu() ? fault_of_vendor(trials) : "";
   trials.start();
 
   const TuningKey key(program, target, settings.device.name);
   const auto known = settings.schedule.empty() ? table.find(key, trials.candidates(), false) : std::nullopt;
-  const double seconds = known && known->is_complete && !settings.retunes ? 0 : settings.budget_seconds;
-  const Tuning tuning = tune(trials, known ? known->candidate : 0, seconds, [&](const Tuning& state) {
-    settings.tell_progress(fmt::format("{} of {} schedules tried, best {:.4g} ms", state.tried,
+  Budget budget = settings.budget;
+  if (known && known->is_complete && !settings.retunes) budget.seconds = 0;
+  const Tuning tuning = tune(trials, known ? known->candidate : 0, budget, [&](const Tuning& state) {
+    settings.tell_progress(fmt::format("{} of {} schedules tried, best {:.4g} ms", state.tried(),
                                        trials.candidates().size(), state.best_ns / 1e6));
   });
   const std::string schedule = tuning.best ? to_text(trials.candidates()[*tuning.best].schedule) : "";
-  if (tuning.best && seconds > 0 && settings.schedule.empty())
-    table.store(key, {schedule, tuning.best_ns, tuning.tried, !tuning.was_interrupted});
+  if (tuning.best && budget.seconds > 0 && settings.schedule.empty())
+    table.store(key, {schedule, tuning.best_ns, tuning.tried(), !tuning.was_interrupted});
+  settings.tell_trials(program, tuning.trials);
   check_interruption();
 
-  Result result{program.name, program.params, {},          effort_of(program), schedule,
-                tuning.tried, tuning.dropped, !tuning.best};
+  Result result{program.name,   program.params,  {}, effort_of(program), schedule,
+                tuning.tried(), tuning.dropped()};
+  const bool is_all_wrong = !tuning.best && std::ranges::any_of(tuning.trials, &Trial::is_wrong);
   settings.tell_progress("racing");
   try {
-    if (tuning.best || tuning.wrong == 0) result.race = trials.race(tuning.best);
+    if (!is_all_wrong && vendor_fault.empty()) result.race = trials.race(tuning.best);
   } catch (const MissingTool&) {
     throw;
   } catch (const Error& error) {
     check_interruption();
     result.race.mistake = fmt::format("the race failed: {}", error.what());
   }
-  const bool wants_pytorch =
-      job.against == Against::torch || (job.against == Against::usual && !vendor_problem_of(job));
+  const bool wants_pytorch = job.against == Against::torch ||
+                             (job.against == Against::usual && !vendor_problem_of(job, target.is_gpu()));
   if (wants_pytorch && tuning.best && result.race.mistake.empty()) {
     settings.tell_progress("racing PyTorch");
     add_pytorch(result.race, job, schedule, settings.device);
   }
   if (result.is_verified()) result.load_line = load_line(job, target, schedule);
-  if (!tuning.best && tuning.wrong > 0) {
-    result.race.mistake = tuning.first_failure;
-  } else if (tuning.dropped > 0) {
-    result.race.add_note(fmt::format("{} of {} schedules dropped, the first because {}", tuning.dropped,
-                                     tuning.tried, tuning.first_failure));
+  if (is_all_wrong) {
+    result.race.mistake = tuning.first_failure();
+  } else {
+    result.race.add_note(note_on(tuning));
   }
   result.race.add_note(result.race.mistake);
+  result.race.add_note(vendor_fault);
   result.race.add_note(note);
+  result.error = tuning.best ? vendor_fault : "no schedule runs: " + result.race.note;
   if (!target.is_gpu() && std::ranges::count(program.tensors, gen::Type::tf32, &gen::Tensor::type) > 0)
     result.race.add_note("a CPU computes tf32 as f32");
   return result;

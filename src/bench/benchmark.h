@@ -3,16 +3,18 @@
 #include "bench/effort.h"
 #include "bench/problem.h"
 #include "bench/race.h"
+#include "bench/tuner.h"
 #include "bench/tuning_table.h"
 
 namespace kprof::bench {
 
 struct Settings {
   gen::DeviceFacts device;
-  double budget_seconds = 15;
+  Budget budget;
   bool retunes = false;
   std::string schedule;  ///< Only schedules with these values are tried, and the table is left alone.
   std::function<void(const std::string&)> tell_progress;
+  std::function<void(const gen::Program&, const std::vector<Trial>&)> tell_trials;  ///< When tuning ends.
 };
 
 /// One row of results. A figure that was not measured is 0.
@@ -24,7 +26,7 @@ struct Result {
   std::string schedule;
   int candidates = 0;
   int dropped = 0;
-  bool has_no_kernel = false;
+  std::string error;      ///< Why no kernel ran, or the vendor's library failed.
   std::string load_line;  ///< How Python gets the kernel, if that is right.
 
   // From a trace.

@@ -7,6 +7,15 @@
 namespace kprof::bench {
 namespace {
 
+void transpose(View& matrix) {
+  std::iter_swap(matrix.shape.rbegin(), matrix.shape.rbegin() + 1);
+  std::iter_swap(matrix.strides.rbegin(), matrix.strides.rbegin() + 1);
+}
+
+bool has_fp8(const gen::Program& program) {
+  return std::ranges::any_of(program.tensors, is_fp8, &gen::Tensor::type);
+}
+
 struct Describer {
   const gen::Program& program;
 
@@ -14,11 +23,15 @@ struct Describer {
     const std::size_t rank = program.tensors.back().shape.size();
     Matmul problem{view("A", rank).value(), view("B", rank).value(), view("Y", rank).value(),
                    tensor("B")->is_constant(), epilogue(rank)};
-    for (const auto& [side, flag] : {std::pair(&problem.a, "ta"), std::pair(&problem.b, "tb")}) {
-      if (text(flag) != "1") continue;
-      std::swap(side->shape[rank - 1], side->shape[rank - 2]);
-      std::swap(side->strides[rank - 1], side->strides[rank - 2]);
-    }
+    if (text("ta") == "1") transpose(problem.a);
+    if (text("tb") == "1") transpose(problem.b);
+    return problem;
+  }
+
+  Matmul scaled_matmul() const {
+    Matmul problem = matmul();
+    transpose(problem.b);
+    problem.scales = {view("ScaleA", 2).value(), view("ScaleB", 2).value()};
     return problem;
   }
 
@@ -111,18 +124,22 @@ std::optional<Problem> problem_of(const gen::Program& built_in) {
   constexpr std::array vendor_types{gen::Type::f32,  gen::Type::tf32, gen::Type::f16,
                                     gen::Type::bf16, gen::Type::i8,   gen::Type::i32};
   const auto is_known = [&](const gen::Tensor& tensor) {
-    return std::ranges::count(vendor_types, tensor.type) > 0;
+    return std::ranges::count(vendor_types, tensor.type) > 0 || is_fp8(tensor.type);
   };
   if (!std::ranges::all_of(built_in.tensors, is_known)) return std::nullopt;
   const Describer describer{built_in};
   if (built_in.name == "matmul" || built_in.name == "addmm") return describer.matmul();
+  if (built_in.name == "scaled_matmul" && is_fp8(built_in.tensors.front().type))
+    return describer.scaled_matmul();
   if (built_in.name == "sliced_matmul") return describer.sliced_matmul();
-  if (built_in.name.starts_with("conv2d")) return describer.convolution();
+  if (built_in.name.starts_with("conv2d") && !has_fp8(built_in)) return describer.convolution();
   return std::nullopt;
 }
 
-std::optional<Problem> vendor_problem_of(const Job& job) {
-  return job.op.is_built_in && job.against == Against::usual ? problem_of(job.program()) : std::nullopt;
+std::optional<Problem> vendor_problem_of(const Job& job, bool is_gpu) {
+  if (!job.op.is_built_in || job.against != Against::usual) return std::nullopt;
+  const gen::Program program = job.program();
+  return is_gpu || !has_fp8(program) ? problem_of(program) : std::nullopt;
 }
 
 }  // namespace kprof::bench

@@ -37,6 +37,8 @@ struct Job {
   }
 };
 
+inline bool is_fp8(gen::Type type) { return type == gen::Type::f8e4m3 || type == gen::Type::f8e5m2; }
+
 /// Dense in one of its axes. Strides and the offset count elements.
 struct View {
   int argument = 0;
@@ -63,11 +65,18 @@ struct Epilogue {
   bool has_bias(const View& y, std::size_t axis) const;
 };
 
+/// Each 128 items of k have a factor: in `a` for each row, and in `b` for 128 columns.
+struct BlockScales {
+  View a;  ///< [k / 128, m]
+  View b;  ///< [n / 128, k / 128], and constant.
+};
+
 /// a is [batch..., m, k], b is [batch..., k, n] and y is [batch..., m, n].
 struct Matmul {
   View a, b, y;
   bool is_b_constant = false;
   Epilogue epilogue;
+  std::optional<BlockScales> scales;
 };
 
 /// x is [n, c, h, w], w is [f, c / groups, kh, kw] and y is [n, f, rows, columns], whatever their order in
@@ -88,7 +97,7 @@ using Problem = std::variant<Matmul, Convolution>;
 /// Nothing for a built-in op that no vendor library has.
 std::optional<Problem> problem_of(const gen::Program& built_in);
 
-/// Nothing unless the job is raced against a vendor's library.
-std::optional<Problem> vendor_problem_of(const Job& job);
+/// Nothing unless the job is raced against a vendor's library. Only a GPU's has fp8.
+std::optional<Problem> vendor_problem_of(const Job& job, bool is_gpu);
 
 }  // namespace kprof::bench

@@ -30,17 +30,14 @@ struct RaceResult {
   }
 };
 
-/// The vendor's library for a problem on this device. Throws Unsupported or MissingTool.
-Baseline baseline_of(gen::Device& device, const Problem& problem);
+/// Nothing unless the job is raced against a vendor's library. If that cannot run it, there are no variants,
+/// and the caveat says why. Throws MissingTool or Error.
+std::optional<Baseline> vendor_of(gen::Device& device, const Job& job);
 
-/// Checks both sides, finds the baseline's best variant, and times the two in turn. Without a kernel, or
-/// without a baseline, the other side is timed alone. An op that no vendor has is timed against a yardstick,
+/// Checks both sides, finds the vendor's best variant, and times the two in turn. Without a kernel, or
+/// without a variant, the other side is timed alone. An op that has no vendor is timed against a yardstick,
 /// and one that is to race only PyTorch is just checked.
-RaceResult race(gen::Device& device, Track& track, const Job& job, const gen::Kernel* kernel);
-
-inline constexpr Duration thorough{2, 7, 101};
-
-/// Enough to tell two kernels apart while tuning.
-inline constexpr Duration quick{0.15, 2, 9};
+RaceResult race(gen::Device& device, Track& track, const Job& job, const gen::Runner& kernel,
+                const std::optional<Baseline>& vendor);
 
 }  // namespace kprof::bench

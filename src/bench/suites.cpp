@@ -80,6 +80,19 @@ constexpr auto suites = std::to_array<Suite>({
   matmul m=8192,n=768,k=3072,tb=1,residual=1
   matmul m=4096,n=14336,k=4096,tb=1,act=silu
   conv2d n=128,h=28,w=28,c=128,f=512,kh=1,kw=1,act=relu,residual=1)"}},
+    {"fp8",
+     "Products in fp8: DeepSeek-V3's with block scales, and Llama 3 8B's without; smaller on a CPU",
+     {"dtype=f8e4m3,out=bf16", R"(
+  scaled_matmul m=16,n=1792,k=512
+  scaled_matmul m=256,n=1024,k=1792
+  matmul m=256,n=1536,k=1024,tb=1)"},
+     {"dtype=f8e4m3,out=bf16", R"(
+  scaled_matmul m=4096,n=7168,k=2048
+  scaled_matmul m=4096,n=4096,k=7168
+  scaled_matmul m=4096,n=24576,k=1536
+  scaled_matmul m=128,n=7168,k=16384
+  matmul m=4096,n=6144,k=4096,tb=1
+  matmul m=4096,n=4096,k=14336,tb=1)"}},
     {"memory", "The memory-bound ops", {"", memory_bound}, {"", memory_bound}},
     {"rows",
      "Softmax, norms and gates of language and vision models",

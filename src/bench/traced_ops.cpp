@@ -72,7 +72,16 @@ Job job_of_fusion(const TracedProblem& traced, std::string& note) {
   return job.with("dtype", std::string(name_of(traced.dtype)));
 }
 
+/// The call's scales and the type of its result are not part of its problem.
+Job job_of_fp8(const TracedProblem& traced, std::string& note) {
+  if (traced.op_class != "scaled_mm" || !std::holds_alternative<Gemm>(traced.problem))
+    throw Error("{} cannot be generated in {}", traced.op_class, name_of(traced.dtype));
+  note = "runs without its scales, and gives bf16";
+  return job_of("matmul", traced).with("out", "bf16");
+}
+
 Job job_of_call(const TracedProblem& traced, std::string& note) {
+  if (traced.dtype == Dtype::f8e4m3 || traced.dtype == Dtype::f8e5m2) return job_of_fp8(traced, note);
   if (traced.fusion) return job_of_fusion(traced, note);
   const auto* conv = std::get_if<Conv>(&traced.problem);
   return conv ? job_of_convolution(*conv, traced, note) : job_of_product(traced, note);
@@ -80,10 +89,7 @@ Job job_of_call(const TracedProblem& traced, std::string& note) {
 
 TracedOp describe(const TracedProblem& traced) try {
   const std::string_view type = name_of(traced.dtype);
-  // An fp8 call has scales and a wider result, which its problem does not tell.
-  const bool is_fp8 = traced.dtype == Dtype::f8e4m3 || traced.dtype == Dtype::f8e5m2;
-  if (!gen::parse_type(type) || is_fp8)
-    throw Error("{} cannot be generated", type.empty() ? "an unknown type" : type);
+  if (!gen::parse_type(type)) throw Error("{} cannot be generated", type.empty() ? "an unknown type" : type);
   std::string note;
   const Job job = job_of_call(traced, note);
   const gen::Program program = job.program();

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "bench/effort.h"
+#include "bench/gpu_turn.h"
 #include "core/error.h"
 #include "gen/run/host_device.h"
 
@@ -15,6 +16,17 @@ using gen::Data;
 
 constexpr std::int64_t interpreter_steps = 12'000'000;
 constexpr double most_sets = 128;
+
+/// A GPU's times are steadier than a CPU's, and others are waiting for it.
+Duration brief(const gen::Target& target) {
+  return target.is_gpu() ? Duration{0.06, 4, 16, 1.5e6} : Duration{0.3, 3, 25};
+}
+
+/// A clear loss shows at once. A narrow win takes longest, so that noise does not lead a search.
+bool is_challenge_settled(int pairs, const Estimate& speedup) {
+  return (pairs >= 2 && speedup.high < 0.95) || (pairs >= 4 && speedup.low > 1.02) ||
+         (pairs >= 8 && speedup.median < 1);
+}
 
 /// The operands, and what two entrants may prepare or stage beside them.
 double bytes_per_set(const gen::Program& program) {
@@ -61,6 +73,8 @@ Pairing pairing_of(const std::vector<double>& first_ns, const std::vector<double
   return {median_of(first_ns).median, median_of(second_ns).median, median_of(ratios)};
 }
 
+Duration thorough(const gen::Target& target) { return {target.is_gpu() ? 0.5 : 2, 7, 101}; }
+
 std::vector<gen::Array> timing_inputs(const gen::Program& program) {
   return make_inputs(program, Data::random, 2);
 }
@@ -83,13 +97,21 @@ void check_room(const gen::Program& program, const gen::DeviceFacts& device) {
 
 Track::Track(gen::Device& device, gen::Program program) : device_(device), program_(std::move(program)) {
   const gen::DeviceFacts facts = device.facts();
+  target_ = facts.target;
   check_room(program_, facts);
   inputs_ = {make_inputs(program_, Data::small_integers, 1), timing_inputs(program_)};
   if (expectation(Data::small_integers, program_).is_vacuous() &&
       expectation(Data::random, program_).is_vacuous())
     throw Error("the op cannot be checked on made-up data: a result is never a finite number");
   const std::size_t sets = sets_for(program_, facts);
-  while (sets_.size() < sets) sets_.emplace_back(device, program_).reset(inputs(Data::random));
+  const GpuTurn turn(device_);
+  while (sets_.size() < sets) sets_.emplace_back(device, program_);
+  restore();
+}
+
+void Track::restore() {
+  const GpuTurn turn(device_);
+  for (gen::Operands& operands : sets_) operands.reset(inputs(Data::random));
 }
 
 bool Track::works_in_place() const {
@@ -103,35 +125,51 @@ const gen::Expectation& Track::expectation(Data data, const gen::Program& meanin
 
 Track::Check Track::check(const gen::Runner& runner, Data data, const gen::Program& meaning) {
   const gen::Expectation& expected = expectation(data, meaning);
-  gen::Operands& operands = sets_.front();
-  operands.reset(inputs(data));
-  const gen::Work work = runner(operands.arguments());
-  work();
-  Check result{.outputs = operands.outputs(), .is_exact = expected.is_exact()};
+  Check result{.outputs = blank_outputs(program_), .is_exact = expected.is_exact()};
+  std::string damage;
+  {
+    const GpuTurn turn(device_);
+    gen::Operands& operands = sets_.front();
+    operands.reset(inputs(data));
+    const gen::Work work = runner(operands.arguments());
+    work();
+    operands.read_outputs(result.outputs);
+    damage = operands.damage(inputs(data));
+    if (data != Data::random || works_in_place() || !damage.empty()) operands.reset(inputs(Data::random));
+  }
   result.comparison = expected.compare(result.outputs);
-  if (std::string damage = operands.damage(inputs(data)); !damage.empty())
-    result.comparison.mistake = std::move(damage);
-  operands.reset(inputs(Data::random));
+  if (!damage.empty()) result.comparison.fail(damage);
   return result;
 }
 
 Entrant Track::enter(const gen::Runner& runner) {
+  const GpuTurn turn(device_);
   Entrant entrant;
   for (const gen::Operands& operands : sets_) entrant.runs.push_back(runner(operands.arguments()));
   entrant.rough_ns = device_.stopwatch(entrant.runs.front())();
-  // A first run pays for page faults, which matter unless it is long.
-  if (entrant.rough_ns < 50 * batch_ns) {
+  // A first run pays for page faults or a launch, which matter unless it is long.
+  if (entrant.rough_ns < (target_.is_gpu() ? 2e5 : 2e8)) {
     const auto all = device_.stopwatch([&] { std::ranges::for_each(entrant.runs, &gen::Work::operator()); });
     entrant.rough_ns = std::min(entrant.rough_ns, all() / static_cast<double>(sets_.size()));
   }
   return entrant;
 }
 
-Pairing Track::pair(const Entrant& first, const Entrant& second, Duration duration) {
+Pairing Track::challenge(const Entrant& challenger, const Entrant& holder) {
+  const Duration duration = brief(target_);
+  const bool is_hopeless = challenger.rough_ns > 3 * std::max(holder.rough_ns, duration.batch_ns);
+  if (is_hopeless) return pairing_of({challenger.rough_ns}, {std::max(holder.rough_ns, 1.0)});
+  return pair(challenger, holder, duration, is_challenge_settled);
+}
+
+Pairing Track::pair(const Entrant& first, const Entrant& second, Duration duration,
+                    const Settled& is_settled) {
+  const GpuTurn turn(device_);
   // Results that feed back would drift towards infinity or 0.
   const std::size_t most_runs = works_in_place() ? 4 * sets_.size() : 1024;
   const double slower_ns = std::max({first.rough_ns, second.rough_ns, 1.0});
-  const auto runs = std::clamp<std::size_t>(static_cast<std::size_t>(batch_ns / slower_ns), 1, most_runs);
+  const auto runs =
+      std::clamp<std::size_t>(static_cast<std::size_t>(duration.batch_ns / slower_ns), 1, most_runs);
   const std::size_t batches = (std::max(first.runs.size(), second.runs.size()) + runs - 1) / runs;
   const std::array stopwatches{stopwatches_of(device_, first, batches, runs),
                                stopwatches_of(device_, second, batches, runs)};
@@ -147,6 +185,7 @@ Pairing Track::pair(const Entrant& first, const Entrant& second, Duration durati
       for (std::size_t i = 0; works_in_place() && i < std::min(runs, sets_.size()); ++i)
         sets_[(batch * runs + i) % sets_.size()].reset(inputs(Data::random));
     }
+    if (is_settled && is_settled(count + 1, pairing_of(times[0], times[1]).ratio)) break;
   }
   return pairing_of(times[0], times[1]);
 }

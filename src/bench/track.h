@@ -33,15 +33,16 @@ struct Pairing {
 /// From the times of one run in batches that alternated.
 Pairing pairing_of(const std::vector<double>& first_ns, const std::vector<double>& second_ns);
 
-/// About how long a batch of runs takes.
-inline constexpr double batch_ns = 4e6;
-
 /// How long to time for. It goes on until both `seconds` and `least_pairs` are reached, or `most_pairs`.
 struct Duration {
   double seconds;
   int least_pairs;
   int most_pairs;
+  double batch_ns = 4e6;  ///< About how long one side's runs take in a pair.
 };
+
+/// For the figures that are reported.
+Duration thorough(const gen::Target& target);
 
 /// Where the runners of one program are checked and timed, on the same data in the same buffers. There are
 /// enough sets of buffers for each to have left the cache before its next turn.
@@ -60,8 +61,16 @@ class Track {
 
   Entrant enter(const gen::Runner& runner);
 
-  /// Times batches of the two in turn.
-  Pairing pair(const Entrant& first, const Entrant& second, Duration duration);
+  /// Times batches of the two in turn. It stops early if `is_settled` by the pairs so far.
+  using Settled = std::function<bool(int pairs, const Estimate& ratio)>;
+  Pairing pair(const Entrant& first, const Entrant& second, Duration duration,
+               const Settled& is_settled = {});
+
+  /// Pairs the two for just long enough to tell whether the challenger is faster.
+  Pairing challenge(const Entrant& challenger, const Entrant& holder);
+
+  /// Puts the data back in every set, which a kernel that was never checked may have damaged.
+  void restore();
 
   const gen::Program& program() const { return program_; }
 
@@ -73,6 +82,7 @@ class Track {
   bool works_in_place() const;
 
   gen::Device& device_;
+  gen::Target target_;
   gen::Program program_;
   std::array<std::vector<gen::Array>, 2> inputs_;
   std::map<std::pair<std::string, gen::Data>, gen::Expectation> expectations_;

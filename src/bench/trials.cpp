@@ -1,5 +1,6 @@
 #include "bench/trials.h"
 
+#include "bench/gpu_turn.h"
 #include "core/json.h"
 #include "core/text.h"
 #include "os/environment.h"
@@ -12,7 +13,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceFacts, name, target, free_bytes, cache_
 namespace kprof::bench {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Estimate, median, low, high)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, ns, speedup, mistake)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pairing, first_ns, second_ns, ratio)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RaceResult, generated_ns, vendor, vendor_ns, vendor_first_ns, speedup,
                                    copy_speedup, dense_speedup, max_error, mistake, note)
 
@@ -43,49 +44,46 @@ class Trials::Stage {
   explicit Stage(const Trials& trials) : trials_(trials), device_(gen::open_device(trials.target_)) {}
 
   json answer(const json& question) {
-    if (question[0] == "vendor") return refusal_of_vendor();
+    if (question[0] == "vendor") return vendor() && vendor()->variants.empty() ? vendor()->caveat : "";
     if (!track_) track_.emplace(*device_, trials_.program_);
     if (question[0] == "start") return {};
-    if (question[0] == "try") return try_out(question[1], question[2]);
+    if (question[0] == "time") return time(question[1], question[2].is_null() ? question[1] : question[2]);
+    if (question[0] == "check") return mistake_of(question[1]);
     entrants_.clear();
-    const std::optional<gen::Kernel> kernel =
-        question[1].is_null() ? std::nullopt : std::optional(trials_.kernel(question[1]));
-    return bench::race(*device_, *track_, trials_.job_, kernel ? &*kernel : nullptr);
+    track_->restore();
+    const gen::Runner runner = question[1].is_null() ? nullptr : load(question[1]);
+    return bench::race(*device_, *track_, trials_.job_, runner, vendor());
   }
 
  private:
-  std::string refusal_of_vendor() try {
-    if (const std::optional<Problem> problem = vendor_problem_of(trials_.job_))
-      baseline_of(*device_, *problem);
-    return {};
-  } catch (const Unsupported& error) {
-    return error.what();
+  /// It is kept, because a library may compile its kernels.
+  const std::optional<Baseline>& vendor() {
+    if (!vendor_) vendor_ = vendor_of(*device_, trials_.job_);
+    return vendor_;
   }
 
-  const Entrant& entrant(std::size_t candidate) {
-    if (!entrants_.contains(candidate))
-      entrants_[candidate] = track_->enter(device_->load(trials_.kernel(candidate)));
-    return entrants_[candidate];
+  gen::Runner load(std::size_t candidate) { return device_->load(trials_.kernel(candidate)); }
+
+  const Entrant& entrant(std::size_t candidate, const gen::Kernel& kernel) {
+    return cached(entrants_, candidate, [&] { return track_->enter(device_->load(kernel)); });
   }
 
-  Trial try_out(std::size_t candidate, const json& rival) {
-    std::erase_if(entrants_, [&](const auto& entry) { return rival != entry.first; });
-    const gen::Runner runner = device_->load(trials_.kernel(candidate));
-    const gen::Comparison comparison =
-        track_->check(runner, gen::Data::small_integers, track_->program()).comparison;
-    if (!comparison.passed()) return {.mistake = comparison.mistake};
-    const Entrant& own = entrants_[candidate] = track_->enter(runner);
-    if (rival.is_null()) return {own.rough_ns};
+  Pairing time(std::size_t candidate, std::size_t rival) {
+    const std::array kernels{trials_.kernel(candidate), trials_.kernel(rival)};
+    const GpuTurn turn(*device_);
+    std::erase_if(entrants_, [&](const auto& entry) { return entry.first != rival; });
+    const Entrant& own = entrant(candidate, kernels[0]);
+    if (rival != candidate) return track_->challenge(own, entrant(rival, kernels[1]));
+    return {.first_ns = track_->pair(own, own, {0, 1, 1}).second_ns, .ratio = {1, 1, 1}};
+  }
 
-    // A win is confirmed at more length, so that noise does not lead the search.
-    Pairing pairing = track_->pair(own, entrant(rival), quick);
-    if (pairing.ratio.median > 1 && pairing.ratio.low < 1.02)
-      pairing = track_->pair(own, entrant(rival), {0.3, 3, 25});
-    return {pairing.first_ns, pairing.ratio.median};
+  std::string mistake_of(std::size_t candidate) {
+    return track_->check(load(candidate), gen::Data::small_integers, track_->program()).comparison.mistake;
   }
 
   const Trials& trials_;
   std::unique_ptr<gen::Device> device_;
+  std::optional<Baseline> vendor_;
   std::optional<Track> track_;
   std::map<std::size_t, Entrant> entrants_;
 };
@@ -104,10 +102,10 @@ gen::Kernel Trials::kernel(std::size_t candidate) const {
   return gen::generate(program_, target_, candidates_[candidate].schedule);
 }
 
-/// For `runs` runs at a tenth of the model's speed, and for the checks around them.
-double Trials::seconds_for(double runs) const {
-  return (10 * runs * candidates_.front().cost + 50 * static_cast<double>(gen::operand_bytes(program_))) /
-         1e9;
+/// For `runs` runs at a tenth of the model's speed, and for the host's work on the operands around them.
+double Trials::seconds_for(double runs, double ns_per_byte) const {
+  const auto bytes = static_cast<double>(gen::operand_bytes(program_));
+  return (10 * runs * candidates_.front().cost + ns_per_byte * bytes) / 1e9;
 }
 
 void Trials::start() { worker_.ask(json::array({"start"}).dump(), seconds_to_start + seconds_for(20)); }
@@ -122,8 +120,14 @@ std::string Trials::refusal_of_vendor() {
   return json::parse(worker_.ask(json::array({"vendor"}).dump(), seconds_to_start));
 }
 
-Trial Trials::try_out(std::size_t candidate, std::optional<std::size_t> rival) {
-  return json::parse(ask(json::array({"try", candidate, to_json(rival)}).dump(), seconds_for(20)));
+Pairing Trials::time(std::size_t candidate, std::optional<std::size_t> rival) {
+  // A kernel that hangs on a GPU holds up all who wait for it, and there a timing takes little of the host.
+  const double seconds = target_.is_gpu() ? seconds_for(20, 2) : seconds_for(20);
+  return json::parse(ask(json::array({"time", candidate, to_json(rival)}).dump(), seconds));
+}
+
+std::string Trials::mistake_of(std::size_t candidate) {
+  return json::parse(ask(json::array({"check", candidate}).dump(), seconds_for(20)));
 }
 
 RaceResult Trials::race(std::optional<std::size_t> candidate) {

@@ -8,12 +8,6 @@ namespace kprof::bench {
 /// "gpu", or a target's name. The device is opened in a worker. Throws Error if it cannot run that target.
 gen::DeviceFacts find_device(const std::string& target, int threads);
 
-struct Trial {
-  double ns = 0;
-  double speedup = 1;   ///< Over the schedule that it was compared with.
-  std::string mistake;  ///< If there is one, it was not timed.
-};
-
 /// Runs one job's kernels in a worker. They must have been compiled. Its functions throw as Worker::ask does.
 class Trials {
  public:
@@ -28,15 +22,18 @@ class Trials {
   /// Makes the data and the interpreter's results, whose faults are no candidate's.
   void start();
 
-  /// Checks a candidate on small integers, and times it in turn with `rival`, which has passed.
-  Trial try_out(std::size_t candidate, std::optional<std::size_t> rival);
+  /// Times a candidate in turn with `rival`, or else with itself. Its results are not looked at.
+  Pairing time(std::size_t candidate, std::optional<std::size_t> rival);
+
+  /// Checks a candidate on small integers. Empty if it passes.
+  std::string mistake_of(std::size_t candidate);
 
   /// The worker ends with it, and leaves the device to others.
   RaceResult race(std::optional<std::size_t> candidate);
 
  private:
   class Stage;
-  double seconds_for(double runs) const;
+  double seconds_for(double runs, double ns_per_byte = 50) const;
   std::string ask(const std::string& question, double seconds);
 
   Job job_;

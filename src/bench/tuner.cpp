@@ -6,115 +6,94 @@
 #include <future>
 #include <thread>
 
+#include "bench/search.h"
 #include "core/cores.h"
+#include "gen/run/compilers.h"
 #include "os/vendor_library.h"
 
 namespace kprof::bench {
 namespace {
 
-constexpr int failures_before_giving_up = 4;
+constexpr int trials_before_giving_up = 4;
 constexpr double least_gain = 1.005;
-// Added to the logarithm of a candidate's modelled time.
-constexpr double rounding_penalty = 0.02, change_penalty = 0.04, tried_change_penalty = 0.12,
-                 repeat_penalty = 1;
 
-/// Sizes that were rounded to different multiples are the same choice.
-bool is_like(int a, int b) { return std::abs(a - b) * 8 <= std::min(a, b); }
+bool has_failed(const Trial& trial) { return !trial.failure.empty(); }
 
-bool are_alike(const gen::Schedule& a, const gen::Schedule& b) {
-  const auto agrees = [&](const auto& field) { return is_like(a.*field.member, b.*field.member); };
-  return std::ranges::all_of(gen::schedule_fields(), agrees);
-}
-
-/// Chooses what to try next. The model is trusted only so far: a candidate also gains by being near the best,
-/// and loses for each trial that has already made the same change to it.
-/// Last resorts, which are listed last, are tried only if there is nothing else.
-class Search {
- public:
-  explicit Search(const gen::Candidates& candidates)
-      : candidates_(candidates), is_taken_(candidates.size()) {}
-
-  void take(std::size_t candidate) {
-    is_taken_[candidate] = true;
-    taken_.push_back(candidates_[candidate].schedule);
-  }
-
-  std::optional<std::size_t> take_next(std::size_t best) {
-    std::optional<std::size_t> next;
-    double least = INFINITY;
-    for (std::size_t i = 0; i < candidates_.size(); ++i) {
-      const bool is_out = is_taken_[i] || (candidates_[i].is_last_resort && !candidates_[0].is_last_resort);
-      const double own = is_out ? INFINITY : score(candidates_[i], candidates_[best].schedule);
-      if (own < least) std::tie(next, least) = std::pair(i, own);
-    }
-    if (next) take(*next);
-    return next;
-  }
-
- private:
-  double score(const gen::Candidate& candidate, const gen::Schedule& best) const {
-    double score = std::log(candidate.cost + 1);
-    for (const gen::ScheduleField& field : gen::schedule_fields()) {
-      const int value = candidate.schedule.*field.member;
-      const int usual = best.*field.member;
-      if (value == usual) continue;
-      const auto tried =
-          static_cast<double>(std::ranges::count_if(taken_, std::bind_front(is_like, value), field.member));
-      score += is_like(value, usual) ? rounding_penalty : change_penalty + tried_change_penalty * tried;
-    }
-    const bool is_repeat = std::ranges::any_of(taken_, std::bind_front(are_alike, candidate.schedule));
-    return score + (is_repeat ? repeat_penalty : 0);
-  }
-
-  const gen::Candidates& candidates_;
-  std::vector<bool> is_taken_;
-  std::vector<gen::Schedule> taken_;
-};
-
-/// All have ended on return, so that nothing disturbs the timing and the worker can fork.
-std::vector<std::future<void>> compile_together(const Trials& trials, const std::vector<std::size_t>& round) {
-  std::vector<std::future<void>> results;
+/// Each result is the bytes that its kernel spills. All have ended on return, so that nothing disturbs the
+/// timing and the worker can fork.
+std::vector<std::future<int>> compile_together(const Trials& trials, const std::vector<std::size_t>& round) {
+  std::vector<std::future<int>> results;
   std::vector<std::jthread> threads;
   for (const std::size_t candidate : round) {
-    std::packaged_task<void()> task([&trials, candidate] { gen::compile(trials.kernel(candidate)); });
+    std::packaged_task<int()> task([&trials, candidate] {
+      const gen::Kernel kernel = trials.kernel(candidate);
+      gen::compile(kernel);
+      return kernel.target.is_gpu() ? gen::spilled_bytes(kernel.source(), kernel.target) : 0;
+    });
     results.push_back(task.get_future());
     threads.emplace_back(std::move(task));
   }
   return results;
 }
 
-void try_out(Trials& trials, std::size_t candidate, std::future<void>& compiled, Tuning& tuning) {
-  Trial trial;
+bool would_lead(const Trial& trial, const Tuning& tuning) {
+  if (!tuning.best) return true;
+  const bool spills = trial.spilled_bytes > 0;
+  return spills == tuning.best_spills ? trial.timing.ratio.median > least_gain : !spills;
+}
+
+/// A check costs far more than a timing, so it is spent only on a candidate that would lead.
+Trial try_out(Trials& trials, std::size_t candidate, std::future<int>& compiled, const Tuning& tuning) {
+  Trial trial{trials.candidates()[candidate]};
   try {
-    compiled.get();
-    trial = trials.try_out(candidate, tuning.best);
-    tuning.wrong += trial.mistake.empty() ? 0 : 1;
+    trial.spilled_bytes = compiled.get();
+    trial.timing = trials.time(candidate, tuning.best);
+    if (!would_lead(trial, tuning)) return trial;
+    trial.failure = trials.mistake_of(candidate);
+    trial.is_wrong = has_failed(trial);
+    trial.has_led = !trial.is_wrong;
   } catch (const MissingTool&) {
     throw;
   } catch (const Error& error) {
     check_interruption();
-    trial.mistake = error.what();
+    trial.failure = error.what();
   }
-  ++tuning.tried;
-  if (!trial.mistake.empty()) {
-    if (tuning.dropped++ == 0) tuning.first_failure = trial.mistake;
-  } else if (!tuning.best || trial.speedup > least_gain) {
-    std::tie(tuning.best, tuning.best_ns) = std::pair(candidate, trial.ns);
-  }
+  if (has_failed(trial)) trial.timing = {};
+  return trial;
 }
 
 }  // namespace
 
-Tuning tune(Trials& trials, std::size_t first, double seconds,
+int Tuning::dropped() const { return static_cast<int>(std::ranges::count_if(trials, has_failed)); }
+
+std::string Tuning::first_failure() const {
+  const auto first = std::ranges::find_if(trials, has_failed);
+  return first == trials.end() ? "" : first->failure;
+}
+
+Tuning tune(Trials& trials, std::size_t first, Budget budget,
             const std::function<void(const Tuning&)>& tell) {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(budget.seconds);
   Tuning tuning;
   const auto goes_on = [&] {
     return std::chrono::steady_clock::now() < end ||
-           (!tuning.best && tuning.dropped < failures_before_giving_up);
+           ((!tuning.best || tuning.best_spills) && tuning.tried() < trials_before_giving_up);
   };
-  const std::size_t round_size = seconds > 0 ? std::clamp(available_cores(), 2U, 8U) : 1;
+  if (budget.compilers == 0) budget.compilers = std::clamp(available_cores(), 2U, 8U);
+  const std::size_t round_size = budget.seconds > 0 ? budget.compilers : 1;
+
   Search search(trials.candidates());
+  double best_time = 1;  // times follow from paired ratios, since clocks drift
+  const auto record = [&](std::size_t candidate, const Trial& trial) {
+    const double time = has_failed(trial) ? INFINITY : best_time / trial.timing.ratio.median;
+    search.learn(candidate, time);
+    tuning.trials.push_back(trial);
+    if (!trial.has_led) return;
+    best_time = time;
+    tuning.best = candidate;
+    tuning.best_ns = trial.timing.first_ns;
+    tuning.best_spills = trial.spilled_bytes > 0;
+  };
   search.take(first);
   try {
     for (std::vector round{first}; goes_on(); round.clear()) {
@@ -124,9 +103,9 @@ Tuning tune(Trials& trials, std::size_t first, double seconds,
         round.push_back(*next);
       }
       if (round.empty()) break;
-      std::vector<std::future<void>> compiled = compile_together(trials, round);
+      std::vector<std::future<int>> compiled = compile_together(trials, round);
       for (std::size_t i = 0; i < round.size() && goes_on(); ++i) {
-        try_out(trials, round[i], compiled[i], tuning);
+        record(round[i], try_out(trials, round[i], compiled[i], tuning));
         tell(tuning);
       }
     }

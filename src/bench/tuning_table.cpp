@@ -52,7 +52,39 @@ fs::path unused_name(const fs::path& path) {
   return name;
 }
 
+/// If the key's own device has no entry, the latest for another may serve.
+std::optional<Tuned> look_up(TuningEntries entries, const TuningKey& key, bool takes_other_devices) {
+  std::optional<Tuned> latest;
+  for (auto& [own, tuned] : entries) {
+    const bool is_same_device = std::exchange(own.device, key.device) == key.device;
+    if (own != key || !(is_same_device || takes_other_devices)) continue;
+    latest = tuned;
+    if (is_same_device) break;
+  }
+  return latest;
+}
+
+std::optional<std::size_t> place_among(const gen::Candidates& legal, const std::string& schedule) {
+  const auto found =
+      std::ranges::find(legal, schedule, [](const gen::Candidate& each) { return to_text(each.schedule); });
+  return found == legal.end() ? std::nullopt : std::optional<std::size_t>(found - legal.begin());
+}
+
 }  // namespace
+
+TuningEntries parse_tuning_table(std::string_view text) {
+  check_json_nesting(text);
+  const Json json = Json::parse(text);
+  if (const int version = json.at(version_key); version != format_version)
+    throw Error("it has version {}, and this kprof reads version {}", version, format_version);
+  return transformed(json.at("entries").get_ref<const Json::array_t&>(), entry_of);
+}
+
+std::string_view shipped_tuning_table() {
+  return
+#include "shipped_tuning.inc"
+      ;
+}
 
 TuningKey::TuningKey(const gen::Program& program, const gen::Target& for_target, std::string device_name)
     : op(program.name),
@@ -67,7 +99,8 @@ fs::path TuningTable::file() {
   return chosen.empty() && !cache_folder().empty() ? cache_folder() / "tuning.json" : chosen;
 }
 
-TuningTable::TuningTable(Warn warn) : path_(file()), warn_(std::move(warn)) {
+TuningTable::TuningTable(Warn warn, std::string_view shipped)
+    : path_(file()), warn_(std::move(warn)), shipped_(parse_tuning_table(shipped)) {
   std::error_code missing;
   if (fs::exists(path_, missing)) path_ = fs::canonical(path_, missing);  // so that a link is not replaced
   if (fs::exists(path_, missing) && !fs::is_regular_file(path_, missing)) give_up("it is not a file");
@@ -77,19 +110,11 @@ void TuningTable::give_up(const std::string& why) {
   warn_(fmt::format("the tuning table {} is not used: {}", std::exchange(path_, {}).string(), why));
 }
 
-TuningTable::Entries TuningTable::read() try {
+TuningEntries TuningTable::read() try {
   std::error_code missing;
   if (path_.empty() || !fs::exists(path_, missing)) return {};
   const std::string text = read_text_file(path_);
-  if (text.empty()) return {};
-  check_json_nesting(text);
-  const Json json = Json::parse(text);
-  if (const int version = json.at(version_key); version != format_version)
-    throw Error("it has version {}, and this kprof reads version {}", version, format_version);
-  Entries entries;
-  for (const Json& entry : json.at("entries").get_ref<const Json::array_t&>())
-    entries.push_back(entry_of(entry));
-  return entries;
+  return text.empty() ? TuningEntries() : parse_tuning_table(text);
 } catch (const Json::exception& error) {
   const fs::path aside = unused_name(path_);
   if (std::rename(path_.c_str(), aside.c_str()) == 0) {
@@ -104,35 +129,30 @@ TuningTable::Entries TuningTable::read() try {
   return {};
 }
 
-std::optional<TuningTable::Found> TuningTable::find(const TuningKey& key, const gen::Candidates& legal,
-                                                    bool takes_other_devices) {
-  std::optional<Tuned> latest;
-  for (auto& [own, tuned] : read()) {
-    const bool is_same_device = std::exchange(own.device, key.device) == key.device;
-    if (own != key || !(is_same_device || takes_other_devices)) continue;
-    latest = tuned;
-    if (is_same_device) break;
-  }
-  if (!latest) return std::nullopt;
-  const auto found = std::ranges::find(legal, latest->schedule,
-                                       [](const gen::Candidate& each) { return to_text(each.schedule); });
-  if (found != legal.end())
-    return Found{static_cast<std::size_t>(found - legal.begin()), latest->is_complete};
-  warn_(fmt::format("the tuning table's schedule for {} {} is not legal, and is ignored: {}", key.op,
-                    key.params, latest->schedule));
-  return std::nullopt;
+TuningEntries TuningTable::read_with_shipped() {
+  TuningEntries entries = read();
+  append(entries, shipped_);
+  return entries;
 }
 
-bool TuningTable::has(const TuningKey& key) {
-  return std::ranges::any_of(read(), [&](auto entry) {
-    entry.first.device = key.device;
-    return entry.first == key;
-  });
+std::optional<TuningTable::Found> TuningTable::find(const TuningKey& key, const gen::Candidates& legal,
+                                                    bool takes_other_devices) {
+  if (const std::optional<Tuned> own = look_up(read(), key, takes_other_devices)) {
+    if (const auto place = place_among(legal, own->schedule)) return Found{*place, own->is_complete};
+    warn_(fmt::format("the tuning table's schedule for {} {} is not legal, and is ignored: {}", key.op,
+                      key.params, own->schedule));
+  }
+  // On a device with other processors a shipped schedule may be illegal, which is no fault of the user's.
+  const std::optional<Tuned> shipped = look_up(shipped_, key, takes_other_devices);
+  const auto place = shipped ? place_among(legal, shipped->schedule) : std::nullopt;
+  return place ? std::optional(Found{*place}) : std::nullopt;
 }
+
+bool TuningTable::has(const TuningKey& key) { return look_up(read_with_shipped(), key, true).has_value(); }
 
 std::vector<std::string> TuningTable::params_of(std::string_view op) {
   std::vector<std::string> found;
-  for (const auto& [key, tuned] : read()) {
+  for (const auto& [key, tuned] : read_with_shipped()) {
     if (key.op == op && std::ranges::count(found, key.params) == 0) found.push_back(key.params);
   }
   return found;
@@ -144,7 +164,7 @@ void TuningTable::store(const TuningKey& key, const Tuned& tuned) try {
   fs::create_directories(path_.parent_path(), ignored);
   const Descriptor lock(path_.string() + ".lock", O_RDWR | O_CREAT);
   flock(lock.number(), LOCK_EX);
-  Entries entries = read();
+  TuningEntries entries = read();
   if (path_.empty()) return;
   std::erase_if(entries, [&](const auto& entry) { return entry.first == key; });
   entries.emplace_back(key, tuned);

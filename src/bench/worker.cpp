@@ -22,9 +22,14 @@ constexpr char answered = 'a';
 constexpr char missing = 'm';
 constexpr char failed = 'f';
 
+// What a child may say before its reply.
+constexpr const char* clock_stops = "stop";
+constexpr const char* clock_resumes = "resume";
+
 constexpr std::size_t max_message = 1 << 16;
 
 volatile std::sig_atomic_t was_interrupted = 0;
+int socket_to_parent = -1;
 
 void send_message(int socket, const std::string& message) {
   send(socket, message.data(), std::min(message.size(), max_message), MSG_NOSIGNAL);
@@ -72,6 +77,7 @@ void Worker::start() {
 void Worker::serve() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   std::signal(SIGINT, SIG_IGN);
+  socket_to_parent = socket_;
   dup2(STDERR_FILENO, STDOUT_FILENO);  // a library's own logging must not end up among the results
   for (std::string question; !(question = receive_message(socket_)).empty();)
     send_message(socket_, reply_to(question, answerer_));
@@ -87,18 +93,37 @@ int Worker::stop() {
   return status;
 }
 
+void Worker::off_the_clock(const std::function<void()>& wait) {
+  if (socket_to_parent < 0) return wait();
+  send_message(socket_to_parent, clock_stops);
+  wait();
+  send_message(socket_to_parent, clock_resumes);
+}
+
+std::string Worker::await_reply(double seconds) {
+  using Clock = std::chrono::steady_clock;
+  std::chrono::duration<double> left(seconds);
+  for (bool clock_runs = true; left.count() > 0;) {
+    pollfd ready{socket_, POLLIN, 0};
+    const Clock::time_point start = Clock::now();
+    const bool has_message = poll(&ready, 1, 100) > 0;
+    if (clock_runs) left -= Clock::now() - start;
+    if (has_message) {
+      std::string message = receive_message(socket_);
+      if (message != clock_stops && message != clock_resumes) return message;
+      clock_runs = message == clock_resumes;
+    }
+    check_interruption();
+  }
+  stop();
+  throw Error("it hangs: there was no result in {:.0f} s", seconds);
+}
+
 std::string Worker::ask(const std::string& question, double seconds) {
   check_interruption();
   if (child_ <= 0) start();
   send_message(socket_, question);
-  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-  for (pollfd ready{socket_, POLLIN, 0}; poll(&ready, 1, 100) <= 0;) {
-    check_interruption();
-    if (std::chrono::steady_clock::now() < end) continue;
-    stop();
-    throw Error("it hangs: there was no result in {:.0f} s", seconds);
-  }
-  const std::string reply = receive_message(socket_);
+  const std::string reply = await_reply(seconds);
   if (reply.starts_with(answered)) return reply.substr(1);
 
   const int status = stop();  // after a fault, a CUDA context is of no more use

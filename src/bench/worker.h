@@ -34,12 +34,16 @@ class Worker {
   /// Throws Interrupted, what the child threw as MissingTool or Error, or Error if it died or took too long.
   std::string ask(const std::string& question, double seconds);
 
+  /// In a child, the time that `wait` takes does not count towards the question's limit.
+  static void off_the_clock(const std::function<void()>& wait);
+
   /// Ends the child, and returns its status.
   int stop();
 
  private:
   void start();
   [[noreturn]] void serve();
+  std::string await_reply(double seconds);
 
   Answerer answerer_;
   pid_t child_ = 0;

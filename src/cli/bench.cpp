@@ -11,7 +11,7 @@
 #include "bench/results_table.h"
 #include "bench/saving.h"
 #include "bench/suites.h"
-#include "bench/trials.h"
+#include "bench/trials_table.h"
 #include "cli/commands.h"
 #include "cli/kernel_options.h"
 #include "cli/report_options.h"
@@ -36,6 +36,8 @@ struct Options {
   KnowledgeFiles knowledge;
   std::string against;
   std::string reference;
+  std::string trials;
+  bool lists = false;
   bool emulates = false;
 };
 
@@ -72,6 +74,8 @@ std::string file_of_reference(const std::string& reference) {
 struct Session {
   bench::Settings settings;
   bench::Against against;
+  Output trials_file;
+  std::vector<bench::TrialRow> trials;
   std::vector<Warning> warnings;
   std::vector<Result> results;
   bench::TuningTable table{[this](const std::string& message) {
@@ -85,8 +89,17 @@ struct Session {
     ProgressLine progress(label);
     if (!ProgressLine::can_appear()) std::cerr << "kprof: " << printable(label) << '\n';
     settings.tell_progress = [&](const std::string& state) { progress.show(state); };
+    settings.tell_trials = std::bind_front(&Session::keep_trials, this);
     settings.tell_progress("starting");
     return results.emplace_back(benchmark(job, settings, table));
+  }
+
+  /// The file is written anew each time, so that a run that is killed leaves what it had.
+  void keep_trials(const gen::Program& program, const std::vector<bench::Trial>& more) {
+    if (!trials_file.is_file()) return;
+    for (const bench::Trial& trial : more)
+      trials.push_back({program.name, program.params, to_text(trial.candidate.schedule), trial});
+    trials_file.write([&](std::ostream& out) { find_format("csv").print(table_of(trials), {}, out); });
   }
 
   /// Among several, a job that cannot run costs only its own row.
@@ -129,6 +142,9 @@ void check_usage(Options& options, const CLI::App& command) {
   if (!options.traces.empty() && !kernel.assignments.empty())
     throw UsageError("--from takes its parameters from the trace");
   if (options.traces.empty() && command.count("--top") > 0) throw UsageError("--top goes with --from");
+  if (options.lists && options.suites.empty()) throw UsageError("--list goes with --suite");
+  if (!options.trials.empty() && (!options.trials.ends_with(".csv") || options.trials == options.rows.output))
+    throw UsageError("--trials takes a FILE.csv of its own, and not {}", options.trials);
   if (!options.reference.empty() && kernel.op.empty()) throw UsageError("--reference goes with one op");
   if (!options.reference.empty() && !options.against.empty() && options.against != "torch")
     throw UsageError("--reference is raced in PyTorch, and not against {}", options.against);
@@ -140,8 +156,7 @@ void fail_unless_sound(const std::vector<Result>& results) {
       throw CheckFailed("{} {} failed its check: {}", result.op, result.params, result.race.mistake);
   }
   for (const Result& result : results) {
-    if (result.has_no_kernel)
-      throw Error("no schedule of {} {} runs: {}", result.op, result.params, result.race.note);
+    if (!result.error.empty()) throw Error("{} {}: {}", result.op, result.params, result.error);
   }
 }
 
@@ -160,7 +175,7 @@ bench::TracedOps read_traced_ops(Loader& loader, const std::vector<Input>& files
 bench::Job job_of(const Options& options) {
   bench::Job job{gen::find_op(options.kernel.op), options.kernel.arguments(), {}, options.reference};
   if (const std::string file = file_of_reference(job.reference); !file.empty()) read_text_file(file);
-  if (!job.reference.empty() && vendor_problem_of(job)) job.against = bench::Against::torch;
+  if (!job.reference.empty() && vendor_problem_of(job, true)) job.against = bench::Against::torch;
   if (options.against == "torch" && !job.op.is_built_in && job.reference.empty())
     throw UsageError("to race your own op against PyTorch, give --reference FILE.py");
   return job;
@@ -177,8 +192,24 @@ void print_load_lines(const std::vector<Result>& results, std::ostream& out) {
   }
 }
 
+std::vector<bench::Job> jobs_of_suites(const Options& options) {
+  const std::string& target = options.kernel.target;
+  const bool is_gpu = target == "gpu" || gen::parse_target(target).is_gpu();
+  std::vector<bench::Job> jobs;
+  for (const std::string& suite : options.suites)
+    append(jobs, bench::jobs_of_suite(suite, is_gpu, options.kernel.arguments()));
+  return jobs;
+}
+
+void list(const std::vector<bench::Job>& jobs) {
+  Output().write([programs = transformed(jobs, &bench::Job::program)](std::ostream& out) {
+    for (const gen::Program& program : programs) out << program.name << ' ' << program.params << '\n';
+  });
+}
+
 void run(Options& options, const CLI::App& command) {
   check_usage(options, command);
+  if (options.lists) return list(jobs_of_suites(options));
   const RowOptions& rows = options.rows;
   const Format& format = rows.format();
   const bool is_from_trace = !options.traces.empty();
@@ -201,15 +232,15 @@ void run(Options& options, const CLI::App& command) {
   std::vector<std::filesystem::path> settings = options.knowledge.paths();
   settings.push_back(bench::TuningTable::file());
   const Output output(rows.output, rows.force, files, settings);
+  const Output trials_file(options.trials, rows.force, files, settings);
   const gen::DeviceFacts device = options.settings.device =
       bench::find_device(options.kernel.target, options.kernel.threads);
   options.settings.schedule = options.kernel.schedule;
-  for (const std::string& suite : options.suites)
-    append(jobs, bench::jobs_of_suite(suite, device.target.is_gpu(), options.kernel.arguments()));
+  append(jobs, jobs_of_suites(options));
   for (const bench::Job& job : jobs) job.program();
   if (against == bench::Against::torch || !options.reference.empty()) bench::check_pytorch();
 
-  Session session{options.settings, against};
+  Session session{options.settings, against, trials_file};
   const bench::TracedOps traced = is_from_trace ? read_traced_ops(loader, traces) : bench::TracedOps();
   session.warnings = loader.warnings;
 
@@ -235,9 +266,10 @@ void run(Options& options, const CLI::App& command) {
 }
 
 std::string reference() {
-  return fmt::format("{}\nSuites:\n{}\nColumns:\n{}", kernel_reference(),
+  return fmt::format("{}\nSuites:\n{}\nColumns:\n{}\nColumns of --trials:\n{}", kernel_reference(),
                      usage::help_lines(usage::names_of(bench::all_suites()), 18),
-                     usage::help_lines(usage::names_of(bench::results_schema().headings), 18));
+                     usage::help_lines(usage::names_of(bench::results_schema().headings), 18),
+                     usage::help_lines(usage::names_of(bench::trials_schema().headings), 18));
 }
 
 }  // namespace
@@ -251,13 +283,19 @@ void add_bench_command(CLI::App& app) {
              [] { return usage::names_of(bench::all_suites()); })
       ->delimiter(',')
       ->allow_extra_args(false);
+  command->add_flag("--list", options->lists, "Only print the suites' ops and parameters, one op a line");
   add_option(*command, "--from TRACE", options->traces,
              "A trace's costliest products, convolutions, attention, norms and softmaxes");
   add_option(*command, "--top N", options->top, "How many of those (default: 5); 0 for all")
       ->check(CLI::Range(0, 1000000).description(""));
-  add_option(*command, "--budget S", options->settings.budget_seconds,
+  add_option(*command, "--budget S", options->settings.budget.seconds,
              "Seconds to tune each op for (default: 15); 0 for none")
       ->check(CLI::Range(0.0, 1e6).description(""));
+  add_option(*command, "--compilers N", options->settings.budget.compilers,
+             "Kernels to compile at once while tuning (default: one a core, from 2 to 8)")
+      ->check(CLI::Range(1, 256).description(""));
+  add_option(*command, "--trials FILE.csv", options->trials,
+             "Also write each schedule that was tried, with its time");
   command->add_flag("--retune", options->settings.retunes, "Tune also what the tuning table has");
   add_option(*command, "--against RIVAL", options->against, "Race only this: torch, copy or dense",
              [] { return usage::names_of(rivals); });

@@ -126,7 +126,7 @@ TEST(Suites, EachJobIsValidAndTakesChanges) {
     for (const bool is_gpu : {false, true}) {
       const std::vector<Job> jobs = jobs_of_suite(suite.name, is_gpu, {{"dtype", "f16"}});
       EXPECT_GT(jobs.size(), 1U);
-      for (const Job& job : jobs) EXPECT_TRUE(job.program().params.ends_with("dtype=f16"));
+      for (const Job& job : jobs) EXPECT_EQ(job.program().parameters.at("dtype"), "f16");
     }
   }
 }
@@ -157,6 +157,15 @@ TEST(TracedOps, KeepTransposesAndTensorCoreUseAndCountPerStep) {
             (std::vector<std::string>{"addmm|m=8,n=32,k=16,tb=1,dtype=bf16|true|4|4000|",
                                       "matmul|m=8,n=32,k=16,ta=1,constant_b=0,dtype=tf32|true|2|3000|",
                                       "mm|m=8,n=8,k=8,dtype=f64|false|2|1000|f64 cannot be generated"}));
+}
+
+TEST(TracedOps, AProductInFp8RunsWithoutItsScales) {
+  Scene s;
+  s.run("aten::_scaled_mm", "f8e4m3[32,64]/[64,1] f8e4m3[64,16]/[1,64] f32[] f32[] None None 15 0", "gemm",
+        1000);
+  EXPECT_EQ(traced_in(s),
+            std::vector<std::string>{"matmul|m=32,n=16,k=64,tb=1,dtype=f8e4m3,out=bf16|true|1|1000|"
+                                     "runs without its scales, and gives bf16"});
 }
 
 TEST(TracedOps, ConvolutionsSayHowTheyDifferOrWhyTheyCannotRun) {

@@ -1,11 +1,13 @@
 """The host's side of the GPU path, on stand-ins for NVIDIA's libraries. No GPU runs; times are made up."""
 
 import csv
+import fcntl
 import io
 import os
 import struct
 import sys
 import unittest
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
@@ -63,10 +65,46 @@ class GpuPath(CommandTest):
             "matmul batch_a=3,m=5,n=8,k=12,tb=1,residual=1,dtype=tf32",
             "matmul batch_b=3,m=1,n=7,k=5,ta=1",
             "matmul m=8,n=4,k=16,tb=1,dtype=i8",
+            "matmul m=5,n=8,k=32,tb=1,bias=1,act=relu,dtype=f8e4m3,out=bf16",
+            "matmul m=5,n=8,k=32,dtype=f8e4m3",
+            "scaled_matmul m=4,n=136,k=144",
+            "scaled_matmul m=8,n=8,k=512,out=f32",
             "addmm m=5,n=7,k=3,c_shape=5,7,alpha=2,beta=-0.5,act=relu",
             "sliced_matmul m=9,n=10,k=11,box=1,8,2,7,2,9",
         ):
-            self.assert_verified(job, "cuBLASLt 0.0.0, heuristic 2")
+            self.assert_verified(job, "cuBLASLt 13.0.0, heuristic 2")
+
+    def test_i8_reaches_cublaslt_as_tn_or_the_row_says_why_not(self):
+        [fair] = self.bench("matmul", "m=8,n=4,k=16,dtype=i8")
+        self.assertEqual((fair["verified"], fair["vendor_ns"], fair["note"]), ("yes", "8000000", ""))
+        [uneven] = self.bench("matmul", "m=8,n=4,k=16,dtype=i8,constant_b=0")
+        self.assertEqual(uneven["vendor_ns"], "80000000")
+        self.assertIn("fast kernels for i8 need", uneven["note"])
+
+    def test_fp8_that_cublaslt_cannot_take_is_timed_alone(self):
+        for job, reason in (
+            ("matmul m=4,n=8,k=16,tb=1,dtype=f8e5m2", "cannot multiply f8e5m2 by f8e5m2"),
+            ("matmul m=4,n=8,k=16,ta=1,dtype=f8e4m3", "only with ta=0"),
+            ("matmul m=4,n=8,k=24,tb=1,dtype=f8e4m3", "a multiple of 16 bytes"),
+            ("scaled_matmul m=3,n=8,k=16", "m is a multiple of 4"),
+        ):
+            with self.subTest(job):
+                [row] = self.bench(*job.split())
+                self.assertEqual((row["verified"], row["speedup"]), ("yes", ""))
+                self.assertIn(reason, row["note"])
+
+    def test_an_invalid_argument_is_an_error_and_no_lack_of_kernels(self):
+        for jobs in (["matmul", "m=8,n=8,k=8"], ["--suite", "square", "m=8,n=8,k=8"]):
+            run = self.on_stand_in("bench", *jobs, "--budget", 0, status=1, STAND_IN_FAULT="invalid value")
+            self.assertIn("cuBLASLt could not start", run.stderr)
+
+    def test_an_approximate_activation_is_raced_and_told_but_a_wrong_one_fails(self):
+        job = ("matmul", "m=8,n=16,k=8,act=gelu_tanh")
+        [row] = self.bench(*job, STAND_IN_FAULT="rough gelu")
+        self.assertEqual((row["verified"], float(row["speedup"])), ("yes", 2))
+        self.assertIn("the vendor's activation is less exact", row["note"])
+        run = self.on_stand_in("bench", *job, "--budget", 0, status=3, STAND_IN_FAULT="no gelu")
+        self.assertIn("cuBLASLt 13.0.0 is wrong: Y[", run.stderr)
 
     def test_an_activation_that_the_vendor_lacks_is_left_out_and_told(self):
         for job in ("matmul m=5,n=7,k=3", "conv2d n=1,h=3,w=3,c=4,f=5,kh=1,kw=1"):
@@ -94,6 +132,39 @@ class GpuPath(CommandTest):
         [kept] = self.bench("add", "shape=6,16", budget=30)
         self.assertEqual((tuned["candidates"], tuned["dropped"]), ("3", "0"))
         self.assertEqual((kept["candidates"], kept["schedule"]), ("1", tuned["schedule"]))
+
+    def trials(self, *arguments, **env):
+        [row] = self.bench("add", "shape=6,16", "--against", "copy", "--trials", "t.csv", *arguments, **env)
+        return row, list(csv.DictReader(io.StringIO((self.folder / "t.csv").read_text())))
+
+    def test_each_trial_is_kept_with_its_modelled_and_measured_time(self):
+        row, trials = self.trials(budget=60)
+        self.assertEqual(len({trial["schedule"] for trial in trials}), int(row["candidates"]))
+        self.assertEqual([trial["schedule"] for trial in trials if trial["led"] == "yes"], [row["schedule"]])
+        for trial in trials:
+            self.assertEqual((trial["params"], trial["measured_ns"]), (row["params"], "4000000"))
+            self.assertGreater(int(trial["modelled_ns"]), 0)
+
+    def test_a_kernel_that_spills_wins_only_if_all_do(self):
+        favourite = self.trials()[0]["schedule"]
+        cache = {"KPROF_CACHE_DIR": str(self.folder / "second")}
+        row, trials = self.trials(STAND_IN_SPILLS=f"{favourite}\n", **cache)
+        self.assertEqual([trial["spilled_bytes"] for trial in trials], ["12", ""])
+        self.assertEqual((row["schedule"], row["note"]), (trials[1]["schedule"], ""))
+        row, trials = self.trials(STAND_IN_SPILLS="schedule", KPROF_CACHE_DIR=str(self.folder / "third"))
+        self.assertEqual((row["schedule"], row["verified"]), (favourite, "yes"))
+        self.assertIn("spills registers", row["note"])
+
+    def test_a_run_waits_for_its_turn_on_the_gpu(self):
+        job = ("add", "shape=6,16", "--against", "copy")
+        self.bench(*job)
+        [lock] = (self.folder / "cache/locks").iterdir()
+        with ThreadPoolExecutor() as pool, lock.open() as held:
+            fcntl.flock(held, fcntl.LOCK_EX)
+            run = pool.submit(self.bench, *job)
+            self.assertFalse(wait([run], timeout=3).done)
+        [row] = run.result()
+        self.assertEqual((row["verified"], row["dropped"]), ("yes", "0"))
 
     def test_a_saving_is_projected_only_on_the_traced_device(self):
         trace = kineto(["ampere_sgemm_128x64_nn"] * 3, deviceProperties=[{"id": 0, "name": "Traced"}])

@@ -150,6 +150,21 @@ class BenchTest(CommandTest):
             self.assertEqual((row["verified"], row["candidates"], row["dropped"]), ("yes", "2", "1"))
             self.assertIn(reason, row["note"])
 
+    def test_a_wrong_candidate_never_leads_and_its_trial_says_why(self):
+        first = self.kprof("gen", *SMALL, "--threads", 1, env=self.env).stdout.splitlines()[1] + "\n"
+        self.plant("Y_out[0] += 1;", first)
+        (row,) = self.bench(*SMALL, "--trials", "trials.csv")
+        wrong, right = csv.DictReader(io.StringIO((self.folder / "trials.csv").read_text()))
+        self.assertEqual((wrong["led"], wrong["measured_ns"]), ("no", ""))
+        self.assertIn("Y[0,0] is", wrong["failure"])
+        self.assertEqual((right["led"], right["schedule"], right["failure"]), ("yes", row["schedule"], ""))
+
+    def test_a_suite_is_listed_without_a_device_as_bench_takes_it(self):
+        lines = self.kprof("bench", "--suite", "fp8", "--target", "sm_90a", "--list").stdout.splitlines()
+        self.assertIn("scaled_matmul m=4096,n=7168,k=2048,dtype=f8e4m3", lines)
+        for line in lines:
+            self.assertIn(f"// {line}\n", self.kprof("gen", *line.split(), "--target", "sm_90a").stdout)
+
     def test_without_a_kernel_the_vendor_is_still_timed(self):
         self.plant("syntax error")
         (row,) = self.bench(*SMALL, status=1)
@@ -270,6 +285,9 @@ class BenchTest(CommandTest):
             (2, "give one of an op, --suite NAME and --from TRACE", []),
             (2, "emulated runs are never timed", [*SMALL, "--emulate"]),
             (2, 'there is no column "speed"', [*SMALL, "-c", "speed"]),
+            (2, "--list goes with --suite", [*SMALL, "--list"]),
+            (2, "--trials takes a FILE.csv of its own", [*SMALL, "--trials", "-"]),
+            (2, "--trials takes a FILE.csv of its own", [*SMALL, "--trials", "a.csv", "-o", "a.csv"]),
             (1, "GB free", ["matmul", "m=1000000,n=1000000,k=1000000"]),
             (1, "nothing to time", ["matmul", "m=0,n=4,k=4"]),
         ]:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from stage import Stage, read_findings
+from stage import COMMON, Stage, read_findings
 from stage_process import GRACE_SECONDS, StageProcess
 
 SAVE_SECONDS = 0.5
@@ -40,6 +40,7 @@ class CheckRun:
         self.half_time = time.monotonic() + seconds / 2
         self.end = time.monotonic() + seconds - CLOSING_SECONDS
         self.results = {}
+        (scratch / COMMON).mkdir()
 
     def run(self, gate, stages):
         """Returns each stage's result. If `gate` is skipped, so are all of them."""
@@ -83,6 +84,7 @@ class CheckRun:
                 }
                 news = log.read()  # before saving, so that all that has been shown is in the archive
                 self.archive.take(folder, is_in_use=status == "running")
+                self.archive.take(self.scratch / COMMON, is_in_use=False)
                 self.save()
                 sys.stdout.write(news)
                 sys.stdout.flush()

@@ -1,14 +1,10 @@
 """The generator's stages of gpu-check. A kernel that hangs is stopped by the stage's time limit."""
 
-import csv
 import json
 import os
-import statistics
 import sys
 
 from stage import GEN_TEST, KPROF, ROOT
-
-CLOCKS = ["nvidia-smi", "--query-gpu=clocks.sm,clocks.mem,power.draw", "--format=csv,noheader"]
 
 
 def environment(s):
@@ -20,31 +16,6 @@ def run_tests(s, pattern):
     variables = environment(s) | {"KPROF_TEST_RESULTS": s.folder}
     output = s.run([GEN_TEST, f"--gtest_filter={pattern}"], variables).stdout
     s.check("the tests ran, and none was skipped", "[       OK ]" in output and "SKIPPED" not in output)
-
-
-def race_suite(s, suite, budget, goal):
-    options = f"--suite {suite} --target gpu --budget {budget} -o {suite}.csv"
-    if rival := {"memory": "copy", "rows": "copy", "low_bit": "dense"}.get(suite):
-        options += f" --against {rival}"
-    s.run(
-        [KPROF, "bench", *options.split()], environment(s) | {"KPROF_TUNING_TABLE": s.folder / "tuning.json"}
-    )
-    with (s.folder / f"{suite}.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    speedups = [float(row["speedup"]) for row in rows if row["speedup"]]
-    s.check(f"each row of {suite} is verified and raced", len(speedups) == len(rows))
-    mean = statistics.geometric_mean(speedups)
-    s.figures[suite] = {"mean": mean, "least": min(speedups)}
-    if goal:
-        s.check(f"{suite} reaches {goal}", mean >= goal)
-    s.figures[suite]["clocks"] = s.run(CLOCKS).stdout.strip()
-
-
-def race(s, budget, goals):
-    """`goals` has each suite's least geometric mean, or None."""
-    for suite, goal in goals.items():
-        with s.part(suite):
-            race_suite(s, suite, budget, goal)
 
 
 def intrinsics(s):
@@ -69,18 +40,3 @@ def loaded_kernels(s):
     output = s.run([sys.executable, "-B", ROOT / "tests/gpu/loaded_kernels.py"], variables).stdout
     for claim, holds in json.loads(output).items():
         s.check(claim, holds)
-
-
-def race_products(s):
-    """Matrix products are tuned, and raced against cuBLASLt."""
-    race(s, 8, {"square": 0.95, "prefill": None, "decode": None, "fused": None})
-
-
-def race_fused(s):
-    """Attention, row ops, 4-bit weights and SwiGLU are tuned, and raced against their baselines."""
-    race(s, 6, {"attention": 0.9, "rows": 0.85, "low_bit": 3, "swiglu": None})
-
-
-def race_others(s):
-    """Convolutions are tuned and raced against cuDNN, and memory-bound ops against a copy."""
-    race(s, 6, {"resnet": 0.85, "memory": 0.8})

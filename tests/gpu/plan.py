@@ -3,6 +3,7 @@
 import sys
 
 import generator_stages as generator
+import race_stages as races
 import recorder_stages as recorder
 from check_run import Planned
 from stage import KPROF
@@ -47,7 +48,7 @@ STAGES = [
     Planned(generator.fused_kernels, 300, goes_first_from_half_time=True),
     Planned(generator.loaded_kernels, 120),
     Planned(recorder.soak, 180),
-    Planned(generator.race_products, 420),
-    Planned(generator.race_fused, 600),
-    Planned(generator.race_others, 420),
+    Planned(races.race_products, 240),
+    Planned(races.race_others, 240),
+    Planned(races.race_fused, 240),
 ]

@@ -20,6 +20,7 @@ KPROF = Path(os.environ.get("KPROF", ROOT / DEFAULT_KPROF)).resolve()
 IS_PACKED = not KPROF.with_name("CMakeCache.txt").exists()
 HELPERS = KPROF.parent if IS_PACKED else KPROF.parent / "tests/record"
 GEN_TEST = (KPROF.parent if IS_PACKED else KPROF.parent / "tests/gen") / "gen_test"
+COMMON = "common"
 
 
 def workload(name, *python_options):
@@ -33,10 +34,11 @@ def read_findings(folder):
 
 
 class Stage:
-    """Every file that it leaves at the top of `folder` goes into the archive."""
+    """Every file that it leaves at the top of `folder` or `common_folder` goes into the archive."""
 
     def __init__(self, folder):
         self.folder = folder
+        self.common_folder = folder.parent / COMMON  # for what several stages add to
         self.checks = {}
         self.figures = {}
         self.skipped = None  # or the reason

@@ -162,7 +162,7 @@ class GpuCheck(CommandTest):
         self.assertEqual(set(self.statuses.values()), {"skipped"})
         order = list(self.statuses)
         self.assertEqual(order[0], "taps")
-        self.assertEqual(order[-4:], ["soak", "race-products", "race-fused", "race-others"])
+        self.assertEqual(order[-4:], ["soak", "race-products", "race-others", "race-fused"])
 
 
 if __name__ == "__main__":

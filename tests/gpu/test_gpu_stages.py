@@ -4,6 +4,7 @@ Each test lists the claims that the stand-in cannot make true. All others must h
 was measured.
 """
 
+import json
 import os
 import sys
 import unittest
@@ -15,6 +16,7 @@ sys.path.append(str(HERE.parent / "cli"))
 
 import generator_stages as generator  # noqa: E402
 import plan  # noqa: E402
+import race_stages as races  # noqa: E402
 import recorder_stages as recorder  # noqa: E402
 from harness import KPROF, CommandTest, rerun_with_torch  # noqa: E402
 from stage import HELPERS, Stage  # noqa: E402
@@ -149,22 +151,43 @@ class Stages(CommandTest):
     def test_loaded_kernels(self):
         self.assert_holds(generator.loaded_kernels)
 
-    def assert_races(self, function, *goals):
+    def assert_races(self, function, *goals, **variables):
         """One small product on the CPU stands for each suite."""
-        race = f'#!/bin/sh\nexec "{KPROF}" bench matmul m=16 n=16 k=16 --budget 0.1 -o "$9"'
-        with patch.multiple(generator, KPROF=self.program("kprof", race), CLOCKS=["echo"]):
+        kprof = f'#!/bin/sh\n[ $2 = --suite ] && exec echo matmul m=16,n=16,k=16\nexec "{KPROF}" "$@"'
+        with (
+            patch.multiple(races, KPROF=self.program("kprof", kprof), CLOCKS=["echo"], TARGET="cpu"),
+            patch.dict(os.environ, GPU_CHECK_BUDGET="0.1", KPROF_HANG_SECONDS="60", **variables),
+        ):
             self.assert_holds(function, either_way=goals)
 
     def test_race_products(self):
-        self.assert_races(generator.race_products, "square reaches 0.95")
+        name = "square+prefill+decode"
+        goals = [f"{name} reaches 1.0", f"no shape of {name} is under 0.9"]
+        self.assert_races(races.race_products, *goals, "fused reaches 1.1", "fp8 reaches 0.95")
 
-    def test_race_fused(self):
-        self.assert_races(
-            generator.race_fused, "attention reaches 0.9", "rows reaches 0.85", "low_bit reaches 3"
+    def test_races_bring_back_their_rows_their_trials_and_one_table(self):
+        earlier = str(HERE.parent / "bench/tuning_1.json")
+        goals = ("resnet reaches 0.95", "memory reaches 0.8")
+        self.assert_races(races.race_others, *goals, GPU_CHECK_TABLE=earlier, GPU_CHECK_JOBS="1")
+        files = sorted(file.name for file in (self.folder / "stage").glob("*.*"))
+        self.assertEqual(files, ["log.txt", "results.csv", "trials.csv"])
+        results, trials = (races.read_rows(self.folder / "stage" / name) for name in files[1:])
+        self.assertEqual([row["suite"] for row in results], ["resnet", "memory"])
+        self.assertEqual(len(trials), sum(int(row["candidates"]) for row in results))
+        entries = json.loads((self.folder / "common/tuning.json").read_text())["entries"]
+        self.assertEqual([entry["params"][:4] for entry in entries], ["m=48", "m=16"])
+
+    def test_a_race_judges_only_the_chosen_shapes(self):
+        self.assert_races(races.race_products, "fp8 reaches 0.95", GPU_CHECK_SHAPES="^fp8 ")
+        self.assertEqual(
+            [row["suite"] for row in races.read_rows(self.folder / "stage/results.csv")], ["fp8"]
         )
 
+    def test_race_fused(self):
+        self.assert_races(races.race_fused, "attention reaches 0.9", "rows reaches 0.85", "low_bit reaches 3")
+
     def test_race_others(self):
-        self.assert_races(generator.race_others, "resnet reaches 0.85", "memory reaches 0.8")
+        self.assert_races(races.race_others, "resnet reaches 0.95", "memory reaches 0.8")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "bench/gpu_turn.h"
 #include "bench/pytorch/python.h"
 #include "core/file.h"
 #include "core/json.h"
@@ -37,6 +38,7 @@ json write_inputs(const gen::Program& program, const fs::path& folder) {
 json write_request(const Job& job, const std::string& schedule, const gen::DeviceFacts& device,
                    const fs::path& folder) {
   const gen::Program program = job.program();
+  const Duration duration = thorough(device.target);
   return {{"op", job.op.is_built_in ? job.op.name : write_file(folder / "raced.op", job.op.text).string()},
           {"name", program.name},
           {"params", gen::parse_assignments(program.params)},
@@ -47,8 +49,9 @@ json write_request(const Job& job, const std::string& schedule, const gen::Devic
           {"threads", device.target.is_gpu() ? 0 : device.target.processors},
           {"inputs", write_inputs(program, folder)},
           {"sets", sets_for(program, device)},
-          {"batch_ns", batch_ns},
-          {"duration", {thorough.seconds, thorough.least_pairs, thorough.most_pairs}}};
+          {"gpu_lock", device.target.is_gpu() ? gpu_lock_file() : ""},
+          {"batch_ns", duration.batch_ns},
+          {"duration", {duration.seconds, duration.least_pairs, duration.most_pairs}}};
 }
 
 RaceResult result_of(const json& answer) {

@@ -78,14 +78,17 @@ Comparison Expectation::compare(std::span<const Array> outputs) const {
       if (got == value || (std::isnan(got) && std::isnan(value)) || std::isinf(error)) continue;
       const double distance = std::abs(got - value);
       result.max_error = std::max(result.max_error, std::isnan(distance) ? INFINITY : distance);
-      if (distance <= error || !result.passed()) continue;
+      if (distance <= error) continue;
+      const double excess = (distance - error) / (1 + std::abs(value));
+      result.excess = std::max(result.excess, std::isnan(excess) ? INFINITY : excess);
+      if (!result.passed()) continue;
       result.mistake =
           fmt::format("{} is {:.9g}, and should be {:.9g}{}", element_name(names_[i], output.shape, offset),
                       got, value, error > 0 ? fmt::format(" within {:.2g}", error) : "");
     }
-    if (!result.passed() || !is_float(output.type)) continue;
+    if (std::isinf(result.excess) || !is_float(output.type)) continue;
     const std::int64_t gap = first_unwritten(output);
-    if (gap < output.size()) result.mistake = element_name(names_[i], output.shape, gap) + " was not written";
+    if (gap < output.size()) result.fail(element_name(names_[i], output.shape, gap) + " was not written");
   }
   return result;
 }

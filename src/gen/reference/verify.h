@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <span>
 #include <string>
 
@@ -10,8 +11,15 @@ namespace kprof::gen {
 struct Comparison {
   double max_error = 0;  ///< The largest distance from the f64 value.
   std::string mistake;   ///< The first element beyond its bound, in words. Empty if there is none.
+  /// The most that an element lies beyond its bound, over 1 plus its size. It is 0 if all passed.
+  double excess = 0;
 
   bool passed() const { return mistake.empty(); }
+  /// For a fault that is no matter of degree.
+  void fail(std::string why) {
+    mistake = std::move(why);
+    excess = INFINITY;
+  }
 };
 
 /// What the interpreter says of a program's outputs: of every element if that takes no more than about

@@ -76,6 +76,25 @@ void write_file(const fs::path& path, const std::string& contents) {
     throw FileError("cannot write {} (see TMPDIR): {}", path.string(), last_system_error());
 }
 
+/// ptxas has a line for each function: "8 bytes stack frame, 4 bytes spill stores, 4 bytes spill loads".
+int spill_stores_in(std::string_view log) {
+  int bytes = 0;
+  for (std::string_view part : split(log, ',')) {
+    if (consume_suffix(part, " bytes spill stores")) bytes += parse_number<int>(trim(part)).value_or(0);
+  }
+  return bytes;
+}
+
+/// A line with the bytes that are spilled, and then the cubin.
+std::string cached_entry(const std::string& source, const Target& target) {
+  const std::string recipe =
+      fmt::format("spills and cubin\n{}\n{}\n{}", compiler_identity(target), target.name(), source);
+  return read_cached_file(cached_file(recipe, [&](const fs::path& output) {
+    const CudaBinary binary = compile_for_gpu(source, target);
+    write_file(output, fmt::format("{}\n{}", spill_stores_in(binary.log), binary.cubin));
+  }));
+}
+
 }  // namespace
 
 fs::path compile_for_host(const std::string& source, const std::vector<std::string>& flags) {
@@ -128,9 +147,13 @@ CudaBinary compile_for_gpu(const std::string& source, const Target& target) {
 NvrtcVersion nvrtc_version() { return nvrtc().version; }
 
 std::string cached_cubin(const std::string& source, const Target& target) {
-  return read_cached_file(cached_file(
-      fmt::format("{}\n{}\n{}", compiler_identity(target), target.name(), source),
-      [&](const fs::path& output) { write_file(output, compile_for_gpu(source, target).cubin); }));
+  const std::string entry = cached_entry(source, target);
+  return entry.substr(entry.find('\n') + 1);
+}
+
+int spilled_bytes(const std::string& source, const Target& target) {
+  const std::string entry = cached_entry(source, target);
+  return parse_number<int>(entry.substr(0, entry.find('\n'))).value();
 }
 
 std::string compiler_identity(const Target& target) {

@@ -37,6 +37,9 @@ NvrtcVersion nvrtc_version();
 /// The cubin of `compile_for_gpu`, through the cache.
 std::string cached_cubin(const std::string& source, const Target& target);
 
+/// What ptxas said that those kernels store to local memory for want of registers, through the same cache.
+int spilled_bytes(const std::string& source, const Target& target);
+
 /// Changes when the compiler for this target does.
 std::string compiler_identity(const Target& target);
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "core/lists.h"
 #include "gen/ir/linear.h"
 #include "gen/reference/verify.h"
 #include "gen/run/host_device.h"
@@ -22,6 +23,17 @@ std::vector<int> tensors_with_memory(const Program& program) {
 }
 
 std::int64_t with_band(std::int64_t bytes) { return round_up(bytes, 256) + band_bytes; }
+
+/// It reads in pieces that stay in the host's cache.
+bool holds(Device& device, const std::byte* start, std::span<const std::byte> wanted) {
+  std::vector<std::byte> piece(std::min<std::size_t>(wanted.size(), 4 << 20));
+  for (std::size_t at = 0; at < wanted.size(); at += piece.size()) {
+    piece.resize(std::min(piece.size(), wanted.size() - at));
+    device.copy(piece.data(), start + at, std::ssize(piece));
+    if (std::memcmp(piece.data(), &wanted[at], piece.size()) != 0) return false;
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -48,37 +60,40 @@ void* Operands::address_of(int tensor) const {
 }
 
 std::vector<Array> Operands::outputs() const {
+  std::vector<Array> arrays = blank_outputs(program_);
+  read_outputs(arrays);
+  return arrays;
+}
+
+void Operands::read_outputs(std::span<Array> arrays) const {
   std::int64_t fault = 0;
   if (!program_.guards.empty()) device_.copy(&fault, arguments_.back(), sizeof fault);
   if (fault != 0) throw Error("{}", program_.guards.at((fault >> 32) - 1).failure(wrap_to(Type::i32, fault)));
 
-  std::vector<Array> arrays;
+  auto array = arrays.begin();
   for (const int id : program_.ids_of(Role::output)) {
-    Array& array = arrays.emplace_back(program_.tensors[id].type, program_.tensors[id].shape);
-    device_.copy(array.bytes.data(), address_of(id), std::ssize(array.bytes));
+    device_.copy(array->bytes.data(), address_of(id), std::ssize(array->bytes));
+    ++array;
   }
-  return arrays;
 }
 
 std::string Operands::damage(std::span<const Array> inputs) const {
-  const auto read = [&](const std::byte* start, std::int64_t count) {
-    std::vector<std::byte> bytes(count);
-    device_.copy(bytes.data(), start, count);
-    return bytes;
-  };
+  const std::vector band(band_bytes, unwritten);
   for (std::size_t i = 0; i < tensors_.size(); ++i) {
     const Tensor& tensor = program_.tensors[tensors_[i]];
     const auto* start = static_cast<const std::byte*>(arguments_[i]);
-    for (const std::byte* band : {start - band_bytes, start + tensor.bytes()}) {
-      if (read(band, band_bytes) != std::vector(band_bytes, unwritten))
-        return fmt::format("memory beside {} was overwritten", tensor.name);
-    }
+    if (!holds(device_, start - band_bytes, band) || !holds(device_, start + tensor.bytes(), band))
+      return fmt::format("memory beside {} was overwritten", tensor.name);
     const bool is_read_only = i < inputs.size() && !is_overwritten(program_.tensors, tensors_[i]);
-    if (is_read_only && tensor.bytes() > 0 &&
-        std::memcmp(read(start, tensor.bytes()).data(), inputs[i].bytes.data(), tensor.bytes()) != 0)
+    if (is_read_only && !holds(device_, start, std::span(inputs[i].bytes).first(tensor.bytes())))
       return fmt::format("the input {} was changed", tensor.name);
   }
   return {};
+}
+
+std::vector<Array> blank_outputs(const Program& program) {
+  return transformed(program.ids_of(Role::output),
+                     [&](int id) { return Array(program.tensors[id].type, program.tensors[id].shape); });
 }
 
 std::int64_t operand_bytes(const Program& program) {

@@ -19,6 +19,8 @@ class Operands {
 
   /// Throws Error if a guarded index was out of range.
   std::vector<Array> outputs() const;
+  /// The same, into arrays from `blank_outputs`.
+  void read_outputs(std::span<Array> arrays) const;
 
   /// What a run did that it must not do, in words. Empty if it left its inputs and the guard bands alone.
   std::string damage(std::span<const Array> inputs) const;
@@ -33,6 +35,8 @@ class Operands {
   Memory memory_;
   std::int64_t bytes_ = 0;
 };
+
+std::vector<Array> blank_outputs(const Program& program);
 
 /// The bytes of a program's inputs and outputs. What is written in place counts once.
 std::int64_t operand_bytes(const Program& program);

@@ -5,6 +5,8 @@ last result for every set of inputs, so that its outputs rotate through memory b
 """
 
 import ctypes
+import fcntl
+import importlib
 import json
 import os
 import pathlib
@@ -32,6 +34,13 @@ def keep_freed_memory() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(M_MMAP_MAX, 0)
     libc.mallopt(M_TRIM_THRESHOLD, -1)
+
+
+def take_gpu_turn(lock: str) -> None:
+    """Other runs of `kprof bench` keep off the GPU until this process ends, so what is slow comes first."""
+    importlib.import_module("torch._inductor.compile_fx")
+    torch.cuda.init()
+    fcntl.flock(os.open(lock, os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_EX)
 
 
 class Track:
@@ -191,6 +200,8 @@ def race(request: Any) -> dict[str, Any]:
     is_gpu, params = request["target"].startswith("sm_"), request["all_params"]
     if is_gpu and not torch.cuda.is_available():
         return {"unsupported": "PyTorch was not raced, as this build of it has no GPU"}
+    if request["gpu_lock"]:
+        take_gpu_turn(request["gpu_lock"])
     if is_gpu:
         torch.set_default_device("cuda")
         torch.backends.cuda.matmul.allow_tf32 = params.get("dtype") == "tf32"

@@ -1,4 +1,5 @@
-// D = act(alpha op(A) op(B) + beta C + bias), in column-major order, as cublasLt.h defines it.
+// D = act(alpha op(A) op(B) + beta C + bias), in column-major order, as cublasLt.h defines it. Block scales
+// are laid out as in cuBLAS's manual. STAND_IN_FAULT makes it misbehave.
 
 #include <cublasLt.h>
 
@@ -44,15 +45,41 @@ cublasStatus_t destroy(void* descriptor) {
   return CUBLAS_STATUS_SUCCESS;
 }
 
+bool has_fault(std::string_view name) {
+  const char* chosen = std::getenv("STAND_IN_FAULT");  // NOLINT(concurrency-mt-unsafe)
+  return chosen && chosen == name;
+}
+
+// Older headers lack these names.
+constexpr int a_scale_mode = 31, b_scale_mode = 32;
+constexpr int scale_per_128 = 4, scale_per_128_by_128 = 5;
+
+/// The factor of an element of A or B. `outer` is its place along m or n, of `outers`.
+double scale_of(const Attributes& operation, int mode, int pointer, std::int64_t outer, std::int64_t outers,
+                std::int64_t k, std::int64_t depth) {
+  const auto* scales = std::bit_cast<const void*>(operation.at(pointer).value);
+  const std::int64_t blocks_in_row = (depth + 511) / 512 * 4;
+  switch (operation.at(mode).value) {
+    case scale_per_128: return read(scales, Type::f32, k / 128 * outers + outer);
+    case scale_per_128_by_128: return read(scales, Type::f32, outer / 128 * blocks_in_row + k / 128);
+    default: return scales ? read(scales, Type::f32, 0) : 1;
+  }
+}
+
+double activated(double x, std::int64_t epilogue) {
+  if (epilogue & CUBLASLT_EPILOGUE_RELU) return std::max(x, 0.0);
+  if (!(epilogue & CUBLASLT_EPILOGUE_GELU) || has_fault("no gelu")) return x;
+  const double tanh = std::tanh(std::sqrt(M_2_PI) * (x + 0.044715 * x * x * x));
+  return x * (1 + (has_fault("rough gelu") ? std::round(tanh * 2048) / 2048 : tanh)) / 2;
+}
+
 /// op(X), for a stored X.
 struct Matrix {
   Matrix(const void* layout, bool transposes) {
     const auto get = [&](int name) { return attributes_of(layout).at(name).value; };
-    type = std::map<std::int64_t, Type>{{CUDA_R_16F, Type::f16},
-                                        {CUDA_R_16BF, Type::bf16},
-                                        {CUDA_R_32F, Type::f32},
-                                        {CUDA_R_8I, Type::i8},
-                                        {CUDA_R_32I, Type::i32}}
+    type = std::map<std::int64_t, Type>{{CUDA_R_16F, Type::f16}, {CUDA_R_16BF, Type::bf16},
+                                        {CUDA_R_32F, Type::f32}, {CUDA_R_8F_E4M3, Type::f8e4m3},
+                                        {CUDA_R_8I, Type::i8},   {CUDA_R_32I, Type::i32}}
                .at(get(CUBLASLT_MATRIX_LAYOUT_TYPE));
     rows = get(transposes ? CUBLASLT_MATRIX_LAYOUT_COLS : CUBLASLT_MATRIX_LAYOUT_ROWS);
     columns = get(transposes ? CUBLASLT_MATRIX_LAYOUT_ROWS : CUBLASLT_MATRIX_LAYOUT_COLS);
@@ -69,25 +96,40 @@ struct Matrix {
   std::int64_t rows, columns, batches, batch_stride, row_stride = 1, column_stride = 1;
 };
 
+void require_rules_of_fp8(const Attributes& operation, const Matrix& a, const Matrix& b, const Matrix& d) {
+  require(a.column_stride == 1 && b.row_stride == 1, "fp8 must be TN");
+  require(a.row_stride % 16 == 0 && b.column_stride % 16 == 0 && d.column_stride * size_of(d.type) % 16 == 0,
+          "columns of fp8 must start at multiples of 16 bytes");
+  if (operation.at(a_scale_mode).value == 0) return;
+  require(d.rows % 4 == 0 && d.columns % 4 == 0, "block scales need m and n to be multiples of 4");
+  for (const int name : {CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER})
+    require(operation.at(name).value != 0 && operation.at(name).value % 16 == 0, "scales are misaligned");
+}
+
 /// What the heuristic puts in an algorithm.
 enum Field : std::uint8_t { cost, alignment_of_a };
 
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-named-parameter)
-std::size_t cublasLtGetVersion() { return 0; }
+std::size_t cublasLtGetVersion() { return 130000; }
 const char* cublasLtGetStatusName(cublasStatus_t) { return "refused by the stand-in"; }
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) { return create(handle, {}); }
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) { return destroy(handle); }
 
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* operation, cublasComputeType_t compute,
                                         cudaDataType_t scale) {
-  if ((compute == CUBLAS_COMPUTE_32I) != (scale == CUDA_R_32I)) return CUBLAS_STATUS_INVALID_VALUE;
+  if ((compute == CUBLAS_COMPUTE_32I) != (scale == CUDA_R_32I) || has_fault("invalid value"))
+    return CUBLAS_STATUS_INVALID_VALUE;
   return create(operation, {{CUBLASLT_MATMUL_DESC_SCALE_TYPE, {4, scale}},
                             {CUBLASLT_MATMUL_DESC_TRANSA, {4}},
                             {CUBLASLT_MATMUL_DESC_TRANSB, {4}},
                             {CUBLASLT_MATMUL_DESC_EPILOGUE, {4, CUBLASLT_EPILOGUE_DEFAULT}},
-                            {CUBLASLT_MATMUL_DESC_BIAS_POINTER, {8}}});
+                            {CUBLASLT_MATMUL_DESC_BIAS_POINTER, {8}},
+                            {CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, {8}},
+                            {CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, {8}},
+                            {a_scale_mode, {4}},
+                            {b_scale_mode, {4}}});
 }
 cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t operation,
                                               cublasLtMatmulDescAttributes_t name, const void* value,
@@ -162,30 +204,34 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
     require(a.rows == d.rows && a.columns == b.rows && b.columns == d.columns && a.batches == d.batches &&
                 b.batches == d.batches,
             "the matrices do not fit together");
+    if (a.type == Type::f8e4m3) require_rules_of_fp8(attributes_of(operation), a, b, d);
+    // Without tensor cores, i8 is ten times as slow.
+    const bool is_slow = a.type == Type::i8 && (a.column_stride != 1 || b.row_stride != 1);
     for (int i = 0; const void* data : {a_data, b_data, c_data, static_cast<const void*>(d_data)})
       require(std::bit_cast<std::uintptr_t>(data) % algorithm->data[alignment_of_a + i++] == 0,
               "a matrix is less aligned than was promised");
-    enqueue(
-        stream, static_cast<float>(algorithm->data[cost]),
-        [=, of_product = scalar(alpha), of_c = scalar(beta), epilogue = get(CUBLASLT_MATMUL_DESC_EPILOGUE),
-         bias = std::bit_cast<void*>(get(CUBLASLT_MATMUL_DESC_BIAS_POINTER))] {
-          require_on_device(workspace, workspace_bytes);
-          for (std::int64_t at = 0; at < d.batches * d.rows * d.columns; ++at) {
-            const std::int64_t batch = at / d.rows / d.columns;
-            const std::int64_t i = at % d.rows;
-            const std::int64_t j = at / d.rows % d.columns;
-            double x = 0;
-            for (std::int64_t k = 0; k < a.columns; ++k)
-              x += of_product * read(a_data, a.type, a.place(batch, i, k)) *
-                   read(b_data, b.type, b.place(batch, k, j));
-            if (of_c != 0) x += of_c * read(c_data, c.type, c.place(batch, i, j));
-            if (epilogue & CUBLASLT_EPILOGUE_BIAS) x += read(bias, d.type, i);
-            if (epilogue & CUBLASLT_EPILOGUE_RELU) x = std::max(x, 0.0);
-            if (epilogue & CUBLASLT_EPILOGUE_GELU)
-              x *= (1 + std::tanh(std::sqrt(M_2_PI) * (x + 0.044715 * x * x * x))) / 2;
-            write(d_data, d.type, d.place(batch, i, j), x);
-          }
-        });
+    enqueue(stream, static_cast<float>(algorithm->data[cost] * (is_slow ? 10 : 1)),
+            [=, how = attributes_of(operation), of_product = scalar(alpha), of_c = scalar(beta),
+             epilogue = get(CUBLASLT_MATMUL_DESC_EPILOGUE),
+             bias = std::bit_cast<void*>(get(CUBLASLT_MATMUL_DESC_BIAS_POINTER))] {
+              require_on_device(workspace, workspace_bytes);
+              for (std::int64_t at = 0; at < d.batches * d.rows * d.columns; ++at) {
+                const std::int64_t batch = at / d.rows / d.columns;
+                const std::int64_t i = at % d.rows;
+                const std::int64_t j = at / d.rows % d.columns;
+                double x = 0;
+                for (std::int64_t k = 0; k < a.columns; ++k)
+                  x += of_product * read(a_data, a.type, a.place(batch, i, k)) *
+                       read(b_data, b.type, b.place(batch, k, j)) *
+                       scale_of(how, a_scale_mode, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, i, d.rows, k,
+                                a.columns) *
+                       scale_of(how, b_scale_mode, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, j, d.columns, k,
+                                a.columns);
+                if (of_c != 0) x += of_c * read(c_data, c.type, c.place(batch, i, j));
+                if (epilogue & CUBLASLT_EPILOGUE_BIAS) x += read(bias, d.type, i);
+                write(d_data, d.type, d.place(batch, i, j), activated(x, epilogue));
+              }
+            });
   });
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-named-parameter)

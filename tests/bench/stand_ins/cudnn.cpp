@@ -1,4 +1,5 @@
-// cuDNN's graph API, for convolutions, their gradients and pointwise operations.
+// cuDNN's graph API, for convolutions, their gradients and pointwise operations. It is as old as can be, so
+// it takes handles; the real library is tested with device properties.
 
 #include <cudnn.h>
 
@@ -54,6 +55,7 @@ cudnnBackendAttributeType_t type_of(cudnnBackendAttributeName_t name) {
     case CUDNN_ATTR_TENSOR_UNIQUE_ID:
     case CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT:
     case CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS:
+    case CUDNN_ATTR_ENGINE_GLOBAL_INDEX:
     case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE: return CUDNN_TYPE_INT64;
     case CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA:
     case CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA:
@@ -70,6 +72,7 @@ cudnnBackendAttributeType_t type_of(cudnnBackendAttributeName_t name) {
     case CUDNN_ATTR_POINTWISE_MODE: return CUDNN_TYPE_POINTWISE_MODE;
     case CUDNN_ATTR_ENGINEHEUR_MODE: return CUDNN_TYPE_HEUR_MODE;
     case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE: return CUDNN_TYPE_NUMERICAL_NOTE;
+    case CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE: return CUDNN_TYPE_BEHAVIOR_NOTE;
     default: return CUDNN_TYPE_BACKEND_DESCRIPTOR;
   }
 }
@@ -268,6 +271,8 @@ cudnnStatus_t cudnnBackendGetAttribute(void* handle, cudnnBackendAttributeName_t
     checked_size(name, type);
     const Descriptor& source = descriptor_at(handle);
     *count = name == CUDNN_ATTR_ENGINEHEUR_RESULTS ? std::min(most, std::ssize(engine_notes)) : 1;
+    if (name == CUDNN_ATTR_ENGINECFG_KNOB_CHOICES || name == CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE) *count = 0;
+    if (name == CUDNN_ATTR_ENGINE_GLOBAL_INDEX) *static_cast<std::int64_t*>(values) = source.one(name);
     if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)
       *static_cast<std::int64_t*>(values) = workspace_bytes;
     if (name == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE)

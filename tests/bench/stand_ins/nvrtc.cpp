@@ -1,8 +1,10 @@
-// It compiles a kernel's own text for the emulator. The "cubin" is the path of that library.
+// It compiles a kernel's own text for the emulator. The "cubin" is the path of that library. A kernel whose
+// source holds the text of STAND_IN_SPILLS is said to spill.
 
 #include <cuda.h>
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -34,6 +36,12 @@ struct Compiled_{0} {{ void (*run)(Machine*, void* const*); int counts[4]; }};
   return text;
 }
 
+std::string_view log_of(const std::string& path) {
+  return std::filesystem::exists(path + ".spills") ? "ptxas info : Function properties\n 16 bytes stack "
+                                                     "frame, 12 bytes spill stores, 20 bytes spill loads\n"
+                                                   : "";
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -45,6 +53,8 @@ int nvrtcCreateProgram(std::string** path, const char* source, const char* /*nam
     *path = new std::string(
         std::filesystem::absolute(fmt::format("kernel{}", std::hash<std::string_view>()(source))));
     std::ofstream(**path + ".cpp") << host_source(source);
+    const char* mark = std::getenv("STAND_IN_SPILLS");  // NOLINT(concurrency-mt-unsafe)
+    if (mark && std::strstr(source, mark)) std::ofstream(**path + ".spills") << mark;
   });
 }
 
@@ -74,7 +84,14 @@ int nvrtcGetCUBIN(const std::string* path, char* cubin) {
   return 0;
 }
 int nvrtcGetPTXSize(const std::string* /*path*/, std::size_t* size) { return static_cast<int>(*size = 0); }
-int nvrtcGetProgramLogSize(const std::string* path, std::size_t* size) { return nvrtcGetPTXSize(path, size); }
+int nvrtcGetProgramLogSize(const std::string* path, std::size_t* size) {
+  *size = log_of(*path).size() + 1;
+  return 0;
+}
+int nvrtcGetProgramLog(const std::string* path, char* log) {
+  *std::ranges::copy(log_of(*path), log).out = '\0';
+  return 0;
+}
 int nvrtcDestroyProgram(std::string** path) {
   delete *path;
   return 0;
