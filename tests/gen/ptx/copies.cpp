@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "core/lists.h"
 #include "tests/gen/ptx/decoder.h"
 #include "tests/gen/ptx/tensor_map.h"
 
@@ -47,9 +48,8 @@ struct Box {
     for (int axis = 0; axis < map.rank; ++axis)
       corner[axis] = static_cast<std::int32_t>(warp(tensor.coordinates[axis], lane));
     if (corner[0] * map.element_bytes % 16 != 0) throw Error("a box must start at a multiple of 16 bytes");
-    std::vector<std::int64_t> offsets;
-    for (const Register each : im2col_offsets)
-      offsets.push_back(static_cast<std::uint16_t>(warp(each, lane)));
+    const auto offsets = transformed(
+        im2col_offsets, [&](Register each) { return static_cast<std::uint16_t>(warp(each, lane)); });
     rows = map.is_im2col ? map.rows_of_im2col(corner, offsets) : map.rows_of_tile(corner);
   }
 

@@ -43,6 +43,7 @@ std::string ptx_of(const Kernel& kernel) {
 
 std::vector<ptx::Region> regions_of(const Kernel& kernel, std::span<void* const> buffers) {
   std::vector<ptx::Region> regions;
+  regions.reserve(buffers.size());
   for (const Buffer& buffer : kernel.lowered.buffers) {
     regions.push_back({static_cast<std::byte*>(buffers[regions.size()]),
                        static_cast<std::size_t>(buffer.bytes()), buffer.use != Buffer::Use::input});

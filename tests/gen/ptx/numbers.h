@@ -33,7 +33,7 @@ struct Type {
   }
 
   /// The value of the lowest element.
-  double decode(Bits bits) const;
+  double decode(Bits value) const;
   /// One element of a float type. What is too large for a type without infinity saturates.
   Bits encode(double value, Rounding rounding = Rounding::nearest_even) const;
 };

@@ -1,5 +1,7 @@
 #include "tests/gen/ptx/tensor_map.h"
 
+#include <utility>
+
 #include "core/error.h"
 
 namespace kprof::ptx {
@@ -40,7 +42,7 @@ std::vector<TensorMap::Point> TensorMap::rows_of_tile(Point corner) const {
 
 /// A filter's base walks through the bounding box, image after image. The offsets lead from there to one tap.
 std::vector<TensorMap::Point> TensorMap::rows_of_im2col(Point first_pixel,
-                                                        std::span<const std::int64_t> offsets) const {
+                                                        std::span<const std::uint16_t> offsets) const {
   const auto is_in_bounding_box = [&](const Point& base, int axis) {
     return base[axis] >= lower_corner[axis - 1] &&
            base[axis] < std::int64_t{extents[axis]} + upper_corner[axis - 1];
@@ -63,7 +65,7 @@ std::vector<TensorMap::Point> TensorMap::rows_of_im2col(Point first_pixel,
 std::optional<Bits> TensorMap::address_of(const Point& point) const {
   auto address = reinterpret_cast<Bits>(start);
   for (int axis = 0; axis < rank; ++axis) {
-    if (point[axis] < 0 || point[axis] >= extents[axis]) return std::nullopt;
+    if (point[axis] < 0 || std::cmp_greater_equal(point[axis], extents[axis])) return std::nullopt;
     address += point[axis] * (axis == 0 ? element_bytes : byte_strides[axis - 1]);
   }
   return address;

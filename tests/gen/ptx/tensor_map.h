@@ -32,7 +32,7 @@ struct TensorMap {
 
   /// The first element of each row of a box, in the order in which the rows lie in shared memory.
   std::vector<Point> rows_of_tile(Point corner) const;
-  std::vector<Point> rows_of_im2col(Point first_pixel, std::span<const std::int64_t> offsets) const;
+  std::vector<Point> rows_of_im2col(Point first_pixel, std::span<const std::uint16_t> offsets) const;
 
   /// Nothing for a point outside the tensor.
   std::optional<Bits> address_of(const Point& point) const;
