@@ -83,7 +83,7 @@ class Shape:
 
     def finish(self):
         """Moves its rows to the stage's results.csv and trials.csv, and logs a line."""
-        status = self.process.wait()
+        status = self.process.returncode
         self.row = next(iter(read_rows(self.files["results"])), {})
         for kind, file in self.files.items():
             append_rows(
@@ -110,6 +110,16 @@ def shapes_of(s, goals):
     return shapes
 
 
+def finish_ended(running):
+    """After a moment, takes those that have ended out of the list, and returns them."""
+    time.sleep(0.1)
+    ended = [shape for shape in running if shape.process.poll() is not None]
+    for shape in ended:
+        running.remove(shape)
+        shape.finish()
+    return ended
+
+
 def run_together(s, shapes, seconds):
     """If not all may run at once, they share the seconds."""
     cores = len(os.sched_getaffinity(0))
@@ -127,15 +137,11 @@ def run_together(s, shapes, seconds):
             while waiting and len(running) < jobs:
                 waiting[0].start(options, variables)
                 running.append(waiting.pop(0))
-            time.sleep(0.1)
-            for shape in [each for each in running if each.process.poll() is not None]:
-                running.remove(shape)
-                shape.finish()
-                if "clocks" not in s.figures:  # while the others still load the GPU
-                    s.figures["clocks"] = s.run(CLOCKS, logs_stdout=False).stdout.strip()
+            if finish_ended(running) and "clocks" not in s.figures:  # while the others still load the GPU
+                s.figures["clocks"] = s.run(CLOCKS, logs_stdout=False).stdout.strip()
     except KeyboardInterrupt:  # which has reached them too
-        for shape in running:
-            shape.finish()
+        while running:
+            finish_ended(running)
         raise
 
 
