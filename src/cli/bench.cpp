@@ -294,8 +294,8 @@ void add_bench_command(CLI::App& app) {
   add_option(*command, "--compilers N", options->settings.budget.compilers,
              "Kernels to compile at once while tuning (default: one a core, from 2 to 8)")
       ->check(CLI::Range(1, 256).description(""));
-  add_option(*command, "--trials FILE.csv", options->trials,
-             "Also write each schedule that was tried, with its time");
+  add_option(*command, "--trials FILE", options->trials,
+             "Also write each schedule that was tried, with its time, to this .csv");
   command->add_flag("--retune", options->settings.retunes, "Tune also what the tuning table has");
   add_option(*command, "--against RIVAL", options->against, "Race only this: torch, copy or dense",
              [] { return usage::names_of(rivals); });
