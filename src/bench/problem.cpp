@@ -13,7 +13,7 @@ void transpose(View& matrix) {
 }
 
 bool has_fp8(const gen::Program& program) {
-  return std::ranges::any_of(program.tensors, is_fp8, &gen::Tensor::type);
+  return std::ranges::any_of(program.tensors, gen::is_fp8, &gen::Tensor::type);
 }
 
 struct Describer {

@@ -37,8 +37,6 @@ struct Job {
   }
 };
 
-inline bool is_fp8(gen::Type type) { return type == gen::Type::f8e4m3 || type == gen::Type::f8e5m2; }
-
 /// Dense in one of its axes. Strides and the offset count elements.
 struct View {
   int argument = 0;

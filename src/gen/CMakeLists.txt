@@ -1,16 +1,18 @@
 kprof_library(gen
   SOURCES
-    kernel.cpp schedule.cpp target.cpp texts.cpp
+    kernel.cpp schedule.cpp target.cpp tensor_map.cpp texts.cpp
     cpu/backend.cpp cpu/main_loop.cpp
     cpu/loops/attention.cpp cpu/loops/contraction.cpp cpu/loops/decode.cpp cpu/loops/rows.cpp cpu/loops/streaming.cpp
     cuda/attention.cpp cuda/emit.cpp cuda/launcher.cpp cuda/loaders.cpp cuda/main_loop.cpp cuda/packing.cpp
-    cuda/tiles.cpp cuda/wgmma_instruction.cpp
+    cuda/block_scales.cpp cuda/tiles.cpp cuda/wgmma_instruction.cpp cuda/wgmma_costs.cpp cuda/wgmma_plan.cpp
+    cuda/wgmma_schedules.cpp cuda/window.cpp
     cuda/loops/attention_fma.cpp cuda/loops/attention_mma.cpp cuda/loops/decode_fma.cpp
     cuda/loops/decode_mma.cpp cuda/loops/fma.cpp cuda/loops/mma.cpp cuda/loops/rows.cpp
     cuda/loops/streaming.cpp cuda/loops/wgmma.cpp
     emit/code.cpp emit/cpp_printer.cpp emit/function.cpp emit/functions.cpp emit/interface.cpp
     emit/passes.cpp
-    emulator/block.cpp emulator/emulator.cpp emulator/matrices.cpp emulator/memory.cpp emulator/threads.cpp
+    emulator/cluster.cpp emulator/emulator.cpp emulator/matrices.cpp emulator/memory.cpp emulator/threads.cpp
+    emulator/tma.cpp
     ir/bounds.cpp ir/build.cpp ir/expr.cpp ir/factors.cpp ir/linear.cpp ir/program.cpp ir/type.cpp
     lower/attention.cpp lower/axes.cpp lower/classify.cpp lower/low_bit.cpp lower/lower.cpp lower/masks.cpp
     lower/nest.cpp lower/products.cpp lower/projections.cpp lower/rows.cpp lower/softmax.cpp lower/steps.cpp lower/transforms.cpp

@@ -114,7 +114,7 @@ Kernel generate(const Program& program, const Target& target, const Schedule& sc
     Nest nest = nests[i];
     const Schedule chosen = i == main ? schedule : ranked_schedules(lowered, nest, target)[0].schedule;
     if (target.is_gpu() && chosen.pack)
-      std::ranges::for_each(repack_operands(lowered, nest, chosen.main_loop()), add_helper);
+      std::ranges::for_each(repack_operands(lowered, nest, chosen), add_helper);
     if (!target.is_gpu())
       std::ranges::for_each(cpu_operand_copies(lowered, nest, chosen, target), add_helper);
     const Nest total = chosen.split ? split(lowered, nest, chosen) : Nest();

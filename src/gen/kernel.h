@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -8,18 +8,9 @@
 #include "gen/lower/nest.h"
 #include "gen/schedule.h"
 #include "gen/target.h"
+#include "gen/tensor_map.h"
 
 namespace kprof::gen {
-
-/// What TMA needs to copy boxes of a buffer, with the 128-byte swizzle. The first axis is contiguous.
-struct TensorMap {
-  int buffer = 0;
-  std::int64_t byte_offset = 0;
-  int element_bytes = 0;
-  std::array<std::int64_t, 3> extents{};
-  std::array<std::int64_t, 2> byte_strides{};
-  std::array<int, 2> box{};
-};
 
 /// How a CUDA kernel is launched. It takes every buffer, the rows if they vary, and then its maps.
 struct LaunchConfig {
@@ -27,9 +18,16 @@ struct LaunchConfig {
   std::int64_t blocks = 0;
   int threads = 0;
   int shared_bytes = 0;
-  bool is_persistent = false;  ///< It needs no more blocks than the GPU has multiprocessors.
+  /// It needs no more blocks than the GPU has multiprocessors, and may start while the kernel before it ends.
+  bool is_persistent = false;
   std::vector<TensorMap> maps;
-  bool prepares = false;  ///< It packs constant inputs, so once is enough for any number of runs.
+  bool prepares = false;    ///< It packs constant inputs, so once is enough for any number of runs.
+  int cluster = 1;          ///< Blocks that run together. The kernel's code says so too.
+  int least_registers = 0;  ///< Of a thread. With fewer, its warps would wait for ever to trade them.
+
+  std::int64_t blocks_on(std::int64_t multiprocessors) const {
+    return is_persistent ? std::min(blocks, multiprocessors / cluster * cluster) : blocks;
+  }
 };
 
 /// Generated code, and all that is needed to run it.

@@ -30,10 +30,15 @@ constexpr auto fields = std::to_array<ScheduleField>({
      "Rows of tiles (GPU) or streams (CPU) walked together; 1 walks a CPU product by rows"},
     {"pack", &Schedule::pack,
      "1 first copies operands to the layout that the loop likes best; on a CPU, 2 or 4 also puts so many "
-     "bf16 or i8 in a word"},
+     "bf16 or i8 in a word; on a GPU, 2 stacks the taps of a convolution with few channels"},
     {"keep_stages", &Schedule::keep_stages,
      "1 stores stages, such as padding, instead of inlining or fusing them"},
     {"stream", &Schedule::stream, "1 writes past a CPU's caches"},
+    {"ping_pong", &Schedule::ping_pong,
+     "1 has two warpgroups take tiles in turn, so that one's epilogue overlaps the other's products"},
+    {"stream_k", &Schedule::stream_k,
+     "Tiles that do not fill a last wave are each shared by about so many blocks at most, in one kernel"},
+    {"cluster", &Schedule::cluster, "2 has pairs of blocks load their common operand once for both"},
 });
 
 std::string value_text(const ScheduleField& field, int value) {

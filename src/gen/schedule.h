@@ -26,6 +26,7 @@ struct Schedule {
   int pack = 0;
   int keep_stages = 0;
   int stream = 0;
+  int ping_pong = 0, stream_k = 0, cluster = 0;
 
   Loop main_loop() const { return static_cast<Loop>(loop); }
   bool operator==(const Schedule&) const = default;

@@ -1,14 +1,14 @@
-add_library(gen_cases STATIC cases.cpp fused_cases.cpp)
+add_library(gen_cases STATIC cases.cpp fused_cases.cpp hopper_cases.cpp probes.cpp)
 target_link_libraries(gen_cases PUBLIC kprof::gen GTest::gtest)
 target_compile_definitions(gen_cases PRIVATE KPROF_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/cache")
+kprof_embed_text(gen_cases intrinsic_probes.cuh)
 
 kprof_test(gen
   SOURCES
     cache_test.cpp compiled_test.cpp emulator_test.cpp gpu_test.cpp index_test.cpp language_test.cpp
     fusion_test.cpp reference_test.cpp varying_rows_test.cpp targets_test.cpp
-    cuda_loops_test.cpp cuda_prepare_test.cpp cuda_varying_test.cpp
+    cuda_loops_test.cpp cuda_prepare_test.cpp cuda_varying_test.cpp hopper_test.cpp
   LINKS gen_cases kprof::record)
-kprof_embed_text(gen_test intrinsic_probes.cuh)
 
 add_subdirectory(ptx)
 add_subdirectory(cute)

@@ -144,6 +144,7 @@ std::string mistake_of(Device& device, const Kernel& kernel) {
 std::string mistake_of(const Kernel& kernel) {
   if (!kernel.target.is_gpu()) return mistake_of(*open_device(kernel.target), kernel);
   Emulator emulator;
+  if (kernel.schedule.stream_k) emulator.multiprocessors = kernel.schedule.cluster ? 10 : 7;
   const auto with = [&](Timing timing, bool reverses) {
     return [&emulator, timing, reverses] {
       std::tie(emulator.timing, emulator.reverses_warps) = std::pair(timing, reverses);

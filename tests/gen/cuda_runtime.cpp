@@ -2,6 +2,7 @@
 
 using Index = int;
 
+#include "gen/cuda/runtime/activations.cuh"
 #include "gen/cuda/runtime/attention_fma.cuh"
 #include "gen/cuda/runtime/attention_mma.cuh"
 #include "gen/cuda/runtime/decode_fma.cuh"

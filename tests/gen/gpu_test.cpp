@@ -1,84 +1,24 @@
-// The tests of the suites OnGpu and FusedOnGpu need one, and are skipped without it. scripts/gpu-check runs
+// The tests of the suites that end in OnGpu need one, and are skipped without it. scripts/gpu-check runs
 // them.
 
 #include <fstream>
 
-#include "gen/cuda/backend.h"
-#include "gen/emit/code.h"
-#include "gen/emit/cpp_printer.h"
+#include "core/text.h"
 #include "gen/reference/npy.h"
-#include "gen/reference/verify.h"
-#include "gen/run/operands.h"
 #include "os/environment.h"
 #include "tests/gen/fused_cases.h"
+#include "tests/gen/hopper_cases.h"
+#include "tests/gen/probes.h"
 
 namespace kprof::gen {
 namespace {
 
-struct Probe {
-  const char* name;
-  int least_sm;
-  Type type;
-  const char* call;
-};
-
-constexpr auto probes = std::to_array<Probe>({
-    {"shuffle", 75, Type::f32, "probe_shuffle(x, y)"},
-    {"conversions", 75, Type::f16, "probe_conversions(x, y)"},
-    {"bits", 75, Type::f32, "probe_bits(x, y)"},
-    {"pairs_f16", 80, Type::f16, "probe_pairs(x, y)"},
-    {"pairs_bf16", 80, Type::bf16, "probe_pairs(x, y)"},
-    {"cp_async", 80, Type::f32, "probe_cp_async(x, y)"},
-    {"ldmatrix", 80, Type::f16, "probe_ldmatrix<false>(x, y)"},
-    {"ldmatrix_trans", 80, Type::f16, "probe_ldmatrix<true>(x, y)"},
-    {"mma_f16", 80, Type::f16, "probe_mma<float>(x, y)"},
-    {"mma_bf16", 80, Type::bf16, "probe_mma<float>(x, y)"},
-    {"mma_tf32", 80, Type::tf32, "probe_mma<float>(x, y)"},
-    {"mma_i8", 80, Type::i8, "probe_mma<int>(x, y)"},
-    {"tma", 90, Type::f16, "probe_tma(map, y)"},
-    {"wgmma_f16", 90, Type::f16, "probe_wgmma<float, false>(x, y)"},
-    {"wgmma_bf16_trans", 90, Type::bf16, "probe_wgmma<float, true>(x, y)"},
-    {"wgmma_tf32", 90, Type::tf32, "probe_wgmma<float, false>(x, y)"},
-    {"wgmma_i8", 90, Type::i8, "probe_wgmma<int, false>(x, y)"},
-});
-
-Kernel kernel_of(const Probe& probe, const Target& target) {
-  constexpr std::string_view probe_text =
-#include "intrinsic_probes.cuh.inc"
-      ;
-  Kernel kernel = gen::kernel_of(
-      fmt::format("input X: {}[24576]  output Y[i in 8192]: i32 = 0\n", name_of(probe.type)), target.name());
-  Code prelude;
-  prelude.paste(
-      fmt::format("cuda/runtime/ptx{}.cuh", probe.least_sm < 80 ? "" : fmt::format("_sm{}", probe.least_sm)));
-  kernel.prelude = prelude.text();
-  const bool transposes = std::string_view(probe.name).ends_with("trans");
-  if (probe.least_sm == 90) kernel.prelude += wgmma_instruction(probe.type, 128, transposes, transposes);
-  Code body;
-  body.paste("cuda/runtime/runs.cuh");
-  kernel.body = fmt::format(
-      "{}#define PROBED_SM {}\n{}KERNEL(128) probe(const {}* x, int* y, GRID_CONSTANT TensorMap map) {{ {}; "
-      "}}\n",
-      body.text(), probe.least_sm, probe_text, cpp_type(probe.type), probe.call);
-  kernel.launcher.clear();
-  const TensorMap map{.element_bytes = probe.least_sm == 90 ? 2 : 0,
-                      .extents = {70, 60, 2},
-                      .byte_strides = {160, 9600},
-                      .box = {64, 64}};
-  kernel.launches = {{"probe", 1, 128, 32 << 10, false, {map}}};
-  return kernel;
-}
-
-Array result_of(Device& device, const Kernel& kernel) {
-  return evaluate(device, kernel, make_inputs(kernel.program, Data::small_integers, 1)).front();
-}
-
 TEST(IntrinsicProbes, CompileAndRunInTheEmulator) {
-  for (const Probe& probe : probes) {
-    const Kernel kernel = kernel_of(probe, parse_target("sm_90a"));
+  for (const Probe& probe : all_probes()) {
+    const Kernel kernel = probe.kernel(parse_target("sm_90a"));
     compile(kernel);
     Emulator emulator;
-    const Array result = result_of(emulator, kernel);
+    const Array result = probe.result_on(emulator, kernel);
     EXPECT_GT(std::set(result.bytes.begin(), result.bytes.end()).size(), 3U) << probe.name;
   }
 }
@@ -106,12 +46,12 @@ class OnGpu : public testing::Test {
 };
 
 TEST_F(OnGpu, EachInstructionDoesWhatTheEmulatorDoes) {
-  for (const Probe& probe : probes) {
+  for (const Probe& probe : all_probes()) {
     if (probe.least_sm == 90 ? !target.has_wgmma : probe.least_sm > target.sm) continue;
-    const Kernel kernel = kernel_of(probe, target);
+    const Kernel kernel = probe.kernel(target);
     Emulator emulator;
-    const Array real = result_of(*gpu, kernel);
-    EXPECT_TRUE(real.bytes == result_of(emulator, kernel).bytes) << probe.name;
+    const Array real = probe.result_on(*gpu, kernel);
+    EXPECT_TRUE(real.bytes == probe.result_on(emulator, kernel).bytes) << probe.name;
     if (const std::string_view folder = environment_value("KPROF_TEST_RESULTS"); !folder.empty()) {
       std::ofstream file(fmt::format("{}/{}.npy", folder, probe.name), std::ios::binary);
       write_npy(real, file);
@@ -137,6 +77,39 @@ TEST_F(OnGpu, LargeProblemsEqualTheInterpreter) {
         "conv2d n=64,h=28,w=28,c=128,f=128,kh=3,kw=3,pad=1,dtype=f16",
         "nc1hwc0_to_nchw n=2,c1=32,h=16,w=512,c0=128"})
     EXPECT_EQ(mistake_of(*gpu, gen::kernel_of(text, target.name())), "") << text;
+}
+
+class HopperOnGpu : public OnGpu {
+ protected:
+  void SetUp() override {
+    OnGpu::SetUp();
+    if (gpu && !target.has_wgmma) GTEST_SKIP() << "this GPU has no wgmma";
+  }
+};
+
+TEST_F(HopperOnGpu, EachWayToLoadShareAndStoreEqualsTheInterpreter) {
+  for (const HopperCase& each : hopper_cases()) EXPECT_EQ(mistake_of(*gpu, each.kernel()), "") << each;
+}
+
+/// KPROF_TEST_SEED draws others.
+TEST_F(HopperOnGpu, DrawnShapesTypesAndSchedulesEqualTheInterpreter) {
+  std::mt19937 random(parse_number<unsigned>(environment_value("KPROF_TEST_SEED")).value_or(90));
+  for (int i = 0; i < 40; ++i) {
+    const Kernel kernel = draw_hopper_kernel(random);
+    EXPECT_EQ(mistake_of(*gpu, kernel), "") << kernel.heading;
+  }
+}
+
+/// Only these give every multiprocessor several tiles.
+TEST_F(HopperOnGpu, LargeProblemsEqualTheInterpreter) {
+  const std::string product = "matmul m=4000,n=3000,k=1000,tb=1,bias=1,residual=1,act=gelu,dtype=bf16";
+  const std::string image = "conv2d n=50,h=28,w=28,f=128,kh=3,kw=3,pad=1,dtype=f16,c=";
+  for (const auto& [text, schedule] :
+       {std::pair(product, "ping_pong=1,cluster=2,stream_k=2"),
+        std::pair(product, "tile_n=256,stream_k=2,cluster=0"),
+        std::pair(image + "128", "cluster=2,tile_m=256"), std::pair(image + "3", "pack=2"),
+        std::pair(std::string("scaled_matmul m=4000,n=3000,k=1024"), "cluster=2,stream_k=2")})
+    EXPECT_EQ(mistake_of(*gpu, kernel_of(text, target.name(), schedule)), "") << text << ' ' << schedule;
 }
 
 using FusedOnGpu = OnGpu;

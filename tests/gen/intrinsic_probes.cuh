@@ -35,12 +35,13 @@ template <class T>
 INLINE void probe_bits(const T* x, int* y) {
   const u32 own = (thread_index() + 1) * 0x9E3779B9;
   const float whole = load(x + thread_index());
-  const u32 got[5] = {permute_bytes(own, ~own * 3, own >> 9),
+  const u32 got[6] = {bit_cast<u32>(reciprocal(static_cast<float>(1 << thread_index() % 31))),
+                      permute_bytes(own, ~own * 3, own >> 9),
                       mask_and_flip(opaque(own), 0x000F000F, 0x64086408),
                       static_cast<u32>(uniform(thread_index() / 32)),
                       static_cast<u32>(to_int(power_of_two(whole + 8) + 0.5F)),
                       bit_cast<u32>(power_of_two(larger_number(-infinity(), from_bits(0x7FC00000))))};
-  dump<5>(y, got);
+  dump<6>(y, got);
 }
 
 #if PROBED_SM >= 80
@@ -94,6 +95,79 @@ INLINE void probe_tma(const TensorMap& map, int* y) {
   sync_threads();
   mbarrier_wait(bytes, 0);
   dump_shared(y, bytes);
+}
+
+/// Windows from the middle of one image to beyond the last, at a tap that reaches the padding on two sides.
+INLINE void probe_im2col(const TensorMap& map, int* y) {
+  constexpr u32 bytes = 64 * 128;
+  if (thread_index() == 0) {
+    prefetch_map(map);
+    mbarrier_init(bytes, 1);
+    fence_proxy_async();
+    mbarrier_arrive_expecting(bytes, bytes);
+    tma_load_im2col(0, map, bytes, 16, 3, 0, 1, 2, 1);
+  }
+  sync_threads();
+  mbarrier_wait(bytes, 0);
+  dump_shared(y, bytes);
+}
+
+/// The second block loads a box for both, and the first tells it when it may.
+template <bool IsIm2col>
+INLINE void probe_multicast(const TensorMap& map, int* y) {
+  constexpr u32 bytes = 64 * 128, full = bytes, empty = bytes + 8;
+  if (thread_index() == 0) {
+    mbarrier_init(full, 1);
+    mbarrier_init(empty, 1);
+    fence_proxy_async();
+  }
+  sync_threads();
+  sync_cluster();
+  follow_earlier_kernel();
+  if (thread_index() == 0) mbarrier_arrive_expecting(full, bytes);
+  if (thread_index() == 0 && block_index() == 0) mbarrier_arrive_in(1, empty);
+  if (thread_index() == 0 && block_index() == 1) {
+    mbarrier_wait(empty, 0);
+    IsIm2col ? tma_load_im2col<2>(0, map, full, 16, 3, 0, 1, 2, 1) : tma_load<2>(0, map, full, 16, 8, 1);
+  }
+  mbarrier_wait(full, 0);
+  dump_shared(y + block_index() * bytes / 4, bytes);
+  sync_cluster();
+}
+
+template <class T>
+INLINE void probe_stmatrix(const T* x, int* y) {
+  stmatrix(16 * (thread_index() * 5 % 128),
+           load(reinterpret_cast<const Chunk<16>*>(x) + thread_index()).words);
+  sync_threads();
+  dump_shared(y, 16 * 128);
+}
+
+/// A box that hangs over two edges. The map is of Y.
+template <class T>
+INLINE void probe_tma_store(const T* x, const TensorMap& map) {
+  fill_shared(x, 64 * 128);
+  fence_proxy_async();
+  sync_threads();
+  if (thread_index() > 0) return;
+  tma_store(map, 0, 16, 8, 1);
+  tma_store_wait<0>();
+}
+
+/// The first block passes words on to the second.
+template <class T>
+INLINE void probe_flags(const T* x, int* y) {
+  u32* const passed = reinterpret_cast<u32*>(y) + 4 * thread_index();
+  u64* const flag = reinterpret_cast<u64*>(y + 512) + thread_index();
+  if (block_index() == 0) {
+    store_in_l2(passed,
+                bit_cast<Items<int, 4>>(load(reinterpret_cast<const Chunk<16>*>(x) + thread_index())).at);
+    return set_flag(flag, 0x12345678'00000000 + thread_index());
+  }
+  wait_for_flag(flag, 0x12345678'00000000 + thread_index());
+  int got[4];
+  load_from_l2(got, passed);
+  dump<4>(y + 1024, got);
 }
 
 /// B has two panels, so that both strides of a descriptor count.

@@ -28,6 +28,11 @@ def kernels(s):
     run_tests(s, "OnGpu.*-OnGpu.EachInstruction*")
 
 
+def hopper_kernels(s):
+    """Ping-pong, stream-K, clusters, im2col, stores by TMA and fp8 equal the interpreter."""
+    run_tests(s, "HopperOnGpu.*")
+
+
 def fused_kernels(s):
     """Rows, attention and low-bit weights equal the interpreter, under drawn schedules and at full size."""
     run_tests(s, "FusedOnGpu.*")

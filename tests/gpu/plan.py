@@ -45,6 +45,7 @@ STAGES = [
     # However slow the recorder's stages are, one call tells if the kernels are right.
     Planned(generator.intrinsics, 90, goes_first_from_half_time=True),
     Planned(generator.kernels, 300, goes_first_from_half_time=True),
+    Planned(generator.hopper_kernels, 300, goes_first_from_half_time=True),
     Planned(generator.fused_kernels, 300, goes_first_from_half_time=True),
     Planned(generator.loaded_kernels, 120),
     Planned(recorder.soak, 180),

@@ -69,6 +69,7 @@ void emit_cpu(Kernel& kernel, const std::vector<Schedule>& schedules) {
   Code nests;
   code.line("using Index = long;\nconstexpr int vector_bytes = {};", kernel.target.vector_bytes());
   code.paste("cpu/runtime/vectors.h");
+  code.paste("cpu/runtime/activations.h");
   const std::string start = code.take();
   std::vector<Emitted> loops;
   for (std::size_t i = 0; i < lowered.nests.size(); ++i) {

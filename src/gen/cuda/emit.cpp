@@ -30,7 +30,7 @@ bool has_small_indices(const Nest& nest) {
          std::max({extent_of(nest.depth), nest.row_length(), threads}) <= safe_in_32_bits.high;
 }
 
-void emit_struct_and_kernel(Kernel& kernel, cuda::Source& source, std::size_t number, const Schedule& s) {
+cuda::Call emit_struct(Kernel& kernel, cuda::Source& source, std::size_t number, const Schedule& s) {
   const Nest& nest = kernel.lowered.nests[number];
   const cuda::MainLoop& loop = cuda::main_loop_of(s.main_loop());
   LaunchConfig& launch = kernel.launches.emplace_back(loop.launch(kernel.lowered, nest, s));
@@ -39,14 +39,18 @@ void emit_struct_and_kernel(Kernel& kernel, cuda::Source& source, std::size_t nu
   if (launch.blocks > INT32_MAX) throw Error("{} needs more blocks than a GPU can launch", nest.name);
 
   Code& code = source.nests;
-  const std::string name = struct_name(kernel, number);
-  code.line("\nstruct {} {{", name);
+  code.line("\nstruct {} {{", struct_name(kernel, number));
   code.line("static constexpr int threads = {}, shared_bytes = {}, tile_m = {}, tile_n = {};", launch.threads,
             launch.shared_bytes, s.tile_m, s.tile_n);
-  const cuda::Call call = loop.emit(source, nest, s);
+  cuda::Call call = loop.emit(source, nest, s);
   code.line("}};");
   launch.maps = call.maps;
+  return call;
+}
 
+/// It takes every buffer, and a struct can add one, so kernels follow all structs.
+void emit_kernel(const Kernel& kernel, Code& code, std::size_t number, const cuda::Call& call) {
+  const LaunchConfig& launch = kernel.launches[number];
   const std::vector<Buffer>& buffers = kernel.lowered.buffers;
   auto parameters =
       transformed(buffers, [](const Buffer& each) { return declaration_of(each, "__restrict__ "); });
@@ -58,9 +62,10 @@ void emit_struct_and_kernel(Kernel& kernel, cuda::Source& source, std::size_t nu
   std::vector arguments{fmt::format("Tensors{{{}}}", fmt::join(members, ", "))};
   for (std::size_t i = 0; i < call.maps.size(); ++i)
     parameters.push_back("GRID_CONSTANT TensorMap " + arguments.emplace_back(fmt::format("map_{}", i)));
-  code.line("\n{}KERNEL({}) {}({}) {{", call.is_greedy ? "GREEDY_" : "", launch.threads, launch.kernel,
+  code.line("\n{}KERNEL({}){} {}({}) {{", call.is_greedy ? "GREEDY_" : "", launch.threads,
+            launch.cluster > 1 ? fmt::format(" CLUSTER({})", launch.cluster) : "", launch.kernel,
             fmt::join(parameters, ", "));
-  code.line("{}<{}>({});\n}}", call.function, name, fmt::join(arguments, ", "));
+  code.line("{}<{}>({});\n}}", call.function, struct_name(kernel, number), fmt::join(arguments, ", "));
 }
 
 }  // namespace
@@ -70,7 +75,11 @@ void emit_cuda(Kernel& kernel, const std::vector<Schedule>& schedules) {
   source.prelude.paste("cuda/runtime/ptx.cuh");
   const bool is_small = std::ranges::all_of(kernel.lowered.nests, has_small_indices);
   source.runtime.line("\nusing Index = {};", is_small ? "int" : "long long");
-  for (std::size_t i = 0; i < schedules.size(); ++i) emit_struct_and_kernel(kernel, source, i, schedules[i]);
+  source.runtime.paste("cuda/runtime/activations.cuh");
+  std::vector<cuda::Call> calls;
+  for (const Schedule& schedule : schedules)
+    calls.push_back(emit_struct(kernel, source, calls.size(), schedule));
+  for (std::size_t i = 0; i < calls.size(); ++i) emit_kernel(kernel, source.nests, i, calls[i]);
   source.runtime.line("\n// ---- The op ----");
   emit_tensors(source.runtime, kernel);
 

@@ -18,27 +18,31 @@ bool needs_driver(const Kernel& kernel) {
 
 void emit_map(Code& code, const Kernel& kernel, const std::string& name, const TensorMap& map) {
   code.line("TensorMap {}{{}};", name);
-  if (map.element_bytes == 0) return;
-  code.line("if (!encode({}, (char*)t.{} + {}, {}, {{{}}}, {{{}}}, {{{}, 1}})) return cudaErrorInvalidValue;",
-            name, kernel.lowered.buffers[map.buffer].name, map.byte_offset, map.element_bytes,
-            fmt::join(map.extents, ", "), fmt::join(map.byte_strides, ", "), fmt::join(map.box, ", "));
+  if (map.rank == 0) return;
+  code.line("if (!encode({}, t.{}, {})) return cudaErrorInvalidValue;", name,
+            kernel.lowered.buffers[map.buffer].name, layout_text(map));
 }
 
 void emit_launch(Code& code, const Kernel& kernel, const LaunchConfig& launch) {
   auto arguments =
       transformed(kernel.lowered.buffers, [](const Buffer& buffer) { return "t." + buffer.name; });
   if (kernel.program.varies()) arguments.emplace_back("t.rows");
-  if (!launch.maps.empty()) code.line("{{");
+  if (launch.is_persistent) code.line("{{");
   for (std::size_t i = 0; i < launch.maps.size(); ++i)
     emit_map(code, kernel, arguments.emplace_back(fmt::format("map_{}", i)), launch.maps[i]);
   if (launch.shared_bytes > default_shared_bytes)
     code.line("cudaFuncSetAttribute({}, cudaFuncAttributeMaxDynamicSharedMemorySize, {});", launch.kernel,
               launch.shared_bytes);
-  const std::string blocks = launch.is_persistent ? fmt::format("persistent_blocks({})", launch.blocks)
-                                                  : std::to_string(launch.blocks);
-  code.line("{}<<<{}, {}, {}, stream>>>({});", launch.kernel, blocks, launch.threads, launch.shared_bytes,
-            fmt::join(arguments, ", "));
-  if (!launch.maps.empty()) code.line("}}");
+  if (launch.is_persistent) {
+    code.line("const cudaError_t error = launch_persistent({}, {{{}, {}, {}, {}, {}}}, stream, {});",
+              launch.kernel, launch.blocks, launch.cluster, launch.threads, launch.shared_bytes,
+              launch.least_registers, fmt::join(arguments, ", "));
+    code.line("if (error != cudaSuccess) return error;");
+  } else {
+    code.line("{}<<<{}, {}, {}, stream>>>({});", launch.kernel, launch.blocks, launch.threads,
+              launch.shared_bytes, fmt::join(arguments, ", "));
+  }
+  if (launch.is_persistent) code.line("}}");
 }
 
 void emit_function(Code& code, const Kernel& kernel, std::string_view suffix, bool prepares, bool runs) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gen/cuda/window.h"
 #include "gen/emit/cpp_printer.h"
 #include "gen/emit/functions.h"
 #include "gen/lower/classify.h"
@@ -11,34 +12,28 @@ namespace kprof::gen::cuda {
 namespace {
 
 /// Whether each 16 bytes along `inner` are aligned, and wholly inside or wholly padding.
-bool has_whole_chunks(const PlainRead& read, const Exprs& inner, bool may_be_ragged) {
+bool has_whole_chunks(const PlainRead& read, const Exprs& inner) {
   const std::int64_t items = chunk_bytes / size_of(read.load->type);
   return !inner.empty() && stride_along(read.offset(), inner.back()) == 1 &&
          !uses(read.inside, inner.back()) &&
          Linear(read.offset()).common_divisor(inner.back()) % items == 0 &&
-         (may_be_ragged || extent_of(inner.back()) % items == 0);
+         extent_of(inner.back()) % items == 0;
 }
 
-/// TMA takes a box of up to three plain axes.
-std::optional<TensorMap> tensor_map_of(const PlainRead& read, const std::array<Exprs, 3>& groups) {
-  const Linear offset(read.offset());
-  const auto is_axis = [](const Linear::Term& term) { return term.atom->op == Op::axis && term.factor > 0; };
-  if (!is_constant(read.inside) || !std::ranges::all_of(offset.terms, is_axis) ||
-      !has_whole_chunks(read, groups[0], true))
-    return std::nullopt;
-  const int size = size_of(read.load->type);
-  TensorMap map{read.load->id, offset.constant * size, size};
-  std::int64_t stride = size;
-  for (std::size_t i = 0; i < groups.size(); ++i) {
-    map.extents[i] = extent_of(groups[i]);
-    if (groups[i].size() > 1 || map.extents[i] > INT32_MAX) return std::nullopt;
-    if (i == 0) continue;
-    stride = groups[i].empty() ? round_up(stride * map.extents[i - 1], chunk_bytes)
-                               : offset.factor_of(groups[i][0]) * size;
-    if (stride == 0 || stride >= std::int64_t{1} << 40) return std::nullopt;
-    map.byte_strides[i - 1] = stride;
+/// In elements, from each point of the group to the next, if that is always the same.
+std::optional<std::int64_t> even_stride(const Linear& offset, const Exprs& group) {
+  for (std::size_t i = 1; i < group.size(); ++i) {
+    if (offset.factor_of(group[i - 1]) != offset.factor_of(group[i]) * extent_of(group[i]))
+      return std::nullopt;
   }
-  return map;
+  return group.empty() ? 0 : offset.factor_of(group.back());
+}
+
+void emit_window(Code& code, const Window& window) {
+  code.line("static constexpr int channels = {};", window.channels);
+  for (const auto& [name, side] : {std::pair("Down", window.down), std::pair("Across", window.across)})
+    code.line("using {} = WindowSide<{}, {}, {}, {}, {}>;", name, side.positions, side.stride, side.first,
+              side.taps, side.dilation);
 }
 
 void open_operand(Source& source, std::string_view name, const Operand& operand, Type type,
@@ -60,6 +55,20 @@ void emit_read(Source& source, const Operand& operand, Type type, bool is_depth_
 
 }  // namespace
 
+std::optional<TensorMap> tensor_map_of(const Expr& value, const std::array<Exprs, 3>& groups) {
+  if (value->op != Op::load) return std::nullopt;
+  const Linear offset(value->operands[0]);
+  const auto is_axis = [](const Linear::Term& term) { return term.atom->op == Op::axis; };
+  if (!std::ranges::all_of(offset.terms, is_axis) || even_stride(offset, groups[0]) != 1) return std::nullopt;
+  const int size = size_of(value->type);
+  TensorMap map{value->id, offset.constant * size, TensorMap::element_for(value->type), 3};
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    map.extents[i] = extent_of(groups[i]);
+    if (i > 0) map.byte_strides[i - 1] = even_stride(offset, groups[i]).value_or(0) * size;
+  }
+  return map.complete_strides() ? std::optional(map) : std::nullopt;
+}
+
 Loading loading_of(const Lowered& lowered, const Operand& operand, Loader fastest, Turning turning) {
   const bool is_turned = turning == Turning::allowed && !is_depth_major(operand);
   const auto read = plain_read(operand.value);
@@ -72,11 +81,16 @@ Loading loading_of(const Lowered& lowered, const Operand& operand, Loader fastes
   const Exprs& outer = by_depth ? operand.rows : operand.depth;
   // A tensor map has fixed extents.
   if (read && fastest == Loader::tma && !lowered.varies(operand.batch) && !lowered.varies(operand.rows)) {
-    if (const auto map = tensor_map_of(*read, {inner, outer, operand.batch}))
+    if (const auto map = tensor_map_of(operand.value, {inner, outer, operand.batch}))
       return {.loader = Loader::tma, .is_depth_major = by_depth, .map = *map};
+    const auto window = by_depth ? window_of(operand) : std::nullopt;
+    if (const auto map = window ? im2col_map_of(*window) : std::nullopt)
+      return {.loader = Loader::im2col, .map = *map};
   }
-  if (read && has_whole_chunks(*read, inner, false))
-    return {.loader = Loader::cp_async, .is_depth_major = by_depth};
+  // wgmma would cut off the tf32 that cp.async copies, so threads round it on its way.
+  const bool must_round = fastest == Loader::tma && operand.value->type == Type::tf32;
+  if (read && has_whole_chunks(*read, inner))
+    return {.loader = must_round ? Loader::threads : Loader::cp_async, .is_depth_major = by_depth};
   return {.is_depth_major = by_depth, .gains_by_repacking = true};
 }
 
@@ -90,11 +104,13 @@ std::vector<Nest> repack_slow_operands(Lowered& lowered, Nest& nest, Loader fast
 }
 
 void emit_operand(Source& source, std::string_view name, const Operand& operand, const Loading& loading,
-                  int tile_rows, int tile_k) {
+                  int tile_rows, int tile_k, int lines) {
   Code& code = source.nests;
   open_operand(source, name, operand, operand.value->type, loading.is_depth_major, tile_rows, tile_k);
-  constexpr std::array loaders{"threads", "cp_async", "tma"};
+  constexpr std::array loaders{"threads", "cp_async", "tma", "im2col"};
   code.line("static constexpr Loader loader = Loader::{};", loaders[static_cast<int>(loading.loader)]);
+  if (lines > 0) code.line("static constexpr int lines = {};", lines);
+  if (loading.loader == Loader::im2col) emit_window(code, window_of(operand).value());
   if (loading.loader == Loader::threads)
     emit_read(source, operand, operand.value->type, loading.is_depth_major);
   if (loading.loader == Loader::cp_async) {

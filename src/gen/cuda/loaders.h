@@ -6,15 +6,20 @@
 
 namespace kprof::gen::cuda {
 
-/// From the slowest way, which takes anything, to the fastest.
-enum class Loader : std::uint8_t { threads, cp_async, tma };
+/// From the slowest way, which takes anything, to the fastest. The last is a mode of TMA.
+enum class Loader : std::uint8_t { threads, cp_async, tma, im2col };
 
 struct Loading {
   Loader loader = Loader::threads;
   bool is_depth_major = true;
   bool gains_by_repacking = false;
   TensorMap map;  ///< For TMA. Its box is still to be set.
+
+  bool is_by_tma() const { return loader >= Loader::tma; }
 };
+
+/// For boxes of `groups`, from the contiguous one outwards, if each of them lies evenly in memory.
+std::optional<TensorMap> tensor_map_of(const Expr& value, const std::array<Exprs, 3>& groups);
 
 /// Whether a loop can take an operand whose neighbours in memory differ in row.
 enum class Turning : std::uint8_t { allowed, forbidden };
@@ -26,9 +31,10 @@ Loading loading_of(const Lowered& lowered, const Operand& operand, Loader fastes
 /// Repacks the operands that gain by it. Returns the nests that must run first.
 std::vector<Nest> repack_slow_operands(Lowered& lowered, Nest& nest, Loader fastest);
 
-/// The struct of an operand of tensor cores, which is read in steps of `tile_rows` by `tile_k`.
+/// The struct of an operand of tensor cores, which is read in steps of `tile_rows` by `tile_k`. Shared memory
+/// holds only `lines` of those rows, if that is given.
 void emit_operand(Source& source, std::string_view name, const Operand& operand, const Loading& loading,
-                  int tile_rows, int tile_k);
+                  int tile_rows, int tile_k, int lines = 0);
 
 /// The same for one that threads read as `type`.
 void emit_widened_operand(Source& source, std::string_view name, const Operand& operand, Type type,

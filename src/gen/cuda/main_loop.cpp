@@ -3,6 +3,7 @@
 #include <array>
 
 #include "gen/cuda/backend.h"
+#include "gen/cuda/window.h"
 
 namespace kprof::gen {
 namespace cuda {
@@ -39,8 +40,9 @@ Candidates cuda_schedules(const Lowered& lowered, const Nest& nest, const Target
   return all;
 }
 
-std::vector<Nest> repack_operands(Lowered& lowered, Nest& nest, Loop loop) {
-  return cuda::main_loop_of(loop).repack(lowered, nest);
+std::vector<Nest> repack_operands(Lowered& lowered, Nest& nest, const Schedule& schedule) {
+  if (schedule.pack == cuda::stacks_taps) return cuda::stack_taps(lowered, nest);
+  return cuda::main_loop_of(schedule.main_loop()).repack(lowered, nest);
 }
 
 }  // namespace kprof::gen

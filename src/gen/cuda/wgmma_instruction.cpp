@@ -4,6 +4,15 @@
 #include "gen/emit/cpp_printer.h"
 
 namespace kprof::gen {
+namespace {
+
+/// As PTX calls it.
+std::string_view operand_name(Type element) {
+  if (element == Type::i8) return "s8";
+  return name_of(element).substr(is_fp8(element) ? 2 : 0);
+}
+
+}  // namespace
 
 std::string wgmma_instruction(Type element, int columns, bool transposes_a, bool transposes_b) {
   const bool is_integer = element == Type::i8;
@@ -21,7 +30,7 @@ std::string wgmma_instruction(Type element, int columns, bool transposes_a, bool
   const std::string instruction =
       fmt::format("wgmma.mma_async.sync.aligned.m64n{n}k{k}.{d}.{ab}.{ab}", fmt::arg("n", columns),
                   fmt::arg("k", 32 / size_of(element)), fmt::arg("d", is_integer ? "s32" : "f32"),
-                  fmt::arg("ab", is_integer ? "s8" : name_of(element)));
+                  fmt::arg("ab", operand_name(element)));
   // The sums are the first operands of the asm statement, and its three inputs follow them.
   return fmt::format(R"(
 template <>

@@ -24,6 +24,14 @@ std::string literal(const Expr& e) {
   return digits + (digits.find_first_of(".e") == std::string::npos ? ".0f" : "f");
 }
 
+/// The `function(x)` of `1 + function(x)`, or null.
+Expr after_one_plus(const Expr& sum, Op function) {
+  for (std::size_t i = 0; sum->op == Op::add && i < 2; ++i) {
+    if (is_constant(sum->operands[i], 1) && sum->operands[1 - i]->op == function) return sum->operands[1 - i];
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::string CppPrinter::value(const Expr& e) {
@@ -104,7 +112,20 @@ std::string CppPrinter::spelled_out(const Expr& e, int context) {
   }
 }
 
+/// The parts of GELU and SiLU that the runtime has functions for.
+std::optional<std::string> CppPrinter::activation(const Expr& e) {
+  for (const Op function : {Op::tanh, Op::erf}) {
+    if (const Expr call = after_one_plus(e, function))
+      return fmt::format("one_plus_{}({})", spelling_of(function).in_language, print(call->operands[0], 0));
+  }
+  const Expr power = e->op == Op::divide ? after_one_plus(e->operands[1], Op::exp) : nullptr;
+  if (!power) return std::nullopt;
+  const std::string dividend = print(e->operands[0], 0);
+  return fmt::format("over_one_plus({}, {})", dividend, print(power, 0));
+}
+
 std::string CppPrinter::operation(const Expr& e, int context) {
+  if (const auto call = activation(e)) return *call;
   const auto [in_language, word, precedence] = spelling_of(e->op);
   const Expr& a = e->operands.front();
   const Expr& b = e->operands.back();

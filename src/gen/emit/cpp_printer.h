@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,7 @@ class CppPrinter {
   std::string declare(const Expr& e, const std::string& text);
   std::string print(const Expr& e, int context);
   std::string spelled_out(const Expr& e, int context);
+  std::optional<std::string> activation(const Expr& e);
   std::string operation(const Expr& e, int context);
   std::string cast(const Expr& e);
   std::pair<std::string, std::string> arm(const Expr& e, int context);

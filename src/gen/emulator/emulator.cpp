@@ -9,9 +9,6 @@
 namespace kprof::gen {
 namespace {
 
-/// So few that a persistent block takes several tiles of even a small problem.
-constexpr std::int64_t multiprocessors = 2;
-
 using Entry = void(Machine*, void* const*);
 
 std::string host_source(const Kernel& kernel) {
@@ -23,16 +20,6 @@ std::string host_source(const Kernel& kernel) {
     entries.line("extern \"C\" void emulate_{0}(Machine* m, void* const* a) {{ call_kernel({0}, m, a); }}",
                  launch.kernel);
   return prelude.text() + kernel.body + entries.text();
-}
-
-/// With the checks of cuTensorMapEncodeTiled.
-EmulatedMap encode(const TensorMap& map, const void* buffer) {
-  const EmulatedMap encoded{map, static_cast<const std::byte*>(buffer) + map.byte_offset};
-  const bool is_aligned =
-      (reinterpret_cast<std::int64_t>(encoded.start) | map.byte_strides[0] | map.byte_strides[1]) % 16 == 0;
-  if (map.element_bytes != 0 && (!is_aligned || map.box[0] * map.element_bytes != 128 || map.box[1] > 256))
-    throw Error("a tensor map is beyond what TMA can do");
-  return encoded;
 }
 
 void run(Emulator& emulator, const Kernel& kernel, const LaunchConfig& launch, Entry* entry,
@@ -52,15 +39,13 @@ void run(Emulator& emulator, const Kernel& kernel, const LaunchConfig& launch, E
   }
   if (kernel.program.varies()) arguments.push_back(&rows);
   std::deque<EmulatedMap> maps;
-  for (const TensorMap& map : launch.maps)
-    arguments.push_back(&maps.emplace_back(encode(map, buffers[map.buffer])));
+  for (const TensorMap& map : launch.maps) arguments.push_back(&maps.emplace_back(map, buffers[map.buffer]));
 
-  Threads threads(launch.threads, emulator.reverses_warps);
-  const auto blocks =
-      static_cast<int>(launch.is_persistent ? std::min(launch.blocks, multiprocessors) : launch.blocks);
-  for (int block = 0; block < blocks; ++block) {
-    run_block(threads, {regions, emulator.timing, launch.shared_bytes, block, blocks}, emulator.banks,
-              [&](Machine& machine) { entry(&machine, arguments.data()); });
+  Threads threads(launch.threads, launch.cluster, emulator.reverses_warps);
+  const auto blocks = static_cast<int>(launch.blocks_on(emulator.multiprocessors));
+  for (int block = 0; block < blocks; block += launch.cluster) {
+    run_cluster(threads, {regions, emulator.timing, launch.shared_bytes, block, blocks}, emulator.banks,
+                [&](Machine& machine) { entry(&machine, arguments.data()); });
   }
 } catch (const Error& error) {
   throw Error("the emulator stopped {}, in {}", launch.kernel, error.what());

@@ -12,6 +12,7 @@ namespace {
 using Word = Machine::Word;
 
 constexpr int depth_bytes = 32;
+constexpr std::array elements{Type::f16, Type::bf16, Type::tf32, Type::i8, Type::f8e4m3, Type::f8e5m2};
 
 /// A row of A or a column of B: 32 bytes of depth.
 using Line = std::array<std::byte, depth_bytes>;
@@ -23,8 +24,7 @@ struct Decoded {
 
   Decoded() = default;
   Decoded(MatrixType type, Line line) {
-    const Type element =
-        std::array{Type::f16, Type::bf16, Type::tf32, Type::i8}[static_cast<std::size_t>(type)];
+    const Type element = elements[static_cast<std::size_t>(type)];
     for (int at = 0; at < depth_bytes; at += size_of(element)) {
       if (element == Type::tf32) {  // its low 13 bits are ignored
         line[at] = {};
@@ -63,7 +63,7 @@ Line line_of(SharedMemory& shared, Machine::Wide descriptor, bool is_transposed,
   const Word start = field(0);
   const Word leading = field(16);
   const Word stride = field(32);
-  const auto read = [&](Word at) { return shared.read_by_wgmma(swizzle(at) - Machine::shared_base); };
+  const auto read = [&](Word at) { return shared.read_async(swizzle(at) - Machine::shared_base); };
 
   Line line;
   for (Word at = 0; at < depth_bytes && !is_transposed; at += chunk)
@@ -95,6 +95,18 @@ void ldmatrix(SharedMemory& shared, const Threads::Brought& lanes, bool transpos
           element(lane % 4 * 2) | element(lane % 4 * 2 + 1) << 16;
     }
   }
+}
+
+void stmatrix(SharedMemory& shared, const Threads::Brought& lanes) {
+  const auto of = [&](int lane) { return *static_cast<StmatrixLane*>(lanes[lane]); };
+  std::array<std::uint32_t, warp_size> offsets{};
+  for (int row = 0; row < warp_size; ++row) {
+    offsets[row] = of(row).offset;
+    std::array<Word, 4> pairs{};
+    for (int pair = 0; pair < 4; ++pair) pairs[pair] = of(row % 8 * 4 + pair).fragment[row / 8];
+    std::memcpy(shared.write(offsets[row], SharedMemory::chunk), pairs.data(), sizeof pairs);
+  }
+  shared.count_banks(offsets, SharedMemory::chunk);
 }
 
 void mma(MatrixType type, const Threads::Brought& lanes) {

@@ -14,6 +14,12 @@ struct LdmatrixLane {
 };
 void ldmatrix(SharedMemory& shared, const Threads::Brought& lanes, bool transposes);
 
+struct StmatrixLane {
+  const Machine::Word* fragment;
+  Machine::Word offset;
+};
+void stmatrix(SharedMemory& shared, const Threads::Brought& lanes);
+
 struct MmaLane {
   void* sums;
   const Machine::Word* a;

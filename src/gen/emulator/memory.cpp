@@ -38,10 +38,10 @@ std::byte* SharedMemory::write(std::uint32_t offset, int bytes) {
   return place;
 }
 
-const std::byte* SharedMemory::read_by_wgmma(std::uint32_t offset) {
+const std::byte* SharedMemory::read_async(std::uint32_t offset) {
   const std::byte* place = at(offset, chunk);
   if (written_before_fence_[offset / chunk] > fences_)
-    throw Error("wgmma reads what a thread wrote, with no proxy fence between");
+    throw Error("wgmma or TMA reads what a thread wrote, with no proxy fence between");
   return place;
 }
 

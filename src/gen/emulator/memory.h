@@ -39,7 +39,8 @@ class SharedMemory {
 
   /// For a write by a thread, which TMA and wgmma do not see before a proxy fence.
   std::byte* write(std::uint32_t offset, int bytes);
-  const std::byte* read_by_wgmma(std::uint32_t offset);
+  /// A chunk, for wgmma or TMA.
+  const std::byte* read_async(std::uint32_t offset);
   void fence() { ++fences_; }
 
   /// Counts an instruction once all lanes of the thread's warp have been at `site`.

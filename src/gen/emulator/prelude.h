@@ -7,6 +7,7 @@
 
 #define KERNEL(threads) extern "C" void
 #define GREEDY_KERNEL(threads) extern "C" void
+#define CLUSTER(blocks)
 #define GRID_CONSTANT const
 #define UNROLL
 #define ROLLED
@@ -25,6 +26,7 @@ inline int thread_index() { return machine->thread; }
 inline int block_index() { return machine->block; }
 inline int block_count() { return machine->blocks; }
 inline void sync_threads() { machine->sync_threads(); }
+inline void sync_cluster() { machine->sync_cluster(); }
 inline void sync_warp() { machine->shuffle_xor(0, 0); }
 inline u32 shared_address(u32 offset) { return Machine::shared_base + offset; }
 
@@ -55,6 +57,7 @@ inline u32 permute_bytes(u32 low, u32 high, u32 picks) {
 }
 
 inline float power_of_two(float x) { return x < -126 ? 0 : __builtin_exp2f(x); }
+inline float reciprocal(float x) { return magnitude(x) > 0x1p126F ? 0 * (1 / x) : 1 / x; }
 inline float larger_number(float a, float b) { return __builtin_fmaxf(a, b); }
 
 template <class Element>
@@ -107,7 +110,12 @@ template <>
 inline constexpr MatrixType matrix_type<bf16> = MatrixType::bf16;
 template <>
 inline constexpr MatrixType matrix_type<float> = MatrixType::tf32;
+template <>
+inline constexpr MatrixType matrix_type<f8e4m3> = MatrixType::e4m3;
+template <>
+inline constexpr MatrixType matrix_type<f8e5m2> = MatrixType::e5m2;
 
+inline void stmatrix(u32 offset, const u32 (&r)[4]) { machine->stmatrix(offset, r); }
 template <bool Transposes>
 void ldmatrix(u32 (&r)[4], u32 offset) {
   machine->ldmatrix(r, offset, Transposes);
@@ -119,13 +127,44 @@ void mma(Sum (&d)[4], const u32 (&a)[4], u32 b0, u32 b1) {
 
 inline void mbarrier_init(u32 barrier, int arrivals) { machine->mbarrier_init(barrier, arrivals); }
 inline void mbarrier_arrive(u32 barrier) { machine->mbarrier_arrive(barrier, 0); }
+inline void mbarrier_arrive_in(int rank, u32 barrier) { machine->mbarrier_arrive_in(rank, barrier); }
 inline void mbarrier_arrive_expecting(u32 barrier, u32 bytes) { machine->mbarrier_arrive(barrier, bytes); }
 inline void mbarrier_track_copies(u32 barrier) { machine->mbarrier_track_copies(barrier); }
 inline void mbarrier_wait(u32 barrier, u32 parity) { machine->mbarrier_wait(barrier, parity); }
 inline void fence_proxy_async() { machine->fence_proxy_async(); }
-inline void tma_load(u32 offset, const TensorMap& map, u32 barrier, int x, int y, int z) {
-  machine->tma_load(offset, &map, barrier, x, y, z);
+template <int Blocks = 1>
+void tma_load(u32 offset, const TensorMap& map, u32 barrier, int x, int y, int z) {
+  machine->tma_load(offset, &map, barrier, {3, {x, y, z, 0}, {}}, Blocks);
 }
+template <int Blocks = 1>
+void tma_load_im2col(u32 offset, const TensorMap& map, u32 barrier, int channel, int x, int y, int image,
+                     u16 right, u16 down) {
+  machine->tma_load(offset, &map, barrier, {4, {channel, x, y, image}, {right, down}}, Blocks);
+}
+inline void tma_store(const TensorMap& map, u32 offset, int x, int y, int z) {
+  machine->tma_store(&map, offset, {3, {x, y, z, 0}, {}});
+}
+template <int Pending>
+void tma_store_wait() {
+  machine->tma_store_wait(Pending);
+}
+
+template <class Sum>
+void store_in_l2(u32* target, const Sum (&r)[4]) {
+  machine->touch_global(target, sizeof r, true);
+  __builtin_memcpy(target, r, sizeof r);
+}
+template <class Sum>
+void load_from_l2(Sum (&r)[4], const u32* source) {
+  machine->touch_global(source, sizeof r, false);
+  __builtin_memcpy(r, source, sizeof r);
+}
+inline void set_flag(u64* flag, u64 value) { store(flag, value); }
+inline void wait_for_flag(const u64* flag, u64 value) { machine->wait_for_flag(flag, value); }
+
+// Kernels run one after another, and maps need no fetching.
+inline void follow_earlier_kernel() {}
+inline void prefetch_map(const TensorMap& /*map*/) {}
 
 // Registers are ptxas's concern.
 template <int Count>

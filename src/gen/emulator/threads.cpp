@@ -31,8 +31,12 @@ struct Threads::Thread {
   std::string_view waits_for;
 };
 
-Threads::Threads(int count, bool reverses_warps)
-    : threads_(count), warps_(count / warp_size), reverses_warps_(reverses_warps) {
+Threads::Threads(int count, int blocks, bool reverses_warps)
+    : threads_(static_cast<std::size_t>(count) * blocks),
+      warps_(threads_.size() / warp_size),
+      blocks_(blocks),
+      block_threads_(count),
+      reverses_warps_(reverses_warps) {
   for (Thread& thread : threads_) thread.stack = context::protected_fixedsize_stack(stack_bytes).allocate();
 }
 
@@ -43,8 +47,9 @@ Threads::~Threads() {
   }
 }
 
-void Threads::run(const std::function<void()>& body, int& current) {
-  alive_ = static_cast<int>(threads_.size());
+void Threads::run(const std::function<void()>& body, const OnSwitch& on_switch) {
+  cluster_.alive = static_cast<int>(threads_.size());
+  for (Group& block : blocks_) block.alive = block_threads_;
   for (Thread& thread : threads_) {
     thread.fiber =
         context::fiber(std::allocator_arg, LentStack{thread.stack}, [&](context::fiber&& scheduler) {
@@ -54,15 +59,16 @@ void Threads::run(const std::function<void()>& body, int& current) {
           } catch (const std::exception&) {
             failure_ = std::current_exception();
           }
-          --alive_;
+          --cluster_.alive;
+          --blocks_[running_ / block_threads_].alive;
           return std::move(thread.scheduler);
         });
   }
   const int warps = static_cast<int>(warps_.size());
-  while (alive_ > 0) {
+  while (cluster_.alive > 0) {
     bool has_moved = false;
     for (int i = 0; i < warps; ++i) {
-      while (run_warp(reverses_warps_ ? warps - 1 - i : i, current)) has_moved = true;
+      while (run_warp(reverses_warps_ ? warps - 1 - i : i, on_switch)) has_moved = true;
     }
     if (has_moved) continue;
     if (deferred_.empty()) report_deadlock();
@@ -72,12 +78,13 @@ void Threads::run(const std::function<void()>& body, int& current) {
   deferred_.clear();
 }
 
-bool Threads::run_warp(int warp, int& current) {
+bool Threads::run_warp(int warp, const OnSwitch& on_switch) {
   bool has_moved = false;
   for (int number = warp * warp_size; number < (warp + 1) * warp_size; ++number) {
     Thread& thread = threads_[number];
     if (!thread.fiber || (thread.is_ready && !(*thread.is_ready)())) continue;
-    current = running_ = number;
+    running_ = number;
+    on_switch(number / block_threads_, number % block_threads_);
     thread.fiber = std::move(thread.fiber).resume();
     if (failure_) std::rethrow_exception(failure_);
     has_moved = true;
@@ -95,12 +102,11 @@ void Threads::wait_until(const std::function<bool()>& is_ready, std::string_view
   thread.is_ready = nullptr;
 }
 
-void Threads::meet_block() {
-  ++block_.arrived;
-  const int round = block_.round;
-  wait_until([this, round] { return block_.round != round || block_.arrived == alive_; },
-             "the block's barrier");
-  if (block_.round == round) block_ = {.round = round + 1};
+void Threads::meet(Group& group, std::string_view what) {
+  ++group.arrived;
+  const int round = group.round;
+  wait_until([&group, round] { return group.round != round || group.arrived == group.alive; }, what);
+  if (group.round == round) group = {.alive = group.alive, .round = round + 1};
 }
 
 void Threads::meet_warp(std::string_view instruction, void* own,

@@ -11,23 +11,29 @@ namespace kprof::gen {
 
 inline constexpr int warp_size = 32;
 
-/// The threads of a block, as fibers. A warp runs until none of its lanes can, and then the next one does.
+/// The threads of a cluster's blocks, as fibers. A warp runs until none of its lanes can, and then the next
+/// one does.
 class Threads {
  public:
-  Threads(int count, bool reverses_warps);
+  Threads(int count, int blocks, bool reverses_warps);
   ~Threads();
   Threads(const Threads&) = delete;
   Threads& operator=(const Threads&) = delete;
 
-  /// Runs `body` on each thread, and keeps `current` at the number of the one that runs. Throws what a thread
-  /// throws, or Error at a deadlock.
-  void run(const std::function<void()>& body, int& current);
+  /// Runs `body` on each thread, and tells `on_switch` the rank of the block and the thread in it whenever
+  /// another runs. Throws what a thread throws, or Error at a deadlock.
+  using OnSwitch = std::function<void(int rank, int thread)>;
+  void run(const std::function<void()>& body, const OnSwitch& on_switch);
+
+  int blocks() const { return static_cast<int>(blocks_.size()); }
+  bool has_ended(int rank) const { return blocks_[rank].alive == 0; }
 
   /// Lets other threads run until `is_ready` holds. `what` names the wait in the report of a deadlock.
   void wait_until(const std::function<bool()>& is_ready, std::string_view what);
 
-  /// Returns when all threads that have not ended have called it.
-  void meet_block();
+  // These return when all threads that have not ended have called them.
+  void meet_block() { meet(blocks_[running_ / block_threads_], "the block's barrier"); }
+  void meet_cluster() { meet(cluster_, "the cluster's barrier"); }
 
   /// Returns when all lanes have called it. The last one runs `together` with what each lane brought.
   using Brought = std::array<void*, warp_size>;
@@ -46,17 +52,25 @@ class Threads {
     int round = 0;
   };
 
-  bool run_warp(int warp, int& current);
+  struct Group {
+    int alive = 0;
+    int arrived = 0;
+    int round = 0;
+  };
+
+  void meet(Group& group, std::string_view what);
+  bool run_warp(int warp, const OnSwitch& on_switch);
   [[noreturn]] void report_deadlock() const;
 
   std::vector<Thread> threads_;
   std::vector<Meeting> warps_;
-  Meeting block_;
+  std::vector<Group> blocks_;
+  Group cluster_;
   std::deque<std::function<void()>> deferred_;
   std::exception_ptr failure_;
+  int block_threads_;
   bool reverses_warps_;
   int running_ = 0;
-  int alive_ = 0;
 };
 
 }  // namespace kprof::gen

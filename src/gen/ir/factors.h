@@ -15,6 +15,11 @@ using Factors = std::vector<Factor>;
 /// Of a * b / (c * d): a and b, and then c and d, which divide.
 Factors factors_of(const Expr& product);
 
+/// Without a cast to f32.
+inline Expr unwidened(const Expr& value) {
+  return value->op == Op::cast && value->type == Type::f32 ? value->operands[0] : value;
+}
+
 /// Of no factors it is 1.
 Expr product_of(const Factors& factors);
 

@@ -62,6 +62,7 @@ constexpr Type arithmetic_type(Type type) { return traits_of(type).arithmetic; }
 /// Whether tensors can hold it.
 constexpr bool is_element(Type type) { return type != Type::boolean && type != Type::index; }
 constexpr bool is_float(Type type) { return arithmetic_type(type) == Type::f32; }
+constexpr bool is_fp8(Type type) { return is_float(type) && size_of(type) == 1; }
 constexpr bool is_integer(Type type) { return is_element(type) && !is_float(type); }
 /// Whether it is smaller in memory than in arithmetic.
 constexpr bool is_narrow(Type type) { return size_of(type) < size_of(arithmetic_type(type)); }

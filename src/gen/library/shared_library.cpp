@@ -18,16 +18,13 @@ std::string compile(const Kernel& kernel, const std::string& source) {
       compile_for_host(source, kernel.target.is_gpu() ? launcher_flags : cpu_flags(kernel.target)));
 }
 
-std::string text_of(const TensorMap& map) {
-  return fmt::format("{{{}, {}, {}, {{{}}}, {{{}}}, {{{}, 1}}}}", map.buffer, map.byte_offset,
-                     map.element_bytes, fmt::join(map.extents, ", "), fmt::join(map.byte_strides, ", "),
-                     fmt::join(map.box, ", "));
-}
-
 std::string text_of(const LaunchConfig& launch) {
-  const auto maps = transformed(launch.maps, [](const TensorMap& map) { return text_of(map); });
-  return fmt::format(R"({{"{}", {}, {}, {}, {}, {}, {{{}}}}})", launch.kernel, launch.blocks, launch.threads,
-                     launch.shared_bytes, launch.is_persistent, launch.prepares, fmt::join(maps, ", "));
+  const auto maps = transformed(launch.maps, [](const TensorMap& map) {
+    return fmt::format("{{{}, {}}}", map.buffer, layout_text(map));
+  });
+  return fmt::format(R"({{"{}", {}, {}, {}, {}, {}, {}, {}, {{{}}}}})", launch.kernel, launch.blocks,
+                     launch.cluster, launch.threads, launch.shared_bytes, launch.least_registers,
+                     launch.is_persistent, launch.prepares, fmt::join(maps, ", "));
 }
 
 /// Defines `module`, of the runtime's class Module.

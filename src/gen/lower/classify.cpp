@@ -22,10 +22,28 @@ void separate_reduction(Nest& nest) {
   });
 }
 
+/// Two operands of fp8 with their scales, in any order. A scale goes with `b` if that has all its `axes`.
+std::optional<std::pair<Expr, Expr>> scaled_sides_of(const Expr& term, const Exprs& axes) {
+  Factors a = factors_of(term);
+  const Factors codes =
+      filtered(a, [](const Factor& factor) { return is_fp8(unwidened(factor.value)->type); });
+  if (a.size() == 2 || codes.size() != 2 ||
+      uses(codes[0].value, axes.back()) == uses(codes[1].value, axes.back()))
+    return std::nullopt;
+  const bool is_second = uses(codes[1].value, axes.back());
+  const Expr a_codes = codes[is_second ? 0 : 1].value;
+  const Expr b_codes = codes[is_second ? 1 : 0].value;
+  const Exprs others = filtered(axes, [&](const Expr& axis) { return !uses(b_codes, axis); });
+  const Factors b =
+      take_factors(a, [&](const Expr& factor) { return factor != a_codes && !uses_any(factor, others); });
+  return std::pair(product_of(a), product_of(b));
+}
+
 /// Axes go by who uses them: `a` alone, `b` alone, or both. `b` is the side that has the output's last axis.
 bool try_contraction(Lowered& lowered, const Exprs& axes, Nest& nest) {
   if (nest.combine != Op::add || axes.empty() || lowered.varies(axes.back())) return false;
-  const auto sides = sides_of(nest.term, axes.back());
+  auto sides = scaled_sides_of(nest.term, axes);
+  if (!sides) sides = sides_of(nest.term, axes.back());
   if (!sides) return false;
   auto [a, b] = *sides;
 

@@ -6,6 +6,15 @@
 #include "gen/ir/build.h"
 
 namespace kprof::gen {
+namespace {
+
+int fp8_factors(const Node& term) {
+  if (is_fp8(term.type)) return 1;
+  if (term.op == Op::multiply) return fp8_factors(*term.operands[0]) + fp8_factors(*term.operands[1]);
+  return term.op == Op::cast || term.op == Op::divide ? fp8_factors(*term.operands[0]) : 0;
+}
+
+}  // namespace
 
 Interpreter::Interpreter(const Program& program, std::span<const Array> inputs)
     : program_(program), remembered_(program.tensors.size()), axes_(program.axis_count) {
@@ -113,7 +122,7 @@ Bounded Interpreter::reduce(const Node& node) {
     return false;
   };
   const bool is_float_sum = node.combine == Op::add && node.type == Type::f32;
-  FloatSum sum;
+  FloatSum sum(fp8_factors(*node.operands[0]) >= 2);
   Bounded result{identity_of(node.combine, node.type)->value};
   for (bool has_more = true; has_more; has_more = advance()) {
     const Bounded term = evaluate(*node.operands[0]);

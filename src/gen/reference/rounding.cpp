@@ -12,6 +12,9 @@ constexpr double unit = 0x1p-24;  // of f32
 constexpr double least_normal = 0x1p-126;
 constexpr double function_units = 16;  // all but sqrt are approximations
 constexpr double sum_units = 4;        // covers the truncation in tensor cores
+constexpr double quotient_units = 8;   // where the divisor is inexact, a reciprocal may be taken
+// Tensor cores add 128 products of fp8 at a time, and cut each off 13 bits below the largest.
+constexpr double fp8_unit = 0x1p-13, fp8_run = 128;
 
 /// The most that the operands' errors can move `result`.
 double passed_on(Op op, double result, Bounded a, Bounded b) {
@@ -90,22 +93,27 @@ Bounded computed(Op op, Type type, Bounded a, Bounded b) {
   if (is_real_function(op) && op != Op::sqrt)
     return within(type, result, error + function_units * unit * std::max(magnitude, least));
   if (error == 0 && holds_exactly(type, result)) return {result};
-  return within(type, result, error + unit * std::max(magnitude, least_normal));
+  const double units = op == Op::divide && b.error > 0 ? quotient_units : 1;
+  return within(type, result, error + units * unit * std::max(magnitude, least_normal));
 }
 
 void FloatSum::add(Bounded term) {
   sum_ = {sum_.value + term.value, sum_.error + term.error};
   magnitude_ += std::abs(term.value);
+  largest_ = std::max(largest_, std::abs(term.value));
   count_ += 1;
   is_whole_ &= term.value == std::trunc(term.value);
 }
 
 Bounded FloatSum::total() const {
-  if (sum_.error == 0 && is_whole_ && magnitude_ * unit <= 1) return sum_;
+  const bool may_be_cut = is_of_fp8_ && std::min(magnitude_, fp8_run * largest_) * fp8_unit >= 2;
+  if (sum_.error == 0 && is_whole_ && magnitude_ * unit <= 1 && !may_be_cut) return sum_;
   if (!std::isfinite(magnitude_)) return within(Type::f32, sum_.value, sum_.error);
   // Like terms round the same way, so their errors add up instead of cancelling.
   const double units = sum_units * std::sqrt(count_) * magnitude_ + count_ / 2 * std::abs(sum_.value);
-  return within(Type::f32, sum_.value, sum_.error + units * unit);
+  const double cut =
+      is_of_fp8_ ? fp8_unit * (sum_units * magnitude_ + fp8_run / 4 * std::abs(sum_.value)) : 0;
+  return within(Type::f32, sum_.value, sum_.error + units * unit + cut);
 }
 
 }  // namespace kprof::gen

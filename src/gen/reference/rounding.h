@@ -27,13 +27,18 @@ Bounded computed(Op op, Type type, Bounded a, Bounded b);
 /// A sum in f32, in any order.
 class FloatSum {
  public:
+  /// Tensor cores keep fewer bits of a sum whose terms are products of fp8.
+  explicit FloatSum(bool is_of_fp8) : is_of_fp8_(is_of_fp8) {}
+
   void add(Bounded term);
   Bounded total() const;
 
  private:
   Bounded sum_;
   double magnitude_ = 0;
+  double largest_ = 0;
   double count_ = 0;
+  bool is_of_fp8_;
   bool is_whole_ = true;
 };
 

@@ -32,8 +32,10 @@ struct Driver {
   KPROF_IMPORT(unload_module, cuModuleUnload);
   KPROF_IMPORT(get_function, cuModuleGetFunction);
   KPROF_IMPORT(set_function_attribute, cuFuncSetAttribute);
-  KPROF_IMPORT(encode_map, cuTensorMapEncodeTiled);
-  KPROF_IMPORT(launch, cuLaunchKernel);
+  KPROF_IMPORT(function_attribute, cuFuncGetAttribute);
+  KPROF_IMPORT(encode_tiled, cuTensorMapEncodeTiled);
+  KPROF_IMPORT(encode_im2col, cuTensorMapEncodeIm2col);
+  KPROF_IMPORT(launch, cuLaunchKernelEx);
   KPROF_IMPORT(begin_capture, cuStreamBeginCapture);
   KPROF_IMPORT(end_capture, cuStreamEndCapture);
   KPROF_IMPORT(instantiate, cuGraphInstantiateWithFlags);
@@ -184,20 +186,19 @@ class Gpu : public Device {
 
   CUtensorMap encode(const TensorMap& map, void* buffer) const {
     CUtensorMap encoded{};
-    if (map.element_bytes == 0) return encoded;
-    constexpr std::array types{CU_TENSOR_MAP_DATA_TYPE_UINT8, CU_TENSOR_MAP_DATA_TYPE_UINT16,
-                               CU_TENSOR_MAP_DATA_TYPE_UINT32};
-    const auto extents = std::bit_cast<std::array<cuuint64_t, 3>>(map.extents);
-    const auto strides = std::bit_cast<std::array<cuuint64_t, 2>>(map.byte_strides);
-    const std::array<cuuint32_t, 3> box{static_cast<cuuint32_t>(map.box[0]),
-                                        static_cast<cuuint32_t>(map.box[1]), 1};
-    const std::array<cuuint32_t, 3> steps{1, 1, 1};
-    cuda_.check(
-        cuda_.encode_map(&encoded, types[map.element_bytes / 2], 3,
-                         static_cast<std::byte*>(buffer) + map.byte_offset, extents.data(), strides.data(),
-                         box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                         CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-        "describe an operand to TMA");
+    const auto extents = std::bit_cast<std::array<cuuint64_t, 4>>(map.extents);
+    const auto strides = std::bit_cast<std::array<cuuint64_t, 3>>(map.byte_strides);
+    const auto box = std::bit_cast<std::array<cuuint32_t, 3>>(std::array{map.box[0], map.box[1], 1});
+    const auto steps = std::bit_cast<std::array<cuuint32_t, 4>>(std::array{1, map.steps[0], map.steps[1], 1});
+    const auto call = [&](auto function, auto... shape) {
+      cuda_.check(function(&encoded, static_cast<CUtensorMapDataType>(map.element), map.rank,
+                           static_cast<std::byte*>(buffer) + map.byte_offset, extents.data(), strides.data(),
+                           shape..., steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                           CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+                  "describe an operand to TMA");
+    };
+    if (map.rank == 3) call(cuda_.encode_tiled, box.data());
+    if (map.rank == 4) call(cuda_.encode_im2col, map.lower.data(), map.upper.data(), box[0], box[1]);
     return encoded;
   }
 
@@ -209,9 +210,13 @@ class Gpu : public Device {
                                              launch.shared_bytes),
                 "give the kernel its shared memory");
     for (const TensorMap& map : launch.maps) bound.maps.push_back(encode(map, bound.buffers[map.buffer]));
-    if (launch.is_persistent)
-      bound.launch.blocks =
-          std::min<std::int64_t>(launch.blocks, attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+    int registers = 0;
+    cuda_.check(cuda_.function_attribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, bound.function),
+                "describe the kernel");
+    if (registers < launch.least_registers)
+      throw Error("{} was compiled with {} registers a thread, and would wait for ever without {}",
+                  launch.kernel, registers, launch.least_registers);
+    bound.launch.blocks = launch.blocks_on(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
     return bound;
   }
 
@@ -235,10 +240,20 @@ class Gpu : public Device {
     auto arguments = transformed(bound.buffers, [](void*& buffer) { return static_cast<void*>(&buffer); });
     if (bound.rows > 0) arguments.push_back(&bound.rows);
     for (CUtensorMap& map : bound.maps) arguments.push_back(&map);
-    cuda_.check(
-        cuda_.launch(bound.function, static_cast<unsigned>(bound.launch.blocks), 1, 1, bound.launch.threads,
-                     1, 1, bound.launch.shared_bytes, stream_, arguments.data(), nullptr),
-        "launch the kernel");
+    CUlaunchAttribute early{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+    early.value.programmaticStreamSerializationAllowed = 1;
+    const LaunchConfig& launch = bound.launch;
+    const CUlaunchConfig config{.gridDimX = static_cast<unsigned>(launch.blocks),
+                                .gridDimY = 1,
+                                .gridDimZ = 1,
+                                .blockDimX = static_cast<unsigned>(launch.threads),
+                                .blockDimY = 1,
+                                .blockDimZ = 1,
+                                .sharedMemBytes = static_cast<unsigned>(launch.shared_bytes),
+                                .hStream = stream_,
+                                .attrs = &early,
+                                .numAttrs = launch.is_persistent ? 1U : 0U};
+    cuda_.check(cuda_.launch(&config, bound.function, arguments.data(), nullptr), "launch the kernel");
   }
 
   Driver cuda_;

@@ -1,6 +1,6 @@
 # One library stands in for the driver, NVRTC, cuBLASLt and cuDNN. It has its own copy of the emulator.
-set(emulator emulator/block.cpp emulator/matrices.cpp emulator/memory.cpp emulator/threads.cpp ir/type.cpp
-             reference/array.cpp)
+set(emulator emulator/cluster.cpp emulator/matrices.cpp emulator/memory.cpp emulator/threads.cpp emulator/tma.cpp
+             ir/type.cpp reference/array.cpp tensor_map.cpp)
 list(TRANSFORM emulator PREPEND ${PROJECT_SOURCE_DIR}/src/gen/)
 add_library(gpu_stand_in MODULE cublaslt.cpp cudnn.cpp driver.cpp nvrtc.cpp ${emulator})
 target_include_directories(gpu_stand_in PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)

@@ -43,6 +43,7 @@ struct Compiled {
   int pointers;
   int numbers;  ///< After the pointers, and of their size.
   int maps;
+  int cluster;
 };
 
 }  // namespace kprof::stand_in

@@ -10,7 +10,7 @@
 #include <optional>
 #include <utility>
 
-#include "gen/emulator/block.h"
+#include "gen/emulator/cluster.h"
 #include "gen/reference/array.h"
 #include "tests/bench/stand_ins/device.h"
 
@@ -74,6 +74,28 @@ void drain() {
     if (task.work) task.work();
     only_stream.clock += task.milliseconds;
   }
+}
+
+gen::TensorMap layout_of(CUtensorMapDataType type, cuuint32_t rank, const cuuint64_t* extents,
+                         const cuuint64_t* strides, CUtensorMapInterleave interleave,
+                         CUtensorMapSwizzle swizzle, CUtensorMapFloatOOBfill fill) {
+  using enum gen::TensorMap::Element;
+  require(swizzle == CU_TENSOR_MAP_SWIZZLE_128B && interleave == CU_TENSOR_MAP_INTERLEAVE_NONE &&
+              fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+          "the emulator has no such tensor map");
+  const std::map<int, gen::TensorMap::Element> elements{{CU_TENSOR_MAP_DATA_TYPE_UINT8, bits8},
+                                                        {CU_TENSOR_MAP_DATA_TYPE_UINT16, bits16},
+                                                        {CU_TENSOR_MAP_DATA_TYPE_UINT32, bits32},
+                                                        {CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, tf32}};
+  gen::TensorMap layout{.element = elements.at(type), .rank = static_cast<int>(rank)};
+  std::copy_n(extents, rank, layout.extents.begin());
+  std::copy_n(strides, rank - 1, layout.byte_strides.begin());
+  return layout;
+}
+
+void encode(CUtensorMap* map, const gen::TensorMap& layout, void* start) {
+  require(std::bit_cast<std::uintptr_t>(map) % 64 == 0, "a tensor map is misaligned");
+  *map = std::bit_cast<CUtensorMap>(gen::EmulatedMap(layout, start));
 }
 
 template <typename Value>
@@ -229,57 +251,75 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int
   });
 }
 
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction function) {
+  return checked([&] {
+    require(which == CU_FUNC_ATTRIBUTE_NUM_REGS, "only a kernel's registers can be asked for");
+    const char* limit = std::getenv("STAND_IN_REGISTERS");  // NOLINT(concurrency-mt-unsafe)
+    *value = limit ? std::stoi(limit) : std::min(255, 65536 / function->code.most_threads / 8 * 8);
+  });
+}
+
 CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* start,
                                 const cuuint64_t* extents, const cuuint64_t* strides, const cuuint32_t* box,
                                 const cuuint32_t* steps, CUtensorMapInterleave interleave,
                                 CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
                                 CUtensorMapFloatOOBfill fill) {
   return checked([&] {
-    const int size = std::map<int, int>{{CU_TENSOR_MAP_DATA_TYPE_UINT8, 1},
-                                        {CU_TENSOR_MAP_DATA_TYPE_UINT16, 2},
-                                        {CU_TENSOR_MAP_DATA_TYPE_UINT32, 4}}
-                         .at(type);
-    require(rank == 3 && box[0] * size == 128 && box[2] == 1 && swizzle == CU_TENSOR_MAP_SWIZZLE_128B &&
-                interleave == CU_TENSOR_MAP_INTERLEAVE_NONE && fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-            "the emulator has no such tensor map");
-    require(std::bit_cast<std::uintptr_t>(map) % 64 == 0 && std::bit_cast<std::uintptr_t>(start) % 16 == 0,
-            "a tensor map is misaligned");
-    gen::EmulatedMap encoded{{.element_bytes = size, .box = {128 / size, static_cast<int>(box[1])}},
-                             static_cast<std::byte*>(start)};
-    for (int i = 0; i < 3; ++i) {
-      require(extents[i] - 1 < 1ULL << 32 && box[i] - 1 < 256 && steps[i] == 1, "an extent is beyond TMA");
-      require(i == 2 || (strides[i] % 16 == 0 && strides[i] < 1ULL << 40), "a stride is beyond TMA");
-    }
-    std::copy_n(extents, 3, encoded.map.extents.begin());
-    std::copy_n(strides, 2, encoded.map.byte_strides.begin());
-    *map = std::bit_cast<CUtensorMap>(encoded);
+    require(rank == 3 && box[2] == 1 && steps[0] * steps[1] * steps[2] == 1, "the emulator has no such box");
+    gen::TensorMap layout = layout_of(type, rank, extents, strides, interleave, swizzle, fill);
+    layout.box = {static_cast<int>(box[0]), static_cast<int>(box[1])};
+    encode(map, layout, start);
   });
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y, unsigned blocks_z,
-                        unsigned threads, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
-                        CUstream stream, void** arguments, void** extra) {
+CUresult cuTensorMapEncodeIm2col(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* start,
+                                 const cuuint64_t* extents, const cuuint64_t* strides, const int* lower,
+                                 const int* upper, cuuint32_t channels, cuuint32_t pixels,
+                                 const cuuint32_t* steps, CUtensorMapInterleave interleave,
+                                 CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
+                                 CUtensorMapFloatOOBfill fill) {
+  return checked([&] {
+    require(rank == 4 && steps[0] * steps[3] == 1, "the emulator has no such windows");
+    gen::TensorMap layout = layout_of(type, rank, extents, strides, interleave, swizzle, fill);
+    layout.box = {static_cast<int>(channels), static_cast<int>(pixels)};
+    layout.steps = {static_cast<int>(steps[1]), static_cast<int>(steps[2])};
+    layout.lower = {lower[0], lower[1]};
+    layout.upper = {upper[0], upper[1]};
+    encode(map, layout, start);
+  });
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra) {
   return checked([&] {
     const Compiled code = function->code;
-    require(blocks > 0 && blocks_y * blocks_z * threads_y * threads_z == 1 && !extra,
+    const auto blocks = static_cast<int>(config->gridDimX);
+    const auto threads = static_cast<int>(config->blockDimX);
+    const auto shared_bytes = static_cast<int>(config->sharedMemBytes);
+    require(blocks > 0 && config->gridDimY * config->gridDimZ * config->blockDimY * config->blockDimZ == 1 &&
+                !extra,
             "the grid is no plain row");
-    require(std::cmp_less_equal(threads, code.most_threads), "a block is beyond its launch bounds");
-    require(std::cmp_less_equal(shared_bytes, function->shared_limit),
-            "the kernel was not allowed that much shared memory");
+    require(blocks % code.cluster == 0, "the grid is no whole number of clusters");
+    require(threads <= code.most_threads, "a block is beyond its launch bounds");
+    require(shared_bytes <= function->shared_limit, "the kernel was not allowed that much shared memory");
+    for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
+      require(attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+                  attribute.value.programmaticStreamSerializationAllowed == 1 && code.maps > 0,
+              "only a kernel that waits for the one before it may start early");
+    }
     const int words = code.pointers + code.numbers;
     std::vector<CUtensorMap> values(words + code.maps);  // arguments are copied at the launch
     for (int i = 0; i < std::ssize(values); ++i)
       std::memcpy(&values[i], arguments[i], i < words ? sizeof(void*) : sizeof(CUtensorMap));
-    enqueue(stream, 4, [=]() mutable {
+    enqueue(config->hStream, 4, [=]() mutable {
       std::vector<void*> places(values.size());
       std::ranges::transform(values, places.begin(), [](CUtensorMap& value) { return &value; });
       for (int i = 0; i < code.pointers; ++i) require_on_device(pointer_to(values[i].opaque[0]), 1);
-      gen::Threads fibers(static_cast<int>(threads), false);
+      gen::Threads fibers(threads, code.cluster, false);
       gen::BankCounts banks;
-      gen::BlockSetting setting{allocations, gen::Timing::late, static_cast<int>(shared_bytes), 0,
-                                static_cast<int>(blocks)};
-      for (; setting.block < setting.blocks; ++setting.block)
-        run_block(fibers, setting, banks, [&](gen::Machine& machine) { code.run(&machine, places.data()); });
+      gen::ClusterSetting setting{allocations, gen::Timing::late, shared_bytes, 0, blocks};
+      for (; setting.first_block < blocks; setting.first_block += code.cluster)
+        run_cluster(fibers, setting, banks,
+                    [&](gen::Machine& machine) { code.run(&machine, places.data()); });
     });
   });
 }

@@ -22,16 +22,18 @@ std::string host_source(const std::string& source) {
   std::istringstream lines(body);
   for (std::string line; std::getline(lines, line);) {
     if (!line.starts_with("KERNEL(") && !line.starts_with("GREEDY_KERNEL(")) continue;
-    const std::size_t name = line.find(' ') + 1;
+    const std::size_t name = line.find(" kprof_") + 1;
+    const std::size_t cluster = line.find(" CLUSTER(");
     const auto pointers = std::ranges::count(line, '*');
     const int numbers = line.find("long long rows") == std::string::npos ? 0 : 1;
     text += fmt::format(R"(
-struct Compiled_{0} {{ void (*run)(Machine*, void* const*); int counts[4]; }};
+struct Compiled_{0} {{ void (*run)(Machine*, void* const*); int counts[5]; }};
 [[gnu::visibility("default")]] Compiled_{0} compiled_{0}{{
-    [](Machine* m, void* const* a) {{ call_kernel({0}, m, a); }}, {{{1}, {2}, {3}, {4}}}}};)",
+    [](Machine* m, void* const* a) {{ call_kernel({0}, m, a); }}, {{{1}, {2}, {3}, {4}, {5}}}}};)",
                         line.substr(name, line.find('(', name) - name),
                         std::stoi(line.substr(line.find('(') + 1)), pointers, numbers,
-                        std::ranges::count(line, ',') + 1 - pointers - numbers);
+                        std::ranges::count(line, ',') + 1 - pointers - numbers,
+                        cluster < name ? std::stoi(line.substr(line.find('(', cluster) + 1)) : 1);
   }
   return text;
 }

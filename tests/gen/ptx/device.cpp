@@ -11,17 +11,23 @@ namespace kprof::gen {
 namespace {
 
 ptx::TensorMap encode(const TensorMap& map, const void* buffer) {
-  ptx::TensorMap encoded{static_cast<const std::byte*>(buffer) + map.byte_offset, 3, map.element_bytes};
-  for (int axis = 0; axis < 3; ++axis) encoded.extents[axis] = static_cast<std::uint32_t>(map.extents[axis]);
-  encoded.byte_strides = {map.byte_strides[0], map.byte_strides[1]};
+  ptx::TensorMap encoded{static_cast<const std::byte*>(buffer) + map.byte_offset, map.rank,
+                         map.element_bytes()};
+  for (int axis = 0; axis < map.rank; ++axis)
+    encoded.extents[axis] = static_cast<std::uint32_t>(map.extents[axis]);
+  encoded.byte_strides = map.byte_strides;
   encoded.box = {map.box[0], map.box[1], 1};
+  encoded.steps = {1, map.steps[0], map.steps[1], 1};
+  encoded.lower_corner = map.lower;
+  encoded.upper_corner = map.upper;
+  encoded.is_im2col = map.rank == 4;
+  encoded.rounds_to_tf32 = map.element == TensorMap::Element::tf32;
   return encoded;
 }
 
 ptx::Launch launch_of(const Kernel& kernel, const LaunchConfig& config, std::span<void* const> buffers) {
-  const std::int64_t most = config.is_persistent ? kernel.target.processors : config.blocks;
-  ptx::Launch launch{config.kernel, static_cast<int>(std::min(config.blocks, most)), config.threads,
-                     config.shared_bytes};
+  ptx::Launch launch{config.kernel, static_cast<int>(config.blocks_on(kernel.target.processors)),
+                     config.threads, config.shared_bytes};
   launch.regions = regions_of(kernel, buffers);
   for (void* buffer : buffers) launch.arguments.push_back(ptx::argument_of(buffer));
   if (kernel.program.varies()) launch.arguments.push_back(ptx::argument_of(kernel.program.capacity));

@@ -23,9 +23,7 @@ constexpr auto shapes = std::to_array<Shape>({{128, 64, 4, 1},
                                               {16, 128, 1, 4}});
 constexpr int line = line_bytes / 2;  // elements
 constexpr int run_width = 8, score_width = 2;
-// A thread's sums, of scores and of results. With more than `roomy_sums`, ptxas spills a few registers.
-constexpr int most_sums = 192, roomy_sums = 160;
-constexpr double spilling_slowdown = 1.5;
+constexpr int most_sums = 160;    // of a thread, of scores and of results; with more, ptxas spills
 constexpr double feed_rows = 12;  // a warp with 48 rows is 25% slower than the peak
 constexpr double scores_per_cycle = 16;
 
@@ -50,10 +48,9 @@ int sums_of(const Schedule& s) {
 double step_cycles(const Nest& nest, const Target& target, const Schedule& s) {
   const double scores = 1.0 * s.tile_m * s.tile_k;
   const double products = scores * real(extent_of(nest.attention.q.depth) + s.tile_n);
-  const double cycles =
-      products / mma_per_cycle(target, nest.attention.weight_type) * (1 + feed_rows * s.warps_m / s.tile_m) +
-      scores / scores_per_cycle;
-  return sums_of(s) > roomy_sums ? cycles * spilling_slowdown : cycles;
+  return products / mma_per_cycle(target, nest.attention.weight_type) *
+             (1 + feed_rows * s.warps_m / s.tile_m) +
+         scores / scores_per_cycle;
 }
 
 Candidates schedules(const Lowered& lowered, const Nest& nest, const Target& target) {

@@ -19,4 +19,8 @@ INLINE void load_fragment(u32 (&fragment)[4], u32 step, int row, int quarter) {
     const u32 own = 8 * deeper * line_bytes + swizzled(lane % 8, row % 64 / 8 + lower);
     ldmatrix<true>(fragment, step + (row / 64 * 64 + 16 * quarter) * line_bytes + opaque(own));
   }
+  if constexpr (is_same<typename X::Element, float>) {
+    UNROLL for (u32& word : fragment)
+      word = rounded_to_tf32(word);
+  }
 }

@@ -108,6 +108,12 @@ INLINE float power_of_two(float x) {
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
   return power;
 }
+/// Within 1 unit in the last place, with the same limit.
+INLINE float reciprocal(float x) {
+  float inverse;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
+  return inverse;
+}
 INLINE float larger_number(float a, float b) { return fmaxf(a, b); }
 INLINE float log_of(float x) { return logf(x); }
 INLINE float sqrt_of(float x) { return sqrtf(x); }

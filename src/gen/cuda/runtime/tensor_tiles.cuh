@@ -6,7 +6,7 @@
 // One step of an operand lies in shared memory as `tile_rows` lines of 128 bytes. If it is depth-major, a
 // line is one row. Otherwise a line is one k of 64 rows, and each 64 rows form a panel of 64 lines.
 
-enum class Loader { threads, cp_async, tma };
+enum class Loader { threads, cp_async, tma, im2col };
 
 constexpr int line_bytes = 128;
 [[maybe_unused]] constexpr int line_halves = 64;  ///< Elements of 16 bits.
@@ -15,8 +15,13 @@ constexpr int line_bytes = 128;
 /// banks.
 INLINE u32 swizzled(int line, int chunk) { return line * line_bytes + ((chunk ^ (line & 7)) << 4); }
 
+/// Tensor cores ignore the last 13 bits of a tf32. After this, that rounds it to the nearest, ties to even.
+INLINE u32 rounded_to_tf32(u32 bits) {
+  return (bits & 0x7F800000) == 0x7F800000 ? bits : bits + 0xFFF + (bits >> 13 & 1);
+}
+
 /// This thread's share, as one of `Threads`, in copying one line's depth of operand X.
-template <class X, int Threads>
+template <class X, int Threads, bool RoundsTf32 = false>
 INLINE void copy_step(const Tensors& t, u32 target, int thread, Index batch, Index top, Index front) {
   using Element = typename X::Element;
   constexpr int items = 16 / sizeof(Element);
@@ -38,7 +43,12 @@ INLINE void copy_step(const Tensors& t, u32 target, int thread, Index batch, Ind
     } else {
       Element values[items];
       read_run<X>(values, t, batch, row, k);
-      store_shared(place, bit_cast<Chunk<16>>(values));
+      auto bits = bit_cast<Chunk<16>>(values);
+      if constexpr (RoundsTf32 && is_same<Element, float>) {
+        UNROLL for (u32& word : bits.words)
+          word = rounded_to_tf32(word);
+      }
+      store_shared(place, bits);
     }
   };
   // Unrolled, the addresses of single elements would take more registers than there are.
@@ -78,10 +88,10 @@ INLINE void for_each_run(const Sum (&sums)[Blocks][4], Take take) {
   }
 }
 
-template <class P, int Blocks>
+template <class P, int Down = 1, int Across = 1, int Blocks>
 INLINE void finish_rows(const Tensors& t, const Tile& tile, int row, int column,
                         const typename P::Sum (&sums)[Blocks][4]) {
   for_each_run(sums, [&](int half, int left, const typename P::Sum(&run)[8]) {
-    finish_run<P>(t, tile, row + 8 * half + thread_index() % 32 / 4, column + left, run);
+    finish_run<P, Down, Across>(t, tile, row + 8 * half + thread_index() % 32 / 4, column + left, run);
   });
 }

@@ -7,13 +7,15 @@
 #include <mutex>
 #include <vector>
 
+#include "gen/cuda/runtime/map_layout.h"
+
 // ---- Launching through NVIDIA's driver, which is found when it is first needed ----
 
 namespace {
 
 /// A CUresult.
 using Status = int;
-constexpr Status success = 0, driver_not_found = 500;
+constexpr Status success = 0, driver_not_found = 500, out_of_resources = 701;
 
 #define RETURN_IF_FAILED(call) \
   if (const Status status = (call); status != success) return status
@@ -35,6 +37,24 @@ struct Import {
 
 using Size = unsigned long long;
 
+/// A CUlaunchAttribute.
+struct LaunchAttribute {
+  alignas(8) int id;
+  alignas(8) int value[16];
+};
+
+/// A CUlaunchConfig.
+struct LaunchShape {
+  unsigned grid[3], block[3], shared_bytes;
+  void* stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
+template <class... Shape>
+using MapEncoder = Import<void*, int, unsigned, void*, const unsigned long*, const unsigned long*, Shape...,
+                          const unsigned*, int, int, int, int>;
+
 struct Driver {
   Import<void**> current_context{"cuCtxGetCurrent"};
   Import<void*> set_context{"cuCtxSetCurrent"};
@@ -47,15 +67,15 @@ struct Driver {
   Import<void**, const void*> load_module{"cuModuleLoadData"};
   Import<void**, void*, const char*> get_function{"cuModuleGetFunction"};
   Import<void*, int, int> set_function_attribute{"cuFuncSetAttribute"};
-  Import<void*, int, unsigned, void*, const Size*, const Size*, const unsigned*, const unsigned*, int, int,
-         int, int>
-      encode_map{"cuTensorMapEncodeTiled"};
-  Import<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**>
-      launch{"cuLaunchKernel"};
+  Import<int*, int, void*> function_attribute{"cuFuncGetAttribute"};
+  MapEncoder<const unsigned*> encode_tiled{"cuTensorMapEncodeTiled"};
+  MapEncoder<const int*, const int*, unsigned, unsigned> encode_im2col{"cuTensorMapEncodeIm2col"};
+  Import<const LaunchShape*, void*, void**, void**> launch{"cuLaunchKernelEx"};
 
   // The values of its enums.
-  static constexpr int device_ordinal = 9, multiprocessor_count = 16, most_dynamic_shared_bytes = 8;
-  static constexpr int swizzle_128_bytes = 3, promote_128_bytes = 2;
+  static constexpr int device_ordinal = 9, multiprocessor_count = 16;
+  static constexpr int register_count = 4, most_dynamic_shared_bytes = 8, may_start_early = 6;
+  static constexpr int swizzle_128_bytes = 3, promote_256_bytes = 3;
 };
 
 const Driver& driver() {
@@ -63,18 +83,15 @@ const Driver& driver() {
   return loaded;
 }
 
-/// `element_bytes` is 0 for one that the kernel takes, but does not use.
 struct TensorMap {
   int buffer;
-  long long byte_offset;
-  int element_bytes;
-  Size extents[3], byte_strides[2];
-  unsigned box[3];
+  MapLayout layout;
 };
 
 struct Launch {
   const char* kernel;
-  unsigned blocks, threads, shared_bytes;
+  unsigned blocks, cluster, threads, shared_bytes;
+  int least_registers;
   bool is_persistent, prepares;
   std::vector<TensorMap> maps;
 };
@@ -139,6 +156,9 @@ class Module {
       RETURN_IF_FAILED(driver().get_function(&function, module, launch.kernel));
       RETURN_IF_FAILED(
           driver().set_function_attribute(function, Driver::most_dynamic_shared_bytes, launch.shared_bytes));
+      int registers = 0;
+      RETURN_IF_FAILED(driver().function_attribute(&registers, Driver::register_count, function));
+      if (registers < launch.least_registers) return out_of_resources;
     }
     return success;
   }
@@ -157,13 +177,15 @@ class Module {
     return success;
   }
 
-  static Status encode(EncodedMap& encoded, const TensorMap& map, const void* buffer) {
-    if (map.element_bytes == 0) return success;
-    const unsigned steps[3] = {1, 1, 1};
-    const int unsigned_type = map.element_bytes / 2;
-    return driver().encode_map(&encoded, unsigned_type, 3, (char*)buffer + map.byte_offset, map.extents,
-                               map.byte_strides, map.box, steps, 0, Driver::swizzle_128_bytes,
-                               Driver::promote_128_bytes, 0);
+  static Status encode(EncodedMap& encoded, const MapLayout& map, const void* buffer) {
+    const auto call = [&](const auto& function, auto... shape) {
+      return function(&encoded, map.element, map.rank, (char*)buffer + map.byte_offset, map.extents,
+                      map.byte_strides, shape..., map.steps, 0, Driver::swizzle_128_bytes,
+                      Driver::promote_256_bytes, 0);
+    };
+    if (map.rank == 0) return success;
+    if (map.rank == 3) return call(driver().encode_tiled, map.box);
+    return call(driver().encode_im2col, map.lower, map.upper, map.box[0], map.box[1]);
   }
 
   Status launch_all(bool prepares, std::vector<const void*>& buffers, long long rows, void* stream) {
@@ -179,13 +201,15 @@ class Module {
       if (capacity_ > 0) arguments.push_back(&rows);
       std::vector<EncodedMap> maps(launch.maps.size());
       for (std::size_t j = 0; j < maps.size(); ++j) {
-        RETURN_IF_FAILED(encode(maps[j], launch.maps[j], buffers[launch.maps[j].buffer]));
+        RETURN_IF_FAILED(encode(maps[j], launch.maps[j].layout, buffers[launch.maps[j].buffer]));
         arguments.push_back(&maps[j]);
       }
-      const auto most = static_cast<unsigned>(loaded->multiprocessors);
+      const unsigned most = loaded->multiprocessors / launch.cluster * launch.cluster;
       const unsigned blocks = launch.is_persistent && most < launch.blocks ? most : launch.blocks;
-      RETURN_IF_FAILED(driver().launch(loaded->functions[i], blocks, 1, 1, launch.threads, 1, 1,
-                                       launch.shared_bytes, stream, arguments.data(), nullptr));
+      const LaunchAttribute early{Driver::may_start_early, {1}};
+      const LaunchShape shape{{blocks, 1, 1}, {launch.threads, 1, 1},        launch.shared_bytes, stream,
+                              &early,         launch.is_persistent ? 1U : 0U};
+      RETURN_IF_FAILED(driver().launch(&shape, loaded->functions[i], arguments.data(), nullptr));
     }
     return success;
   }
