@@ -22,6 +22,8 @@ struct Reports {
 
   /// The `index`th element of this type, from a thread's `word`th word on.
   double get(Type type, int thread, int word, int index = 0) const {
+    if (type == Type::tf32)  // tensor cores ignore the low bits
+      return std::bit_cast<float>(static_cast<std::uint32_t>(get(Type::u32, thread, word, index)) & ~0x1FFFU);
     return Array::decode(type, &words.bytes[4 * (64 * thread + word) + index * size_of(type)]);
   }
   std::uint64_t word(int thread, int index) const {
@@ -150,6 +152,11 @@ TEST_P(Cute, LoadsMatricesAlike) {
   }
 }
 
+TEST_P(Cute, StoresMatricesAlike) {
+  const auto [rows, registers] = cute_says::stmatrix();
+  expect_copy(run("probe_stmatrix", counting_tile()), 0, registers, rows);
+}
+
 /// For a matrix of so many `rows`, whose fragments the threads report from `word` on.
 void expect_fragments(const Reports& reports, Type type, int word, const cute_says::Fragments& fragments,
                       int rows, const std::function<double(int warp, int row, int column)>& element) {
@@ -180,7 +187,9 @@ TEST_P(Cute, HasTheSameFragmentsForMma) {
 }
 
 TEST_P(Cute, HasTheSameTilesAndSumsForWgmma) {
-  for (const Tile& tile : tiles_for_mma()) {
+  std::vector<Tile> tiles = tiles_for_mma();
+  for (const Type type : {Type::f8e4m3, Type::f8e5m2}) tiles.emplace_back(type, true);
+  for (const Tile& tile : tiles) {
     expect_fragments(
         run(tile.probe("probe_wgmma"), tile), tile.sum, 0, cute_says::wgmma_sums(), 64,
         [&](int /*warp*/, int row, int column) { return tile.dot(64 + row, column, 0, tile.depth); });

@@ -48,6 +48,12 @@ INLINE void probe_ldmatrix(const u32* x, u32* y) {
   report<4>(y + 4, fragments[1]);
 }
 
+INLINE void probe_stmatrix(const u32* x, u32* y) {
+  stmatrix(16 * thread_index(), load(reinterpret_cast<const Chunk<16>*>(x) + thread_index()).words);
+  sync_threads();
+  report<4>(y, load_shared<Chunk<16>>(16 * thread_index()).words);
+}
+
 /// Warp w takes the w-th quarter of the depth, with A from row 80 and B from row 32.
 template <class X, class Sum>
 INLINE void probe_mma(const u32* x, u32* y) {

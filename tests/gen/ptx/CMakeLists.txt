@@ -8,6 +8,6 @@ add_library(ptx_device STATIC device.cpp)
 target_link_libraries(ptx_device PUBLIC gen_cases ptx_interpreter)
 
 kprof_test(ptx
-  SOURCES fixtures.cpp interpreter_test.cpp kernels_test.cpp
+  SOURCES fixtures.cpp interpreter_test.cpp kernels_test.cpp swaps_test.cpp
   LINKS ptx_device)
 target_compile_definitions(ptx_test PRIVATE KPROF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

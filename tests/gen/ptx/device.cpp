@@ -25,9 +25,11 @@ ptx::TensorMap encode(const TensorMap& map, const void* buffer) {
   return encoded;
 }
 
-ptx::Launch launch_of(const Kernel& kernel, const LaunchConfig& config, std::span<void* const> buffers) {
-  ptx::Launch launch{config.kernel, static_cast<int>(config.blocks_on(kernel.target.processors)),
-                     config.threads, config.shared_bytes};
+ptx::Launch launch_of(const Kernel& kernel, const LaunchConfig& config, std::span<void* const> buffers,
+                      int multiprocessors) {
+  ptx::Launch launch{config.kernel, static_cast<int>(config.blocks_on(multiprocessors)), config.threads,
+                     config.shared_bytes};
+  launch.cluster = config.cluster;
   launch.regions = regions_of(kernel, buffers);
   for (void* buffer : buffers) launch.arguments.push_back(ptx::argument_of(buffer));
   if (kernel.program.varies()) launch.arguments.push_back(ptx::argument_of(kernel.program.capacity));
@@ -65,7 +67,7 @@ Runner PtxDevice::load(const Kernel& kernel) {
     const std::vector<void*> buffers = buffer_addresses(kernel, arguments, workspace.get());
     std::vector<ptx::Launch> each_run;
     for (const LaunchConfig& config : kernel.launches) {
-      const ptx::Launch launch = launch_of(kernel, config, buffers);
+      const ptx::Launch launch = launch_of(kernel, config, buffers, multiprocessors);
       if (config.prepares) ptx::run(*module, launch);
       if (!config.prepares) each_run.push_back(launch);
     }

@@ -17,6 +17,9 @@ class PtxDevice : public HostDevice {
   PtxDevice() : HostDevice({}) {}
 
   Runner load(const Kernel& kernel) override;
+
+  /// So few that a persistent block takes several tiles of even a small problem.
+  int multiprocessors = 4;
 };
 
 }  // namespace kprof::gen

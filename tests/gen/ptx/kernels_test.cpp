@@ -5,7 +5,9 @@
 #include "core/file.h"
 #include "core/text.h"
 #include "gen/run/compilers.h"
+#include "os/environment.h"
 #include "tests/gen/fused_cases.h"
+#include "tests/gen/hopper_cases.h"
 #include "tests/gen/ptx/device.h"
 #include "tests/gen/ptx/fixtures.h"
 #include "tests/gen/ptx/forms.h"
@@ -15,7 +17,7 @@ namespace {
 
 struct Scheduled : Case {
   const char* target;
-  const char* schedule;
+  std::string schedule;
   const char* in_ptx;  ///< Shows that it takes the path that it is meant to.
 
   Kernel kernel() const { return kernel_of(text, target, schedule); }
@@ -59,7 +61,7 @@ std::vector<Scheduled> contraction_cases() {
 }
 
 std::vector<Scheduled> wgmma_cases() {
-  return {
+  std::vector<Scheduled> cases{
       {{"three_warpgroups", "matmul m=150,n=264,k=328,dtype=f16"},
        "sm_90a",
        "loop=wgmma,tile_m=128,tile_n=256",
@@ -70,6 +72,9 @@ std::vector<Scheduled> wgmma_cases() {
       {{"batches", "matmul batch=3,m=70,n=72,k=72,ta=1,dtype=bf16"}, "sm_90a", "loop=wgmma", "tensor.3d"},
       {named("conv_weight_gradient"), "sm_90a", "loop=wgmma", "cp.async.mbarrier.arrive"},
   };
+  for (const auto& [name, text, schedule, mark] : hopper_cases())
+    cases.push_back({{name, text}, "sm_90a", std::string("loop=wgmma,") + schedule, "wgmma.mma_async"});
+  return cases;
 }
 
 std::vector<Scheduled> fused_loop_cases() {
@@ -172,8 +177,16 @@ class DrawnFromPtx : public testing::TestWithParam<int> {
 };
 
 TEST_P(DrawnFromPtx, OpsEqualTheReference) {
-  for (const char* target : {"sm_75", "sm_80", "sm_90a", "sm_90a", "sm_90a", "sm_120"}) {
+  for (const char* target : {"sm_75", "sm_80", "sm_90a", "sm_120"}) {
     const Kernel kernel = draw_kernel(random, target);
+    EXPECT_EQ(mistake_of(device, kernel), "") << kernel.heading;
+  }
+}
+
+TEST_P(DrawnFromPtx, WgmmaSchedulesEqualTheReference) {
+  for (const int multiprocessors : {2, 5, 6}) {
+    const Kernel kernel = draw_hopper_kernel(random);
+    device.multiprocessors = multiprocessors;
     EXPECT_EQ(mistake_of(device, kernel), "") << kernel.heading;
   }
 }
@@ -188,7 +201,10 @@ TEST_P(DrawnFromPtx, FusedOpsEqualTheReference) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, DrawnFromPtx, testing::Range(0, 4));
+/// KPROF_TEST_SEEDS reaches further.
+int seed_count() { return parse_number<int>(environment_value("KPROF_TEST_SEEDS")).value_or(3); }
+
+INSTANTIATE_TEST_SUITE_P(, DrawnFromPtx, testing::Range(0, seed_count()));
 
 }  // namespace
 }  // namespace kprof::gen
