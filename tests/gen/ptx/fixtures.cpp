@@ -25,17 +25,23 @@ std::string comparisons(std::string_view type) {
           (b if b > c else a) if f == 2 else (a if a + 1 >= b else c) if f == 3 else
           (c if a == b else a) if f == 4 else (b if a != c and b != c else c) if f == 5 else
           (a if a > 1 or b < 1 else b) if f == 6 else max(a, b) - min(a, c))
-      output Y[f in 8, i in 128]: {0} = pick(f, X[0, i], X[1, i], X[2, i])
+      def holds(f, a, b, c) = (
+          f == 8 and b >= c or f == 9 and c <= a + 2 or f == 10 and a + 2 >= b or f == 11 and c <= b + 1 or
+          f == 12 or f == 13 and (a + 3 == c or b + 3 < a))
+      output Y[f in 14, i in 128]: {0} =
+          pick(f, X[0, i], X[1, i], X[2, i]) if f < 8 else 1 if holds(f, X[0, i], X[1, i], X[2, i]) else 0
       )",
                      type);
 }
 
 constexpr const char* integers = R"(
     input X: i32[128]  input U: u32[128]  input H: u16[128]
+    def divided(a, s) = (
+        a // 5 + abs(s) % 5 if s > 0 else a // 6 + abs(s) % 6 if s < -2000000 else a // 7 + abs(s) % 7)
     def mix(f, i, s, u, h) = (
         s >> i % 32 ^ s << 3 | ~i32(i) & 0x55 if f == 0 else
         i32((u >> i % 32) + u // 7 + u % 1000) if f == 1 else
-        abs(s) // 3 + abs(s) % 11 if f == 2 else -s if f == 3 else
+        abs(s) // 3 + abs(s) % 11 + divided((s >> 12) * 210, s) if f == 2 else -s if f == 3 else
         i32(u16((u16(h * 77 + 5) >> 2 & 0x3F3 | h << 11) ^ 9)) if f == 4 else
         s - i32(u >> 24) if f == 5 else i8(s) + u8(u))
     output Y[f in 7, i in 128]: i32 = mix(f, i, X[i] * 1000003, U[i] * 2654435761, H[i])
@@ -50,7 +56,8 @@ constexpr const char* wide_integers = R"(
 constexpr const char* short_integers = R"(
     input H: u16[2, 128]
     output Y[f in 2, i in 128]: u16 =
-        (H[0, i] * H[1, i] if H[0, i] < 2 else H[1, i] - H[0, i]) if f == 0 else H[0, i] * 40000 >> 9
+        (H[0, i] * H[1, i] if H[0, i] < 2 else H[1, i] - H[0, i]) ^ H[0, i] + H[1, i] if f == 0 else
+        H[0, i] * 40000 >> 9
     )";
 
 constexpr const char* conversions = R"(
@@ -63,7 +70,12 @@ constexpr const char* conversions = R"(
 constexpr const char* running_sum = R"(
     input X: i32[3, 128]
     output Y[b in 3, i in 128]: i32 = sum(X[a, i] if a <= b else 0 for a in 3)
-    output Flags[b in 3]: i32 = 1
+    output Flags[b in 3, word in 2]: i32 = 1 - word
+    )";
+
+constexpr const char* last_tap = R"(
+    input X: f16[3, 7, 9, 64]
+    output Y[p in 16, c in 64]: f16 = X[0, p // 4 + 1, p % 4 * 2 + 1, c]
     )";
 
 std::string multiply_add(std::string_view type) {
@@ -85,8 +97,8 @@ ptx::TensorMap tiled(int element_bytes, const std::vector<std::uint32_t>& extent
 }
 
 /// For 3 by 2 taps, a padding of (1, 0) and a stride of (1, 2).
-ptx::TensorMap patches() {
-  ptx::TensorMap map = tiled(2, {64, 9, 7, 3}, 64);
+ptx::TensorMap patches(int pixels) {
+  ptx::TensorMap map = tiled(2, {64, 9, 7, 3}, pixels);
   map.is_im2col = true;
   map.steps = {1, 2, 1, 1};
   map.lower_corner = {0, -1};
@@ -151,10 +163,12 @@ std::vector<Fixture> triton_fixtures() {
        {{0, tiled(2, {136, 50, 2}, 64)}, {1, tiled(2, {40, 136, 2}, 64)}, {2, tiled(2, {40, 50, 2}, 64)}}},
       {{"convolution", "conv2d n=3,h=7,w=9,c=64,f=16,kh=3,kw=2,stride=1,2,pad=1,0,dtype=f16"},
        2,
-       {{0, patches()}, {1, tiled(2, {384, 16}, 16)}}},
+       {{0, patches(64)}, {1, tiled(2, {384, 16}, 16)}}},
       {{"multicast", "input X: f32[2, 512]  output Y[i in 512]: f32 = X[0, i] + X[1, i]\n"},
        2,
        {{0, tiled(4, {32, 16, 2}, 16)}}},
+      {{"shared_patches", last_tap}, 2, {{0, patches(16)}, {1, tiled(2, {64, 16}, 16)}}},
+      {{"trade_halves", "input X: i32[512]  output Y[i in 512]: i32 = X[i]\n"}, 2},
       {{"specialised_sum", "input X: f32[3, 512]  output Y[i in 512]: f32 = sum(X[j, i] for j in 3)\n"}},
       {{"running_sum", running_sum}, 3},
       {{"softmax", "softmax outer=5,n=300,dtype=f16"}, 2},

@@ -44,11 +44,10 @@ struct Statement {
     constexpr std::size_t end_length = 6;
     std::vector<Swap> all;
     for (std::size_t first = 0; first < constraints.size(); ++first) {
-      const auto next =
-          std::ranges::find(constraints.begin() + first + 1, constraints.end(), constraints[first]);
+      std::size_t next = first + 1;
+      while (next < constraints.size() && constraints[next] != constraints[first]) ++next;
       const bool is_inner = first >= end_length && first + end_length < constraints.size();
-      if (next != constraints.end() && !is_inner)
-        all.push_back({first, static_cast<std::size_t>(next - constraints.begin())});
+      if (next < constraints.size() && !is_inner) all.push_back({first, next});
     }
     return all.empty() && constraints.size() > 1 ? std::vector<Swap>{{0, 1}} : all;
   }
@@ -159,7 +158,7 @@ TEST(ProbesFromPtx, FindSwappedOperandsInEveryWrapper) {
 
 TEST(PtxSwaps, PairOperandsOfOneKind) {
   const auto found = statements_in(
-      R"(f(); asm volatile(OP("a(") " [%0], %1, %2, %10;" : "=r"(x[f(0)]) : "l"(p), "r"(y % 2) : "memory");)");
+      R"(f(); asm(OP("a(") " [%0], %1, %2, %10;" : "=r"(x[f(0)]) : "l"(p), "r"(y % 2) : "memory");)");
   ASSERT_EQ(found.size(), 1U);
   EXPECT_EQ(found[0].constraints, (std::vector<std::string>{"r", "l", "r"}));
   ASSERT_EQ(found[0].swaps().size(), 1U);

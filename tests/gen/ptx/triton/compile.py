@@ -64,10 +64,10 @@ FIXTURES = {
     "conversions": lambda: ptx_of(kernels.conversions, ["*fp32", "*fp16", "*bf16", "*i32"]),
     "multiply_add_f16": lambda: ptx_of(kernels.multiply_add, ["*fp16", "*fp16"]),
     "multiply_add_bf16": lambda: ptx_of(kernels.multiply_add, ["*bf16", "*bf16"]),
-    "transpose_i8": lambda: ptx_of(kernels.transpose, ["*i8", "*i8"], 80, n=8),
-    "transpose_u16": lambda: ptx_of(kernels.transpose, ["*u16", "*u16"], 80, n=8),
+    "transpose_i8": lambda: ptx_of(gluon_kernels.through_shared, ["*i8", "*i8"], 80),
+    "transpose_u16": lambda: ptx_of(gluon_kernels.through_shared, ["*u16", "*u16"], 80),
     "transpose_f16": lambda: ptx_of(kernels.transpose, ["*fp16", "*fp16"], 80, n=32),
-    "running_sum": lambda: ptx_of(kernels.running_sum, ["*i32"] * 3),
+    "running_sum": lambda: ptx_of(kernels.running_sum, ["*i32", "*i32", "*i64"]),
     "convolution": lambda: ptx_of(
         gluon_kernels.convolution,
         [
@@ -76,6 +76,16 @@ FIXTURES = {
             swizzled_map("tensordesc", "fp16", [16, 64], 16),
         ],
     ),
+    "shared_patches": lambda: ptx_of(
+        gluon_kernels.shared_patches,
+        [
+            *["*fp16"] * 2,
+            swizzled_map("tensordesc_im2col", "fp16", [16, 64], 16, ",input_rank=4", cga_layout=[[0, 0]]),
+            swizzled_map("tensordesc", "fp16", [16, 64], 16, cga_layout=[[0, 0]]),
+        ],
+        blocks_in_cluster=2,
+    ),
+    "trade_halves": lambda: ptx_of(gluon_kernels.trade_halves, ["*i32", "*i32"], blocks_in_cluster=2),
     "specialised_sum": lambda: ptx_of(gluon_kernels.specialised_sum, ["*fp32", "*fp32"]),
     "multicast": lambda: ptx_of(
         gluon_kernels.multicast,

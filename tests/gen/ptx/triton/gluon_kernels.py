@@ -42,6 +42,40 @@ def convolution(x, w, y, x_map, w_map):
 
 
 @gluon.jit
+def shared_patches(x, y, x_map, y_map):
+    """Both blocks of a cluster get the first 16 of the convolution's pixels, at its last tap."""
+    stage = gl.allocate_shared_memory(gl.float16, [16, 64], x_map.layout)
+    full = new_barrier(1)
+    mbarrier.expect(full, 16 * 128)
+    cluster.barrier()
+    tma.async_load_im2col(x_map, [0, -1, 0, 0], [2, 1], full, stage, multicast=True)
+    mbarrier.wait(full, 0)
+    tma.async_store(y_map, [0, 0], stage)
+    tma.store_wait(0)
+
+
+@gluon.jit
+def trade_halves(x, y):
+    """Each block of a cluster reads every other element, and writes one half."""
+    by_turns: gl.constexpr = gl.BlockedLayout([1, 1], [32, 1], [4, 1], [0, 1], [[0, 1]])
+    by_halves: gl.constexpr = gl.BlockedLayout([1, 1], [32, 1], [4, 1], [0, 1], [[1, 0]])
+    i = gl.arange(0, 256, gl.SliceLayout(1, by_turns))[:, None]
+    j = gl.arange(0, 2, gl.SliceLayout(0, by_turns))[None, :]
+    store_tile(y, gl.convert_layout(gl.load(x + 2 * i + j), by_halves), 0, 256)
+
+
+@gluon.jit
+def through_shared(x, y):
+    """A transposition in which each thread moves one element."""
+    layout: gl.constexpr = gl.BlockedLayout([1, 1], [4, 8], [4, 1], [1, 0])
+    i = gl.arange(0, 8, gl.SliceLayout(1, layout))[:, None]
+    j = gl.arange(0, 8, gl.SliceLayout(0, layout))[None, :]
+    plain: gl.constexpr = gl.SwizzledSharedLayout(1, 1, 1, [1, 0])
+    tile = gl.allocate_shared_memory(x.dtype.element_ty, [8, 8], plain, gl.load(x + 8 * i + j))
+    store_tile(y, tile.permute((1, 0)).load(layout), 0, 8)
+
+
+@gluon.jit
 def fill_stage(x, stage, full, empty):
     i = gl.arange(0, 512, gl.BlockedLayout([4], [32], [4], [0]))
     for row in range(3):

@@ -77,6 +77,12 @@ def comparisons(x, y):
     tl.store(y + 640 + i, tl.where((a != c) & (b != c), b, c))
     tl.store(y + 768 + i, tl.where((a > 1) | (b < 1), a, b))
     tl.store(y + 896 + i, tl.maximum(a, b) - tl.minimum(a, c))
+    tl.store(y + 1024 + i, b >= c)
+    tl.store(y + 1152 + i, c <= a + 2)
+    tl.store(y + 1280 + i, ~(a + 2 < b))
+    tl.store(y + 1408 + i, ~(c > b + 1))
+    tl.store(y + 1536 + i, (a == a) & (c == c))
+    tl.store(y + 1664 + i, (a + 3 == c) | (b + 3 < a))
 
 
 @triton.jit
@@ -86,9 +92,11 @@ def integers(x, u, h, y):
     unsigned = tl.load(u + i) * 2654435761
     short = tl.load(h + i)
     count = i % 32
+    divisor = tl.where(signed > 0, 5, tl.where(signed < -2000000, 6, 7))
+    divided = (signed >> 12) * 210 // divisor + tl.abs(signed) % divisor
     tl.store(y + i, (signed >> count) ^ (signed << 3) | ~i & 0x55)
     tl.store(y + 128 + i, (unsigned >> count.to(tl.uint32)) + unsigned // 7 + unsigned % 1000)
-    tl.store(y + 256 + i, tl.abs(signed) // 3 + tl.abs(signed) % 11)
+    tl.store(y + 256 + i, tl.abs(signed) // 3 + tl.abs(signed) % 11 + divided)
     tl.store(y + 384 + i, -signed)
     tl.store(y + 512 + i, (short * 77 + 5 >> 2 & 0x3F3 | short << 11) ^ 9)
     tl.store(y + 640 + i, (signed.to(tl.int64) * 4096 + i >> 12) - (unsigned.to(tl.uint64) << 9 >> 33))
@@ -109,7 +117,7 @@ def short_integers(h, y):
     i = tl.arange(0, 128)
     a = tl.load(h + i)
     b = tl.load(h + 128 + i)
-    tl.store(y + i, tl.where(a < 2, a * b, b - a))
+    tl.store(y + i, tl.where(a < 2, a * b, b - a) ^ a + b)
     tl.store(y + 128 + i, a.to(tl.uint32) * 40000 >> 9)
 
 
