@@ -46,7 +46,7 @@ constexpr const char* masked_attention = R"(
 
 std::vector<Scheduled> attention_cases() {
   return {
-      {{"two_fragments_of_rows", "attention batch=1,heads=1,queries=200,d=80,causal=1,dtype=f16"},
+      {{"two_fragments_of_rows", "attention batch=1,heads=1,queries=200,d=48,causal=1,dtype=f16"},
        "loop=attention_mma,tile_m=128,warps_m=4,split=0"},
       {{"the_largest_head", "attention batch=1,heads=1,queries=20,keys=70,d=256,dtype=bf16"},
        "loop=attention_mma,tile_m=64,tile_k=64,split=0",
@@ -151,7 +151,7 @@ TEST(CudaLoops, AreRightWithTheIndicesOfHugeTensors) {
 TEST(CudaSwiglu, IsLoadedByTmaFromWeightsThatAreInterleavedOnce) {
   const Kernel kernel = kernel_of("swiglu outer=4096,n=14336,k=4096,dtype=bf16", "sm_90a");
   ASSERT_EQ(transformed(kernel.launches, &LaunchConfig::prepares), (std::vector{true, false}));
-  EXPECT_EQ(transformed(kernel.launches[1].maps, &TensorMap::element_bytes), (std::vector{2, 2}));
+  EXPECT_EQ(transformed(kernel.launches[1].maps, &TensorMap::rank), (std::vector{3, 3, 0, 0}));
 }
 
 TEST(CudaNotes, SayWhatKeepsHalfPrecisionFromTensorCores) {

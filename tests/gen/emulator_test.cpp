@@ -18,7 +18,7 @@ Kernel ampere() {
 }
 Kernel hopper() {
   return kernel_of("matmul m=64,n=64,k=320,dtype=f16", "sm_90a",
-                   "loop=wgmma,tile_m=64,tile_n=64,stages=3,split=0");
+                   "loop=wgmma,tile_m=64,tile_n=64,stages=3,split=0,stream_k=0");
 }
 
 /// What happens under the early, the late and the mixed timing.
@@ -70,14 +70,51 @@ TEST(Emulator, FindsAMissingFinalWait) {
 }
 
 TEST(Emulator, FindsAStageThatIsReleasedEarly) {
-  const Kernel kernel = planted(hopper(), "wgmma_wait<1>();\n      if (step > 0) release(previous);",
+  const Kernel kernel = planted(hopper(), "wgmma_wait<1>();\n    if (step > 0) release(previous);",
                                 "release(ring); wgmma_wait<1>();");
-  EXPECT_TRUE(outcomes(planted(kernel, "    release(previous);", "")).ends_with(" wrong"));
+  EXPECT_TRUE(outcomes(planted(kernel, "\n  release(previous);", "")).ends_with(" wrong"));
 }
 
 TEST(Emulator, FindsAConsumerThatDoesNotWait) {
+  EXPECT_FALSE(contains(outcomes(planted(hopper(), "mbarrier_wait(ring.full(), ring.parity);", "")), "right"));
+}
+
+Kernel hopper_with(const std::string& schedule) {
+  return kernel_of("matmul m=512,n=256,k=320,residual=1,dtype=f16", "sm_90a",
+                   "loop=wgmma,tile_m=128," + schedule);
+}
+
+TEST(Emulator, FindsABoxThatIsReusedBeforeItIsStored) {
+  const Kernel kernel = hopper_with("tile_n=256,stages=4,split=0,stream_k=0,cluster=0");
+  EXPECT_EQ(outcomes(planted(kernel, "wait<P::staged_boxes - 1>", "wait<P::staged_boxes>")),
+            "right wrong wrong");
+  EXPECT_EQ(outcomes(planted(kernel, "staging.drain();", ";")), "right fault fault");
+  EXPECT_EQ(outcomes(planted(kernel, "quarter]);\n    fence_proxy_async();", "quarter]);")),
+            "fault fault fault");
+}
+
+TEST(Emulator, FindsAnAddendThatIsNotWaitedFor) {
+  const Kernel kernel = hopper_with("tile_n=128,stages=3,ping_pong=1,stream_k=0,cluster=0");
+  EXPECT_EQ(outcomes(planted(kernel, "mbarrier_wait(addend_barrier<P>(warp_), parity_++ % 2);", ";")), "fault fault fault");
+}
+
+TEST(Emulator, FindsConsumersThatDoNotTakeTurns) {
+  const Kernel kernel = hopper_with("tile_n=128,stages=3,ping_pong=1,stream_k=0,cluster=0");
+  EXPECT_FALSE(contains(outcomes(planted(kernel, "P::ping_pong && number > 0", "false")), "right"));
+}
+
+TEST(Emulator, FindsABlockThatLeavesItsClusterEarly) {
+  const Kernel kernel = hopper_with("tile_n=128,stages=3,ping_pong=0,stream_k=0,cluster=2");
   EXPECT_TRUE(
-      contains(outcomes(planted(hopper(), "mbarrier_wait(ring.full(), ring.parity);", "")), " wrong "));
+      contains(outcomes(planted(kernel, "cluster_blocks<P> > 1 && stage", "false && stage")), "fault"));
+  EXPECT_EQ(outcomes(planted(kernel, "sync_cluster();", ";")), "fault fault fault");
+}
+
+TEST(Emulator, FindsAFlagThatIsNeverSet) {
+  const Kernel kernel =
+      kernel_of("matmul m=64,n=64,k=320,dtype=f16", "sm_90a", "loop=wgmma,tile_m=64,tile_n=64,stream_k=2");
+  EXPECT_EQ(outcomes(planted(kernel, "set_flag(own.flag(), sums_are_ready)", "")),
+            "deadlock deadlock deadlock");
 }
 
 TEST(Emulator, CountsBankConflictsWithoutTheSwizzle) {

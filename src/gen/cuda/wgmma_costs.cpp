@@ -8,6 +8,7 @@ namespace kprof::gen::cuda {
 namespace {
 
 constexpr double tensor_cycles_per_column = 4;  // of one slab and one step
+constexpr double slots_of_a_tile = 40;
 constexpr double least_step_cycles = 160;
 constexpr double port_bytes_per_cycle = 56, l2_bytes_per_cycle_in_all = 5000;
 constexpr double dram_bytes_per_cycle = 1650;
@@ -27,6 +28,8 @@ double slots_of(Op op) {
     case Op::tanh: return 5;
     case Op::exp: return 8;
     case Op::erf: return 12;
+    case Op::minimum:
+    case Op::maximum:
     case Op::divide: return 3;
     default: return is_real_function(op) ? 20 : 1;
   }
@@ -65,16 +68,19 @@ WgmmaCounts WgmmaCosts::counts(const Schedule& s, const BlockPlan& plan) const {
   const std::int64_t shared = s.stream_k ? plan.cluster_tiles % workers : 0;
   const std::int64_t sharers = std::min(workers, shared * s.stream_k);
   const std::int64_t whole = ceil_divide(plan.cluster_tiles - shared, workers);
+  const double step_l2_bytes =
+      line_bytes * (1.0 * plan.a_lines / plan.cluster_n + 1.0 * s.tile_n / plan.cluster_m);
   const double results = 1.0 * s.tile_m * s.tile_n / s.warps_m / warp_threads;
-  return {
-      .waves = real(plan.cluster_tiles) / real(workers),
-      .steps = real(whole * steps + (shared ? ceil_divide(shared * steps, sharers) : 0)),
-      .pieces = real(whole + (shared ? 1 : 0)),
-      .helpers = shared ? real(ceil_divide(sharers, shared) - (sharers % shared == 0 ? 1 : 0)) : 0,
-      .busy_blocks = real(std::min(workers, std::max(plan.cluster_tiles, sharers)) * plan.cluster()),
-      .step_l2_bytes = line_bytes * (1.0 * plan.a_lines / plan.cluster_n + 1.0 * s.tile_n / plan.cluster_m),
-      .memory_bytes = memory_bytes_,
-      .epilogue_slots = results * ((s.split ? 0 : slots_per_result_) + (plan.staged_boxes ? 1 : 4.5))};
+  return {.waves = real(plan.cluster_tiles) / real(workers),
+          .steps = real(whole * steps + (shared ? ceil_divide(shared * steps, sharers) : 0)),
+          .pieces = real(whole + (shared ? 1 : 0)),
+          .helpers = shared ? real(ceil_divide(sharers, shared) - (sharers % shared == 0 ? 1 : 0)) : 0,
+          .busy_blocks = real(std::min(workers, std::max(plan.cluster_tiles, sharers)) * plan.cluster()),
+          .step_l2_bytes = step_l2_bytes,
+          .l2_bytes = step_l2_bytes * real(plan.cluster_tiles * plan.cluster() * steps),
+          .memory_bytes = memory_bytes_,
+          .epilogue_slots = slots_of_a_tile +
+                            results * ((s.split ? 0 : slots_per_result_) + (plan.staged_boxes ? 1 : 4.5))};
 }
 
 double WgmmaCosts::step_cycles(const Schedule& s, const BlockPlan& plan, const WgmmaCounts& counts) const {

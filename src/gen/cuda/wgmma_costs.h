@@ -12,6 +12,7 @@ struct WgmmaCounts {
   double helpers = 0;  ///< Whose sums it adds, under stream-K.
   double busy_blocks = 0;
   double step_l2_bytes = 0;   ///< What a block asks of L2 in a step.
+  double l2_bytes = 0;        ///< What all blocks ask of it.
   double memory_bytes = 0;    ///< What the whole kernel must move to and from memory.
   double epilogue_slots = 0;  ///< Instructions that a warp issues to finish a tile.
 };

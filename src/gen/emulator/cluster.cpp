@@ -44,12 +44,15 @@ struct Barrier {
   int pending = 0;
   std::int64_t bytes = 0;
   unsigned parity = 0;
+  bool is_seen = true;  ///< Whether a thread has waited for the last phase that ended.
 
   void update(int arrived, std::int64_t more_bytes) {
     pending -= arrived;
     bytes += more_bytes;
     if (pending < 0) throw Error("an mbarrier gets more arrivals than it counts");
-    if (pending == 0 && bytes == 0) *this = {arrivals, arrivals, 0, parity ^ 1};
+    if (pending > 0 || bytes != 0) return;
+    if (!is_seen) throw Error("an mbarrier ends a phase, and no thread has waited for the one before");
+    *this = {arrivals, arrivals, 0, parity ^ 1, false};
   }
 };
 
@@ -58,6 +61,7 @@ struct Block {
   std::map<int, Queue> copies, stores;  // by thread
   std::map<int, Queue> products;        // by warp
   std::map<Machine::Word, Barrier> barriers;
+  bool has_met_cluster = false;
 
   Barrier& barrier_at(Machine::Word offset) {
     const auto found = barriers.find(offset);
@@ -98,7 +102,10 @@ class Cluster final : public Machine {
 
   void sync_threads() override { threads_.meet_block(); }
 
-  void sync_cluster() override { threads_.meet_cluster(); }
+  void sync_cluster() override {
+    own_->has_met_cluster = true;
+    threads_.meet_cluster();
+  }
 
   void wait_for_flag(const Wide* flag, Wide value) override {
     touch_global(flag, sizeof value, false);
@@ -168,8 +175,9 @@ class Cluster final : public Machine {
   }
 
   void mbarrier_wait(Word barrier, Word parity) override {
-    threads_.wait_until([&state = own_->barrier_at(barrier), parity] { return state.parity != parity; },
-                        "an mbarrier");
+    Barrier& state = own_->barrier_at(barrier);
+    threads_.wait_until([&state, parity] { return state.parity != parity; }, "an mbarrier");
+    state.is_seen = true;
   }
 
   void fence_proxy_async() override { own_->shared.fence(); }
@@ -224,6 +232,7 @@ class Cluster final : public Machine {
   Block& living_block(int rank) {
     if (rank >= threads_.blocks() || threads_.has_ended(rank))
       throw Error("it reaches for block {} of its cluster, which is not running", rank);
+    if (!own_->has_met_cluster) throw Error("it reaches for another block before their cluster has met");
     return blocks_[rank];
   }
 

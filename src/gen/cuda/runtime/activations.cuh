@@ -6,13 +6,10 @@ INLINE float one_plus_tanh(float x) { return 2 * reciprocal(1 + power_of_two(-2.
 
 /// The polynomial is fitted to log2(erfc(a)) / a, for the least error in erfc: 2e-8 before rounding.
 INLINE float one_plus_erf(float x) {
-  constexpr float factors[] = {4.45523505e-4F, -1.4894856e-3F, -7.74568744e-4F, 0.0282536365F,
-                               -0.148481598F,  -0.918416396F,  -1.62790859F};
   const float a = magnitude(x);
-  float sum = -4.53608376e-5F;
-  UNROLL for (const float factor : factors)
-    sum = sum * a + factor;
-  const float tail = power_of_two(sum * a);
+  const float high = ((-4.53608376e-5F * a + 4.45523505e-4F) * a - 1.4894856e-3F) * a - 7.74568744e-4F;
+  const float tail = power_of_two(
+      ((((high * a + 0.0282536365F) * a - 0.148481598F) * a - 0.918416396F) * a - 1.62790859F) * a);
   return x < 0 ? tail : 2 - tail;
 }
 

@@ -14,7 +14,7 @@ INLINE u64 descriptor(u32 step, int row, int quarter) {
   constexpr u64 between_8_lines = 8 * line_bytes;
   // Only `step` changes, so it is all that is added at run time. In a cluster, higher bits hold the rank.
   const u32 within = row * line_bytes + quarter * (X::is_depth_major ? 32 : 16 * line_bytes);
-  const u32 low = (((shared_address(0) & 0x3FFFF) + within) >> 4) + (between_panels >> 4 << 16) + (step >> 4);
+  const u32 low = (shared_address(step) >> 4 & 0x3FFF) + (within >> 4) + (between_panels >> 4 << 16);
   return low | between_8_lines >> 4 << 32 | swizzle_128 << 62;
 }
 

@@ -25,16 +25,7 @@ class Staging {
   template <class Sum, int Slabs, int Blocks>
   INLINE void finish(const Tensors& t, const Tile& tile, const Sum (&sums)[Slabs][Blocks][4]) {
     if constexpr (P::stages_addend) mbarrier_wait(addend_barrier<P>(warp_), parity_++ % 2);
-    UNROLL for (int box = 0; box < boxes; ++box) {
-      if (box == 0 && is_first_lane()) tma_store_wait<0>();
-      if (box >= P::staged_boxes && is_first_lane()) tma_store_wait<P::staged_boxes - 1>();
-      sync_warp();
-      UNROLL for (int quarter = 0; quarter < 4; ++quarter)
-        finish_quarter(t, tile, box, quarter, &sums[box % slabs][box / slabs * 8 + 2 * quarter]);
-      fence_proxy_async();
-      sync_warp();
-      if (is_first_lane()) tma_store(maps_.result, place_of(box), x(tile, box), y(tile, box), z(tile));
-    }
+    finish_boxes<0>(t, tile, sums);
   }
 
   /// Shared memory must outlast the stores.
@@ -58,6 +49,21 @@ class Staging {
     return static_cast<int>(tile.top) + row_ + box % slabs * 64;
   }
   static INLINE int z(const Tile& tile) { return static_cast<int>(tile.batch); }
+
+  /// Recursive, since the compiler leaves a long loop rolled whatever it is told, and the sums then in
+  /// memory.
+  template <int Box, class Sums>
+  INLINE void finish_boxes(const Tensors& t, const Tile& tile, const Sums& sums) const {
+    if (Box == 0 && is_first_lane()) tma_store_wait<0>();
+    if (Box >= P::staged_boxes && is_first_lane()) tma_store_wait<P::staged_boxes - 1>();
+    sync_warp();
+    UNROLL for (int quarter = 0; quarter < 4; ++quarter)
+      finish_quarter(t, tile, Box, quarter, &sums[Box % slabs][Box / slabs * 8 + 2 * quarter]);
+    fence_proxy_async();
+    sync_warp();
+    if (is_first_lane()) tma_store(maps_.result, place_of(Box), x(tile, Box), y(tile, Box), z(tile));
+    if constexpr (Box + 1 < boxes) finish_boxes<Box + 1>(t, tile, sums);
+  }
 
   /// 16 rows by 16 columns, as four matrices that go down the rows first.
   template <class Sum>
