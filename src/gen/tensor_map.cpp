@@ -14,7 +14,8 @@ TensorMap::Element TensorMap::element_for(Type type) {
 int TensorMap::element_bytes() const { return element == Element::tf32 ? 4 : 1 << static_cast<int>(element); }
 
 bool TensorMap::complete_strides() {
-  constexpr std::int64_t alignment = 16, stride_limit = std::int64_t{1} << 40;
+  constexpr std::int64_t alignment = 16;
+  constexpr std::int64_t stride_limit = std::int64_t{1} << 40;
   bool suits = byte_offset % alignment == 0 && extents[0] <= INT32_MAX;
   std::int64_t inner = element_bytes();
   for (int i = 1; i < rank && suits; ++i) {

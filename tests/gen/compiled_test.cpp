@@ -37,6 +37,8 @@ constexpr auto workloads = std::to_array<Workload>({
     {"matmul m=4096,n=4096,k=4096,dtype=bf16", "HMMA", "HGMMA"},
     {"matmul m=4096,n=4096,k=4096,ta=1,bias=1,act=gelu,residual=1,dtype=f16", "HMMA", "HGMMA"},
     {"matmul m=4096,n=4096,k=4096,tb=1,bias=1,act=gelu,dtype=f16", "HMMA", "HGMMA"},
+    {"matmul m=4096,n=11008,k=1024,bias=1,act=silu,dtype=bf16", "HMMA", "HGMMA"},
+    {"conv2d n=32,h=28,w=28,c=32,f=128,kh=3,kw=3,pad=1,residual=1,act=relu,dtype=f16", "HMMA", "HGMMA"},
     {"scaled_matmul m=4096,n=7168,k=2048", "", "QGMMA"},
     {"matmul m=4096,n=4096,k=4096,tb=1,dtype=tf32", "HMMA", "HGMMA"},
     {"matmul m=4096,n=4096,k=4096,tb=1,dtype=i8", "IMMA", "IGMMA"},

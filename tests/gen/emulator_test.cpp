@@ -76,7 +76,8 @@ TEST(Emulator, FindsAStageThatIsReleasedEarly) {
 }
 
 TEST(Emulator, FindsAConsumerThatDoesNotWait) {
-  EXPECT_FALSE(contains(outcomes(planted(hopper(), "mbarrier_wait(ring.full(), ring.parity);", "")), "right"));
+  EXPECT_FALSE(
+      contains(outcomes(planted(hopper(), "mbarrier_wait(ring.full(), ring.parity);", "")), "right"));
 }
 
 Kernel hopper_with(const std::string& schedule) {
@@ -95,7 +96,8 @@ TEST(Emulator, FindsABoxThatIsReusedBeforeItIsStored) {
 
 TEST(Emulator, FindsAnAddendThatIsNotWaitedFor) {
   const Kernel kernel = hopper_with("tile_n=128,stages=3,ping_pong=1,stream_k=0,cluster=0");
-  EXPECT_EQ(outcomes(planted(kernel, "mbarrier_wait(addend_barrier<P>(warp_), parity_++ % 2);", ";")), "fault fault fault");
+  EXPECT_EQ(outcomes(planted(kernel, "mbarrier_wait(addend_barrier<P>(warp_), parity_++ % 2);", ";")),
+            "fault fault fault");
 }
 
 TEST(Emulator, FindsConsumersThatDoNotTakeTurns) {

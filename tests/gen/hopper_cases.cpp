@@ -66,8 +66,9 @@ std::vector<HopperCase> hopper_cases() {
        "promotes = true"},
       {"fp8_block_scales", "scaled_matmul m=270,n=328,k=384", "tile_m=256,tile_n=128,cluster=2,stream_k=0",
        "scale_columns = 128"},
-      {"fp8_ragged_scales", "scaled_matmul m=70,n=392,k=400", "tile_m=128,tile_n=192,stream_k=2",
+      {"fp8_ragged_scales", "scaled_matmul m=70,n=392,k=400", "tile_m=128,tile_n=192,split=0",
        "scale_columns = 64"},
+      {"fp8_stream_k", "scaled_matmul m=1,n=136,k=640", "tile_m=64,tile_n=128,stream_k=2", "promotes = true"},
       {"fp8_packed_scales", scaled_columns, "pack=1,tile_n=64,split=2", "scale_columns = 32"},
   };
 }

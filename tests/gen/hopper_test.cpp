@@ -5,6 +5,7 @@
 #include "gen/run/operands.h"
 #include "os/environment.h"
 #include "tests/gen/hopper_cases.h"
+#include "tests/gen/schedule_kinds.h"
 
 namespace kprof::gen {
 namespace {
@@ -28,6 +29,19 @@ TEST(HopperDrawn, ShapesTypesAndSchedulesEqualTheInterpreter) {
     EXPECT_EQ(error_of([&] { mistake = mistake_of(kernel); }), "no error") << kernel.heading;
     EXPECT_EQ(mistake, "") << kernel.heading;
   }
+}
+
+/// With KPROF_TEST_EVERY_SCHEDULE="OP PARAMS", it takes all the schedules of that op.
+TEST(HopperSchedules, OfEachKindEqualTheInterpreter) {
+  const std::string asked(environment_value("KPROF_TEST_EVERY_SCHEDULE"));
+  const Program program =
+      program_of(asked.empty() ? "matmul m=136,n=72,k=136,bias=1,residual=1,dtype=bf16" : asked);
+  const Target target = parse_target("sm_90a");
+  const Candidates all = list_schedules(program, target);
+  const Candidates taken = asked.empty() ? one_of_each_kind(matching_schedules(all, "loop=wgmma")) : all;
+  RecordProperty("schedules", static_cast<int>(taken.size()));
+  for (const Candidate& each : taken)
+    EXPECT_EQ(mistake_of(generate(program, target, each.schedule)), "") << to_text(each.schedule);
 }
 
 TEST(StreamK, IsOneKernelThatIsRightOnAnyNumberOfMultiprocessors) {
@@ -74,6 +88,42 @@ TEST(Tf32, IsRoundedWhicheverWayItIsLoaded) {
     EXPECT_EQ(first_result("conv2d n=1,h=4,w=4,c=4,f=8,kh=2,kw=2,pad=1,dtype=tf32", loop), 4 * product)
         << loop;
   }
+}
+
+TEST(Epilogue, GuardsNoSumBeyondTheEdges) {
+  const Kernel kernel = kernel_of(R"(
+input A: f16[5, 8]  input B: f16[72, 8]  input T: f16[4]
+output Y[i in 5, j in 72]: f16 = T[i32(sum(A[i, l] * B[j, l] for l in 8)) - 8]
+)",
+                                  "sm_90a", "loop=wgmma,tile_n=64,split=0");
+  std::vector<Array> inputs = make_inputs(kernel.program, Data::small_integers, 1);
+  for (Array& input : inputs) {
+    for (std::int64_t i = 0; i < input.size(); ++i) input.set(i, 1);
+  }
+  Emulator emulator;
+  EXPECT_EQ(evaluate(emulator, kernel, inputs)[0].get(5 * 72 - 1), 1);
+}
+
+TEST(Stem, OfScaledFp8IsRightUnderEachPacking) {
+  const Program program = program_of(R"(
+input X: f8e4m3[9, 9, 3]  input W: f8e4m3[8, 3, 3, 3] @constant  input S: f32[1] @constant
+output Y[y in 7, x in 7, f in 8]: f32 = sum(X[y + r, x + s, c] * (S[0] * W[f, r, s, c]) for r in 3, s in 3, c in 3)
+)");
+  const Target target = parse_target("sm_90a");
+  std::set<int> packings;
+  for (const Candidate& candidate : matching_schedules(list_schedules(program, target), "loop=wgmma")) {
+    if (packings.insert(candidate.schedule.pack).second) {
+      EXPECT_EQ(mistake_of(generate(program, target, candidate.schedule)), "") << to_text(candidate.schedule);
+    }
+  }
+  EXPECT_GE(packings.size(), 2U);
+}
+
+/// Tuning tables name it.
+TEST(Im2col, LeavesTheCopyOfRaggedWindowsLegal) {
+  EXPECT_EQ(mistake_of(kernel_of("conv2d n=2,h=1,w=100,c=4,f=64,kh=1,kw=3,stride=2,weights=hwio,dtype=f16",
+                                 "sm_90a", "loop=wgmma,pack=1")),
+            "");
 }
 
 TEST(Stem, KeepsANanOutOfTheWindowsThatLackIt) {

@@ -77,6 +77,7 @@ void emit_cuda(Kernel& kernel, const std::vector<Schedule>& schedules) {
   source.runtime.line("\nusing Index = {};", is_small ? "int" : "long long");
   source.runtime.paste("cuda/runtime/activations.cuh");
   std::vector<cuda::Call> calls;
+  calls.reserve(schedules.size());
   for (const Schedule& schedule : schedules)
     calls.push_back(emit_struct(kernel, source, calls.size(), schedule));
   for (std::size_t i = 0; i < calls.size(); ++i) emit_kernel(kernel, source.nests, i, calls[i]);

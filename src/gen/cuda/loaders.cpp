@@ -85,7 +85,7 @@ Loading loading_of(const Lowered& lowered, const Operand& operand, Loader fastes
       return {.loader = Loader::tma, .is_depth_major = by_depth, .map = *map};
     const auto window = by_depth ? window_of(operand) : std::nullopt;
     if (const auto map = window ? im2col_map_of(*window) : std::nullopt)
-      return {.loader = Loader::im2col, .map = *map};
+      return {.loader = Loader::im2col, .gains_by_repacking = !has_whole_chunks(*read, inner), .map = *map};
   }
   // wgmma would cut off the tf32 that cp.async copies, so threads round it on its way.
   const bool must_round = fastest == Loader::tma && operand.value->type == Type::tf32;

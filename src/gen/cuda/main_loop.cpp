@@ -41,7 +41,7 @@ Candidates cuda_schedules(const Lowered& lowered, const Nest& nest, const Target
 }
 
 std::vector<Nest> repack_operands(Lowered& lowered, Nest& nest, const Schedule& schedule) {
-  if (schedule.pack == cuda::stacks_taps) return cuda::stack_taps(lowered, nest);
+  if (schedule.pack == cuda::stacking_pack) return cuda::stack_taps(lowered, nest);
   return cuda::main_loop_of(schedule.main_loop()).repack(lowered, nest);
 }
 

@@ -7,17 +7,21 @@
 namespace kprof::gen::cuda {
 namespace {
 
-constexpr double tensor_cycles_per_column = 4;  // of one slab and one step
-constexpr double slots_of_a_tile = 40;
+// Round figures for an H100. Cycles are those of one multiprocessor.
+constexpr double cycles_per_column = 2;  // to multiply one slab for one step
 constexpr double least_step_cycles = 160;
-constexpr double port_bytes_per_cycle = 56, l2_bytes_per_cycle_in_all = 5000;
-constexpr double dram_bytes_per_cycle = 1650;
+constexpr double port_bytes_per_cycle = 56;      // from L2 to one multiprocessor
+constexpr double all_l2_bytes_per_cycle = 5000;  // to all of them
+constexpr double partial_bytes_per_cycle = 32;
 constexpr double latency_cycles = 1200;
-constexpr double start_cycles = 4000;
-constexpr double cluster_cycles = 800;
+constexpr double cluster_cycles = 800;  // to start one
+constexpr double drain_cycles = 100;    // from the last wgmma to its sums
 constexpr double threads_slowdown = 5, cp_async_slowdown = 1.5;
 
-/// What ptxas makes of an operation on one f32.
+// Issue slots of a warp, as counted in the SASS: for each tile, and for each result that it stores.
+constexpr double tile_slots = 40, staging_slots = 1, shuffling_slots = 4.5;
+
+/// Of an operation on one f32, as counted in the SASS.
 double slots_of(Op op) {
   switch (op) {
     case Op::constant:
@@ -58,7 +62,7 @@ WgmmaCosts::WgmmaCosts(const Lowered& lowered, const Nest& nest, const Dataflow&
       slots_of(nest.sections.empty() ? nest.value : nest.sections[0].value, seen) / nest.products;
   for (const Nest& copy : packing) {
     if (!lowered.is_constant(copy.value))
-      packing_cycles_ += launch_cycles + 2 * bytes_moved_by(lowered, copy) / dram_bytes_per_cycle;
+      packing_cycles_ += launch_cycles + memory_cycles(2 * bytes_moved_by(lowered, copy), target);
   }
 }
 
@@ -79,29 +83,33 @@ WgmmaCounts WgmmaCosts::counts(const Schedule& s, const BlockPlan& plan) const {
           .step_l2_bytes = step_l2_bytes,
           .l2_bytes = step_l2_bytes * real(plan.cluster_tiles * plan.cluster() * steps),
           .memory_bytes = memory_bytes_,
-          .epilogue_slots = slots_of_a_tile +
-                            results * ((s.split ? 0 : slots_per_result_) + (plan.staged_boxes ? 1 : 4.5))};
+          .epilogue_slots = tile_slots + results * ((s.split ? 0 : slots_per_result_) +
+                                                    (plan.staged_boxes ? staging_slots : shuffling_slots))};
 }
 
 double WgmmaCosts::step_cycles(const Schedule& s, const BlockPlan& plan, const WgmmaCounts& counts) const {
   const double slabs = 1.0 * s.tile_m / slab_rows;
-  const double multiplying = slabs * s.tile_n * tensor_cycles_per_column / 2;
+  const double multiplying = slabs * s.tile_n * cycles_per_column;
+  // A consumer of fp8 leaves the tensor cores to the other while it adds each slab's sums up.
+  const double promoting =
+      flow_.scales ? slabs * warpgroup_warps / s.warps_m * (s.tile_n * (cycles_per_column + 1) + drain_cycles)
+                   : 0;
   const double lines = plan.a_lines + s.tile_n;
   const double shared = slabs * (slab_rows + s.tile_n) + lines / 2;
   const double loading = std::max(
-      counts.step_l2_bytes * counts.busy_blocks / l2_bytes_per_cycle_in_all,
+      counts.step_l2_bytes * counts.busy_blocks / all_l2_bytes_per_cycle,
       line_bytes * (plan.a_lines * slowdown_of(flow_.a_loading) + s.tile_n * slowdown_of(flow_.b_loading)) /
           port_bytes_per_cycle);
   const double latency = latency_cycles / (s.stages - 1);
-  return std::max({multiplying, shared, loading, latency, least_step_cycles}) +
+  return std::max({multiplying, promoting, shared, loading, latency, least_step_cycles}) +
          unhidden_share * (counts.step_l2_bytes / port_bytes_per_cycle + latency);
 }
 
 double WgmmaCosts::epilogue_cycles(const Schedule& s, const BlockPlan& plan,
                                    const WgmmaCounts& counts) const {
   const double waiting = flow_.addend && !plan.stages_addend ? latency_cycles * s.tile_n / 64 : 0;
-  return counts.epilogue_slots * (s.warps_m / warpgroup_warps + 0.5) + waiting +
-         (plan.staged_boxes ? 300 : 800);
+  return counts.epilogue_slots * (1.0 * s.warps_m / warpgroup_warps + 0.5) + waiting +
+         (plan.staged_boxes ? 3 * drain_cycles : memory_latency_cycles);
 }
 
 double WgmmaCosts::nanoseconds(const Schedule& s, const BlockPlan& plan) const {
@@ -113,12 +121,13 @@ double WgmmaCosts::nanoseconds(const Schedule& s, const BlockPlan& plan) const {
                           : multiplying + work.pieces * epilogue;
   const double sums_bytes =
       word_bytes * real(std::min<std::int64_t>(extent_of(nest_.rows), s.tile_m) * s.tile_n);
-  const double fixing = s.stream_k ? 2 * latency_cycles + (1 + work.helpers) * sums_bytes / 32 : 0;
-  const double streaming = work.memory_bytes / dram_bytes_per_cycle;
-  double cycles = start_cycles + packing_cycles_ + (s.cluster ? cluster_cycles : 0) + fixing +
+  const double fixing =
+      s.stream_k ? 2 * latency_cycles + (1 + work.helpers) * sums_bytes / partial_bytes_per_cycle : 0;
+  const double streaming = memory_cycles(work.memory_bytes, target_);
+  double cycles = launch_cycles + packing_cycles_ + (s.cluster ? cluster_cycles : 0) + fixing +
                   std::max(busy, streaming) + unhidden_share * std::min(busy, streaming);
   if (s.split)
-    cycles += launch_cycles + 2 * word_bytes * real(nest_.outputs()) * s.split / dram_bytes_per_cycle;
+    cycles += launch_cycles + memory_cycles(2 * word_bytes * real(nest_.outputs()) * s.split, target_);
   return cycles * order_penalty(s) / cycles_per_ns;
 }
 

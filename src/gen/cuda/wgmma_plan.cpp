@@ -16,8 +16,10 @@ std::optional<TensorMap> boxes_of(const Expr& read, const Nest& nest) {
   return map;
 }
 
+/// A staged epilogue also runs on sums beyond the edges, which must not reach a guard.
 bool can_stage(const Lowered& lowered, const Nest& nest) {
-  if (!nest.sections.empty() || nest.products > 1 || !nest.part.empty()) return false;
+  if (has_op(nest.value, Op::checked) || !nest.sections.empty() || nest.products > 1 || !nest.part.empty())
+    return false;
   const Type type = lowered.buffers[nest.buffer].type;
   return is_float(type) && size_of(type) == 2 && extent_of(nest.columns) % (chunk_bytes / 2) == 0 &&
          !lowered.varies(nest.batch) && !lowered.varies(nest.rows);

@@ -31,7 +31,8 @@ constexpr auto shapes = std::to_array<Shape>({{128, 256, 8},
                                               {256, 64, 4, 1},
                                               {128, 64, 4, 1},
                                               {64, 128, 4, 1}});
-constexpr int roomy_sums = 128, most_sums = 192;     // of a thread
+constexpr int roomy_sums = 128, most_sums = 192;  // of a thread
+constexpr int most_gathered_rows = 192;
 constexpr std::int64_t most_shared_steps = 1 << 15;  // so that stream-K counts in 32 bits
 
 /// One packing of a nest.
@@ -72,10 +73,19 @@ class Lister {
     // An operand that tensor cores turn themselves comes in whole lines of 16-bit elements.
     if (!flow_.b_loading.is_depth_major && s.tile_n % (line_bytes / 2) != 0) return false;
     if (s.ping_pong && (flow_.scales || s.stages < 3)) return false;
+    // A producer that gathers so many rows has no registers left to count pieces with.
+    if (s.stream_k && flow_.gathers() && std::max(s.tile_m, s.tile_n) > most_gathered_rows) return false;
     const BlockPlan plan = plan_of(s);
     const int sums = s.tile_m / s.warps_m * s.tile_n / warp_threads + (flow_.scales ? s.tile_n / 2 : 0);
-    const bool is_lean = !flow_.gathers() && plan.staged_boxes > 0 && (flow_.scales || !s.stream_k);
-    return plan.fits() && sums <= (is_lean ? most_sums : roomy_sums);
+    return plan.fits() && sums <= (is_lean(s, plan) ? most_sums : roomy_sums);
+  }
+
+  /// Whether little but the sums needs a consumer's registers. Under fp8, some are free again by the
+  /// epilogue.
+  bool is_lean(const Schedule& s, const BlockPlan& plan) const {
+    const bool reads_plainly =
+        !flow_.addend && (!has_op(nest_.value, Op::load) || extent_of(nest_.columns) % s.tile_n == 0);
+    return !flow_.gathers() && plan.staged_boxes > 0 && !s.stream_k && (flow_.scales || reads_plainly);
   }
 
   /// Among blocks. Only deep rings get the ways that need no second kernel.
@@ -83,7 +93,7 @@ class Lister {
     std::vector<Schedule> ways{plain};
     for (Schedule s = plain; const int split : splits) {
       s.split = split;
-      if (!s.ping_pong && pack_ != stacks_taps && s.stages <= 8 && suits(s) && is_even_split(nest_, s) &&
+      if (!s.ping_pong && pack_ != stacking_pack && s.stages <= 8 && suits(s) && is_even_split(nest_, s) &&
           tile_count(nest_, s) <= max_split_waves * target_.processors)
         ways.push_back(s);
     }
@@ -143,7 +153,7 @@ Candidates wgmma_schedules(const Lowered& lowered, const Nest& nest, const Targe
     Lister(lowered, nest, target, 1)
         .add_all(candidates, flow.b_loading.gains_by_repacking && is_quantised(flow.b));
   if (has_thin_pixels(nest) && !lowered.varies(nest.rows))
-    Lister(lowered, nest, target, stacks_taps).add_all(candidates, is_quantised(flow.b));
+    Lister(lowered, nest, target, stacking_pack).add_all(candidates, is_quantised(flow.b));
   return candidates;
 }
 

@@ -159,7 +159,8 @@ std::optional<TensorMap> im2col_map_of(const Window& window) {
 
 bool has_thin_pixels(const Nest& nest) {
   const auto window = window_with_taps(nest.a);
-  return window && window->channels * size_of(window->type) % chunk_bytes != 0 && window->down.taps > 1 &&
+  return window && window->type == nest.b.value->type &&
+         window->channels * size_of(window->type) % chunk_bytes != 0 && window->down.taps > 1 &&
          window->down.dilation > 0 && window->across.dilation == 1 &&
          window->across.taps > window->across.stride;
 }

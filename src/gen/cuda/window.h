@@ -30,7 +30,7 @@ std::optional<Window> window_of(const Operand& operand);
 /// For TMA's im2col mode, if that can take it. Its box is still to be set.
 std::optional<TensorMap> im2col_map_of(const Window& window);
 
-inline constexpr int stacks_taps = 2;  ///< As a schedule's `pack`.
+inline constexpr int stacking_pack = 2;  ///< As a schedule's `pack`.
 
 /// Whether `a` has windows that overlap, and pixels too small for whole chunks, as a network's stem has.
 bool has_thin_pixels(const Nest& nest);

@@ -52,7 +52,8 @@ void for_each_element(const EmulatedMap& tensor, const BoxPlace& place, std::uin
 
 /// To the nearest, ties to even.
 void round_to_tf32(std::byte* element) {
-  constexpr std::uint32_t exponent = 0x7F800000, dropped = 0x1FFF;
+  constexpr std::uint32_t exponent = 0x7F800000;
+  constexpr std::uint32_t dropped = 0x1FFF;
   std::uint32_t bits = 0;
   std::memcpy(&bits, element, sizeof bits);
   if ((bits & exponent) != exponent) bits = (bits + dropped / 2 + (bits >> 13 & 1)) & ~dropped;

@@ -22,20 +22,16 @@ void separate_reduction(Nest& nest) {
   });
 }
 
-/// Two operands of fp8 with their scales, in any order. A scale goes with `b` if that has all its `axes`.
+/// Two operands of fp8 with their scales, in any order. A scale goes with `b` if it has an axis that only `b`
+/// has.
 std::optional<std::pair<Expr, Expr>> scaled_sides_of(const Expr& term, const Exprs& axes) {
   Factors a = factors_of(term);
-  const Factors codes =
-      filtered(a, [](const Factor& factor) { return is_fp8(unwidened(factor.value)->type); });
-  if (a.size() == 2 || codes.size() != 2 ||
-      uses(codes[0].value, axes.back()) == uses(codes[1].value, axes.back()))
-    return std::nullopt;
-  const bool is_second = uses(codes[1].value, axes.back());
-  const Expr a_codes = codes[is_second ? 0 : 1].value;
-  const Expr b_codes = codes[is_second ? 1 : 0].value;
-  const Exprs others = filtered(axes, [&](const Expr& axis) { return !uses(b_codes, axis); });
-  const Factors b =
-      take_factors(a, [&](const Expr& factor) { return factor != a_codes && !uses_any(factor, others); });
+  Factors codes = filtered(a, [](const Factor& factor) { return is_fp8(unwidened(factor.value)->type); });
+  const Factors b_codes = take_factors(codes, [&](const Expr& factor) { return uses(factor, axes.back()); });
+  if (a.size() == 2 || codes.size() != 1 || b_codes.size() != 1) return std::nullopt;
+  const Exprs columns = filtered(
+      axes, [&](const Expr& axis) { return uses(b_codes[0].value, axis) && !uses(codes[0].value, axis); });
+  const Factors b = take_factors(a, [&](const Expr& factor) { return uses_any(factor, columns); });
   return std::pair(product_of(a), product_of(b));
 }
 

@@ -30,7 +30,7 @@ struct Piece : Tile {
 template <class P>
 class Pieces {
  public:
-  INLINE Pieces() : whole_(shared() + worker()) {
+  INLINE Pieces() : whole_(shared_tiles() + worker()) {
     if (P::stream_k > 0 && worker() < sharers()) end_ = start_of(worker() + 1);
   }
 
@@ -50,9 +50,9 @@ class Pieces {
 
   static INLINE int worker() { return block_index() / cluster_blocks<P>; }
   static INLINE int workers() { return block_count() / cluster_blocks<P>; }
-  static INLINE int shared() { return P::stream_k > 0 ? static_cast<int>(tiles % workers()) : 0; }
-  static INLINE int sharers() { return minimum(workers(), shared() * P::stream_k); }
-  static INLINE int start_of(int sharer) { return sharer * shared() * steps / sharers(); }
+  static INLINE int shared_tiles() { return P::stream_k > 0 ? static_cast<int>(tiles % workers()) : 0; }
+  static INLINE int sharers() { return minimum(workers(), shared_tiles() * P::stream_k); }
+  static INLINE int start_of(int sharer) { return sharer * shared_tiles() * steps / sharers(); }
 
   static INLINE Tile own_tile(Index number) {
     Tile tile = tile_at<P, P::cluster_m, P::cluster_n>(number);
@@ -65,7 +65,7 @@ class Pieces {
     const int number = (end_ - 1) / steps;
     const int own_start = start_of(worker());
     const int start = maximum(own_start, number * steps);
-    const int first_sharer = ((number * steps + 1) * sharers() - 1) / (shared() * steps);
+    const int first_sharer = ((number * steps + 1) * sharers() - 1) / (shared_tiles() * steps);
     piece = {own_tile(number), end_ % steps == 0, worker() - first_sharer};
     piece.front = start % steps * P::tile_k;
     piece.steps = end_ - start;

@@ -54,6 +54,9 @@ class Staging {
   /// memory.
   template <int Box, class Sums>
   INLINE void finish_boxes(const Tensors& t, const Tile& tile, const Sums& sums) const {
+    // Where registers are short, this branch also keeps ptxas from starting on later boxes, and spilling.
+    constexpr bool is_tight = P::ping_pong || P::stream_k > 0 || gathers<P>;
+    if (is_tight && x(tile, Box) + static_cast<int>(opaque(0)) >= P::columns) return;
     if (Box == 0 && is_first_lane()) tma_store_wait<0>();
     if (Box >= P::staged_boxes && is_first_lane()) tma_store_wait<P::staged_boxes - 1>();
     sync_warp();

@@ -88,10 +88,10 @@ INLINE void for_each_run(const Sum (&sums)[Blocks][4], Take take) {
   }
 }
 
-template <class P, int Down = 1, int Across = 1, int Blocks>
+template <class P, int Blocks>
 INLINE void finish_rows(const Tensors& t, const Tile& tile, int row, int column,
                         const typename P::Sum (&sums)[Blocks][4]) {
   for_each_run(sums, [&](int half, int left, const typename P::Sum(&run)[8]) {
-    finish_run<P, Down, Across>(t, tile, row + 8 * half + thread_index() % 32 / 4, column + left, run);
+    finish_run<P>(t, tile, row + 8 * half + thread_index() % 32 / 4, column + left, run);
   });
 }

@@ -44,17 +44,17 @@ INLINE bool is_surplus(const Tensors& t, const Tile& tile) {
   return (P::rows_vary && tile.top >= P::row_count(t)) || tile.batch >= P::batch_count(t);
 }
 
-/// Whether a run of the tile's results exists, at least in part. Tiles come in groups of `Down` by `Across`.
-template <class P, int Down = 1, int Across = 1>
+/// Whether a run of the tile's results exists, at least in part.
+template <class P>
 INLINE bool has_run(const Tensors& t, const Tile& tile, int row, int column) {
-  return has_row<P, Down * P::tile_m>(t, tile.top + row) &&
-         (P::columns % (Across * P::tile_n) == 0 || tile.left + column < P::columns);
+  return has_row<P, P::tile_m>(t, tile.top + row) &&
+         (P::columns % P::tile_n == 0 || tile.left + column < P::columns);
 }
 
-template <class P, int Down = 1, int Across = 1>
+template <class P>
 INLINE void finish_run(const Tensors& t, const Tile& tile, int row, int column,
                        const typename P::Sum (&sums)[P::width]) {
   const Index left = tile.left + column;
-  if (has_run<P, Down, Across>(t, tile, row, column))
+  if (has_run<P>(t, tile, row, column))
     finish<P>(t, tile.result_batch, tile.top + row, left, count_at<P::columns, P::width>(left), sums);
 }

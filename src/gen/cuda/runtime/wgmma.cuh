@@ -11,6 +11,18 @@
 // either share each tile, or play ping-pong: they take tiles in turn, and one multiplies while the other
 // finishes.
 
+/// Each run is tested even if none can lie outside. Without those branches, ptxas starts on so many runs at
+/// once that it spills.
+template <class P, class Sum, int Blocks>
+INLINE void store_by_threads(const Tensors& t, const Tile& tile, Index top, const Sum (&sums)[Blocks][4]) {
+  for_each_run(sums, [&](int half, int column, const Sum(&run)[8]) {
+    const Index row = top + 8 * half + thread_index() % 32 / 4;
+    const Index left = tile.left + static_cast<int>(opaque(0)) + column;
+    if (row < P::row_count(t) && left < P::columns)
+      finish<P>(t, tile.result_batch, row, left, count_at<P::columns, 8>(left), run);
+  });
+}
+
 template <class P, class Sum, int Slabs, int Blocks>
 INLINE void finish_piece(const Tensors& t, const Piece& piece, int row, Sum (&sums)[Slabs][Blocks][4],
                          Staging<P>& staging) {
@@ -22,7 +34,7 @@ INLINE void finish_piece(const Tensors& t, const Piece& piece, int row, Sum (&su
     staging.finish(t, piece, sums);
   } else {
     UNROLL for (int i = 0; i < Slabs; ++i)
-      finish_rows<P, P::cluster_m, P::cluster_n>(t, piece, row + 64 * i, 0, sums[i]);
+      store_by_threads<P>(t, piece, piece.top + row + 64 * i, sums[i]);
   }
 }
 
@@ -74,13 +86,15 @@ INLINE void run_wgmma(const Tensors& t, const TensorMap& a, const TensorMap& b, 
 
   // Three warpgroups start with 168 registers for each thread, which the launchers check.
   constexpr bool trades_registers = P::threads == 384;
+  constexpr int for_gathering = P::tile_m + P::tile_n > 256 ? 104 : 88;
+  constexpr int producer_registers = gathers<P> ? for_gathering : 40;
   const int warpgroup = uniform(thread_index() / 128);
   const Maps maps{a, b, result, addend};
   if (warpgroup == 0) {
-    if constexpr (trades_registers) give_up_registers<gathers<P> ? 88 : 40>();
+    if constexpr (trades_registers) give_up_registers<producer_registers>();
     if (gathers<P> || thread_index() == 0) produce<P>(t, maps);
   } else {
-    if constexpr (trades_registers) claim_registers<gathers<P> ? 208 : 232>();
+    if constexpr (trades_registers) claim_registers<(3 * 168 - producer_registers) / 2>();
     consume<P>(t, maps, warpgroup - 1);
   }
 }

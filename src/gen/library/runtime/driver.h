@@ -83,7 +83,7 @@ const Driver& driver() {
   return loaded;
 }
 
-struct TensorMap {
+struct MapOfBuffer {
   int buffer;
   MapLayout layout;
 };
@@ -93,7 +93,7 @@ struct Launch {
   unsigned blocks, cluster, threads, shared_bytes;
   int least_registers;
   bool is_persistent, prepares;
-  std::vector<TensorMap> maps;
+  std::vector<MapOfBuffer> maps;
 };
 
 /// A cubin, and how its kernels are launched. Any number of threads can use it, each in its own context.
