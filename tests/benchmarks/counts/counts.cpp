@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "bench/suites.h"
 #include "gen/cuda/wgmma_costs.h"
 #include "gen/run/compilers.h"
 
@@ -37,17 +36,6 @@ std::vector<std::pair<std::string_view, std::int64_t>> KernelCounts::figures() c
           {"tile_slots", slots.tile},
           {"all_slots", slots.all},
           {"spilled_bytes", spilled_bytes}};
-}
-
-std::vector<std::pair<std::string, Program>> programs_of_suites() {
-  std::vector<std::pair<std::string, Program>> programs;
-  for (const bench::Suite& suite : bench::all_suites()) {
-    for (const bench::Job& job : bench::jobs_of_suite(suite.name, true, {})) {
-      const Program program = job.program();
-      programs.emplace_back(program.name + " " + program.params, program);
-    }
-  }
-  return programs;
 }
 
 }  // namespace kprof::gen

@@ -25,7 +25,4 @@ struct KernelCounts {
   std::vector<std::pair<std::string_view, std::int64_t>> figures() const;
 };
 
-/// Each op of the GPU's suites, as "OP PARAMS".
-std::vector<std::pair<std::string, Program>> programs_of_suites();
-
 }  // namespace kprof::gen

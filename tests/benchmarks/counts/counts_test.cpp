@@ -38,7 +38,8 @@ TEST(KernelCounts, FollowFromTheTilesAndClusters) {
     return KernelCounts(kernel_of("matmul m=2048,n=4224,k=512,tb=1,dtype=bf16", "sm_90a",
                                   "tile_m=128,tile_n=128,ping_pong=0,loop=wgmma,split=0,cluster=" + cluster));
   };
-  constexpr double tiles = 16 * 33, side_bytes = 128 * 512 * 2;
+  constexpr double tiles = 16 * 33;
+  constexpr double side_bytes = 128 * 512 * 2;
   EXPECT_EQ(counts("0").waves, 4);
   EXPECT_EQ(counts("0").l2_bytes, tiles * 2 * side_bytes);
   EXPECT_EQ(counts("2").l2_bytes, tiles * 1.5 * side_bytes);
