@@ -76,6 +76,29 @@ class OnStandIn(CommandTest):
                         self.assertEqual(library[f"kprof_matmul{entry}"](*buffers, self.stream), 0)
                     self.assert_holds(buffers[2], product(a, b))
 
+    def run_convolution(self, image, weights):
+        """Every other pixel of two 16x18 images, by im2col in a cluster. Returns the status and Y."""
+        job = ["conv2d", f"n=2,h=16,w=18,c={K},f={N},kh=1,kw=1,stride=2,dtype=f16", "--target", "sm_90a"]
+        self.kprof(
+            "gen", *job, "--schedule", "cluster=2,tile_m=128,tile_n=128", "-o", "conv.so", env=self.env
+        )
+        buffers = [self.on_device(each) for each in (halves(image), halves(weights), bytes(288 * N), b"")]
+        return ctypes.CDLL(self.folder / "conv.so").kprof_conv2d(*buffers, self.stream), buffers[2]
+
+    def test_windows_and_clusters_are_described_to_the_driver(self):
+        image, weights = matrix(2 * 16 * 18, K, 1), matrix(N, K, 2)
+        status, result = self.run_convolution(image, weights)
+        self.assertEqual(status, 0)
+        taken = [value for i, value in enumerate(image) if i // K % 2 == 0 and i // K // 18 % 2 == 0]
+        self.assert_holds(result, product(taken, weights))
+
+    def test_a_kernel_with_too_few_registers_to_trade_is_not_launched(self):
+        with patch.dict(os.environ, STAND_IN_REGISTERS="160"):
+            status, result = self.run_convolution([1] * (2 * 16 * 18 * K), [1] * (N * K))
+        out_of_resources = 701
+        self.assertEqual(status, out_of_resources)
+        self.assert_holds(result, [0] * (144 * N))
+
     def test_a_loaded_kernel_packs_once_and_takes_any_rows(self):
         op = _compiler.find_op("quantized_matmul", {"group": K})
         offers = ("f16", (3, K)), ("u8", (N, K // 2)), ("f16", (N, 1))

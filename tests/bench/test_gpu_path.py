@@ -43,12 +43,23 @@ class GpuPath(CommandTest):
     def test_eval_equals_the_interpreter_under_each_main_loop(self):
         inputs = ("--input", self.write("a.npy", npy(200, 136)), self.write("b.npy", npy(136, 72)))
         self.kprof("eval", "matmul", *inputs, "-o", "wanted.npy", "--target", "interpreter")
-        for schedule in ("loop=wgmma,tile_m=128,tile_n=64,stages=4", "loop=mma,split=3,tile_m=256"):
+        for schedule in (
+            "loop=wgmma,tile_m=128,tile_n=64,stages=4",
+            "loop=mma,split=3,tile_m=256",
+            "cluster=2",
+            "stream_k=2",
+        ):
             with self.subTest(schedule):
                 self.on_stand_in("eval", "matmul", *inputs, "-o", "y.npy", "--schedule", schedule)
                 self.assertEqual(
                     (self.folder / "y.npy").read_bytes(), (self.folder / "wanted.npy").read_bytes()
                 )
+
+    def test_a_kernel_with_too_few_registers_to_trade_is_refused(self):
+        inputs = ("--input", self.write("a.npy", npy(200, 136)), self.write("b.npy", npy(136, 72)))
+        options = ("-o", "y.npy", "--schedule", "ping_pong=1")
+        run = self.on_stand_in("eval", "matmul", *inputs, *options, status=1, STAND_IN_REGISTERS="160")
+        self.assertIn("160 registers a thread, and would wait for ever without 168", run.stderr)
 
     def test_a_row_has_the_times_of_the_work_alone_and_the_best_heuristic(self):
         [row] = self.bench("matmul", "m=24,n=16,k=8,dtype=bf16")

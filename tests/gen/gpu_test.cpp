@@ -1,8 +1,10 @@
-// The tests of the suites that end in OnGpu need one, and are skipped without it. scripts/gpu-check runs
-// them.
+// The tests of the suite OnGpu need one, and are skipped without it. scripts/gpu-check runs them.
 
+#include <atomic>
 #include <fstream>
+#include <thread>
 
+#include "core/cores.h"
 #include "core/text.h"
 #include "gen/reference/npy.h"
 #include "os/environment.h"
@@ -23,6 +25,87 @@ TEST(IntrinsicProbes, CompileAndRunInTheEmulator) {
   }
 }
 
+using Kernels = std::vector<Kernel>;
+
+Kernels under_each_main_loop(const auto& cases, const Target& target) {
+  Kernels kernels;
+  for (const Case& each : cases) {
+    const Program program = program_of(each.text);
+    std::set<int> loops;
+    for (const Candidate& candidate : list_schedules(program, target)) {
+      if (loops.insert(candidate.schedule.loop).second)
+        kernels.push_back(generate(program, target, candidate.schedule));
+    }
+  }
+  return kernels;
+}
+
+Kernels drawn(int count, const std::function<Kernel(std::mt19937&)>& draw) {
+  std::mt19937 random(parse_number<unsigned>(environment_value("KPROF_TEST_SEED")).value_or(90));
+  Kernels kernels;
+  std::generate_n(std::back_inserter(kernels), count, [&] { return draw(random); });
+  return kernels;
+}
+
+Kernels plain_kernels(const Target& target) {
+  Kernels kernels = under_each_main_loop(all_cases(), target);
+  for (const std::string& name : {target.name(), fmt::format("sm_{}", target.sm)})
+    append(kernels, drawn(30, [&](std::mt19937& random) { return draw_kernel(random, name); }));
+  for (const char* text :
+       {"matmul m=4096,n=4096,k=4096,dtype=bf16", "matmul m=16,n=4096,k=14336,tb=1,dtype=f16",
+        "conv2d n=64,h=28,w=28,c=128,f=128,kh=3,kw=3,pad=1,dtype=f16",
+        "nc1hwc0_to_nchw n=2,c1=32,h=16,w=512,c0=128"})
+    kernels.push_back(kernel_of(text, target.name()));
+  return kernels;
+}
+
+/// Only the last few give every multiprocessor several tiles.
+Kernels hopper_kernels(const Target& target) {
+  Kernels kernels = transformed(hopper_cases(), &HopperCase::kernel);
+  append(kernels, drawn(60, draw_hopper_kernel));
+  const std::string product = "matmul m=4000,n=3000,k=1000,tb=1,bias=1,residual=1,act=gelu,dtype=bf16";
+  const std::string image = "conv2d n=50,h=28,w=28,f=128,kh=3,kw=3,pad=1,dtype=f16,c=";
+  for (const auto& [text, schedule] :
+       {std::pair(product, "ping_pong=1,cluster=2,stream_k=2"),
+        std::pair(product, "tile_n=256,stream_k=2,cluster=0"),
+        std::pair(image + "128", "cluster=2,tile_m=256"), std::pair(image + "3", "pack=2"),
+        std::pair(std::string("scaled_matmul m=4000,n=3000,k=1024"), "cluster=2,stream_k=2")})
+    kernels.push_back(kernel_of(text, target.name(), schedule));
+  return kernels;
+}
+
+Kernels fused_kernels(const Target& target) {
+  Kernels kernels = under_each_main_loop(fused_cases(), target);
+  append(kernels, drawn(60, [&](std::mt19937& random) {
+           const Program program = program_of(draw_fused_op(random));
+           const Candidates all =
+               filtered(list_schedules(program, target), std::not_fn(&Candidate::is_last_resort));
+           return generate(program, target, all[random() % all.size()].schedule);
+         }));
+  for (const char* text : {"attention batch=1,heads=8,kv_heads=2,queries=2048,d=128,causal=1,dtype=bf16",
+                           "attention batch=1,heads=32,kv_heads=8,queries=1,keys=8192,d=128,dtype=f16",
+                           "quantized_matmul outer=4,n=4096,k=4096,zeros=1,dtype=f16",
+                           "softmax outer=256,n=50257", "layer_norm outer=4096,n=4096,dtype=bf16"})
+    kernels.push_back(kernel_of(text, target.name()));
+  return kernels;
+}
+
+TEST(KernelsForAGpu, CanBeGeneratedWithoutOne) {
+  for (const auto kernels_for : {plain_kernels, hopper_kernels, fused_kernels})
+    EXPECT_GT(kernels_for(parse_target("sm_90a")).size(), 60U);
+}
+
+/// One that fails to compile fails again when it is loaded.
+void compile_on_all_cores(const Kernels& kernels) {
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::jthread> threads(available_cores());
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (std::size_t i = next++; i < kernels.size(); i = next++) error_of([&] { compile(kernels[i]); });
+    });
+  }
+}
+
 class OnGpu : public testing::Test {
  protected:
   void SetUp() override {
@@ -31,13 +114,16 @@ class OnGpu : public testing::Test {
     target = gpu->facts().target;
   }
 
-  void check_each_main_loop(const Case& each) {
-    const Program program = program_of(each.text);
-    std::set<int> loops;
-    for (const Candidate& candidate : list_schedules(program, target)) {
-      if (!loops.insert(candidate.schedule.loop).second) continue;
-      EXPECT_EQ(mistake_of(*gpu, generate(program, target, candidate.schedule)), "")
-          << each << ' ' << to_text(candidate.schedule);
+  /// Each is named before it runs, in case it hangs.
+  void check(const Kernels& kernels) {
+    compile_on_all_cores(kernels);
+    for (const Kernel& kernel : kernels) {
+      std::cout << kernel.program.name << ' ' << kernel.program.params << ' ' << to_text(kernel.schedule)
+                << '\n'
+                << std::flush;
+      std::string mistake;
+      EXPECT_EQ(error_of([&] { mistake = mistake_of(*gpu, kernel); }), "no error");
+      EXPECT_EQ(mistake, "");
     }
   }
 
@@ -59,82 +145,14 @@ TEST_F(OnGpu, EachInstructionDoesWhatTheEmulatorDoes) {
   }
 }
 
-TEST_F(OnGpu, EveryOpEqualsTheInterpreterUnderEachMainLoop) {
-  for (const Case& each : all_cases()) check_each_main_loop(each);
+TEST_F(OnGpu, PlainKernelsEqualTheInterpreter) { check(plain_kernels(target)); }
+
+TEST_F(OnGpu, HopperKernelsEqualTheInterpreter) {
+  if (!target.has_wgmma) GTEST_SKIP() << "this GPU has no wgmma";
+  check(hopper_kernels(target));
 }
 
-TEST_F(OnGpu, DrawnShapesTypesAndSchedulesEqualTheInterpreter) {
-  std::mt19937 random(target.sm);
-  for (int i = 0; i < 60; ++i) {
-    const Kernel kernel = draw_kernel(random, i % 2 == 0 ? target.name() : fmt::format("sm_{}", target.sm));
-    EXPECT_EQ(mistake_of(*gpu, kernel), "") << kernel.heading;
-  }
-}
-
-TEST_F(OnGpu, LargeProblemsEqualTheInterpreter) {
-  for (const char* text :
-       {"matmul m=4096,n=4096,k=4096,dtype=bf16", "matmul m=16,n=4096,k=14336,tb=1,dtype=f16",
-        "conv2d n=64,h=28,w=28,c=128,f=128,kh=3,kw=3,pad=1,dtype=f16",
-        "nc1hwc0_to_nchw n=2,c1=32,h=16,w=512,c0=128"})
-    EXPECT_EQ(mistake_of(*gpu, gen::kernel_of(text, target.name())), "") << text;
-}
-
-class HopperOnGpu : public OnGpu {
- protected:
-  void SetUp() override {
-    OnGpu::SetUp();
-    if (gpu && !target.has_wgmma) GTEST_SKIP() << "this GPU has no wgmma";
-  }
-};
-
-TEST_F(HopperOnGpu, EachWayToLoadShareAndStoreEqualsTheInterpreter) {
-  for (const HopperCase& each : hopper_cases()) EXPECT_EQ(mistake_of(*gpu, each.kernel()), "") << each;
-}
-
-/// KPROF_TEST_SEED draws others.
-TEST_F(HopperOnGpu, DrawnShapesTypesAndSchedulesEqualTheInterpreter) {
-  std::mt19937 random(parse_number<unsigned>(environment_value("KPROF_TEST_SEED")).value_or(90));
-  for (int i = 0; i < 40; ++i) {
-    const Kernel kernel = draw_hopper_kernel(random);
-    EXPECT_EQ(mistake_of(*gpu, kernel), "") << kernel.heading;
-  }
-}
-
-/// Only these give every multiprocessor several tiles.
-TEST_F(HopperOnGpu, LargeProblemsEqualTheInterpreter) {
-  const std::string product = "matmul m=4000,n=3000,k=1000,tb=1,bias=1,residual=1,act=gelu,dtype=bf16";
-  const std::string image = "conv2d n=50,h=28,w=28,f=128,kh=3,kw=3,pad=1,dtype=f16,c=";
-  for (const auto& [text, schedule] :
-       {std::pair(product, "ping_pong=1,cluster=2,stream_k=2"),
-        std::pair(product, "tile_n=256,stream_k=2,cluster=0"),
-        std::pair(image + "128", "cluster=2,tile_m=256"), std::pair(image + "3", "pack=2"),
-        std::pair(std::string("scaled_matmul m=4000,n=3000,k=1024"), "cluster=2,stream_k=2")})
-    EXPECT_EQ(mistake_of(*gpu, kernel_of(text, target.name(), schedule)), "") << text << ' ' << schedule;
-}
-
-using FusedOnGpu = OnGpu;
-
-TEST_F(FusedOnGpu, EveryOpEqualsTheInterpreterUnderEachMainLoop) {
-  for (const FusedCase& each : fused_cases()) check_each_main_loop(each);
-}
-
-TEST_F(FusedOnGpu, DrawnShapesTypesAndSchedulesEqualTheInterpreter) {
-  std::mt19937 random(target.sm);
-  for (int i = 0; i < 60; ++i) {
-    const Program program = program_of(draw_fused_op(random));
-    const Candidates all = filtered(list_schedules(program, target), std::not_fn(&Candidate::is_last_resort));
-    const Kernel kernel = generate(program, target, all[random() % all.size()].schedule);
-    EXPECT_EQ(mistake_of(*gpu, kernel), "") << kernel.heading;
-  }
-}
-
-TEST_F(FusedOnGpu, LargeProblemsEqualTheInterpreter) {
-  for (const char* text : {"attention batch=1,heads=8,kv_heads=2,queries=2048,d=128,causal=1,dtype=bf16",
-                           "attention batch=1,heads=32,kv_heads=8,queries=1,keys=8192,d=128,dtype=f16",
-                           "quantized_matmul outer=4,n=4096,k=4096,zeros=1,dtype=f16",
-                           "softmax outer=256,n=50257", "layer_norm outer=4096,n=4096,dtype=bf16"})
-    EXPECT_EQ(mistake_of(*gpu, gen::kernel_of(text, target.name())), "") << text;
-}
+TEST_F(OnGpu, FusedKernelsEqualTheInterpreter) { check(fused_kernels(target)); }
 
 }  // namespace
 }  // namespace kprof::gen

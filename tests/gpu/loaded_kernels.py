@@ -1,10 +1,15 @@
 """Compares kernels from `kprof.load` with PyTorch, and prints as JSON which claims hold.
 
-With WORKLOAD_GPU=stand-in it runs on the CPU, and leaves out streams and graphs.
+With WORKLOAD_GPU=stand-in it runs on the CPU, and leaves out streams, graphs and exported kernels.
 """
 
+import ctypes
 import json
 import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import kprof
 import torch
@@ -68,6 +73,32 @@ def call_claims():
     yield "a CUDA graph replays it", is_close(result, norm_of(x, weight))
 
 
+def exported_claims():
+    """A library from kprof, and one that nvcc builds from the source, each called on a new thread."""
+    a, b = random(1000, 2048), random(520, 2048)
+    target = "sm_{}{}".format(*torch.cuda.get_device_capability()).replace("sm_90", "sm_90a")
+    job = [os.environ["KPROF"], "gen", "matmul", "m=1000,n=520,k=2048,tb=1,dtype=f16", "--target", target]
+    job += ["--schedule", "cluster=2,stream_k=2"] if target == "sm_90a" else []
+    builds = {"library": [[*job, "-o", "library.so"]]}
+    if shutil.which("nvcc"):
+        nvcc = f"nvcc -std=c++17 -gencode arch=compute_{target[3:]},code={target} -shared -Xcompiler -fPIC"
+        builds["source"] = [
+            [*job, "-o", "source.cu"],
+            [*nvcc.split(), "source.cu", "-o", "source.so", "-lcuda"],
+        ]
+    for name, commands in builds.items():
+        for command in commands:
+            subprocess.run(command, check=True, stdout=sys.stderr)
+        library = ctypes.CDLL(f"./{name}.so")
+        size = ctypes.c_size_t.in_dll(library, "kprof_matmul_workspace_bytes").value
+        y, workspace = random(1000, 520), random(size // 2 + 1)
+        torch.cuda.synchronize()
+        pointers = [ctypes.c_void_p(each.data_ptr()) for each in (a, b, y, workspace)]
+        with ThreadPoolExecutor(1) as new_thread:
+            status = new_thread.submit(library.kprof_matmul, *pointers, None).result()
+        yield f"the exported {name} is right", status == 0 and is_close(y, a.float() @ b.float().T)
+
+
 if __name__ == "__main__":
     torch.manual_seed(1)
-    print(json.dumps(dict([*op_claims(), *call_claims()])))
+    print(json.dumps(dict([*op_claims(), *call_claims(), *(exported_claims() if DEVICE == "cuda" else [])])))

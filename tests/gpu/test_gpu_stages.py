@@ -145,6 +145,10 @@ class Stages(CommandTest):
         self.assert_holds(generator.kernels, "the tests ran, and none was skipped")
 
     @patch.dict(os.environ, CUDA_VISIBLE_DEVICES="")
+    def test_hopper_kernels(self):
+        self.assert_holds(generator.hopper_kernels, "the tests ran, and none was skipped")
+
+    @patch.dict(os.environ, CUDA_VISIBLE_DEVICES="")
     def test_fused_kernels(self):
         self.assert_holds(generator.fused_kernels, "the tests ran, and none was skipped")
 

@@ -147,10 +147,11 @@ TEST(PtxCases, ReachEveryMainLoopAndPattern) {
   EXPECT_EQ(patterns.size(), pattern_names.size());
 }
 
-/// The lines of the manual's only block of text.
+/// The words of the block under the manual's heading for them.
 std::set<std::string> documented_forms() {
   std::string block;
-  RE2::PartialMatch(read_text_file(KPROF_SOURCE_DIR "/docs/kernel-checks.md"), "```text\n([^`]*)```", &block);
+  RE2::PartialMatch(read_text_file(KPROF_SOURCE_DIR "/docs/kernel-checks.md"),
+                    "(?s)### Forms that.*?```text\n([^`]*)```", &block);
   std::ranges::replace(block, '\n', ' ');
   const auto words = split(block, ' ');
   return {words.begin(), words.end()};
