@@ -37,7 +37,7 @@ class PartWriter {
   }
 
   void add(const Dependency& dependency) { part_.dependencies.push_back(dependency); }
-  void add(const MemorySample& sample) { part_.memory.push_back(sample); }
+  void add(const MemoryEvent& sample) { part_.memory.push_back(sample); }
 
  private:
   template <typename Key, typename List>

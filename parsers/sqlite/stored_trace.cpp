@@ -75,7 +75,7 @@ void describe(auto& field, Dependency& d) {
 
 void describe(auto& field, GraphEdge& edge) { field("earlier", edge.earlier)("later", edge.later); }
 
-void describe(auto& field, MemorySample& sample) {
+void describe(auto& field, MemoryEvent& sample) {
   field("time_ns", sample.time)("device", sample.device);
   field("allocated", sample.allocated)("reserved", sample.reserved);
 }
@@ -259,7 +259,7 @@ class StoredTraceReader {
     });
     scan<Dependency>("dependencies", [&](std::int64_t, Dependency d) { trace.dependencies.push_back(d); });
     scan<GraphEdge>("graph_edges", [&](std::int64_t, GraphEdge edge) { trace.graph_edges.push_back(edge); });
-    scan<MemorySample>("memory", [&](std::int64_t, MemorySample sample) { trace.memory.push_back(sample); });
+    scan<MemoryEvent>("memory", [&](std::int64_t, MemoryEvent sample) { trace.memory.push_back(sample); });
   }
 
   void read_events() {

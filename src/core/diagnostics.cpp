@@ -58,6 +58,8 @@ Description describe(Anomaly anomaly) {
               "the captures do not fit every replay, and the rest has no ops from them"};
     case unfitting_step:
       return {"unfitting_step", "step", "that --model does not fit, left without its costs"};
+    case unfitting_counters:
+      return {"unfitting_counters", "kernel", "that --counters does not fit, left without measurements"};
     case repeated_rank:
       return {"repeated_rank", "",
               "this looks like another run of the same rank, and the two are added up; name the files of one "

@@ -40,6 +40,7 @@ enum class Anomaly : std::uint8_t {
   shuffled_times,
   unfitting_capture,
   unfitting_step,
+  unfitting_counters,
   repeated_rank,
   skipped_file,  // the last
 };

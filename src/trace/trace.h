@@ -31,6 +31,8 @@ using ApiCallId = Id<struct ApiCall>;
 using LaunchId = Id<struct Activity>;
 using GeometryId = Id<struct Geometry>;
 using ArgumentsId = Id<Arguments>;
+using MeasurementId = Id<struct Measurement>;
+using CallerId = Id<struct Caller>;
 
 template <typename Item>
 using BySpan = ById<SpanId, Item>;
@@ -124,6 +126,14 @@ struct ApiCall {
   bool always_waits() const { return kind >= Kind::copy; }
 };
 
+/// What the GPU's counters measured of one kernel. Absent: not collected.
+struct Measurement {
+  std::int64_t scalar_flops = absent;  ///< Outside the tensor cores.
+  std::int64_t tensor_flops = absent;
+  std::int64_t tensor_instructions = absent;
+  std::int64_t dram_bytes = absent;  ///< Read and written.
+};
+
 /// A piece of work that gets a row in the report.
 struct Activity {
   enum class Kind : std::uint8_t {
@@ -152,6 +162,7 @@ struct Activity {
   bool in_graph = false;
   std::optional<bool> has_matrix_instructions;  ///< From a scan of its machine code.
   ArgumentsId arguments = absent;  ///< A collective's kernel may state its message and its group.
+  MeasurementId measurement = absent;
 
   // Readers leave these to the analysis.
   ApiCallId record = absent;  ///< The call that launched it.
@@ -181,12 +192,41 @@ struct GraphEdge {
   std::int64_t later = absent;
 };
 
-/// What the framework's allocator held on a GPU, just after it had allocated or freed something.
-struct MemorySample {
+/// The part of a program's run that asks for memory.
+enum class Stage : std::uint8_t { unknown, set_up, forward, backward, update };
+
+/// Who asked for a block, or freed it, in a file that has call stacks instead of spans.
+struct Caller {
+  StringId op{};
+  StringId module{};
+  StringId source{};
+  Stage stage = Stage::unknown;
+
+  friend std::strong_ordering operator<=>(const Caller&, const Caller&) = default;
+};
+
+/// The framework's allocator gave out a block, took one back, or failed to find one.
+struct MemoryEvent {
   Nanoseconds time = 0;
-  std::int64_t device = 0;
+  std::int64_t device = absent;  ///< Absent for the host.
+  // Its totals just afterwards.
   std::int64_t allocated = 0;
   std::int64_t reserved = absent;
+
+  std::int64_t address = absent;  ///< Absent if only the totals are known.
+  std::int64_t bytes = 0;         ///< Negative for a free.
+  ThreadId thread = absent;
+  CallerId caller = absent;
+  bool has_failed = false;
+};
+
+/// What a device's allocator held when a snapshot of it was taken.
+struct AllocatorState {
+  std::int64_t device = 0;
+  std::int64_t segments = 0;
+  std::int64_t reserved = 0;
+  std::int64_t allocated = 0;
+  std::int64_t largest_free_block = 0;
 };
 
 /// What the rest of a long recording is like, for a trace that has only part of it.
@@ -224,7 +264,10 @@ struct Trace {
   ById<GeometryId, Geometry> geometries;
   std::vector<Dependency> dependencies;
   std::vector<GraphEdge> graph_edges;
-  std::vector<MemorySample> memory;
+  ById<MeasurementId, Measurement> measurements;
+  std::vector<MemoryEvent> memory;
+  ById<CallerId, Caller> callers;
+  std::vector<AllocatorState> allocator_states;
   ById<ArgumentsId, Arguments, std::deque<Arguments>> arguments;  ///< Each distinct list once.
   StringPool strings;
   Diagnostics diagnostics;

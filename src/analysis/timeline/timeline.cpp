@@ -224,7 +224,7 @@ class TimelineBuilder {
         if (!step) outside_steps[gpu.device] = &gpu;
       }
     }
-    for (const MemorySample& sample : trace_.memory) {
+    for (const MemoryEvent& sample : trace_.memory) {
       const auto later = steps[sample.device].lower_bound(sample.time);
       const bool is_in_step =
           later != steps[sample.device].end() && later->second.second->start <= sample.time;
