@@ -2,7 +2,8 @@
 # The Debian and Ubuntu packages that each job needs, and how to get those that are missing.
 
 build_packages=(g++ cmake make ninja-build pkg-config libsqlite3-dev libfmt-dev nlohmann-json3-dev libcli11-dev
-  libsimdjson-dev libisal-dev libzstd-dev libutf8proc-dev libre2-dev libboost-context-dev libxxhash-dev)
+  libsimdjson-dev libisal-dev libzstd-dev libutf8proc-dev libre2-dev libboost-context-dev libxxhash-dev
+  libprotobuf-dev protobuf-compiler)
 test_packages=(ccache libgtest-dev libgmock-dev librapidcheck-dev libdnnl-dev python3 python3-venv chromium
   fonts-dejavu-core fish zsh patchelf)
 lint_packages=(git clang-format-19 clang-tidy-22 shellcheck python3 python3-venv)
