@@ -16,6 +16,7 @@
 
 namespace kprof {
 
+struct MemoryUse;
 struct ServedModel;
 using PeaksByDevice = ById<DeviceId, std::optional<DevicePeaks>>;
 
@@ -25,9 +26,10 @@ struct Analysis : CallTable {
   std::vector<Stall> stalls;
   std::vector<DeviceStep> steps;  ///< The numbered windows, in order on each device.
   StepEnds step_ends;
-  std::set<SpanId> step_ranges;         ///< The ranges that mark steps.
-  std::vector<SlowStep> slowest_steps;  ///< One for each device that has slow steps.
-  std::optional<SpanIndex> spans;       ///< Always there once the analysis is done.
+  std::set<SpanId> step_ranges;             ///< The ranges that mark steps.
+  std::vector<SlowStep> slowest_steps;      ///< One for each device that has slow steps.
+  std::optional<SpanIndex> spans;           ///< Always there once the analysis is done.
+  std::shared_ptr<const MemoryUse> memory;  ///< Null if the trace tells of no allocations.
   PeaksByDevice peaks;
   Engine engine = Engine::none;
   bool has_model = false;   ///< Its configuration was given.

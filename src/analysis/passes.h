@@ -129,6 +129,11 @@ struct Timeline {
 Timeline build_timeline(const CallTable& table, const OpTree& ops, const Steps& steps,
                         const std::vector<LostLaunch>& lost, Interval owned, const Handover& before);
 
+/// Pairs allocations with their frees, and tells what each block is for. Null if there is nothing to tell.
+std::shared_ptr<const MemoryUse> follow_memory(const CallTable& table, const OpTree& ops,
+                                               const TrainingLoops& loops, const Steps& steps, Interval owned,
+                                               const Handover& before);
+
 struct Ratings {
   ByCall<CallRating> calls;
   std::vector<LaunchId> too_fast_without_tensor_cores;  ///< Of those whose names do not tell.

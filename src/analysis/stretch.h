@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "analysis/wall_time.h"
@@ -17,6 +18,8 @@
 
 namespace kprof {
 
+struct LiveBlocks;
+
 /// The step that holds this moment has this number. Later ones count on from it.
 struct StepAnchor {
   Nanoseconds time = 0;
@@ -31,6 +34,7 @@ struct Handover {
   std::optional<StepAnchor> anchor;
   std::size_t most_lead = SIZE_MAX;  ///< See `part_evaluation`.
   Nanoseconds end_of_start_up = -max_time;
+  std::shared_ptr<const LiveBlocks> live_blocks;  ///< At `start`. Null if there are none.
 
   bool is_first() const { return start == -max_time; }
 };

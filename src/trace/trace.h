@@ -193,7 +193,7 @@ struct GraphEdge {
 };
 
 /// The part of a program's run that asks for memory.
-enum class Stage : std::uint8_t { unknown, set_up, forward, backward, update };
+enum class Stage : std::uint8_t { unknown, set_up, forward, backward, recompute, update };
 
 /// Who asked for a block, or freed it, in a file that has call stacks instead of spans.
 struct Caller {
