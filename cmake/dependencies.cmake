@@ -42,6 +42,17 @@ foreach(Boost_USE_STATIC_LIBS ON OFF)
 endforeach()
 kprof_require(Boost_FOUND Boost.Context libboost-context-dev libboost-devel)
 
+# libcsv has neither a CMake package nor a pkg-config module.
+find_path(csv_INCLUDE_DIR csv.h)
+find_library(csv_LIBRARY csv)
+if(csv_INCLUDE_DIR AND csv_LIBRARY)
+  add_library(csv::csv UNKNOWN IMPORTED)
+  set_target_properties(csv::csv PROPERTIES
+    IMPORTED_LOCATION ${csv_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${csv_INCLUDE_DIR})
+  set(csv_FOUND TRUE)
+endif()
+kprof_require(csv_FOUND libcsv libcsv-dev libcsv)
+
 kprof_require_package(PkgConfig pkg-config pkg-config)
 kprof_require_module(isal libisal libisal-dev isa-l)
 kprof_require_module(zstd libzstd libzstd-dev zstd)

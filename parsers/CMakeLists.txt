@@ -2,5 +2,5 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 kprof_library(parsers
   SOURCES ${sources}
   PUBLIC kprof::trace
-  PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson PkgConfig::isal PkgConfig::zstd Threads::Threads
+  PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson PkgConfig::isal PkgConfig::zstd csv::csv Threads::Threads
     PkgConfig::protobuf)

@@ -1,2 +1,2 @@
-kprof_test(parsers SOURCES kineto_test.cpp kprof_marker_test.cpp marker_test.cpp LINKS kprof::test_support)
+kprof_test(parsers SOURCES csv_table_test.cpp kineto_test.cpp kprof_marker_test.cpp marker_test.cpp LINKS kprof::test_support)
 kprof_test(json_stream SOURCES json_stream_test.cpp LINKS kprof::parsers simdjson::simdjson)
