@@ -193,14 +193,14 @@ struct GraphEdge {
 };
 
 /// The part of a program's run that asks for memory.
-enum class Stage : std::uint8_t { unknown, set_up, forward, backward, recompute, update };
+enum class ProgramStage : std::uint8_t { unknown, set_up, forward, backward, recompute, update };
 
 /// Who asked for a block, or freed it, in a file that has call stacks instead of spans.
 struct Caller {
   StringId op{};
   StringId module{};
   StringId source{};
-  Stage stage = Stage::unknown;
+  ProgramStage stage = ProgramStage::unknown;
 
   friend std::strong_ordering operator<=>(const Caller&, const Caller&) = default;
 };
