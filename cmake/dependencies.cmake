@@ -60,8 +60,6 @@ kprof_require_module(utf8proc libutf8proc libutf8proc-dev libutf8proc)
 kprof_require_module(xxhash libxxhash libxxhash-dev xxhash)
 kprof_require_module(re2 re2 libre2-dev re2)
 kprof_require_module(protobuf protobuf-lite libprotobuf-dev libprotobuf)
-find_program(KPROF_PROTOC protoc HINTS ${protobuf_PREFIX}/bin)
-kprof_require(KPROF_PROTOC protoc protobuf-compiler libprotobuf)
 
 if(KPROF_TESTS)
   kprof_require_package(GTest "libgtest-dev;libgmock-dev" "gtest;gmock")
