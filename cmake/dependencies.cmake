@@ -42,24 +42,15 @@ foreach(Boost_USE_STATIC_LIBS ON OFF)
 endforeach()
 kprof_require(Boost_FOUND Boost.Context libboost-context-dev libboost-devel)
 
-# libcsv has neither a CMake package nor a pkg-config module.
-find_path(csv_INCLUDE_DIR csv.h)
-find_library(csv_LIBRARY csv)
-if(csv_INCLUDE_DIR AND csv_LIBRARY)
-  add_library(csv::csv UNKNOWN IMPORTED)
-  set_target_properties(csv::csv PROPERTIES
-    IMPORTED_LOCATION ${csv_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${csv_INCLUDE_DIR})
-  set(csv_FOUND TRUE)
-endif()
-kprof_require(csv_FOUND libcsv libcsv-dev libcsv)
-
 kprof_require_package(PkgConfig pkg-config pkg-config)
 kprof_require_module(isal libisal libisal-dev isa-l)
 kprof_require_module(zstd libzstd libzstd-dev zstd)
 kprof_require_module(utf8proc libutf8proc libutf8proc-dev libutf8proc)
 kprof_require_module(xxhash libxxhash libxxhash-dev xxhash)
 kprof_require_module(re2 re2 libre2-dev re2)
+kprof_require_module(archive libarchive libarchive-dev libarchive)
 kprof_require_module(protobuf protobuf-lite libprotobuf-dev libprotobuf)
+include(cmake/libcsv.cmake)
 
 if(KPROF_TESTS)
   kprof_require_package(GTest "libgtest-dev;libgmock-dev" "gtest;gmock")
@@ -72,5 +63,12 @@ if(missing_names)
   kprof_stop_for_packages("kprof needs ${missing_names}" "${missing_debian}" "${missing_conda}")
 endif()
 
+include(cmake/libarchive.cmake)
+
 # Some builds of RE2 export a -std flag, which would override C++20.
 set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
+
+# From this version on, <fmt/core.h> has fmt::format only if asked.
+if(fmt_VERSION VERSION_GREATER_EQUAL 12.2)
+  add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
+endif()

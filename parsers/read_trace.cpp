@@ -10,17 +10,19 @@
 #include "core/file.h"
 #include "core/lists.h"
 #include "core/text.h"
+#include "parsers/input/archive_reader.h"
+#include "parsers/input/unpacked_archive.h"
 #include "parsers/readers.h"
 #include "parsers/sqlite/plain_database.h"
 #include "parsers/sqlite/profilers.h"
 #include "parsers/sqlite/recording.h"
 #include "parsers/trace_paths.h"
+#include "parsers/vendor_reports.h"
 
 namespace kprof {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::string_view_literals;
 
 /// Files that hold or stand for a trace, but that kprof does not read as they are.
 struct NearMiss {
@@ -28,52 +30,23 @@ struct NearMiss {
   std::string_view explanation;
 };
 
+constexpr std::string_view compressed_twice = "it is compressed twice; unpack it once";
+
 constexpr auto near_misses = std::to_array<NearMiss>({
-    {"\x1F\x8B", "it is compressed twice; unpack it once"},
-    {"\x28\xB5\x2F\xFD", "it is compressed twice; unpack it once"},
+    {"\x1F\x8B", compressed_twice},
+    {"\x28\xB5\x2F\xFD", compressed_twice},
     {"7z\xBC\xAF", "it is a 7-Zip archive; unpack it first"},
-    {"PK\x03\x04", "it is a zip archive; unpack it first"},
-    {"\xFD"
-     "7zXZ",
-     "it is compressed with xz; unpack it first, or use gzip or zstd"},
-    {"BZh", "it is compressed with bzip2; unpack it first, or use gzip or zstd"},
     {"kprof summary ", "it is a summary, which only `report` and `diff` read, and only as a plain file"},
     {"version https://git-lfs", "it is a Git LFS pointer; fetch the file with `git lfs pull`"},
 });
 
-std::string shell_word(const std::string& text) {
-  const auto is_safe = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("/._-+", {&c, 1});
-  };
-  if (std::ranges::all_of(text, is_safe)) return text;
-  std::string quoted = "'";
-  for (const char c : text) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-  return quoted + "'";
-}
-
-bool is_nsys_report(const fs::path& path, std::string_view head) {
-  return head.starts_with("NVIDIA Tegra Profiler Report") || path.extension() == ".nsys-rep" ||
-         path.extension() == ".qdrep";
-}
-
-bool is_tar_archive(std::string_view head) {
-  constexpr std::size_t magic_offset = 257;
-  return head.size() > magic_offset && head.substr(magic_offset).starts_with("ustar") &&
-         contains(head.substr(0, magic_offset), "\0"sv);
-}
-
 [[noreturn]] void refuse(const TraceFile& file) {
-  const fs::path& path = file.path;
   const InputStream& input = file.input;
   if (input.head().empty() && !input.fault().empty()) throw FileError("{}", input.fault());
   if (trim(file.text()).empty()) throw FileError("it is empty");
-  if (is_nsys_report(path, input.head())) {
-    throw FileError(
-        "it is an Nsight Systems report, which only nsys can open. Export it with: "
-        "nsys export --type sqlite --output {} {}",
-        shell_word(fs::path(path).replace_extension(".sqlite")), shell_word(path));
-  }
-  if (is_tar_archive(input.head())) throw FileError("it is a tar archive; unpack it first");
+  if (archive_format(input.head()))
+    throw FileError("it is an archive, and one file is needed here; unpack it first");
+  if (is_xz_or_bzip2(input.head())) throw FileError("{}", compressed_twice);
   for (const auto& [magic, explanation] : near_misses) {
     if (input.head().starts_with(magic)) throw FileError("{}", explanation);
   }
@@ -88,7 +61,16 @@ bool holds_work(const Trace& trace) {
   return !trace.activities.empty() || std::ranges::any_of(trace.spans, is_op);
 }
 
-std::vector<Trace> read_any_format(TraceFile file) {
+/// Calls `read` with the file, or with its export if it is a vendor's report.
+auto with_export(TraceFile file, auto read) {
+  const Exporter* exporter = exporter_for(file.path, file.input.head());
+  if (!exporter) return read(file);
+  const ExportedReport report(*exporter, file.path, file.input);
+  TraceFile exported{report.path(), file.progress, file.threads};
+  return read(exported);
+}
+
+std::vector<Trace> read_any_format(TraceFile& file) {
   if (is_sqlite(file.input.head())) {
     file.plain.emplace(file.path, file.input);
     if (!is_recording(file.input.head())) file.database = Database::open_read_only(file.plain->path());
@@ -103,10 +85,19 @@ std::vector<Trace> read_any_format(TraceFile file) {
   refuse(file);
 }
 
+Trace read_whole_markers(TraceFile& file) {
+  if (is_sqlite(file.input.head())) {
+    const Database database = Database::open_read_only(PlainDatabase(file.path, file.input).path());
+    if (is_nsys_export(database)) return read_nsys(database, {}, MarkerText::kept);
+    if (is_nvprof_export(database)) return read_nvprof(database, {}, MarkerText::kept);
+  }
+  throw FileError("it is no SQLite file of Nsight Systems or nvprof; `kprof report` reads the other formats");
+}
+
 }  // namespace
 
 std::vector<Trace> read_traces(const fs::path& path, const ReadProgress& progress, unsigned threads) {
-  std::vector<Trace> traces = read_any_format({path, progress, threads});
+  std::vector<Trace> traces = with_export({path, progress, threads}, read_any_format);
   for (Trace& trace : traces) shorten_paths(trace);
   if (std::ranges::any_of(traces, holds_work)) {
     std::erase_if(traces, std::not_fn(holds_work));
@@ -120,14 +111,7 @@ std::vector<Trace> read_traces(const fs::path& path, const ReadProgress& progres
 
 Trace read_marker_texts(const fs::path& path) {
   const ReadProgress no_progress;
-  TraceFile file{path, no_progress};
-  if (is_nsys_report(path, file.input.head())) refuse(file);
-  if (is_sqlite(file.input.head())) {
-    const Database database = Database::open_read_only(PlainDatabase(path, file.input).path());
-    if (is_nsys_export(database)) return read_nsys(database, {}, MarkerText::kept);
-    if (is_nvprof_export(database)) return read_nvprof(database, {}, MarkerText::kept);
-  }
-  throw FileError("it is no SQLite file of Nsight Systems or nvprof; `kprof report` reads the other formats");
+  return with_export({path, no_progress}, read_whole_markers);
 }
 
 }  // namespace kprof

@@ -5,7 +5,10 @@
 #include <zstd_errors.h>
 
 #include <algorithm>
+#include <fstream>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <new>
 #include <string_view>
 #include <vector>
@@ -14,11 +17,14 @@
 #include "core/error.h"
 #include "core/file.h"
 #include "core/text.h"
+#include "parsers/input/archive_reader.h"
 #include "parsers/input/byte_source.h"
 #include "parsers/record_limits.h"
 
 namespace kprof {
 namespace {
+
+using namespace std::string_view_literals;
 
 /// Feeds a codec from a source. Both formats are a series of members that decode to one stream.
 class Decoder : public ByteSource {
@@ -33,15 +39,11 @@ class Decoder : public ByteSource {
       input_ = input_.subspan(step.consumed);
       consumed_ += step.consumed;
       produced_ += step.produced;
-      if (expands_too_much(consumed_, produced_)) {
-        throw FileError(
-            "it unpacks to more than the limit of {} times its size; if that is right, unpack it first",
-            max_expansion);
-      }
+      check_expansion(consumed_, produced_);
       inside_member_ = !step.ended_member;
-      if (step.failed) fault_ = "the compressed data fails to decode or fails its checksum";
+      if (step.failed) fault_ = fails_to_decode;
       if (step.produced > 0) return step.produced;
-      if (!has_input && inside_member_ && !step.failed) fault_ = "the compressed data ends early";
+      if (!has_input && inside_member_ && !step.failed) fault_ = ends_early;
     }
     return 0;
   }
@@ -126,34 +128,75 @@ class ZstdDecoder final : public Decoder {
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), &ZSTD_freeDCtx};
 };
 
-/// Wraps `source` in the decoder that its first bytes call for (gzip or zstd), or returns it as it is.
-/// Damaged data ends the stream with a fault; what came before it is delivered. Reading throws
-/// FileError past the limit of expansion.
-std::unique_ptr<ByteSource> decompress(std::unique_ptr<ByteSource> source, std::string_view first_bytes) {
-  if (first_bytes.starts_with("\x1F\x8B")) return std::make_unique<GzipDecoder>(std::move(source));
-  const bool is_skippable_frame = first_bytes.starts_with("P*M\x18");  // as pzstd begins
-  if (first_bytes.starts_with("\x28\xB5\x2F\xFD") || is_skippable_frame) {
-    return std::make_unique<ZstdDecoder>(std::move(source));
-  }
-  return source;
+/// Wraps `source` in the decoder that its first bytes call for, if any. Damaged data ends the stream with a
+/// fault; what came before it is delivered. Reading throws FileError past the limit of expansion.
+InputStream decompress(std::unique_ptr<ByteSource> source) {
+  auto packed = std::make_unique<InputStream>(std::move(source));
+  const std::string_view head = packed->head();
+  if (head.starts_with("\x1F\x8B")) return InputStream(std::make_unique<GzipDecoder>(std::move(packed)));
+  const bool is_skippable_frame = head.starts_with("P*M\x18");  // as pzstd begins
+  if (head.starts_with("\x28\xB5\x2F\xFD") || is_skippable_frame)
+    return InputStream(std::make_unique<ZstdDecoder>(std::move(packed)));
+  if (is_xz_or_bzip2(head)) return InputStream(decode_xz_or_bzip2(std::move(packed)));
+  return std::move(*packed);
 }
 
-using namespace std::string_view_literals;
+/// What has been taken from pipes by a look at their heads, and is owed to their readers.
+class ReadAhead {
+ public:
+  std::string take(const std::filesystem::path& path) {
+    const std::scoped_lock lock(mutex_);
+    const auto entry = bytes_.extract(path);
+    return entry ? std::move(entry.mapped()) : "";
+  }
+  void add(const std::filesystem::path& path, std::string_view more) {
+    const std::scoped_lock lock(mutex_);
+    bytes_[path] += more;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::filesystem::path, std::string> bytes_;
+} read_ahead;
 
 class FileSource final : public ByteSource {
  public:
   FileSource(const std::filesystem::path& path, ReadProgress progress)
-      : file_(path), progress_(std::move(progress)) {}
+      : file_(path), progress_(std::move(progress)), ahead_(read_ahead.take(path)) {}
 
   std::size_t read(std::span<char> buffer) override {
-    const std::size_t count = file_.read(buffer);
-    if (progress_) progress_({file_.position(), file_.size(), "bytes"});
+    std::size_t count = ahead_.copy(buffer.data(), buffer.size(), delivered_);
+    delivered_ += count;
+    if (count == 0) count = file_.read(buffer);
+    if (progress_) progress_({delivered_ + file_.position(), file_.size(), "bytes"});
     return count;
   }
+
+  std::string_view undelivered() const { return std::string_view(ahead_).substr(delivered_); }
 
  private:
   InputFile file_;
   ReadProgress progress_;
+  std::string ahead_;
+  std::size_t delivered_ = 0;  // of those
+};
+
+/// Leaves what it reads for the pipe's next reader.
+class PeekingSource final : public ByteSource {
+ public:
+  explicit PeekingSource(const std::filesystem::path& path) : path_(path), file_(path, {}) {}
+  ~PeekingSource() override { read_ahead.add(path_, seen_.append(file_.undelivered())); }
+
+  std::size_t read(std::span<char> buffer) override {
+    const std::size_t count = file_.read(buffer);
+    seen_.append(buffer.data(), count);
+    return count;
+  }
+
+ private:
+  std::filesystem::path path_;
+  FileSource file_;
+  std::string seen_;
 };
 
 class Utf8Source final : public ByteSource {
@@ -196,22 +239,38 @@ std::size_t InputStream::read(std::span<char> buffer) {
 }
 
 InputStream decode_input(std::unique_ptr<ByteSource> source) {
-  auto packed = std::make_unique<InputStream>(std::move(source));
-  const std::string_view first_bytes = packed->head();
-  InputStream content(decompress(std::move(packed), first_bytes));
+  InputStream content = decompress(std::move(source));
   if (const char* encoding = declared_encoding(content.head())) {
     return InputStream(
         std::make_unique<Utf8Source>(std::make_unique<InputStream>(std::move(content)), encoding));
   }
   // The JSON reader would take such a file for one long run of damage.
   const std::string_view start = content.head().substr(0, 16);
-  if (contains(start, "{\0"sv) || contains(start, "[\0"sv))
+  if (!start.starts_with("PK") && (contains(start, "{\0"sv) || contains(start, "[\0"sv)))
     throw FileError("this is not UTF-8 text; save the file as UTF-8");
   return content;
 }
 
 InputStream open_input(const std::filesystem::path& path, const ReadProgress& progress) {
   return decode_input(std::make_unique<FileSource>(path, progress));
+}
+
+InputStream open_unpacked(const std::filesystem::path& path, const ReadProgress& progress) {
+  return decompress(std::make_unique<FileSource>(path, progress));
+}
+
+std::string peek_unpacked(const std::filesystem::path& path) {
+  if (!head_of(path).empty()) return std::string(open_unpacked(path).head());
+  return std::string(decompress(std::make_unique<PeekingSource>(path)).head());
+}
+
+void save_as(ByteSource& source, const std::filesystem::path& temporary_file) {
+  std::ofstream copy(temporary_file, std::ios::binary);
+  std::vector<char> buffer(1 << 20);
+  while (const std::size_t size = read_fully(source, buffer)) {
+    if (!copy.write(buffer.data(), static_cast<std::streamsize>(size)).flush())
+      throw FileError("cannot unpack it in a temporary folder (see TMPDIR): {}", last_system_error());
+  }
 }
 
 std::size_t read_fully(ByteSource& source, std::span<char> buffer) {

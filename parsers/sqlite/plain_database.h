@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/scratch_folder.h"
+#include "os/guarded_folder.h"
 #include "parsers/input/input_stream.h"
 
 namespace kprof {
@@ -21,7 +21,7 @@ class PlainDatabase {
   const std::filesystem::path& path() const { return path_; }
 
  private:
-  std::optional<ScratchFolder> folder_;
+  std::optional<GuardedFolder> folder_;
   std::filesystem::path path_;
 };
 

@@ -3,7 +3,7 @@
 
 build_packages=(g++ cmake make ninja-build pkg-config libsqlite3-dev libfmt-dev nlohmann-json3-dev libcli11-dev
   libsimdjson-dev libisal-dev libzstd-dev libutf8proc-dev libre2-dev libboost-context-dev libxxhash-dev
-  libcsv-dev libprotobuf-dev)
+  libarchive-dev libbz2-dev liblzma-dev zlib1g-dev libcsv-dev libprotobuf-dev)
 test_packages=(ccache libgtest-dev libgmock-dev librapidcheck-dev libdnnl-dev python3 python3-venv chromium
   fonts-dejavu-core fish zsh patchelf)
 lint_packages=(git clang-format-19 clang-tidy-22 shellcheck python3 python3-venv)

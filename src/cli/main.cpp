@@ -9,6 +9,7 @@
 #include "cli/usage/usage.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "os/guarded_folder.h"
 
 namespace {
 
@@ -77,7 +78,10 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) try {
   std::ios::sync_with_stdio(false);
-  std::signal(SIGPIPE, [](int) { _exit(0); });  // the reader, such as `head`, has all that it wants
+  std::signal(SIGPIPE, [](int) {  // the reader, such as `head`, has all that it wants
+    kprof::GuardedFolder::remove_all();
+    _exit(0);
+  });
   return run(argc, argv);
 } catch (const kprof::CheckFailed& error) {
   return fail(failed_check, error.what());

@@ -19,7 +19,7 @@ namespace {
 /// These commands have readers of their own, and share the loader's errors.
 template <typename Read>
 auto read_and_warn(const std::string& file, Read read) {
-  auto result = naming_lack_of_memory(file, false, std::bind_front(naming_errors<Read>, file, read));
+  auto result = naming_lack_of_memory(file, false, [&] { return naming_errors(file, read); });
   std::ranges::for_each(result.diagnostics.warnings(name_of_input(file)), warn);
   return result;
 }

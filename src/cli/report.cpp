@@ -61,7 +61,7 @@ struct Options : ReadOptions {
 };
 
 const SchemaOf<Input> file_schema("files",
-                                  {{{"file", "File"}, [](const Input& i) { return Cell(i.path.native()); }},
+                                  {{{"file", "File"}, [](const Input& i) { return Cell(i.shown.native()); }},
                                    {{"name", "Name"}, [](const Input& i) { return Cell(i.name); }}});
 
 /// Each of its jobs finds any wrong usage before it reads a trace.

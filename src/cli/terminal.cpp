@@ -57,7 +57,7 @@ void ProgressLine::show(std::string_view state) {
 }
 
 ProgressLine::ProgressLine(const std::vector<Input>& files, Loader& loader)
-    : label_(files.size() == 1 ? name_of_input(files.front().path) : "") {
+    : label_(files.size() == 1 ? name_of_input(files.front().shown) : "") {
   if (can_appear()) loader.progress = [this](const AmountRead& amount) { show_amount(amount); };
   loader.warn = [this](const Warning& warning) {
     wipe();

@@ -5,8 +5,8 @@
 
 #include <fstream>
 
-#include "core/scratch_folder.h"
 #include "core/sqlite.h"
+#include "os/guarded_folder.h"
 #include "parsers/sqlite/stored_trace.h"
 #include "reports/tables/views.h"
 
@@ -109,7 +109,7 @@ struct Draft {
 }  // namespace
 
 void write_database(const SourceFeed& feed, std::ostream& out) {
-  const ScratchFolder folder;
+  const GuardedFolder folder;
   const std::filesystem::path path = folder.path() / "export.sqlite";
   Draft draft{in_draft([&] { return open_draft(path); })};
   const Needs needs = with_all_views({});

@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "core/lists.h"
 #include "core/text.h"
-#include "load/input_files.h"
+#include "load/sources.h"
 #include "parsers/read_trace.h"
 
 namespace kprof {
@@ -34,15 +34,16 @@ std::vector<Trace> read_captures(const std::vector<fs::path>& paths, bool were_a
                                  std::optional<std::int64_t> rank) {
   std::vector<Trace> traces;
   for (const fs::path& path : paths) {
-    const bool is_folder = fs::is_directory(path);
-    std::vector<fs::path> files = is_folder ? files_below(path) : std::vector{path};
-    keep_rank(files, rank, rank_in_name);
+    std::vector<Input> files = list_files({path});
+    const bool is_folder = files.front().path != path;
+    keep_rank(files, rank, [](const Input& file) { return rank_in_name(file.path); });
     std::string fault;
-    for (const fs::path& file : files) {
+    for (const Input& file : files) {
       try {
-        std::ranges::move(read_traces(file, {}, threads), std::back_inserter(traces));
+        if (!file.fault.empty()) throw FileError("{}", file.fault);
+        std::ranges::move(read_traces(file.path, {}, threads), std::back_inserter(traces));
       } catch (const FileError& error) {
-        fault = fmt::format("{}: {}", file.string(), error.what());
+        fault = fmt::format("{}: {}", file.shown.string(), as_shown(error, file));
       }
     }
     if (were_asked_for && !fault.empty() && (!is_folder || traces.empty()))

@@ -4,17 +4,23 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <map>
 #include <set>
 
 #include "core/error.h"
+#include "core/file.h"
 #include "core/lists.h"
 #include "core/short_paths.h"
+#include "core/text.h"
 #include "export/database.h"
 #include "export/summary_file.h"
 #include "load/captures.h"
 #include "load/file_kinds.h"
+#include "load/input_archives.h"
+#include "parsers/sqlite/recording.h"
+#include "parsers/vendor_reports.h"
 
 namespace kprof {
 namespace {
@@ -25,20 +31,32 @@ bool is_closed_folder(const fs::directory_entry& entry) {
   return entry.is_directory() && access(entry.path().c_str(), R_OK | X_OK) != 0;
 }
 
+/// Captures are in a folder, or in an archive that is named after one.
+constexpr std::array capture_suffixes{"", ".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.zst"};
+
+bool is_named_for_captures(std::string_view name) {
+  return consume_prefix(name, capture_folder_name) && std::ranges::count(capture_suffixes, name) > 0;
+}
+
 bool is_passed_over(const fs::directory_entry& entry) {
   const std::string name = entry.path().filename();
-  return name.starts_with('.') || name == capture_folder_name;
+  return name.starts_with('.') || is_named_for_captures(name);
 }
 
 bool holds_captures(const fs::path& path) {
   std::error_code missing;
-  return (path / "").parent_path().filename() == capture_folder_name && fs::is_directory(path, missing);
+  const std::string name = (path / "").parent_path().filename();
+  return is_named_for_captures(name) &&
+         (name == capture_folder_name ? fs::is_directory(path, missing) : fs::is_regular_file(path, missing));
 }
 
 /// Beside the file, or else in the nearest folder above it that is within the command's `path`.
 fs::path captures_near(const fs::path& file, const fs::path& path) {
   for (fs::path folder = file.parent_path(); file != "-"; folder = folder.parent_path()) {
-    if (holds_captures(folder / capture_folder_name)) return folder / capture_folder_name;
+    for (const char* suffix : capture_suffixes) {
+      if (fs::path captures = (folder / capture_folder_name).concat(suffix); holds_captures(captures))
+        return captures;
+    }
     if (folder.native().size() <= path.native().size()) break;
   }
   return {};
@@ -119,14 +137,73 @@ class Folder {
   bool has_trace_ = false;
 };
 
+/// Throws FileError, without the archive's name.
+std::vector<fs::path> inputs_in(const UnpackedArchive& archive) try {
+  return Folder(archive.folder(), {}).inputs;
+} catch (const FileError&) {
+  std::string causes;
+  for (const Warning& warning : archive.diagnostics().warnings("")) causes += "; " + warning.message;
+  throw FileError("the archive holds no trace{}", causes);
+}
+
+/// The members of an archive, or else the file itself. A zip archive in a folder must be called one, since
+/// PyTorch's checkpoints are zip archives too.
+std::vector<Input> unpacked(Input file, bool was_named) {
+  const std::optional<ArchiveFormat> format = archive_format_of(file.path);
+  if (!format) return {file};
+  try {
+    if (format == ArchiveFormat::zip && !was_named && to_lower(file.path.extension().native()) != ".zip")
+      throw FileError("it is a zip archive, and not called .zip; name it to have it unpacked");
+    const auto archive = std::make_shared<const InputArchive>(file);
+    const fs::path& folder = archive->unpacked.folder();
+    std::vector<Input> members;
+    for (const fs::path& path : inputs_in(archive->unpacked)) {
+      const fs::path captures = captures_near(path, folder);
+      append(members, unpacked({.path = path,
+                                .argument = file.argument,
+                                .captures = captures.empty() ? file.captures : captures,
+                                .shown = name_of_input(file.shown) / path.lexically_relative(folder),
+                                .archive = archive},
+                               false));
+    }
+    return members;
+  } catch (const FileError& error) {
+    file.fault = error.what();
+    return {file};
+  }
+}
+
+/// Of a vendor's report and its export, this is the one to leave out, or nothing. An export that is older may
+/// be of an earlier run, so it is used only with a warning for the report, when that cannot be read.
+fs::path spare_twin(const fs::path& file, const std::set<fs::path>& listed) try {
+  const Exporter* exporter = exporter_for(file, head_of(file));
+  if (!exporter) return {};
+  const fs::path exported = usual_export(*exporter, file);
+  if (!listed.contains(exported) || kind_of_file(exported) != FileKind::trace ||
+      is_recording(head_of(exported)))
+    return {};
+  if (last_write_time(exported) >= last_write_time(file)) return file;
+  return is_installed(*exporter) ? exported : fs::path();
+} catch (const std::runtime_error&) {
+  return {};  // reading it will tell why
+}
+
+void drop_exported_twins(std::vector<Input>& files) {
+  std::set<fs::path> listed;
+  for (const Input& file : files) listed.insert(file.path);
+  std::set<fs::path> spare;
+  for (const fs::path& file : listed) spare.insert(spare_twin(file, listed));
+  std::erase_if(files, [&](const Input& file) { return spare.contains(file.path); });
+}
+
 void name_files(std::initializer_list<std::vector<Input>*> lists) {
   std::vector<std::string> paths;
   for (const std::vector<Input>* files : lists) {
-    for (const Input& file : *files) paths.push_back(file.path);
+    for (const Input& file : *files) paths.push_back(file.shown);
   }
   const ShortPaths shorten(paths);
   for (std::vector<Input>* files : lists) {
-    for (Input& file : *files) file.name = shorten(name_of_input(file.path));
+    for (Input& file : *files) file.name = shorten(name_of_input(file.shown));
   }
 }
 
@@ -169,14 +246,22 @@ std::vector<Input> list_files(const std::vector<std::string>& paths, const fs::p
       if (!seen.insert(error ? file : real).second) continue;
       fs::path captures = captures_near(file, path);
       if (captures.empty() && named_captures != paths.end()) captures = *named_captures;
-      files.push_back({.path = file, .argument = argument, .captures = std::move(captures)});
+      append(files, unpacked({.path = file, .argument = argument, .captures = captures}, file == path));
     }
   }
+  drop_unpacked_members(files);
+  drop_exported_twins(files);
   name_files({&files});
   return files;
 }
 
-std::vector<fs::path> paths_of(const std::vector<Input>& files) { return transformed(files, &Input::path); }
+std::vector<fs::path> paths_of(const std::vector<Input>& files) {
+  return transformed(files, [](const Input& file) {
+    const Input* outermost = &file;
+    while (outermost->archive) outermost = &outermost->archive->file;
+    return outermost->path;
+  });
+}
 
 void name_apart(std::vector<Input>& some, std::vector<Input>& others) { name_files({&some, &others}); }
 

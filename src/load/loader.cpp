@@ -10,6 +10,7 @@
 #include "core/lists.h"
 #include "core/short_paths.h"
 #include "export/summary_file.h"
+#include "load/input_archives.h"
 #include "load/latest_run.h"
 
 namespace kprof {
@@ -56,7 +57,9 @@ class FileBatch {
 
   FileBatch(Loader& loader, const std::vector<Input>& files, const Filter& filter, const Read& read)
       : loader_(loader), files_(files), filter_(filter) {
-    const std::vector<std::uint64_t> memory = transformed(paths_of(files), memory_to_read);
+    for (const Warning& warning : archive_warnings(files)) tell(warning);
+    if (files.size() == 1) tell_warnings();  // they may be why it cannot be read
+    const auto memory = transformed(files, [](const Input& file) { return memory_to_read(file.path); });
     in_parallel(memory, loader.limits, std::bind_front(&FileBatch::take_turn, this, std::cref(read)));
   }
 
@@ -102,7 +105,7 @@ class FileBatch {
                      is_one_of_many ? ReadProgress() : loader_.progress, filter_.needed_steps()},
                     await};
     try {
-      naming_lack_of_memory(file.path, is_one_of_many, [&] { read(*this, turn); });
+      naming_lack_of_memory(file.shown, is_one_of_many, [&] { read(*this, turn); });
     } catch (const UnreadableFile& error) {
       if (!is_one_of_many || has_turn) throw;
       await();
@@ -143,11 +146,11 @@ void read_one_run(Loader& loader, const std::vector<Input>& files, const Filter&
 }
 
 bool is_summary(const Input& file) {
-  return naming_errors(file.path, [&] { return is_summary_file(file.path); });
+  return naming_errors(file, [&] { return is_summary_file(file.path); });
 }
 
 [[noreturn]] void refuse_summary(const Input& file, std::string_view why) {
-  throw UsageError("{} is a summary, so {}; give the trace that it was made from", file.path.string(), why);
+  throw UsageError("{} is a summary, so {}; give the trace that it was made from", file.shown.string(), why);
 }
 
 Digest stored_digest(const Input& file, const Filter& filter, const Knowledge& knowledge) {
@@ -155,7 +158,7 @@ Digest stored_digest(const Input& file, const Filter& filter, const Knowledge& k
     refuse_summary(file, "only --rank can filter it");
   if (!knowledge.step_range.empty()) refuse_summary(file, "its steps are fixed");
   if (knowledge.model || !knowledge.captures.empty()) refuse_summary(file, "its costs are fixed");
-  Digest digest = naming_errors(file.path, [&] { return read_summary_file(file.path); });
+  Digest digest = naming_errors(file, [&] { return read_summary_file(file.path); });
   const auto passes = [&](const Digest::File& each) { return filter.allows_rank(each.rank); };
   if (std::ranges::any_of(digest.files, passes) && !std::ranges::all_of(digest.files, passes))
     refuse_summary(file, "--rank cannot part its several ranks");
@@ -221,16 +224,17 @@ void Loader::each_source(const std::vector<Input>& files, const Filter& filter,
 }
 
 void Loader::feed(const Input& file, const Filter& filter, const SourceSink& sink) const {
+  std::ranges::for_each(archive_warnings({&file, 1}), warn);
   std::set<std::string> told;
   SourceSink with_warnings = sink;
   with_warnings.digested = [&](Digest& digest) {
-    for (const Warning& warning : digest.files.front().diagnostics.warnings(name_of_input(file.path))) {
+    for (const Warning& warning : digest.files.front().diagnostics.warnings(name_of_input(file.shown))) {
       if (told.insert(warning.message).second) warn(warning);
     }
     sink.digested(digest);
   };
   const Reading reading{knowledge, limits.memory_bytes, limits.jobs, progress, filter.needed_steps()};
-  naming_lack_of_memory(file.path, false, [&] { read_sources(file, reading, with_warnings); });
+  naming_lack_of_memory(file.shown, false, [&] { read_sources(file, reading, with_warnings); });
 }
 
 }  // namespace kprof

@@ -30,6 +30,16 @@ auto naming_errors(const std::filesystem::path& file, Read read) try {
   throw UnreadableFile(file, error.what());
 }
 
+/// The message of `error`, with no temporary path for a member of an archive.
+std::string as_shown(const FileError& error, const Input& file);
+
+template <typename Read>
+auto naming_errors(const Input& file, Read read) try {
+  return read();
+} catch (const FileError& error) {
+  throw UnreadableFile(file.shown, as_shown(error, file).c_str());
+}
+
 [[noreturn]] void fail_for_memory(const std::filesystem::path& file, bool is_one_of_many);
 
 /// If memory runs out during `work`, throws an Error that names the file and what to do.

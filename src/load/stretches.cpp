@@ -69,7 +69,7 @@ class StretchReader {
   }
 
  private:
-  auto named(auto read) const -> decltype(read()) { return naming_errors(file_.path, read); }
+  auto named(auto read) const -> decltype(read()) { return naming_errors(file_, read); }
 
   /// Takes more rows until they hold a stretch.
   Source read(Plan& plan) {

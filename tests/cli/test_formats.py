@@ -150,12 +150,6 @@ class NsightSystems(CommandTest):
         self.assertEqual(len(self.rows(path, "kernel")), 2)
         self.assertEqual((list(self.folder.iterdir()), path.read_bytes()), ([path], before))
 
-    def test_a_report_gets_the_export_command(self):
-        path = self.write("my run.nsys-rep", b"NVIDIA Tegra Profiler Report 2025\0")
-        self.assert_fails(
-            1, "nsys export --type sqlite --output 'my run.sqlite' 'my run.nsys-rep'", "report", path
-        )
-
 
 class Nvprof(CommandTest):
     def test_demangles_and_matches_signed_thread_ids(self):

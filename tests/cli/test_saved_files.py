@@ -3,7 +3,6 @@
 import gzip
 import json
 import os
-import tarfile
 import unittest
 
 from harness import ROOT, SAMPLE, CommandTest, kineto
@@ -76,10 +75,7 @@ class Traces(SavedFileTest):
         ):
             self.assertEqual(self.launches(self.write("t.json", text)), expected, text)
 
-    def test_packed_in_other_ways(self):
-        with tarfile.open(self.folder / "t.tgz", "w:gz") as archive:
-            archive.add(SAMPLE, "trace.json.gz")
-        self.assert_fails(1, "t.tgz: it is a tar archive; unpack it first", "report", "t.tgz")
+    def test_compressed_twice(self):
         twice = self.write("t.gz", gzip.compress(SAMPLE.read_bytes()))
         self.assert_fails(1, "t.gz: it is compressed twice", "report", twice)
 

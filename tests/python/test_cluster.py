@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import unittest
 import warnings
 from unittest import mock
@@ -63,6 +64,11 @@ class Cluster(CommandTest):
             kprof.whatif(JOB, "op:conv2d=0", client=self.client)
         with self.assertRaisesRegex(kprof.KprofError, "the families are"):
             kprof.report(JOB, client=self.client, family="matmul")
+
+    def test_an_archive_goes_to_one_worker(self):
+        archive = shutil.make_archive(self.folder / "job", "zip", JOB)
+        for path in (archive, os.path.relpath(archive)):
+            self.assertEqual(kprof.report(path, client=self.client), kprof.report(JOB))
 
     def test_a_worker_that_is_killed_midway_costs_nothing(self):
         job = self.folder / self.job("job", [1] * 10 + [1.1, 1], layers=1)

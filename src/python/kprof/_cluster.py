@@ -73,11 +73,21 @@ def argument_of(file: str, paths: Sequence[Path]) -> int:
     return next(i for i, folder in enumerate(folders) if os.path.join(file, "").startswith(folder))
 
 
+def whole_file(path: str, name: str) -> tuple[str, File]:
+    """A member of an archive cannot be opened by itself, so one worker takes the archive."""
+    whole = os.path.dirname(path)
+    while whole and not os.path.exists(whole):
+        whole = os.path.dirname(whole)
+    if not os.path.isfile(whole):
+        return path, File(path.removesuffix(name) or os.getcwd(), name)
+    return whole, File(*os.path.split(whole)) if os.path.isabs(whole) else File(os.getcwd(), whole)
+
+
 def rows_from_cluster(
     client: Client, command: str, paths: Sequence[Path], options: Mapping[str, Option]
 ) -> list[Any]:
-    listed = rows_of("report", paths, {"files": True})
-    files = [File(row["file"].removesuffix(row["name"]) or os.getcwd(), row["name"]) for row in listed]
+    listed = dict(whole_file(row["file"], row["name"]) for row in rows_of("report", paths, {"files": True}))
+    files, places = list(listed.values()), list(listed)
     for_workers: dict[str, Option] = {name: options.get(name) for name in FILTERS}
     for name in KNOWLEDGE:
         for_workers[name] = absolute(options.get(name) or os.environ.get(f"KPROF_{name.upper()}") or None)
@@ -94,7 +104,7 @@ def rows_from_cluster(
         for position, summary in summaries(client, files, for_workers):
             name = files[position].name
             if isinstance(summary, bytes):
-                argument = argument_of(listed[position]["file"], paths)
+                argument = argument_of(places[position], paths)
                 folder = folders[argument] = pathlib.Path(scratch, str(argument))
                 folder.mkdir(exist_ok=True)
                 (folder / f"{position}.summary").write_bytes(summary)
