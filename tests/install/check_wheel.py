@@ -43,8 +43,8 @@ class Contents(unittest.TestCase):
     def test_no_symbol_is_too_new(self):
         newest = {}
         for name, elf in self.binaries.items():
-            for _, versions in elf.get_section_by_name(".gnu.version_r").iter_versions():
-                for version in versions:
+            for library, versions in elf.get_section_by_name(".gnu.version_r").iter_versions():
+                for version in () if library.name in self.bundled else versions:
                     family, number = version.name.split("_", 1)
                     number = tuple(map(int, number.split(".")))
                     self.assertLessEqual(number, NEWEST_VERSIONS[family], f"{name} needs {version.name}")
@@ -54,6 +54,11 @@ class Contents(unittest.TestCase):
 
     def test_it_bundles_just_what_a_system_may_lack(self):
         self.assertEqual(set().union(*map(needed, self.binaries.values())) - SYSTEM, self.bundled)
+
+    def test_it_bundles_none_of_what_the_shared_libarchive_would_bring(self):
+        """LZO is under the GPL, and the others are large. libcsv's licence wants it to be replaceable."""
+        self.assertEqual([name for name in self.bundled if re.search("archive|crypto|icu|lzo|xml", name)], [])
+        self.assertIn("libcsv.so.3", self.bundled)
 
     def test_the_recorder_needs_only_libc(self):
         for name in ("libkprof.so", "allocator-tap.so"):

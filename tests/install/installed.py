@@ -22,6 +22,9 @@ TRAINING = """
 import torch
 torch.nn.Linear(32, 48)(torch.ones(16, 32)).sum().backward()
 """
+KERNEL_TRACE = """Kind,Agent_Id,Queue_Id,Kernel_Name,Start_Timestamp,End_Timestamp
+KERNEL_DISPATCH,1,1,scale,1000,5000
+"""
 
 
 def run(*command, status=0, **keywords):
@@ -117,6 +120,15 @@ class Installed:
         record = self.user(self.program, "record", "-o", "run.sqlite", f"{TORCH}/bin/python", "-c", TRAINING)
         self.assertNotIn("shim", record.stderr)
         self.assert_has_the_training("run.sqlite")
+
+    def test_it_reads_archives_and_csv_files(self):
+        table = self.folder / "tables/é_kernel_trace.csv"
+        table.parent.mkdir()
+        table.write_text(KERNEL_TRACE)
+        for kind in ("zip", "gztar", "bztar", "xztar"):
+            archive = shutil.make_archive(self.folder / "tables", kind, table.parent)
+            [row] = rows(self.user(self.program, "report", archive, "--by", "launch", "--format", "csv"))
+            self.assertEqual((row["file"], row["duration_ns"]), (table.name, "4000"))
 
     def test_it_benchmarks_an_op(self):
         words = ["bench", "matmul", "m=16,n=48,k=32", "--threads", "1", "--budget", "0", "--format", "csv"]

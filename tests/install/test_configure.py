@@ -1,7 +1,9 @@
 """What a source build says when it lacks something."""
 
+import json
 import os
 import re
+import shlex
 import shutil
 import tempfile
 import unittest
@@ -29,10 +31,13 @@ class Configure(unittest.TestCase):
         ).stderr
         self.assertIn(
             "apt-get install libsimdjson-dev libisal-dev libzstd-dev libutf8proc-dev libxxhash-dev "
-            "libre2-dev\n",
+            "libre2-dev libarchive-dev libprotobuf-dev\n",
             errors,
         )
-        self.assertIn("conda install -c conda-forge simdjson isa-l zstd libutf8proc xxhash re2\n", errors)
+        self.assertIn(
+            "conda install -c conda-forge simdjson isa-l zstd libutf8proc xxhash re2 libarchive libprotobuf\n",
+            errors,
+        )
         self.configure(hide + "OFF")
 
     def test_a_missing_compiler_is_named_and_found_later(self):
@@ -42,6 +47,14 @@ class Configure(unittest.TestCase):
         commands = (self.folder / "build/compile_commands.json").read_text()
         self.assertIn("no_gpu_device.cpp", commands)
         self.assertNotIn("cupti/gpu_source.cpp", commands)
+
+    def test_without_libcsv_it_builds_a_refusal(self):
+        self.assertIn("kprof will refuse CSV files", self.configure("-Dcsv_LIBRARY=OFF").stderr)
+        commands = json.loads((self.folder / "build/compile_commands.json").read_text())
+        [table] = [each for each in commands if each["file"].endswith("input/csv_table.cpp")]
+        self.assertIn("without_libcsv", table["command"])
+        words = shlex.split(table["command"])
+        run(*words[: words.index("-o")], "-fsyntax-only", table["file"])
 
     def test_each_library_has_a_licence_and_is_in_the_scripts(self):
         text = (ROOT / "cmake/dependencies.cmake").read_text().split("if(KPROF_TESTS)")[0]
