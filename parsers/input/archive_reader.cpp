@@ -2,6 +2,7 @@
 
 #include <archive.h>
 
+#include <algorithm>
 #include <clocale>
 #include <new>
 
@@ -89,15 +90,34 @@ ArchiveReader::~ArchiveReader() { archive_read_free(archive_); }
 ArchiveReader::Step ArchiveReader::next() {
   const int result = is_broken_ ? ARCHIVE_FATAL : next_header_in_utf8(archive_, &member_);
   if (source_error_) std::rethrow_exception(source_error_);
+  content_ = {};
   if (result == ARCHIVE_EOF) return Step::end;
   if (result == ARCHIVE_OK || result == ARCHIVE_WARN) return Step::member;
   return result == ARCHIVE_FATAL ? Step::broken : Step::damaged_header;
 }
 
+// archive_read_data would drop all that it has gathered when it meets a cut.
 std::int64_t ArchiveReader::read(std::span<char> buffer) {
-  const la_ssize_t count = archive_read_data(archive_, buffer.data(), buffer.size());
-  if (source_error_) std::rethrow_exception(source_error_);
-  is_broken_ = count == ARCHIVE_FATAL;
+  while (content_.position >= content_.offset && content_.block.empty()) {
+    if (content_.result != ARCHIVE_OK) return content_.result == ARCHIVE_EOF ? 0 : -1;
+    const void* bytes = nullptr;
+    std::size_t size = 0;
+    la_int64_t offset = 0;
+    content_.result = archive_read_data_block(archive_, &bytes, &size, &offset);
+    if (source_error_) std::rethrow_exception(source_error_);
+    is_broken_ = content_.result == ARCHIVE_FATAL;
+    if (content_.result < ARCHIVE_WARN) continue;
+    content_.block = {static_cast<const char*>(bytes), size};
+    content_.offset = offset;
+  }
+  std::int64_t count = std::min(content_.offset - content_.position, std::ssize(buffer));
+  if (count > 0) {
+    std::fill_n(buffer.begin(), count, '\0');  // a hole of a sparse file
+  } else {
+    count = static_cast<std::int64_t>(content_.block.copy(buffer.data(), buffer.size()));
+    content_.block.remove_prefix(count);
+  }
+  content_.position += count;
   return count;
 }
 

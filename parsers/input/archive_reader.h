@@ -52,8 +52,17 @@ class ArchiveReader {
  private:
   explicit ArchiveReader(Kind kind);
 
+  /// How far the member has been read.
+  struct Content {
+    std::int64_t position = 0;
+    std::int64_t offset = 0;  ///< Of the latest block.
+    std::string_view block;   ///< What is left of it.
+    int result = 0;
+  };
+
   archive* archive_;
   archive_entry* member_ = nullptr;
+  Content content_;
   bool is_broken_ = false;
   ByteSource* source_ = nullptr;
   std::vector<char> buffer_;

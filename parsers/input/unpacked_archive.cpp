@@ -43,6 +43,12 @@ bool is_macos_litter(const fs::path& name) {
   throw FileError("cannot unpack it in a temporary folder (see TMPDIR): {}", reason);
 }
 
+/// A name that is taken or too long costs only its member.
+void fail_unless_the_name_is_at_fault() {
+  constexpr std::array faults_of_names{EEXIST, EISDIR, ENOTDIR, ENAMETOOLONG};
+  if (std::ranges::count(faults_of_names, errno) == 0) fail_to_write(last_system_error());
+}
+
 fs::path innermost_common_folder(const fs::path& folder) {
   fs::directory_iterator entries(folder);
   if (entries == fs::directory_iterator() || !entries->is_directory()) return folder;
@@ -106,7 +112,11 @@ class Unpacker {
   fs::path make_room() {
     fs::path path = root_;
     for (const fs::path& part : name_.parent_path()) {
-      if (mkdir((path /= part).c_str(), S_IRWXU) == 0) count_member();
+      if (mkdir((path /= part).c_str(), S_IRWXU) == 0) {
+        count_member();
+      } else {
+        fail_unless_the_name_is_at_fault();
+      }
     }
     unlink((path /= name_.filename()).c_str());
     return path;
@@ -121,8 +131,7 @@ class Unpacker {
     const fs::path path = make_room();
     const int number = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (number < 0) {
-      const std::array faults_of_names{EEXIST, EISDIR, ENOTDIR, ENAMETOOLONG};
-      if (std::ranges::count(faults_of_names, errno) == 0) fail_to_write(last_system_error());
+      fail_unless_the_name_is_at_fault();
       return leave_out(last_system_error());
     }
     const Descriptor file(number);

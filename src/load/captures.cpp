@@ -29,12 +29,18 @@ void keep_rank(std::vector<Item>& items, std::optional<std::int64_t> rank, auto 
   if (rank && std::ranges::any_of(items, is_its_own)) std::erase_if(items, std::not_fn(is_its_own));
 }
 
+/// A folder is listed for every rank, so its files are not looked into.
+std::vector<Input> files_of_captures(const fs::path& path) {
+  if (!fs::is_directory(path)) return list_files({path});
+  return transformed(files_below(path), [](const fs::path& file) { return Input{.path = file}; });
+}
+
 /// A folder also holds the engine's notes, which are no traces.
 std::vector<Trace> read_captures(const std::vector<fs::path>& paths, bool were_asked_for, unsigned threads,
                                  std::optional<std::int64_t> rank) {
   std::vector<Trace> traces;
   for (const fs::path& path : paths) {
-    std::vector<Input> files = list_files({path});
+    std::vector<Input> files = files_of_captures(path);
     const bool is_folder = files.front().path != path;
     keep_rank(files, rank, [](const Input& file) { return rank_in_name(file.path); });
     std::string fault;

@@ -97,6 +97,17 @@ class LikeItsFolder(ArchiveTest):
             self.assertEqual(self.rows(archive, "op,duration_ns"), self.rows(recording, "op,duration_ns"))
             self.assertEqual(self.rows(archive, "file", by="rank"), ["a.zip/t"])
 
+    def test_a_sparse_member(self):
+        tables = {"StringIds": [{"id": 1, "value": "k"}], "padding": [{"zeros": bytes(300_000)}]}
+        kernels = [{"start": 500, "end": 4500, "demangledName": 1}]
+        self.database("t", **tables, CUPTI_ACTIVITY_KIND_KERNEL=kernels)
+        os.truncate(self.folder / "t", 1 << 20)
+        subprocess.run(
+            ["tar", "--sparse", "--hole-detection=raw", "-cf", "a", "t"], cwd=self.folder, check=True
+        )
+        self.assertLess((self.folder / "a").stat().st_size, 200_000)
+        self.assertEqual(self.rows("a", "kernel,duration_ns"), ["k|4000"])
+
     def test_one_trace_can_be_exported_but_not_over_its_archive(self):
         archive = self.write("a.tgz", tar({"trace.json.gz": SAMPLE.read_bytes()}))
         self.kprof("export", archive, "-o", "a.sqlite")
@@ -182,6 +193,10 @@ class BadArchives(ArchiveTest):
             self.assertTrue(1000 < len(rows) < 3000, len(rows))
             self.assertIn("the archive breaks off in rank2.json", self.kprof("report", cut).stderr)
         self.assert_fails(1, "breaks off before its first member", "report", self.write("cut", whole[:20]))
+
+    def test_a_cut_loses_no_byte_that_is_there(self):
+        cut = self.write("cut", tar({"t": rank(0, 20)}, "w")[: 512 + 3000])
+        self.assertEqual(self.rows(cut, COLUMNS), self.rows(self.write("t", rank(0, 20)[:3000]), COLUMNS))
 
     def test_a_failed_checksum_is_told(self):
         packed = bytearray(tar(RANKS))

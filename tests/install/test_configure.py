@@ -35,7 +35,8 @@ class Configure(unittest.TestCase):
             errors,
         )
         self.assertIn(
-            "conda install -c conda-forge simdjson isa-l zstd libutf8proc xxhash re2 libarchive libprotobuf\n",
+            "conda install -c conda-forge simdjson isa-l zstd libutf8proc xxhash re2 libarchive "
+            "libprotobuf\n",
             errors,
         )
         self.configure(hide + "OFF")
