@@ -112,13 +112,15 @@ class Unpacker {
   fs::path make_room() {
     fs::path path = root_;
     for (const fs::path& part : name_.parent_path()) {
-      if (mkdir((path /= part).c_str(), S_IRWXU) == 0) {
+      path /= part;
+      if (mkdir(path.c_str(), S_IRWXU) == 0) {
         count_member();
       } else {
         fail_unless_the_name_is_at_fault();
       }
     }
-    unlink((path /= name_.filename()).c_str());
+    path /= name_.filename();
+    unlink(path.c_str());
     return path;
   }
 

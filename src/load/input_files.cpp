@@ -157,12 +157,12 @@ std::vector<Input> unpacked(Input file, bool was_named) {
     const auto archive = std::make_shared<const InputArchive>(file);
     const fs::path& folder = archive->unpacked.folder();
     std::vector<Input> members;
-    for (const fs::path& path : inputs_in(archive->unpacked)) {
-      const fs::path captures = captures_near(path, folder);
-      append(members, unpacked({.path = path,
+    for (const fs::path& member : inputs_in(archive->unpacked)) {
+      const fs::path captures = captures_near(member, folder);
+      append(members, unpacked({.path = member,
                                 .argument = file.argument,
                                 .captures = captures.empty() ? file.captures : captures,
-                                .shown = name_of_input(file.shown) / path.lexically_relative(folder),
+                                .shown = name_of_input(file.shown) / member.lexically_relative(folder),
                                 .archive = archive},
                                false));
     }
