@@ -16,6 +16,8 @@ kprof_library(ops
     libraries/fused_norms.cpp libraries/latent_attention.cpp libraries/low_bit_gemm.cpp
     libraries/paged_attention.cpp libraries/pipeline.cpp libraries/row_ops.cpp libraries/serving_names.cpp
     libraries/transformer_engine.cpp
+    libraries/xla/convolution.cpp libraries/xla/products.cpp libraries/xla/program.cpp libraries/xla/table.cpp
+    libraries/xla/traffic.cpp
     serving/batch.cpp serving/config_keys.cpp serving/engine.cpp serving/layer_costs.cpp
     serving/layer_plan.cpp serving/model_config.cpp serving/quantisation.cpp
   PUBLIC kprof::core kprof::kernels nlohmann_json::nlohmann_json

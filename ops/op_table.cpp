@@ -8,6 +8,7 @@
 #include "ops/families/tables.h"
 #include "ops/libraries/serving_tables.h"
 #include "ops/libraries/training_tables.h"
+#include "ops/libraries/xla/table.h"
 
 namespace kprof {
 namespace {
@@ -96,6 +97,7 @@ const OpSpec* find_op(std::string_view op) {
   static const auto index = index_by_name();
   const std::string_view name = base_name(op);
   if (const auto found = index.find(name); found != index.end()) return found->second;
+  if (const OpSpec* spec = xla_op(name)) return spec;
   if (const OpSpec* spec = unlisted_serving_op(name)) return spec;
   for (const auto find_by_pattern : {unlisted_attention_backend, triton_op, foreach_op, autograd_node}) {
     if (const OpSpec* spec = find_by_pattern(name)) return spec;

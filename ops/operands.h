@@ -34,6 +34,7 @@ class Operands {
   const OpSpec& spec() const { return spec_; }
   std::string_view name() const { return name_; }
   const Surroundings& surroundings() const { return surroundings_; }
+  const Arguments& arguments() const { return *calls_.front().arguments; }
   bool is_python_call() const { return calls_.front().arguments->omits_defaults; }
 
   /// Tensors come with a type, guessed if need be. These give up if the argument is not a tensor.

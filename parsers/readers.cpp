@@ -7,6 +7,7 @@
 #include "parsers/sqlite/profilers.h"
 #include "parsers/sqlite/recording.h"
 #include "parsers/sqlite/stored_trace.h"
+#include "parsers/xla/readers.h"
 
 namespace kprof {
 namespace {
@@ -25,6 +26,10 @@ constexpr auto readers = std::to_array<Reader>({
      [](TraceFile& f) { return alone(read_recording(f.plain.value().path(), f.progress)); }},
     {"its exported databases", [](File f) { return is_export(f.input.head()); },
      [](TraceFile& f) { return read_stored_traces(*f.database, f.progress); }},
+    {"XLA's xplane.pb", [](File f) { return xla::is_xplane(f.input.head()); },
+     [](TraceFile& f) { return alone(xla::read_xplane(f.input)); }},
+    {"XLA's JSON trace", [](File f) { return xla::is_json_trace(f.text()); },
+     [](TraceFile& f) { return alone(xla::read_json_trace(f.input)); }},
     {"PyTorch profiler JSON", [](File f) { return starts_like_json(f.text()) && !f.text().starts_with("{'"); },
      [](TraceFile& f) { return read_kineto(f.input, {.threads = f.threads}); }},
     {"Nsight Systems SQLite", [](File f) { return f.database && is_nsys_export(*f.database); },

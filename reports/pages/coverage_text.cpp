@@ -62,6 +62,17 @@ std::optional<std::string> serving_remedy_for(WhyNoCost why, const Coverage& cov
                 "");
 }
 
+std::optional<std::string> xla_remedy_for(WhyNoCost why, const Overview& overview) {
+  if (!is_of_xla(overview)) return std::nullopt;
+  if (why == WhyNoCost::no_launch_record) return "unattributed: no launch record";
+  if (why == WhyNoCost::graph_replay)
+    return "unattributed: replayed by a graph; profile with XLA_FLAGS=--xla_gpu_enable_command_buffer=";
+  if (why == WhyNoCost::missing_argument && overview.formats.contains("XLA profiler JSON"))
+    return "unmodelled: the JSON trace has no shapes; give the xplane.pb that was written beside it";
+  if (why != WhyNoCost::no_model) return std::nullopt;
+  return "unmodelled: no model for " + longest_names(overview.coverage.gaps.at(why));
+}
+
 std::string remedy_for(WhyNoCost why, const Coverage& coverage) {
   if (auto remedy = serving_remedy_for(why, coverage)) return *std::move(remedy);
   const Coverage::TimeByOp& ops = coverage.gaps.at(why);
@@ -94,6 +105,10 @@ std::string remedy_for(WhyNoCost why, const Coverage& coverage) {
 
 }  // namespace
 
+bool is_of_xla(const Overview& overview) {
+  return overview.formats.contains("XLA profiler") || overview.formats.contains("XLA profiler JSON");
+}
+
 std::string coverage_headline(const Coverage& coverage) {
   std::vector<std::string> parts;
   if (coverage.inexact > 0)
@@ -103,12 +118,13 @@ std::string coverage_headline(const Coverage& coverage) {
                      parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, "; ")));
 }
 
-std::vector<std::string> coverage_details(const Coverage& coverage) {
+std::vector<std::string> coverage_details(const Overview& overview) {
+  const Coverage& coverage = overview.coverage;
   std::vector<std::pair<Total, std::string>> causes;
   for (const auto& [gap, ops] : coverage.gaps) {
     Total time = 0;
     for (const auto& [op, duration] : ops) time += duration;
-    causes.emplace_back(time, remedy_for(gap, coverage));
+    causes.emplace_back(time, xla_remedy_for(gap, overview).value_or(remedy_for(gap, coverage)));
   }
   std::ranges::sort(causes, std::greater());
   if (!coverage.above_limit.empty()) {

@@ -87,7 +87,7 @@ Page report_page(const Digest& digest) {
   const Overview& overview = digest.overview;
   Page page{.title = summary_title(digest), .lines = summary_lines(digest)};
   page.footnotes.push_back(coverage_headline(overview.coverage));
-  for (const std::string& line : coverage_details(overview.coverage)) page.footnotes.emplace_back(trim(line));
+  for (const std::string& line : coverage_details(overview)) page.footnotes.emplace_back(trim(line));
   for (const std::string& note : summary_notes(digest)) page.footnotes.push_back("Note: " + note);
 
   page.sections.push_back({"Advice", findings, advice_view().table(advice_view().schema.query(), digest)});

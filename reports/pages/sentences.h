@@ -45,7 +45,10 @@ std::string left_out_of_steps(const Digest& digest);
 std::string coverage_headline(const Coverage& coverage);
 
 /// Why the rest has none, and what would fix that. Each begins with a share, in `coverage_indent` columns.
-std::vector<std::string> coverage_details(const Coverage& coverage);
+std::vector<std::string> coverage_details(const Overview& overview);
+
+/// Remedies then speak of JAX, not of PyTorch.
+bool is_of_xla(const Overview& overview);
 inline constexpr std::size_t coverage_indent = 8;
 
 std::string how_to_supply_peaks(std::string_view device);

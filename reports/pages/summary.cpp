@@ -176,9 +176,9 @@ std::vector<std::string> summary_notes(const Digest& digest) {
         "the GPU is often idle with work queued; another process may share it, or the trace may lack "
         "kernels");
   if (!digest.has_steps() && 2 * windows.time[Use::host] > windows.length)
-    notes.emplace_back(
-        "the host's work may happen only once; mark steps with prof.step(), or name their ranges with "
-        "--step-range");
+    notes.push_back(fmt::format(
+        "the host's work may happen only once; mark steps with {}, or name their ranges with --step-range",
+        is_of_xla(digest.overview) ? "jax.profiler.StepTraceAnnotation" : "prof.step()"));
   return notes;
 }
 
@@ -225,8 +225,7 @@ void print_summary(const Digest& digest, const Screen& screen, std::ostream& out
 
   const Overview& overview = digest.overview;
   out << '\n' << screen.bold(ellipsize(coverage_headline(overview.coverage), width)) << '\n';
-  for (const std::string& line : coverage_details(overview.coverage))
-    print_wrapped(line, width, coverage_indent, out);
+  for (const std::string& line : coverage_details(overview)) print_wrapped(line, width, coverage_indent, out);
   for (const std::string& note : summary_notes(digest))
     print_wrapped("Note: " + printable(note), width, 2, out);
 }

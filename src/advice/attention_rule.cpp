@@ -38,7 +38,9 @@ bool is_attention(const Workload& work, Calls calls) {
   const Gemm first = sizes_of(scores.cost());
   const Gemm second = sizes_of(calls.back()->cost());
   const auto normalises = [&](const Call* call) {
-    return work.family(*call) == Family::softmax || (call->op_class == "exp" && scores.cost());
+    // XLA fuses a softmax into reductions.
+    const bool is_part = call->op_class == "exp" || call->op_class == "reduce";
+    return work.family(*call) == Family::softmax || (is_part && scores.cost());
   };
   return calls.size() <= most_calls_in_a_pass && scores.context.direction != Direction::backward &&
          is_batched_gemm(scores) && is_batched_gemm(*calls.back()) && first.batch == second.batch &&

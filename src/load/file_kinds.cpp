@@ -50,7 +50,7 @@ bool begins_rows(Text line) {
 /// The summary's title, advice, or what a diff says without rows.
 bool begins_prose(Text head) {
   return contains_any(first_line(head), {": PyTorch profiler", ": kprof recording", ": Nsight Systems",
-                                         ": nvprof", ": PyProf"}) ||
+                                         ": nvprof", ": XLA profiler", ": PyProf"}) ||
          head.starts_with("No advice: ") || contains(first_line(head), " went from ") ||
          (head.starts_with("1. ") && contains(head, "\n   → "));
 }

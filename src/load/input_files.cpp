@@ -196,6 +196,22 @@ void drop_exported_twins(std::vector<Input>& files) {
   std::erase_if(files, [&](const Input& file) { return spare.contains(file.path); });
 }
 
+/// Beside each NAME.xplane.pb, XLA's profiler writes NAME.trace.json.gz, which has the same events without
+/// their HLO. JAX may copy that to perfetto_trace.json.gz.
+void drop_repeats_of_xla_profiles(std::vector<Input>& files) {
+  std::set<fs::path> repeats;
+  for (const Input& file : files) {
+    std::string_view stem = file.path.native();
+    consume_suffix(stem, ".gz");
+    if (!consume_suffix(stem, ".xplane.pb")) continue;
+    for (const std::string_view packed : {"", ".gz"}) {
+      repeats.insert(fmt::format("{}.trace.json{}", stem, packed));
+      repeats.insert(file.path.parent_path() / fmt::format("perfetto_trace.json{}", packed));
+    }
+  }
+  std::erase_if(files, [&](const Input& file) { return repeats.contains(file.path); });
+}
+
 void name_files(std::initializer_list<std::vector<Input>*> lists) {
   std::vector<std::string> paths;
   for (const std::vector<Input>* files : lists) {
@@ -251,6 +267,7 @@ std::vector<Input> list_files(const std::vector<std::string>& paths, const fs::p
   }
   drop_unpacked_members(files);
   drop_exported_twins(files);
+  drop_repeats_of_xla_profiles(files);
   name_files({&files});
   return files;
 }

@@ -36,6 +36,7 @@ TEST(FuzzCases, Op) { replay("op", op); }
 TEST(FuzzCases, Settings) { replay("settings", settings); }
 TEST(FuzzCases, Stored) { replay("stored", stored); }
 TEST(FuzzCases, Trace) { replay("trace", trace); }
+TEST(FuzzCases, Xplane) { replay("xplane", xplane); }
 
 }  // namespace
 }  // namespace kprof::fuzz

@@ -23,6 +23,8 @@ void settings(std::string_view text);
 void stored(std::string_view text);
 /// A PyTorch profiler trace, which may be compressed or UTF-16.
 void trace(std::string_view bytes);
+/// XLA's xplane.pb or its JSON trace.
+void xplane(std::string_view bytes);
 
 inline void expect(bool holds, const std::string& promise) {
   if (!holds) throw std::logic_error("a promise is broken: " + promise);

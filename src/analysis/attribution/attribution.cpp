@@ -5,6 +5,7 @@
 #include "analysis/costs/op_estimator.h"
 #include "analysis/id_index.h"
 #include "analysis/passes.h"
+#include "core/hlo_arguments.h"
 #include "core/lists.h"
 
 // A kernel runs long after the op that asked for it has returned. The launch record ties the two: it has the
@@ -82,7 +83,9 @@ class Attributor {
     if (activity.kind == Activity::Kind::host) return call_on_host(activity);
     const ApiCall* record = trace_.record_of(activity);
     const Place place = record ? place_of(*record) : Place();
-    const SpanId op = record ? ops_.with_arguments(op_around(*record, activity)) : absent;
+    // XLA's kernels name their op even where the launch is lost.
+    const ApiCall* made = record || activity.capture == absent ? record : &trace_.api_calls[activity.capture];
+    const SpanId op = made ? ops_.with_arguments(op_around(*made, activity)) : absent;
     if (!states_its_cost(activity) || states_collective(op)) return call_of(op, place);
     return new_call(op, op == absent ? Attribution::none : Attribution::launch, place, CostSource::kernel);
   }
@@ -108,7 +111,8 @@ class Attributor {
 
   CallId call_on_host(const Activity& row) {
     const SpanId op = ops_[row.span].kind == Span::Kind::op ? row.span : gloo().queuers.at(row.span);
-    const bool only_queues = ops_.family_of(op) == Family::communication && !gloo().timed_ops.contains(op);
+    const bool only_queues = ops_.family_of(op) == Family::communication &&
+                             !ops_.name_of(op).starts_with(hlo_op_prefix) && !gloo().timed_ops.contains(op);
     return call_of(op, place_of(ops_[row.span]), only_queues ? CostSource::only_queued : CostSource::op);
   }
 

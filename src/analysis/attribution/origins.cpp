@@ -4,6 +4,7 @@
 #include "analysis/attribution/backward_links.h"
 #include "analysis/passes.h"
 #include "analysis/steps/steps.h"
+#include "core/hlo_arguments.h"
 #include "core/step_label.h"
 
 namespace kprof {
@@ -128,6 +129,14 @@ class ContextFinder {
                                     [](std::string_view name) { return name.starts_with("Optimizer."); }};
 };
 
+/// XLA has no autograd nodes, but each of its ops tells its direction.
+Direction direction_of_hlo(const Arguments& arguments) {
+  for (const Direction direction : {Direction::forward, Direction::backward, Direction::recompute}) {
+    if (name_of(direction) == hlo_direction(arguments)) return direction;
+  }
+  return Direction::none;
+}
+
 }  // namespace
 
 ByCall<CallOrigin> find_origins(const CallTable& table, const OpTree& ops, const TrainingLoops& loops,
@@ -150,6 +159,8 @@ ByCall<CallOrigin> find_origins(const CallTable& table, const OpTree& ops, const
     result.context = finder.of(is_inside ? Place{op.thread, call.place.time} : place_of(op), origin);
     if (!is_inside && result.context.range == StringId::empty)
       result.context.range = finder.at(call.place).range;
+    if (op.arguments != absent && ops.name_of(call.op).starts_with(hlo_op_prefix))
+      result.context.direction = direction_of_hlo(table.trace.arguments[op.arguments]);
     if (origin.direction == Direction::backward) result.forward_op = origin.op;
     result.op_class = classes[op.name];
     result.caller = ops[ops.outermost(call.op)].name;

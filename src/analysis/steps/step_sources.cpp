@@ -2,11 +2,18 @@
 
 #include <algorithm>
 
+#include "core/hlo_arguments.h"
 #include "core/statistics.h"
 #include "core/step_label.h"
 
 namespace kprof {
 namespace {
+
+/// Each of XLA's ops has a span of its module, which is no call of that.
+bool only_labels_op(const OpTree& ops, const Span& module) {
+  const SpanId op = ops.innermost(Span::Kind::op, place_of(module));
+  return op != absent && ops.name_of(op).starts_with(hlo_op_prefix);
+}
 
 /// The calls of each module that no other module calls. Checkpointing's calls in the backward pass are none.
 std::map<StringId, std::vector<Interval>> outermost_modules(const OpTree& ops, const TrainingLoop& loop) {
@@ -14,7 +21,8 @@ std::map<StringId, std::vector<Interval>> outermost_modules(const OpTree& ops, c
   for (const ThreadId thread : loop.threads) {
     for (const SpanId module : ops.in_order(Span::Kind::module, thread)) {
       const Span& span = ops[module];
-      if (ops.parent(module) == absent && !any_holds(loop.backward, place_of(span).time))
+      if (ops.parent(module) == absent && !any_holds(loop.backward, place_of(span).time) &&
+          !only_labels_op(ops, span))
         calls[span.name].push_back({span.start, span.end});
     }
   }
