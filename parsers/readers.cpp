@@ -4,6 +4,8 @@
 #include "core/text.h"
 #include "parsers/kineto/reader.h"
 #include "parsers/pyprof_dict.h"
+#include "parsers/rocm/rocprof.h"
+#include "parsers/rocm/rpd.h"
 #include "parsers/sqlite/profilers.h"
 #include "parsers/sqlite/recording.h"
 #include "parsers/sqlite/stored_trace.h"
@@ -30,6 +32,8 @@ constexpr auto readers = std::to_array<Reader>({
      [](TraceFile& f) { return alone(xla::read_xplane(f.input)); }},
     {"XLA's JSON trace", [](File f) { return xla::is_json_trace(f.text()); },
      [](TraceFile& f) { return alone(xla::read_json_trace(f.input)); }},
+    {"rocprofv3 JSON", [](File f) { return is_rocprof_json(f.text()); },
+     [](TraceFile& f) { return read_rocprof_json(f.input); }},
     {"PyTorch profiler JSON", [](File f) { return starts_like_json(f.text()) && !f.text().starts_with("{'"); },
      [](TraceFile& f) { return read_kineto(f.input, {.threads = f.threads}); }},
     {"Nsight Systems SQLite", [](File f) { return f.database && is_nsys_export(*f.database); },
@@ -38,6 +42,10 @@ constexpr auto readers = std::to_array<Reader>({
      [](TraceFile& f) { return alone(read_nvprof(*f.database, f.progress)); }},
     {"rpd SQLite", [](File f) { return f.database && is_rpd(*f.database); },
      [](TraceFile& f) { return alone(read_rpd(*f.database, f.progress)); }},
+    {"rocprofv3 SQLite", [](File f) { return f.database && is_rocpd(*f.database); },
+     [](TraceFile& f) { return read_rocpd(*f.database, f.progress); }},
+    {"rocprofv3 CSV", [](File f) { return is_rocprof_csv(f.text()); },
+     [](TraceFile& f) { return read_rocprof_csv(f.input, f.text(), f.path); }},
     {"PyProf .dict files", [](File f) { return f.text().starts_with("{'"); },
      [](TraceFile& f) { return alone(read_pyprof_dict(f.input)); }},
 });

@@ -19,9 +19,4 @@ bool is_nvprof_export(const Database& database);
 Trace read_nvprof(const Database& database, const ReadProgress& progress = {},
                   MarkerText marker_text = MarkerText::parsed);
 
-/// Is it a database of AMD's rocmProfileData tracer? That of rocprofv3 has other tables with the same prefix.
-bool is_rpd(const Database& database);
-
-Trace read_rpd(const Database& database, const ReadProgress& progress);
-
 }  // namespace kprof

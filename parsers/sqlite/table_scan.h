@@ -43,7 +43,7 @@ class TableScanner {
   TableScanner(const Database& database, Diagnostics& diagnostics, const ReadProgress& progress)
       : database_(database), diagnostics_(diagnostics), progress_(progress) {}
 
-  /// A table that is missing has no rows. `table` goes into SQL, so it never comes from a file.
+  /// A table that is missing has no rows. `table` goes into SQL, so it must be a plain identifier.
   void scan(std::string_view table, const std::function<void(const TableRow&)>& visit);
 
  private:

@@ -21,6 +21,12 @@ std::string longest_names(const Coverage::TimeByOp& ops) {
   return sorted.size() > most ? fmt::format("{} and {} more", names, sorted.size() - most) : names;
 }
 
+Total time_of(const Coverage::TimeByOp& ops) {
+  Total sum = 0;
+  for (const auto& [op, time] : ops) sum += time;
+  return sum;
+}
+
 std::string_view cause_of(Excess excess) {
   return std::array{
       "", "probably served from the cache", "Winograd or FFT, which do fewer FLOPs than are counted",
@@ -81,6 +87,8 @@ std::string remedy_for(WhyNoCost why, const Coverage& coverage) {
                                            : "torch.profiler.profile(record_shapes=True)";
   switch (why) {
     case WhyNoCost::no_launch_record:
+      if (coverage.has_nvtx_format && 2 * time_of(ops) > coverage.whole)
+        return "unattributed: no launch records; trace the API calls too, as rocprofv3 --runtime-trace does";
       return "unattributed: no launch record; call torch.cuda.synchronize() before profiling starts";
     case WhyNoCost::outside_any_op:
       if (!coverage.has_nvtx_format) return "unattributed: launched outside any op";
@@ -122,8 +130,7 @@ std::vector<std::string> coverage_details(const Overview& overview) {
   const Coverage& coverage = overview.coverage;
   std::vector<std::pair<Total, std::string>> causes;
   for (const auto& [gap, ops] : coverage.gaps) {
-    Total time = 0;
-    for (const auto& [op, duration] : ops) time += duration;
+    const Total time = time_of(ops);
     causes.emplace_back(time, xla_remedy_for(gap, overview).value_or(remedy_for(gap, coverage)));
   }
   std::ranges::sort(causes, std::greater());

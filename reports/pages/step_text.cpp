@@ -25,7 +25,7 @@ constexpr std::array<UseWords, use_names.size()> use_words{{
     {"data loading", "waiting for data", "waiting for data", "waits for data", "data_loading"},
     {"other host work", "waiting for other host work", "waiting for the host", "waits for other host work",
      "host_work"},
-    {"other", "other idle time", "with work queued, on nothing that the trace shows"},
+    {"other", "other idle time", "idle, for no cause that the trace shows"},
     {"unknown", "work that the trace lost", "on work that the trace lost"},
 }};
 

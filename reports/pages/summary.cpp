@@ -173,8 +173,8 @@ std::vector<std::string> summary_notes(const Digest& digest) {
     notes.push_back("the advice has no savings: " + why_no_prediction(job));
   if (5 * windows.time[Use::other] > windows.length)
     notes.emplace_back(
-        "the GPU is often idle with work queued; another process may share it, or the trace may lack "
-        "kernels");
+        "the GPU is often idle for no known cause; the trace may lack API calls or kernels, or another "
+        "process may share the GPU");
   if (!digest.has_steps() && 2 * windows.time[Use::host] > windows.length)
     notes.push_back(fmt::format(
         "the host's work may happen only once; mark steps with {}, or name their ranges with --step-range",

@@ -4,6 +4,7 @@
 #include "analysis/id_index.h"
 #include "analysis/losses/shuffled_times.h"
 #include "analysis/passes.h"
+#include "trace/grid.h"
 
 namespace kprof {
 namespace {
@@ -29,15 +30,6 @@ bool has_impossible_block(const Activity& activity) {
   constexpr double most_threads = 1024;
   const auto [x, y, z] = activity.geometry.block;
   return 1.0 * x * y * z > most_threads;
-}
-
-/// The last block along an axis may be partial.
-void count_grid_in_blocks(Geometry& geometry) {
-  for (std::size_t axis = 0; axis < geometry.grid.size(); ++axis) {
-    std::uint32_t& size = geometry.grid[axis];
-    const std::uint32_t block = geometry.block[axis];
-    size = size == 0 || block == 0 ? 0 : (size - 1) / block + 1;
-  }
 }
 
 /// Some versions of the profiler write every kernel's block as its grid, and its grid, in threads, as its

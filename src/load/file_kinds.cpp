@@ -50,7 +50,7 @@ bool begins_rows(Text line) {
 /// The summary's title, advice, or what a diff says without rows.
 bool begins_prose(Text head) {
   return contains_any(first_line(head), {": PyTorch profiler", ": kprof recording", ": Nsight Systems",
-                                         ": nvprof", ": XLA profiler", ": PyProf"}) ||
+                                         ": nvprof", ": XLA profiler", ": PyProf", ": rocprofv3", ": rpd"}) ||
          head.starts_with("No advice: ") || contains(first_line(head), " went from ") ||
          (head.starts_with("1. ") && contains(head, "\n   → "));
 }
@@ -65,8 +65,9 @@ bool is_profilers_text(const fs::path& path, Text head) {
   constexpr std::array extensions{".nsys-rep", ".qdrep", ".qdstrm", ".ncu-rep"};
   return std::ranges::count(extensions, path.extension()) > 0 ||
          contains_any(head, {"==PROF==", "== NVPROF is profiling", "== Profiling result"}) ||
-         contains_any(first_line(head), {"NVIDIA Tegra Profiler Report", "Kernel Name", "Kernel_Name",
-                                         "KernelName", "Correlation_Id", "Correlation_ID", "CorrId"});
+         contains_any(first_line(head),
+                      {"NVIDIA Tegra Profiler Report", "Kernel Name", "Kernel_Name", "KernelName",
+                       "Correlation_Id", "Correlation_ID", "CorrId", "Agent_Type", "TotalDurationNs"});
 }
 
 }  // namespace

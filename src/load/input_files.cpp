@@ -19,6 +19,7 @@
 #include "load/captures.h"
 #include "load/file_kinds.h"
 #include "load/input_archives.h"
+#include "parsers/rocm/run_files.h"
 #include "parsers/sqlite/recording.h"
 #include "parsers/vendor_reports.h"
 
@@ -212,6 +213,15 @@ void drop_repeats_of_xla_profiles(std::vector<Input>& files) {
   std::erase_if(files, [&](const Input& file) { return repeats.contains(file.path); });
 }
 
+/// The reader of rocprofv3's kernel trace finds the run's other tables by itself.
+void drop_companions(std::vector<Input>& files) {
+  std::set<fs::path> companions;
+  for (const Input& file : files) {
+    for (const fs::path& each : companions_of(file.path)) companions.insert(each.lexically_normal());
+  }
+  std::erase_if(files, [&](const Input& file) { return companions.contains(file.path.lexically_normal()); });
+}
+
 void name_files(std::initializer_list<std::vector<Input>*> lists) {
   std::vector<std::string> paths;
   for (const std::vector<Input>* files : lists) {
@@ -268,6 +278,7 @@ std::vector<Input> list_files(const std::vector<std::string>& paths, const fs::p
   drop_unpacked_members(files);
   drop_exported_twins(files);
   drop_repeats_of_xla_profiles(files);
+  drop_companions(files);
   name_files({&files});
   return files;
 }

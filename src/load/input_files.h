@@ -28,6 +28,7 @@ std::vector<std::filesystem::path> files_below(const std::filesystem::path& fold
 /// file that is named twice is listed once. In a folder these are passed over: hidden files, kprof's results,
 /// its exports of traces that are there too, and an earlier version of the command's `output`. An archive
 /// stands for the folder that it holds. Of a vendor's report and the export beside it, one is listed.
+/// The files that only go with a rocprofv3 trace in the list are not.
 std::vector<Input> list_files(const std::vector<std::string>& paths,
                               const std::filesystem::path& output = {});
 

@@ -13,6 +13,7 @@
 #include "core/error.h"
 #include "core/lists.h"
 #include "load/file_kinds.h"
+#include "parsers/rocm/run_files.h"
 
 namespace kprof {
 namespace {
@@ -104,7 +105,7 @@ class Chooser {
   }
 
   /// A trace goes before its export, and a summary of one rank before that of the job. Plain copies without a
-  /// rank stay if each was named.
+  /// rank stay if each was named. Of rocprofv3's formats, the CSV holds the least.
   void drop_copies() {
     std::map<const Input*, std::pair<FileKind, int>> merits;
     for (const RunPart& part : parts_) {
@@ -114,7 +115,9 @@ class Chooser {
     }
     Parts all = kept(true);
     append(all, kept(false));
-    std::ranges::stable_sort(all, {}, [&](Part part) { return merits[part->input]; });
+    std::ranges::stable_sort(all, {}, [&](Part part) {
+      return std::pair(merits[part->input], is_kernel_trace_csv(part->input->path));
+    });
     const auto identity = [](Part p) {
       return std::tuple(p->rank, p->process, p->start, p->launches, p->duration, p->first_step, p->device,
                         p->launches == 0 ? p->name : "");
@@ -125,8 +128,9 @@ class Chooser {
       const Input* first = originals.try_emplace(identity(part), part).first->second->input;
       const FileKind kind = merits[part->input].first;
       const bool is_export = kind == FileKind::database || kind == FileKind::summary;
-      if (first != part->input && (part->rank || is_export || first->argument == part->input->argument))
-        copies.emplace(part->input, first);
+      const bool came_along =
+          first->argument == part->input->argument || are_named_as_one_run(first->path, part->input->path);
+      if (first != part->input && (part->rank || is_export || came_along)) copies.emplace(part->input, first);
     }
   }
 

@@ -4,6 +4,7 @@ foreach(file test_against_pytorch.py test_formats.py test_pyprof.py test_report_
 endforeach()
 kprof_python_test(test_launch_records.py)
 kprof_python_test(test_merged_ranks.py)
+kprof_python_test(test_rocm.py)
 kprof_python_test(test_limits.py)
 kprof_python_test(test_long_recordings.py)
 kprof_python_test(test_saved_files.py)

@@ -212,33 +212,5 @@ class NoTrace(CommandTest):
         self.assert_fails(1, "missing.json: cannot open it: No such file", "report", "missing.json")
 
 
-class Rpd(CommandTest):
-    def test_kernels_get_their_ops_and_grids_and_copies_their_sizes(self):
-        texts = ["", "UserMarker", "aten::mm", "hipExtModuleLaunchKernel", "Cijk", "KernelExecution"]
-        texts += ["hipMemcpyAsync", "CopyHostToDevice"]
-        host, device = {"pid": 1, "tid": 1}, {"gpuId": 2, "queueId": 0}
-        sizes = {"gridX": 1024, "gridY": 1, "gridZ": 1, "workgroupX": 256, "workgroupY": 1, "workgroupZ": 1}
-        trace = self.database(
-            "trace.rpd",
-            rocpd_string=[{"id": number, "string": text} for number, text in enumerate(texts)],
-            rocpd_api=[
-                {"id": 1, **host, "start": 100, "end": 200, "apiName_id": 1, "args_id": 2},
-                {"id": 2, **host, "start": 110, "end": 120, "apiName_id": 3, "args_id": 0},
-                {"id": 3, **host, "start": 300, "end": 310, "apiName_id": 6, "args_id": 0},
-            ],
-            rocpd_op=[
-                {"id": 1, **device, "start": 150, "end": 5150, "description_id": 4, "opType_id": 5},
-                {"id": 2, **device, "start": 5200, "end": 7200, "description_id": 0, "opType_id": 7},
-            ],
-            rocpd_api_ops=[{"api_id": 2, "op_id": 1}, {"api_id": 3, "op_id": 2}],
-            rocpd_kernelapi=[{"api_ptr_id": 2, **sizes}],
-            rocpd_copyapi=[{"api_ptr_id": 3, "size": 4096}],
-        )
-        self.assertEqual(
-            self.rows(trace, "kind,kernel,op,duration_ns,device,grid,params"),
-            ["kernel|Cijk|aten::mm|5000|2|4,1,1|", "memcpy|Memcpy HtoD||2000|2||copy=HtoD,size=4096"],
-        )
-
-
 if __name__ == "__main__":
     unittest.main()

@@ -152,6 +152,16 @@ TEST_F(DamagedDatabase, OfNvprof) {
   damage_in_every_way("KERNEL MEMCPY MEMSET");
 }
 
+TEST_F(DamagedDatabase, OfRocprofv3) {
+  open_to_write(whole).execute(read_text_file(tests_folder / "fuzz/databases/rocpd.sql"));
+  damage_in_every_way("kernel_dispatch memory_copy");
+}
+
+TEST_F(DamagedDatabase, OfRpd) {
+  open_to_write(whole).execute(read_text_file(tests_folder / "fuzz/databases/rpd.sql"));
+  damage_in_every_way("rocpd_op");
+}
+
 TEST_F(DamagedDatabase, OfARecording) {
   std::ofstream(whole) << std::ifstream(tests_folder / "record/data/format_1.sqlite").rdbuf();
   damage_in_every_way("raw_launches");

@@ -33,6 +33,7 @@ TEST(FuzzCases, Literal) { replay("literal", literal); }
 TEST(FuzzCases, Markers) { replay("markers", markers); }
 TEST(FuzzCases, Npy) { replay("npy", npy); }
 TEST(FuzzCases, Op) { replay("op", op); }
+TEST(FuzzCases, Rocprof) { replay("rocprof", rocprof); }
 TEST(FuzzCases, Settings) { replay("settings", settings); }
 TEST(FuzzCases, Stored) { replay("stored", stored); }
 TEST(FuzzCases, Trace) { replay("trace", trace); }

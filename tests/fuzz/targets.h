@@ -17,6 +17,8 @@ void markers(std::string_view text);
 void npy(std::string_view bytes);
 /// A tensor expression. A first line such as "#! m=8,n=4" gives parameters; the others get 16.
 void op(std::string_view text);
+/// rocprofv3's JSON, or its CSV of kernels.
+void rocprof(std::string_view text);
 /// A cost, peak or rule file.
 void settings(std::string_view text);
 /// A tuning table, or the JSON inside a summary.

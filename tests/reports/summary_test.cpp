@@ -94,8 +94,8 @@ TEST(Summary, WithoutStepsTheUsersOwnCodeIsAStallButGetsNoAdvice) {
 TEST(Summary, TellsOfTheLargestStallThatNoAdviceIsAbout) {
   Scene scene = steps(1, [](Scene& s, int) { s.launch("k"), *s.launch("k").start += ms; });
   scene.trace().activities.back().start = 3 * ms;
-  EXPECT_THAT(summary_of(scene), HasSubstr("The largest stall: the GPU spends 2.97 ms per step (59.4%) with "
-                                           "work queued, on nothing that the trace shows."));
+  EXPECT_THAT(summary_of(scene), HasSubstr("The largest stall: the GPU spends 2.97 ms per step (59.4%) idle, "
+                                           "for no cause that the trace shows."));
 }
 
 TEST(Marks, StandBeforeEveryFigureThatIsMadeFromAGuess) {

@@ -150,7 +150,11 @@ void IdleExplainer::blame_wait(const IdleGap& gap, const Part& part) {
     return add(gap, Use::host, culprit_at(place_of(call), call.name, call.kind), part.length());
   if (part.end <= timeline_.end_of_start_up) return add(gap, Use::host, culprit_of_wait(call), part.length());
 
-  add(gap, Use::sync, culprit_of_wait(call), part.length(), std::max<Nanoseconds>(gap.start - call.start, 0));
+  // A copy that waits spans two gaps, before and after its own work. Another device starts afresh.
+  Nanoseconds& counted = waits_counted_.try_emplace(&call, call.start).first->second;
+  const Nanoseconds from = counted <= gap.start ? counted : call.start;
+  counted = std::max(call.start, part.end);
+  add(gap, Use::sync, culprit_of_wait(call), part.length(), std::max<Nanoseconds>(gap.start - from, 0));
 }
 
 void IdleExplainer::blame_launching(const IdleGap& gap, Total duration) {

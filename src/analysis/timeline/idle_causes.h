@@ -76,6 +76,8 @@ class IdleExplainer {
   const std::vector<LostLaunch>& lost_;
   Timeline& timeline_;
   std::map<std::int64_t, Host> hosts_;  // by process
+  /// Of each call that waits, the time up to which that has been counted.
+  std::map<const HostEvent*, Nanoseconds> waits_counted_;
   /// Where in the timeline each window's stalls are, by cause, culprit and source.
   ByWindow<std::map<std::tuple<Use, std::string, std::string>, std::size_t, std::less<>>> stalls_;
 };
