@@ -83,7 +83,7 @@ class FileBatch {
     if (rival && file.rank && !is_repeated)
       file.diagnostics.note(Anomaly::repeated_rank, fmt::format("rank {} is also in {}", *file.rank, *rival));
     for (const Warning& warning : file.diagnostics.warnings(file.name)) tell(warning);
-    if (rival && !file.rank && !std::exchange(has_told_of_no_rank_, true)) {
+    if (rival && rival != file.name && !file.rank && !std::exchange(has_told_of_no_rank_, true)) {
       tell({file.name, "no_rank", 1,
             fmt::format("neither it nor {} names a rank, so they may be two runs; they are added up",
                         *rival)});

@@ -94,6 +94,7 @@ class Records(RocprofTest):
         for trace in self.write("both.json", as_json(*runs)), merged, "job":
             rows = self.rows(trace, "device,flops", "--op", "aten::mm")
             self.assertEqual(sorted(rows), 3 * ["0|268435456"] + 3 * ["1|268435456"])
+            self.assertEqual(self.warnings(trace), ["no_rank"] if trace == "job" else [])
 
     def test_queues_stand_in_for_streams_that_are_not_known(self):
         kernels = [("long", 1, 1000, 90_000, 1, 0), ("a", 2, 2000, 4000, 2, 0), ("b", 3, 5000, 7000, 2, 0)]
