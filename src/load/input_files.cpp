@@ -275,10 +275,10 @@ std::vector<Input> list_files(const std::vector<std::string>& paths, const fs::p
       append(files, unpacked({.path = file, .argument = argument, .captures = captures}, file == path));
     }
   }
-  drop_unpacked_members(files);
   drop_exported_twins(files);
   drop_repeats_of_xla_profiles(files);
   drop_companions(files);
+  drop_unpacked_members(files);  // last, since the others go by what lies beside a file
   name_files({&files});
   return files;
 }
