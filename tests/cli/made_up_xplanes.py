@@ -155,8 +155,8 @@ class Profile:
         for kernel in kernels:
             self.work(kernel, op, cuda_graph_id=3)
 
-    def bytes(self):
-        module = message((1, "jit_f"), *((3, each.bytes()) for each in self.computations))
+    def bytes(self, module=None):
+        module = module or message((1, "jit_f"), *((3, each.bytes()) for each in self.computations))
         programs = Plane("/host:metadata")
         hlo = programs.stat("Hlo Proto", message((1, module)))
         programs.more = [(4, message((1, 7), (2, message((1, 7), (2, "jit_f(7)"), (5, hlo)))))]

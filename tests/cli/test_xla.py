@@ -299,6 +299,58 @@ class Costs(XlaTest):
             self.assertEqual(self.cost(profile, "flops,reason"), f"|{reason}")
 
 
+class CompiledForAnH100(XlaTest):
+    def costs(self, program, columns, *options):
+        return self.rows(ROOT / f"tests/cli/data/h100/{program}.xplane.pb.gz", columns, *options)
+
+    def test_every_op_has_a_cost(self):
+        for program in "mlp", "cnn", "triton", "fp8", "attention", "collectives":
+            self.assertEqual(set(self.costs(program, "status")), {"modelled"}, program)
+
+    def test_cublas_runs_the_products_that_the_cpu_does(self):
+        query = "module,direction,params,flops,bytes", "--family", "gemm"
+        self.assertCountEqual(self.costs("mlp", *query), self.rows(MLP, *query, "--step", "6"))
+
+    def test_narrow_operands_count_at_their_own_size(self):
+        self.assertEqual(
+            self.costs("triton", "op,flops,bytes"),
+            [f"xla::dot_fusion|{2 * 4096 * 512 * 1024}|{2 * 4096 * 512 + 512 * 1024 + 2 * 4096 * 1024}"],
+        )
+        self.assertEqual(
+            self.costs("fp8", "params", "--family", "gemm"), ["m=256,n=128,k=512,tb=1,dtype=f8e4m3"]
+        )
+
+    def test_a_convolutions_three_passes_are_of_one_problem_whichever_call_runs_them(self):
+        for layer, params, flops in (
+            ("strided", "n=8,h=32,w=32,c=16,f=32,kh=3,kw=3,stride=2,pad=1", 2 * 8 * 16 * 16 * 9 * 16 * 32),
+            (
+                "grouped",
+                "n=8,h=16,w=16,c=32,f=32,kh=3,kw=3,dilation=2,groups=4",
+                2 * 8 * 12 * 12 * 9 * 8 * 32,
+            ),
+        ):
+            rows = self.costs("cnn", "params,flops", "--family", "conv", "--module", layer)
+            self.assertEqual(rows, [f"{params},dtype=f32|{flops}"] * 3)
+
+    def test_cudnns_attention_is_causal_in_both_directions(self):
+        params, pairs = (
+            "batch=2,heads=8,kv_heads=2,sq=128,sk=128,d=64,causal=1,dtype=bf16",
+            2 * 8 * 128 * 129 // 2,
+        )
+        self.assertEqual(
+            self.costs("attention", "direction,params,flops", "--family", "attention"),
+            [f"forward|{params}|{2 * pairs * 2 * 64}", f"backward|{params}|{2 * pairs * 5 * 64}"],
+        )
+
+    def test_collectives_have_their_messages(self):
+        sizes = {"all_reduce": 1, "all_gather": 2, "reduce_scatter": 1, "all_to_all": 1}
+        self.assertCountEqual(
+            self.costs("collectives", "params", "--family", "communication"),
+            [f"collective={kind},size={n * 8192},ranks=2,dtype=f32" for kind, n in sizes.items()]
+            + ["collective=send_recv,size=8192,dtype=f32"],
+        )
+
+
 class OnAGpu(XlaTest):
     def test_a_call_counts_once_however_many_kernels_it_has_and_twice_if_it_runs_twice(self):
         profile = with_a_dot()

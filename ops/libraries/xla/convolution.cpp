@@ -98,18 +98,15 @@ bool is_spread(const Axis& axis) { return axis.spread > 1; }
 
 /// A weight's gradient has a larger window than result, and the input's has no stride. The gradients of a
 /// transposed convolution stay as they are written.
-Pass pass_spelled_by(const Convolution& conv, const Node& node) {
+Pass pass_spelled_by(const Convolution& conv) {
   Count window = 1;
   Count positions = 1;
   for (const Axis& axis : conv.axes) {
     window *= axis.window.kernel;
     positions *= axis.output;
   }
-  if (window > positions) {
-    const bool is_plain =
-        node.integer("feature_group_count") <= 1 && std::ranges::none_of(conv.axes, is_spread);
-    return is_plain ? Pass::weight_gradient : Pass::forward;
-  }
+  if (window > positions)
+    return std::ranges::any_of(conv.axes, is_spread) ? Pass::forward : Pass::weight_gradient;
   const auto has_stride = [](const Axis& axis) { return axis.window.stride > 1 || axis.only_parts_groups(); };
   return std::ranges::any_of(conv.axes, has_stride) ? Pass::forward : Pass::input_gradient;
 }
@@ -128,7 +125,8 @@ void turn_back_input_gradient(Convolution& conv) {
   conv.pass = Pass::input_gradient;
 }
 
-void turn_back_weight_gradient(Convolution& conv) {
+void turn_back_weight_gradient(Convolution& conv, std::int64_t feature_groups) {
+  conv.channels /= std::max<std::int64_t>(feature_groups, 1);
   conv.batch = std::exchange(conv.channels, (Count(conv.batch) * conv.groups).value());
   for (Axis& axis : conv.axes) {
     std::swap(axis.output, axis.window.kernel);
@@ -173,9 +171,10 @@ bool is_convolution(std::string_view op) {
 Cost cost_of_convolution(const Node& convolution, const Operands& op) {
   Convolution conv = as_written(convolution);
   if (conv.pass == Pass::forward && hlo_direction(op.arguments()) == "backward") {
-    const Pass pass = pass_spelled_by(conv, convolution);
+    const Pass pass = pass_spelled_by(conv);
     if (pass == Pass::input_gradient) turn_back_input_gradient(conv);
-    if (pass == Pass::weight_gradient) turn_back_weight_gradient(conv);
+    if (pass == Pass::weight_gradient)
+      turn_back_weight_gradient(conv, convolution.integer("feature_group_count"));
   }
   Cost cost{
       {conv.flops, 0}, problem_of(conv), convolution.operand(0).result().dtype, convolution.result().shape};
