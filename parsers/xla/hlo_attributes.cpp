@@ -11,7 +11,9 @@ namespace kprof::xla {
 namespace {
 
 // clang-format off
-namespace shape { constexpr int element_type = 2, dimensions = 3, tuple_shapes = 4, layout = 5, is_dynamic = 6; }
+namespace shape {
+constexpr int element_type = 2, dimensions = 3, tuple_shapes = 4, layout = 5, is_dynamic = 6;
+}
 namespace layout { constexpr int minor_to_major = 1; }
 namespace window { constexpr int dimensions = 1; }
 namespace device_list { constexpr int replica_groups = 1, iota = 2; }

@@ -15,10 +15,11 @@ namespace kprof::xla {
 // clang-format off
 namespace instruction {
 constexpr int name = 1, opcode = 2, shape = 3, metadata = 7, literal = 8, parameter_number = 9, window = 15,
-              convolution_dimension_numbers = 16, custom_call_target = 28, dot_dimension_numbers = 30, id = 35,
-              operand_ids = 36, called_computation_ids = 38, backend_config = 43, replica_groups = 49,
-              feature_group_count = 50, batch_group_count = 58, collective_device_list = 87,
-              iota_collective_device_list = 92, mesh_axes_replica_group_list = 93, backend_config_payload = 99;
+              convolution_dimension_numbers = 16, custom_call_target = 28, dot_dimension_numbers = 30,
+              id = 35, operand_ids = 36, called_computation_ids = 38, backend_config = 43,
+              replica_groups = 49, feature_group_count = 50, batch_group_count = 58,
+              collective_device_list = 87, iota_collective_device_list = 92,
+              mesh_axes_replica_group_list = 93, backend_config_payload = 99;
 }
 namespace op_metadata {
 constexpr int op_name = 2, source_file = 3, source_line = 4, deduplicated_name = 12, stack_frame_id = 15;

@@ -121,8 +121,9 @@ constexpr auto ops = std::to_array<OpSpec>({
     spec(Family::index, indexes, "index"),
     spec(Family::copy, moves, "copy"),
     spec(Family::communication,
-         "all-reduce all-reduce-start all-gather all-gather-start reduce-scatter all-to-all collective-broadcast "
-         "collective-permute collective-permute-start", "collective", communicate),
+         "all-reduce all-reduce-start all-gather all-gather-start reduce-scatter all-to-all "
+         "collective-broadcast collective-permute collective-permute-start",
+         "collective", communicate),
 });
 // clang-format on
 constexpr OpSpec convolution = spec(Family::conv, "", "conv");
