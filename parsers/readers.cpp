@@ -3,6 +3,7 @@
 #include "core/json_scan.h"
 #include "core/text.h"
 #include "parsers/kineto/reader.h"
+#include "parsers/ncu/reader.h"
 #include "parsers/pyprof_dict.h"
 #include "parsers/rocm/rocprof.h"
 #include "parsers/rocm/rpd.h"
@@ -28,6 +29,9 @@ constexpr auto readers = std::to_array<Reader>({
      [](TraceFile& f) { return alone(read_recording(f.plain.value().path(), f.progress)); }},
     {"its exported databases", [](File f) { return is_export(f.input.head()); },
      [](TraceFile& f) { return read_stored_traces(*f.database, f.progress); }},
+    // Before the other text, which the program's own output above the header may look like.
+    {"Nsight Compute CSV", [](File f) { return !f.database && is_ncu_csv(f.input.head()); },
+     [](TraceFile& f) { return alone(read_ncu_csv(f.input)); }},
     {"XLA's xplane.pb", [](File f) { return xla::is_xplane(f.input.head()); },
      [](TraceFile& f) { return alone(xla::read_xplane(f.input)); }},
     {"XLA's JSON trace", [](File f) { return xla::is_json_trace(f.text()); },

@@ -108,7 +108,9 @@ std::string take_mangled_name(std::string_view& text) {
 }
 
 /// Whether `function` is a template that only runs the class given to it.
-bool is_launcher(std::string_view function) {
+bool is_launcher(std::string_view function, std::string_view arguments) {
+  // Nsight Compute leaves out the namespace.
+  if ((function == "Kernel" || function == "Kernel2") && arguments.starts_with("<cutlass")) return true;
   const std::string_view last = unqualified(function);
   if (function.starts_with("cutlass") && (last == "Kernel" || last == "Kernel2" || last == "device_kernel"))
     return true;
@@ -127,7 +129,7 @@ KernelName parse_kernel_name(std::string_view full) {
   name.function = name.mangled ? take_mangled_name(rest) : take_demangled_function(rest);
 
   constexpr int deepest_launchers = 3;
-  for (int depth = 0; depth < deepest_launchers && is_launcher(name.function); ++depth) {
+  for (int depth = 0; depth < deepest_launchers && is_launcher(name.function, rest); ++depth) {
     if (!rest.starts_with(name.mangled ? 'I' : '<')) break;
     // `NS_` abbreviates the outermost namespace, which the class often shares with its launcher.
     const bool shares_namespace = name.mangled && contains(rest, "NS_") && rest.find("NS_") == rest.find('N');

@@ -139,6 +139,8 @@ std::size_t CsvTable::position_of(std::string_view name) const {
 }
 
 CsvTable::Column CsvTable::column(std::string_view name) {
+  const auto known = std::ranges::find(selected_, name, &Selected::name);
+  if (known != selected_.end()) return static_cast<Column>(known - selected_.begin());
   selected_.push_back({std::string(name), position_of(name)});
   return Column{selected_.size() - 1};
 }

@@ -84,8 +84,7 @@ std::optional<std::string> LocalNumbers::plain(std::string_view text, std::int64
   char mark = with_point ? '.' : ',';
   const bool is_ambiguous = with_point && with_comma;
   if (is_ambiguous) {
-    const char written = contains(text, ".") ? '.' : ',';
-    mark = is_whole ? other_mark(written) : written;
+    mark = is_whole && contains(text, ".") ? ',' : '.';
     if (witness_ && !is_whole) return witness_->mark == '.' ? with_point : with_comma;
   }
   agree_on({mark, std::string(text), line, is_ambiguous && !is_whole});

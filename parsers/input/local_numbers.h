@@ -15,7 +15,8 @@ class LocalNumbers {
  public:
   /// For what was whole when it was written. So 1.234 is 1234, and a fraction or 1.23E+15 is a fault.
   std::optional<std::int64_t> integer(std::string_view text, std::int64_t line);
-  /// 1.234 is taken for a fraction, unless the file has shown otherwise. `finish` demands proof of that.
+  /// 1.234 and 1,234 are read as in English, unless the file has shown otherwise. `finish` demands proof of
+  /// that.
   std::optional<double> real(std::string_view text, std::int64_t line);
 
   void finish() const;

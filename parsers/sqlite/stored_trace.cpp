@@ -80,6 +80,23 @@ void describe(auto& field, MemoryEvent& sample) {
   field("allocated", sample.allocated)("reserved", sample.reserved);
 }
 
+/// Counters are joined after the activities have been stored, so a row names its kernel by what is unique to
+/// it.
+struct MeasuredKernel {
+  std::tuple<std::int64_t, std::int64_t, std::int64_t, std::optional<Nanoseconds>> kernel;
+  Measurement measurement;
+
+  static auto key_of(const Activity& a) { return std::tuple(a.correlation, a.device, a.stream, a.start); }
+};
+
+void describe(auto& field, MeasuredKernel& row) {
+  auto& [correlation, device, stream, start] = row.kernel;
+  field("correlation", correlation)("device", device)("stream", stream)("start_ns", start);
+  Measurement& m = row.measurement;
+  field("scalar_flops", m.scalar_flops)("tensor_flops", m.tensor_flops);
+  field("tensor_instructions", m.tensor_instructions)("dram_bytes", m.dram_bytes);
+}
+
 struct Header {
   std::string format;
   std::optional<std::int64_t> rank;
@@ -200,6 +217,7 @@ class StoredTraceReader {
   Trace read() && {
     read_shared_parts();
     read_events();
+    read_measurements();
     Trace& trace = builder_.trace();
     scan<Header>("header", [&](std::int64_t, const Header& header) {
       trace.format = trace.strings[trace.strings.intern(header.format)];
@@ -288,6 +306,22 @@ class StoredTraceReader {
     });
   }
 
+  void read_measurements() {
+    Trace& trace = builder_.trace();
+    std::map<decltype(MeasuredKernel::kernel), MeasurementId> by_kernel;
+    scan<MeasuredKernel>("measurements", [&](std::int64_t, MeasuredKernel row) {
+      auto& [scalar, tensor, instructions, bytes] = row.measurement;
+      for (std::int64_t* count : {&scalar, &tensor, &instructions, &bytes})
+        *count = std::max<std::int64_t>(*count, absent);
+      by_kernel[row.kernel] = trace.measurements.add(row.measurement);
+    });
+    for (Activity& activity : trace.activities) {
+      const auto found = by_kernel.find(MeasuredKernel::key_of(activity));
+      if (found != by_kernel.end() && activity.kind == Activity::Kind::kernel)
+        activity.measurement = found->second;
+    }
+  }
+
   TraceBuilder builder_{"kprof export"};
   TableScanner scanner_;
   std::string prefix_;
@@ -372,8 +406,23 @@ void StoredTraceWriter::add(const Trace& trace, Interval time) {
 
   if (trace.goes_on()) return;
   TableWriter<Tally> warnings(database_, prefix_ + "warnings");
-  for (const auto& [anomaly, tally] : trace.diagnostics.tallies())
-    warnings.add({std::string(counter_of(anomaly)), tally.count, tally.first_detail});
+  for (const auto& [anomaly, tally] : trace.diagnostics.tallies()) {
+    if (anomaly != Anomaly::unfitting_counters)
+      warnings.add({std::string(counter_of(anomaly)), tally.count, tally.first_detail});
+  }
+}
+
+void StoredTraceWriter::add_measurements(const Trace& trace) {
+  TableWriter<MeasuredKernel> measurements(database_, prefix_ + "measurements");
+  for (const Activity& kernel : trace.activities) {
+    if (kernel.measurement != absent)
+      measurements.add({MeasuredKernel::key_of(kernel), trace.measurements[kernel.measurement]});
+  }
+  const auto shortfall = trace.diagnostics.tallies().find(Anomaly::unfitting_counters);
+  if (shortfall != trace.diagnostics.tallies().end() && !trace.goes_on()) {
+    TableWriter<Tally>(database_, prefix_ + "warnings")
+        .add({std::string(counter_of(shortfall->first)), 1, shortfall->second.first_detail});
+  }
 }
 
 bool is_export(std::string_view head) { return application_id_in(head) == application_id; }

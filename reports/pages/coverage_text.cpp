@@ -157,6 +157,12 @@ std::set<std::string> notes_on(const Overview& overview) {
   for (const auto& [device, basis] : overview.unlisted_devices)
     notes.insert(
         fmt::format("\"{}\" is not listed, so its peaks are {}; --peaks FILE overrides them", device, basis));
+  if (overview.formats.contains("Nsight Compute")) {
+    notes.emplace(
+        "Nsight Compute times each kernel alone, and knows ops only under --nvtx; give the file to "
+        "--counters, "
+        "beside a trace of the same program");
+  }
   if (overview.is_filtered) notes.emplace("filters left some launches out");
   return notes;
 }

@@ -30,10 +30,10 @@ const std::map<std::string_view, std::string> columns_by_view{
     {"kernel", ""},
     {"range", ""}};
 
-Query query_for(const View& view) {
+Query query_for(const View& view, bool has_counters = false) {
   const std::string& columns = columns_by_view.at(view.name);
   return view.schema.query(
-      {.columns = columns.empty() ? std::string(view.main_columns) : columns, .max_rows = most_rows});
+      {.columns = columns.empty() ? view.columns_for_people(has_counters) : columns, .max_rows = most_rows});
 }
 
 struct Roof {
@@ -110,7 +110,8 @@ Page report_page(const Digest& digest) {
   }
 
   const auto view = [&](std::string_view name) {
-    return find_view(name).table(query_for(find_view(name)), digest);
+    return find_view(name).table(query_for(find_view(name), overview.totals["measured_duration"] > 0),
+                                 digest);
   };
   const bool has_timeline = digest.windows().time.total() > 0;
   const PageSection::Kind by_window = has_timeline ? wall_time : table;

@@ -53,7 +53,10 @@ const Heading* heading_of(const ReportColumn& column, bool has_steps) {
   static constexpr Heading calls{"calls", "Calls/step", Unit::count, "per step and device"};
   static constexpr Heading flops{"flops", "FLOPs/step", Unit::flops, "per step and device"};
   static constexpr Heading bytes{"bytes", "Bytes/step", Unit::bytes, "per step and device"};
-  for (const Heading* heading : {&time, &calls, &flops, &bytes}) {
+  static constexpr Heading measured_flops{"measured_flops", "Meas. FLOPs/step", Unit::flops,
+                                          "per step and device"};
+  static constexpr Heading measured_bytes{"measured_bytes", "DRAM/step", Unit::bytes, "per step and device"};
+  for (const Heading* heading : {&time, &calls, &flops, &bytes, &measured_flops, &measured_bytes}) {
     if (has_steps && heading->name == column.heading.name) return heading;
   }
   return &column.heading;
@@ -132,6 +135,20 @@ std::string totals_line(const Digest& digest) {
   return text;
 }
 
+/// Empty without counters.
+std::string counters_line(const Totals& whole) {
+  if (whole["measured_duration"] == 0) return "";
+  const auto figure = [&](std::string_view name) {
+    const ReportColumn& column = *find_column(name);
+    return human_text(column.cell(GroupRow{whole}), column.heading, column.accuracy(whole));
+  };
+  std::vector<std::string> ratios;
+  if (whole["compared_flops"] > 0) ratios.push_back(figure("flops_ratio") + " times the counted FLOPs");
+  if (whole["compared_bytes"] > 0) ratios.push_back(figure("bytes_ratio") + " times the counted bytes");
+  return fmt::format("Counters cover {} of the time{}", figure("measured_share"),
+                     ratios.empty() ? "" : "; where it has a cost, they measure " + listed(ratios));
+}
+
 }  // namespace
 
 Needs summary_needs() {
@@ -185,6 +202,8 @@ std::vector<std::string> summary_notes(const Digest& digest) {
 std::vector<std::string> summary_lines(const Digest& digest) {
   std::vector<std::string> lines{totals_line(digest)};
   append(lines, step_lines(digest));
+  if (std::string line = counters_line(digest.overview.totals); !line.empty())
+    lines.push_back(std::move(line));
   if (const auto stall = untold_stall(digest, most_findings)) lines.push_back(*stall);
   if (std::string verdict = straggler_line(compare_ranks(digest), digest); !verdict.empty())
     lines.push_back(printable(verdict));
@@ -219,7 +238,8 @@ void print_summary(const Digest& digest, const Screen& screen, std::ostream& out
                                    "tensor_core_share,modelled_share,bus_gbytes_per_s"),
                      has_advice ? 4 : 6),
       longest_ops(digest,
-                  "params,duration_ns,share,tflops,gbytes_per_s,efficiency,tensor_core,direction,calls,bound",
+                  "params,duration_ns,share,flops_ratio,bytes_ratio,tflops,gbytes_per_s,efficiency,"
+                  "tensor_core,measured_flops,measured_bytes,direction,calls,bound",
                   has_advice ? 5 : 8)};
   for (const Table& table : tables) print_terminal(table, fitted, out << '\n');
 

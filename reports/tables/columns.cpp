@@ -213,6 +213,22 @@ Cell flops_of(T t) {
   return number_if(t.has_cost, t.flops_by_direction[static_cast<std::size_t>(direction)]);
 }
 
+/// A group has a total only if all its launches are measured, so that it can stand beside the counted one.
+Cell measured_total(T group, SumName amount, SumName launches) {
+  return number_if(group["measured_duration"] + group[amount] > 0 && group[launches] == group["launches"],
+                   group[amount]);
+}
+
+Cell measured(L ref, std::int64_t MeasuredWork::* amount) {
+  return ref.activity().measurement == absent ? Cell() : natural(ref.measured().*amount);
+}
+
+Cell call_ratio(L ref, std::int64_t MeasuredWork::* measured, Count Work::* counted) {
+  const std::int64_t of_call = ref.call_measured().*measured;
+  return of_call != absent && ref.carries_cost() ? ratio(of_call, (ref.cost()->work.*counted).value())
+                                                 : Cell();
+}
+
 Cell yes_or_no(bool value) { return value ? "yes" : "no"; }
 
 constexpr std::string_view anywhere;
@@ -272,7 +288,7 @@ constexpr auto columns = std::to_array<ReportColumn>({
     {{"flops", "FLOPs", flops, "a multiply-add is 2"},
      Both{[](L l) { return number_if(l.cost() != nullptr, l.launch().work.flops.value()); },
      [](T t) { return number_if(t.has_cost, t["flops"]); }}},
-    {{"bytes", "Bytes", bytes, "the least memory traffic possible"},
+    {{"bytes", "Bytes", bytes, "of inputs and outputs, each element once"},
      Both{[](L l) { return number_if(l.cost() != nullptr, l.launch().work.bytes.value()); },
      [](T t) { return number_if(t.has_cost, t["bytes"]); }}},
     {{"accuracy", "Accuracy", text, "exact, upper_bound or assumed; a group has its weakest"},
@@ -414,12 +430,33 @@ constexpr auto columns = std::to_array<ReportColumn>({
      [](R r) { return number_if(r.repeats > 1, r.repeats); }, "module", sums_subtree},
     {{"slack_ns", "Slack", duration, "how much longer a launch could take without delaying the next step; of a group, the mean"},
      Both{slack, [](T t) { return t.knows("slack") && t["launches_with_slack"] > 0 ? t["slack"] / t["launches_with_slack"] : Cell(); }}},
+    {{"measured_flops", "Meas. FLOPs", flops, "by the GPU's counters; of a group, only if all its launches have them"},
+     Both{[](L l) { return measured(l, &MeasuredWork::flops); },
+     [](T t) { return measured_total(t, "measured_flops", "with_measured_flops"); }}},
+    {{"measured_bytes", "DRAM bytes", bytes, "the same for bytes read from and written to DRAM"},
+     Both{[](L l) { return measured(l, &MeasuredWork::bytes); },
+     [](T t) { return measured_total(t, "measured_bytes", "with_measured_bytes"); }}},
+    {{"flops_ratio", "×FLOPs", rate, "measured over counted FLOPs, of the calls that have both"},
+     Both{[](L l) { return call_ratio(l, &MeasuredWork::flops, &Work::flops); },
+     [](T t) { return ratio(t["compared_measured_flops"], t["compared_flops"]); }}},
+    {{"bytes_ratio", "×Bytes", rate, "the same for bytes"},
+     Both{[](L l) { return call_ratio(l, &MeasuredWork::bytes, &Work::bytes); },
+     [](T t) { return ratio(t["compared_measured_bytes"], t["compared_bytes"]); }}},
+    {{"measured_share", "Measured", share, "of the group's time, the part in kernels that have counters"},
+     [](T t) { return t["measured_duration"] == 0 ? Cell() : ratio(t["measured_duration"], t["duration"]); }},
 });
 // clang-format on
 
 bool rests_on_costs(const Heading& heading) {
+  if (heading.name == "measured_flops") return false;
   return heading.unit == flops || (heading.unit == rate && heading.name != "tokens_per_s") ||
          heading.unit == efficiency || heading.name == "bytes" || heading.name == "message_bytes";
+}
+
+/// Dividing by a bound gives no upper bound.
+Accuracy accuracy_from(Accuracy of_cost, const Heading& heading) {
+  if (!rests_on_costs(heading)) return Accuracy::exact;
+  return of_cost == Accuracy::upper_bound && heading.name.ends_with("_ratio") ? Accuracy::assumed : of_cost;
 }
 
 }  // namespace
@@ -440,7 +477,7 @@ Cell ReportColumn::cell(const Grouping& grouping, const Grouping::Group& group, 
 }
 
 Accuracy ReportColumn::accuracy(const LaunchRef& ref) const {
-  return rests_on_costs(heading) && ref.cost() ? ref.call().accuracy() : Accuracy::exact;
+  return ref.cost() ? accuracy_from(ref.call().accuracy(), heading) : Accuracy::exact;
 }
 
 Accuracy ReportColumn::accuracy(const Totals& group) const {
@@ -449,7 +486,7 @@ Accuracy ReportColumn::accuracy(const Totals& group) const {
     return group.windows().has_routed_bytes && group.windows().unrated_matrix_duration == 0
                ? Accuracy::upper_bound
                : utilisation_accuracy(group);
-  return rests_on_costs(heading) ? group.accuracy : Accuracy::exact;
+  return accuracy_from(group.accuracy, heading);
 }
 
 std::span<const ReportColumn> all_columns() { return columns; }

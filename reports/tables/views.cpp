@@ -135,6 +135,16 @@ std::span<const View> all_views() {
 
 const View& find_view(std::string_view name) { return find_named(all_views(), name, "view", "--by"); }
 
+std::string View::columns_for_people(bool has_counters) const {
+  std::vector<std::string_view> names = split(main_columns, ',');
+  if (has_counters && std::ranges::count(names, "tflops") > 0) {
+    const std::ptrdiff_t first_columns = is_grouped() ? 4 : 5;
+    names.insert(names.begin() + first_columns,
+                 "flops_ratio,bytes_ratio,measured_flops,flops,measured_bytes,bytes");
+  }
+  return fmt::format("{}", fmt::join(names, ","));
+}
+
 bool View::needs_peaks(const Query& query) const {
   const auto needs_them = [&](std::size_t place) {
     return columns[place]->trait == ReportColumn::Trait::needs_peaks;

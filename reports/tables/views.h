@@ -24,6 +24,8 @@ struct View {
   ReportColumns keys;
 
   bool is_grouped() const { return !keys.empty(); }
+  /// With counters, a view of rates shows the measured figures early.
+  std::string columns_for_people(bool has_counters) const;
   bool needs_peaks(const Query& query) const;
   void add_needs(const Query& query, Needs& needs) const;
   /// It borrows from the digest, which has those needs.

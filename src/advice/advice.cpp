@@ -11,9 +11,10 @@ namespace {
 
 /// One that would remove work goes before one that would speed it up.
 constexpr std::array rules{
-    &unfused_attention,   &unfused_optimizer, &zeroed_gradients, &layout_conversions, &f32_off_tensor_cores,
-    &misaligned,          &fusable_chains,    &too_few_blocks,   &exposed_copies,     &pageable_copies,
-    &exposed_collectives, &host_syncs,        &launch_bound,     &data_loading,       &host_work};
+    &unfused_attention, &unfused_optimizer, &zeroed_gradients,    &layout_conversions, &f32_off_tensor_cores,
+    &misaligned,        &excess_flops,      &excess_traffic,      &fusable_chains,     &too_few_blocks,
+    &exposed_copies,    &pageable_copies,   &exposed_collectives, &host_syncs,         &launch_bound,
+    &data_loading,      &host_work};
 
 Adviser tell_all(const Background& background, const std::vector<std::any>& facts) {
   Adviser adviser(background);

@@ -53,7 +53,7 @@ struct Chains {
   KPROF_FIELDS(claim, count, time_by_ops)
 };
 
-/// One kernel for the chain has at least the traffic of its largest op.
+/// One kernel for the chain has at least the inputs and outputs of its largest op.
 void add_chain(const Workload& work, Ledger& ledger, std::span<const Call* const> chain, Chains& chains) {
   double floor = 0;
   Total& time = chains.time_by_ops[chain_text(work, chain)];

@@ -28,8 +28,8 @@ struct Rule {
 };
 
 extern const Rule unfused_attention, unfused_optimizer, zeroed_gradients, layout_conversions,
-    f32_off_tensor_cores, misaligned, fusable_chains, too_few_blocks, exposed_copies, pageable_copies,
-    exposed_collectives, host_syncs, launch_bound, data_loading, host_work;
+    f32_off_tensor_cores, misaligned, excess_flops, excess_traffic, fusable_chains, too_few_blocks,
+    exposed_copies, pageable_copies, exposed_collectives, host_syncs, launch_bound, data_loading, host_work;
 
 template <typename Facts>
 void close_claims(Ledger& ledger, Facts& facts, const std::string& id) {

@@ -65,6 +65,8 @@ struct LaunchRef {
     return source->file_windows.empty() ? call().window : source->file_windows[call().window];
   }
   const Cost* cost() const { return call().cost(); }
+  MeasuredWork measured() const { return source->analysis.measured.of(index); }
+  MeasuredWork call_measured() const { return source->analysis.measured.of(launch().call); }
   Total duration() const { return activity().duration; }
   std::int64_t call_id() const { return source->first_call_id + static_cast<std::int64_t>(launch().call); }
 

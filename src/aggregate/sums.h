@@ -14,6 +14,7 @@ namespace kprof {
 struct Sum {
   std::string_view name;  ///< Summaries store it under this.
   Total (*term)(const LaunchRef&);
+  bool is_rare = false;  ///< It is 0 for most traces, and then not stored.
 };
 
 namespace sum_terms {
@@ -27,6 +28,14 @@ inline Total message(L l) {
   return has_message(l) && l.carries_cost() ? l.cost()->message->bytes.value() : 0;
 }
 inline Total time_if(bool counts, L l) { return counts ? l.duration() : 0; }
+inline Total known(std::int64_t amount) { return std::max<std::int64_t>(amount, 0); }
+
+/// What was measured of a whole call stands on the launches that carry its cost, as its rate does.
+inline Total part_of_measured(L l, std::int64_t MeasuredWork::* measured, Count Work::* counted) {
+  const Total of_call = l.call_measured().*measured;
+  if (of_call <= 0 || !l.cost() || l.cost()->work.*counted == 0) return 0;
+  return of_call * (l.launch().work.*counted).value() / (l.cost()->work.*counted).value();
+}
 
 // clang-format off
 /// A row here is added up, merged and stored, and a column reads it as `totals["name"]`.
@@ -60,6 +69,18 @@ inline constexpr auto all = std::to_array<Sum>({
     {"message_duration", [](L l) { return has_message(l) && l.call().has_rate() ? l.duration() - l.launch().overlap : 0; }},
     {"message_bytes", message},
     {"rateless_message_bytes", [](L l) { return l.call().has_rate() ? 0 : message(l); }},
+
+    // From counters. The first two are whole only if the next two count every launch.
+    {"measured_flops", [](L l) { return known(l.measured().flops); }, true},
+    {"measured_bytes", [](L l) { return known(l.measured().bytes); }, true},
+    {"with_measured_flops", [](L l) { return Total{l.measured().flops == absent ? 0 : 1}; }, true},
+    {"with_measured_bytes", [](L l) { return Total{l.measured().bytes == absent ? 0 : 1}; }, true},
+    {"measured_duration", [](L l) { return time_if(l.activity().measurement != absent, l); }, true},
+    // Of the calls that have both a cost and a measurement of all their launches.
+    {"compared_flops", [](L l) { return l.call_measured().flops == absent ? 0 : flops(l); }, true},
+    {"compared_bytes", [](L l) { return l.call_measured().bytes == absent ? 0 : bytes(l); }, true},
+    {"compared_measured_flops", [](L l) { return part_of_measured(l, &MeasuredWork::flops, &Work::flops); }, true},
+    {"compared_measured_bytes", [](L l) { return part_of_measured(l, &MeasuredWork::bytes, &Work::bytes); }, true},
 });
 // clang-format on
 

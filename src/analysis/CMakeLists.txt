@@ -9,6 +9,7 @@ kprof_library(analysis
     captures/replays.cpp
     costs/clues.cpp costs/costs.cpp costs/nested_work.cpp costs/op_estimator.cpp costs/ratings.cpp
     costs/routed_bytes.cpp costs/skipped_ops.cpp
+    counters/alignment.cpp counters/counter_join.cpp counters/launch_kinds.cpp counters/measured.cpp
     losses/garbled_times.cpp losses/lost_work.cpp losses/missing_kernels.cpp losses/shuffled_times.cpp
     model/layer_match.cpp model/model_costs.cpp model/role_calls.cpp
     replay/build_graph.cpp replay/clocks.cpp replay/graph.cpp replay/host_chain.cpp replay/host_waits.cpp

@@ -87,6 +87,7 @@ std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledg
     analysis.launches[id].tensor_core = TensorCoreUse::yes;
     analysis.launches[id].evidence = Evidence::rate;
   }
+  analysis.measured = Measurements(analysis);
   analysis.spans.emplace(static_cast<SpanIndex&&>(ops));
   return analysis;
 }

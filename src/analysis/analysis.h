@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "analysis/calls.h"
+#include "analysis/counters/measured.h"
 #include "analysis/stretch.h"
 #include "ops/catalog.h"
 #include "ops/serving/engine.h"
@@ -30,6 +31,7 @@ struct Analysis : CallTable {
   std::vector<SlowStep> slowest_steps;      ///< One for each device that has slow steps.
   std::optional<SpanIndex> spans;           ///< Always there once the analysis is done.
   std::shared_ptr<const MemoryUse> memory;  ///< Null if the trace tells of no allocations.
+  Measurements measured;
   PeaksByDevice peaks;
   Engine engine = Engine::none;
   bool has_model = false;   ///< Its configuration was given.
@@ -42,7 +44,7 @@ struct Analysis : CallTable {
   std::optional<Handover> next;         ///< For the stretch after it.
 
   // What the calls point into.
-  std::unique_ptr<const Trace> kept_trace;
+  std::unique_ptr<Trace> kept_trace;  ///< Only a CounterJoin changes it.
   std::deque<Estimate> estimates;
   std::set<Batch> batches;
 };
@@ -54,7 +56,9 @@ struct Knowledge {
   PeakTable peaks;
   std::string step_range;  ///< The name of the ranges that are steps, with wildcards. Empty to find them.
   std::shared_ptr<const ServedModel> model;
-  std::vector<std::filesystem::path> captures;  ///< For whoever reads the traces.
+  // For whoever reads the traces.
+  std::vector<std::filesystem::path> captures;
+  std::shared_ptr<const Trace> counters;  ///< Another run, whose kernels have measurements.
 };
 
 /// Traces that tell which ops a graph replays: those of its capture, or of the same job without graphs.

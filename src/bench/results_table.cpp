@@ -46,7 +46,7 @@ const SchemaOf<Row> schema("bench", {
      [](const Row& r) { return Cell(r.result.is_verified() ? "yes" : "no"); }},
     {{"tflops", "TFLOP/s", Unit::rate, "Of the generated kernel"},
      [](const Row& r) { return rate(r.result.effort.flops / 1e3, r.race.generated_ns); }},
-    {{"gbytes_per_s", "GB/s", Unit::rate, "The least bytes that it must move, over its time"},
+    {{"gbytes_per_s", "GB/s", Unit::rate, "The bytes of its inputs and outputs, over its time"},
      [](const Row& r) { return rate(r.result.effort.bytes, r.race.generated_ns); }},
     {{"vendor_first_ns", "First choice", Unit::duration, "The time of the library's own first choice"},
      [](const Row& r) { return whole(r.race.vendor_first_ns); }},

@@ -100,6 +100,7 @@ void add_export_command(CLI::App& app) {
   options->changes.add_to(*command, "For a summary: a change that kprof whatif is to replay from it");
   add_launch_filters(*command, options->filter);
   options->add_to(*command);
+  options->knowledge.add_counters_to(*command);
   command->callback([options, command] {
     const ExportFormat& format = format_for(*options);
     if (!options->changes.is_empty() && format.write != export_summary)

@@ -115,7 +115,10 @@ class Reporter {
     for (const Digest::File& file : digest.files) {
       if (view.needs_peaks(query)) note_devices(file.name, file.devices_without_peaks, names_columns());
     }
-    print_filtered(view.table(query, digest));
+    has_counters_ = std::ranges::any_of(digest.groupings.at(view.name).groups(), [](const auto& group) {
+      return group.totals["measured_duration"] > 0;
+    });
+    print_filtered(view.table(query_of(view), digest));
   }
 
   /// No digest has these rows. Each source is let go once its rows are written or kept.
@@ -125,7 +128,7 @@ class Reporter {
       return output_.write([&](std::ostream& out) { stream_launches(view, query, out); });
     KeptRows kept(view.schema, query);
     each_batch(view.needs_peaks(query), std::bind_front(&KeptRows::add, &kept),
-               [&] { kept = KeptRows(view.schema, query); });
+               [&] { kept = KeptRows(view.schema, query_of(view)); });
     print_filtered(kept.table());
   }
 
@@ -133,7 +136,13 @@ class Reporter {
   void each_batch(bool needs_peaks, const std::function<void(const Table&)>& use,
                   const std::function<void()>& forget) {
     ProgressLine progress(files_, loader_);
+    bool is_first = true;
     const auto add = [&](const Source& source) {
+      // The columns depend on it, and no row has been used yet.
+      if (std::exchange(is_first, false) && !source.analysis.measured.is_empty()) {
+        has_counters_ = true;
+        forget();
+      }
       if (files_.size() == 1) progress.wipe();
       if (needs_peaks) note_devices(source.file, devices_without_peaks(source), names_columns());
       const std::vector<LaunchRef> refs = options_.filter.select_in_order(source);
@@ -150,7 +159,7 @@ class Reporter {
     Query rest;
     const auto start = [&] {
       stream.emplace(RowStream{files_.size() > 1 ? spool.emplace().recent : out});
-      rest = query;
+      rest = query_of(view);
     };
     const auto add = [&](const Table& batch) {
       const Table shown = select(rest, batch);
@@ -161,12 +170,12 @@ class Reporter {
     start();
     each_batch(view.needs_peaks(query), add, start);
     warn_if_empty(query.top - rest.top);
-    format_.print_batch(with_warnings(select(query, table_of_launches({}))), true, *stream);
+    format_.print_batch(with_warnings(select(rest, table_of_launches({}))), true, *stream);
     if (spool) spool->copy_to(out);
   }
 
   Query query_of(const View& view) const {
-    return view.schema.query(rows_.choice(view.main_columns, screen_));
+    return view.schema.query(rows_.choice(view.columns_for_people(has_counters_), screen_));
   }
   bool names_columns() const { return !rows_.columns.empty() || !rows_.order.empty(); }
 
@@ -230,6 +239,7 @@ class Reporter {
   const std::vector<Input> files_ = list_files(options_.traces, rows_.output);
   const Output output_{rows_.output, rows_.force, paths_of(files_), options_.knowledge.paths()};
   const Screen screen_ = rows_.screen(output_);
+  bool has_counters_ = loader_.knowledge.counters != nullptr;
   std::vector<Warning> device_warnings_;
   std::set<std::string> devices_told_;
 };
@@ -289,6 +299,7 @@ void add_report_command(CLI::App& app) {
       "One row for repeated layers and growing lengths (default: in tables and pages)");
   add_launch_filters(*command, options->filter);
   options->add_to(*command);
+  options->knowledge.add_counters_to(*command);
 
   command->footer(reference);
   command->callback([options, command] { run(*options, *command); });

@@ -6,6 +6,7 @@
 #include "core/file.h"
 #include "core/lists.h"
 #include "core/text.h"
+#include "load/counters.h"
 #include "load/input_files.h"
 #include "ops/serving/model_config.h"
 
@@ -65,6 +66,12 @@ void KnowledgeFiles::add_to(CLI::App& command) {
   add_option(command, "--step-range NAME", step_range_, "Ranges of this name are the steps, counted from 0");
 }
 
+void KnowledgeFiles::add_counters_to(CLI::App& command) {
+  add_option(command, "--counters FILE", counters_,
+             "Nsight Compute's CSV of the same program, for measured FLOPs and bytes")
+      ->group("Your own files");
+}
+
 Knowledge KnowledgeFiles::read() const {
   Knowledge knowledge{.step_range = step_range_};
   for (const std::string& file : costs_) knowledge.ops.add(read_text_file(file), file);
@@ -78,6 +85,7 @@ Knowledge KnowledgeFiles::read() const {
       throw FileError("{}: cannot open it: {}", path, error.message());
     knowledge.captures.emplace_back(path);
   }
+  if (!counters_.empty()) knowledge.counters = read_counters(counters_, warn);
   return knowledge;
 }
 
@@ -85,6 +93,7 @@ std::vector<std::filesystem::path> KnowledgeFiles::paths() const {
   std::vector<std::filesystem::path> all;
   for (const auto* files : {&costs_, &peaks_, &tensor_core_rules_}) append(all, *files);
   if (!model_.empty()) all.push_back(find_model_config(model_));
+  if (!counters_.empty()) all.emplace_back(counters_);
   append(all, captures_);
   for (const std::string& path : captures_) {
     if (std::filesystem::is_directory(path)) append(all, files_below(path));

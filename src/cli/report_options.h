@@ -25,6 +25,8 @@ namespace kprof {
 class KnowledgeFiles {
  public:
   void add_to(CLI::App& command);
+  /// For the commands that show measurements.
+  void add_counters_to(CLI::App& command);
 
   /// Throws FileError, naming the file and the line.
   Knowledge read() const;
@@ -38,6 +40,7 @@ class KnowledgeFiles {
   std::string model_;
   unsigned tensor_parallel_ = 0;
   std::vector<std::string> captures_;
+  std::string counters_;
 };
 
 inline constexpr const char* rows_group = "Rows and columns";

@@ -59,7 +59,7 @@ Description describe(Anomaly anomaly) {
     case unfitting_step:
       return {"unfitting_step", "step", "that --model does not fit, left without its costs"};
     case unfitting_counters:
-      return {"unfitting_counters", "kernel", "that --counters does not fit, left without measurements"};
+      return {"unfitting_counters", "", "--counters leaves kernels without measurements"};
     case repeated_rank:
       return {"repeated_rank", "",
               "this looks like another run of the same rank, and the two are added up; name the files of one "

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <deque>
 #include <fstream>
 
 #include "core/sqlite.h"
@@ -85,22 +86,26 @@ Database open_draft(const std::filesystem::path& path) {
 
 struct Draft {
   Database database;
-  std::optional<StoredTraceWriter> stored;
+  std::deque<StoredTraceWriter> stored;  // for the traces whose sources are still to come
   std::optional<ViewWriter> views;
 
   void add_traces(std::span<const Trace> traces) {
     in_draft([&] {
       for (const Trace& trace : traces) {
-        stored.emplace(database, trace, &trace - traces.data());
-        if (!trace.excerpt) stored->add(trace, {-max_time, max_time});
+        stored.emplace_back(database, trace, &trace - traces.data());
+        if (!trace.excerpt) stored.back().add(trace, {-max_time, max_time});
       }
       views.emplace(database);
     });
   }
 
   void add(const Source& source) {
-    if (source.analysis.trace.excerpt)
-      in_draft([&] { stored->add(source.analysis.trace, source.analysis.owned); });
+    const Trace& trace = source.analysis.trace;
+    in_draft([&] {
+      if (trace.excerpt) stored.front().add(trace, source.analysis.owned);
+      stored.front().add_measurements(trace);
+    });
+    if (!trace.excerpt) stored.pop_front();
     const std::vector<LaunchRef> launches = Filter().select_in_order(source);
     in_draft([&] { views->write("launches", table_of_launches(launches)); });
   }

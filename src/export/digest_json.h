@@ -143,7 +143,7 @@ std::string name_of_field(std::size_t index) {
 inline void store(nlohmann::json& object, const std::string& /*name*/, const Sums& sums) {
   for (std::size_t i = 0; i < Sums::count; ++i) {
     const std::string name(sum_terms::all[i].name);
-    object[name] = sums.values[i];
+    if (sums.values[i] != 0 || !sum_terms::all[i].is_rare) object[name] = sums.values[i];
     if (sums.is_partial[i]) object["partial"][name] = true;
   }
 }
@@ -151,8 +151,8 @@ inline void restore(const nlohmann::json& object, const std::string& /*name*/, S
   for (std::size_t i = 0; i < Sums::count; ++i) {
     const std::string name(sum_terms::all[i].name);
     restore(object, name, sums.values[i]);
-    sums.is_partial[i] =
-        !object.contains(name) || (object.contains("partial") && object["partial"].contains(name));
+    sums.is_partial[i] = (!object.contains(name) && !sum_terms::all[i].is_rare) ||
+                         (object.contains("partial") && object["partial"].contains(name));
   }
 }
 

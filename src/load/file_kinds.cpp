@@ -8,6 +8,7 @@
 #include "core/json_scan.h"
 #include "core/text.h"
 #include "export/summary_file.h"
+#include "parsers/ncu/reader.h"
 #include "parsers/sqlite/stored_trace.h"
 #include "reports/tables/columns.h"
 
@@ -49,8 +50,9 @@ bool begins_rows(Text line) {
 
 /// The summary's title, advice, or what a diff says without rows.
 bool begins_prose(Text head) {
-  return contains_any(first_line(head), {": PyTorch profiler", ": kprof recording", ": Nsight Systems",
-                                         ": nvprof", ": XLA profiler", ": PyProf", ": rocprofv3", ": rpd"}) ||
+  return contains_any(first_line(head),
+                      {": PyTorch profiler", ": kprof recording", ": Nsight Systems", ": Nsight Compute",
+                       ": nvprof", ": XLA profiler", ": PyProf", ": rocprofv3", ": rpd"}) ||
          head.starts_with("No advice: ") || contains(first_line(head), " went from ") ||
          (head.starts_with("1. ") && contains(head, "\n   → "));
 }
@@ -80,7 +82,7 @@ FileKind kind_of_file(const fs::path& path) try {
   if (head.starts_with("\x93NUMPY") || is_cubin(head) || is_own_json(head)) return FileKind::result;
   if (is_binary(head) || starts_like_json(head)) return FileKind::trace;
   if (contains(head, "<title>kprof</title>") || begins_prose(head)) return FileKind::result;
-  if (is_profilers_text(path, head)) return FileKind::trace;
+  if (is_profilers_text(path, head) || is_ncu_csv(head)) return FileKind::trace;
   return begins_rows(first_line(head)) ? FileKind::result : FileKind::other;
 } catch (const FileError&) {
   return FileKind::trace;

@@ -158,6 +158,7 @@ Digest stored_digest(const Input& file, const Filter& filter, const Knowledge& k
     refuse_summary(file, "only --rank can filter it");
   if (!knowledge.step_range.empty()) refuse_summary(file, "its steps are fixed");
   if (knowledge.model || !knowledge.captures.empty()) refuse_summary(file, "its costs are fixed");
+  if (knowledge.counters) refuse_summary(file, "it has no launches for --counters");
   Digest digest = naming_errors(file, [&] { return read_summary_file(file.path); });
   const auto passes = [&](const Digest::File& each) { return filter.allows_rank(each.rank); };
   if (std::ranges::any_of(digest.files, passes) && !std::ranges::all_of(digest.files, passes))

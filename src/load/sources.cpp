@@ -5,6 +5,7 @@
 
 #include "core/file.h"
 #include "load/captures.h"
+#include "load/counters.h"
 #include "load/input_archives.h"
 #include "load/stretches.h"
 #include "parsers/input/archive_reader.h"
@@ -41,8 +42,11 @@ void read_sources(const Input& file, const Reading& reading, const SourceSink& s
   if (!file.fault.empty()) throw UnreadableFile(file.shown, file.fault.c_str());
   const std::int64_t most_rows = stretches_read_whole * stretch_rows(reading.memory_bytes);
   if (const auto recording =
-          naming_errors(file, [&] { return LongRecording::open(file.path, most_rows, reading.progress); }))
-    return read_stretches(*recording, file, reading, sink);
+          naming_errors(file, [&] { return LongRecording::open(file.path, most_rows, reading.progress); })) {
+    if (!reading.knowledge.counters) return read_stretches(*recording, file, reading, sink);
+    const CounterJoin join = counters_fitted_to(file, reading);
+    return read_stretches(*recording, file, reading, sink, &join);
+  }
 
   std::vector<Trace> traces =
       naming_errors(file, [&] { return read_traces(file.path, reading.progress, reading.threads); });
@@ -55,6 +59,8 @@ void read_sources(const Input& file, const Reading& reading, const SourceSink& s
   for (Trace& trace : traces) {
     Source source{file.name,
                   naming_errors(file, [&] { return analyse(std::move(trace), reading.knowledge); }), calls};
+    if (reading.knowledge.counters)
+      naming_errors(file, [&] { join_counters(*reading.knowledge.counters, source.analysis); });
     calls = source.end_call_id;
     Digest digest(sink.needs, source);
     sink.digested(digest);

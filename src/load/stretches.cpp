@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "analysis/counters/counter_join.h"
 #include "analysis/timeline/steady_steps.h"
 #include "core/units.h"
 #include "core/wildcards.h"
@@ -49,8 +50,14 @@ struct Batch {
 
 class StretchReader {
  public:
-  StretchReader(LongRecording& recording, const Input& file, const Reading& reading, const SourceSink& sink)
-      : recording_(recording), file_(file), reading_(reading), sink_(sink), needs_(sink.needs) {}
+  StretchReader(LongRecording& recording, const Input& file, const Reading& reading, const SourceSink& sink,
+                const CounterJoin* counters)
+      : recording_(recording),
+        file_(file),
+        reading_(reading),
+        sink_(sink),
+        counters_(counters),
+        needs_(sink.needs) {}
 
   void run() {
     if (!reading_.steps.empty() && needs_.has_shares)
@@ -79,8 +86,10 @@ class StretchReader {
       excerpt.excerpt->is_too_long = plan.rows >= most_growth * usual_rows_;
       if (!std::exchange(is_previewed_, true) && sink_.preview) sink_.preview({&excerpt, 1});
       if (auto analysis =
-              named([&] { return analyse_stretch(std::move(excerpt), reading_.knowledge, plan.before); }))
+              named([&] { return analyse_stretch(std::move(excerpt), reading_.knowledge, plan.before); })) {
+        if (counters_) counters_->attach(*analysis);
         return {file_.name, *std::move(analysis)};
+      }
     }
   }
 
@@ -233,6 +242,7 @@ class StretchReader {
   const Input& file_;
   const Reading& reading_;
   const SourceSink& sink_;
+  const CounterJoin* counters_;
   const Needs& needs_;
   const std::int64_t usual_rows_ = stretch_rows(reading_.memory_bytes);
   const std::string& step_range_ = reading_.knowledge.step_range;
@@ -261,14 +271,14 @@ std::int64_t stretch_rows(std::uint64_t memory_bytes) {
 }
 
 void read_stretches(LongRecording& recording, const Input& file, const Reading& reading,
-                    const SourceSink& sink) {
+                    const SourceSink& sink, const CounterJoin* counters) {
   // Each stretch needs the memory that the one before it freed. Handing that back to the system in between
   // takes a seventh of all the time.
   constexpr int most_kept_bytes = 256 << 20;
   constexpr int most_heap_block_bytes = 32 << 20;
   mallopt(M_TRIM_THRESHOLD, most_kept_bytes);        // NOLINT(concurrency-mt-unsafe): it locks
   mallopt(M_MMAP_THRESHOLD, most_heap_block_bytes);  // NOLINT(concurrency-mt-unsafe)
-  StretchReader(recording, file, reading, sink).run();
+  StretchReader(recording, file, reading, sink, counters).run();
 }
 
 }  // namespace kprof

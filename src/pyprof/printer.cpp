@@ -43,7 +43,7 @@ constexpr auto columns = std::to_array<Printer::Column>({
     {"grid", "Grid", &Row::grid, 12, false, "x,y,z"},
     {"block", "Block", &Row::block, 12, false, "x,y,z"},
     {"flops", "FLOPs", &Row::flops, 12, true, "a multiply-add is 2"},
-    {"bytes", "Bytes", &Row::bytes, 12, true, "the least memory traffic possible"},
+    {"bytes", "Bytes", &Row::bytes, 12, true, "of inputs and outputs, each element once"},
 });
 
 std::string_view last_frame(std::string_view frames) { return frames.substr(frames.find_last_of(",/") + 1); }

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from harness import ENVIRONMENT, JOB, KPROF, ROOT, SAMPLE, CommandTest
+from made_up_counters import Kernel, details_page
 
 
 def npy(*shape):
@@ -34,6 +35,7 @@ class ExampleTest(CommandTest):
             CUPTI_ACTIVITY_KIND_KERNEL=[{"start": 1, "end": 9, "correlationId": 1, "demangledName": 1}],
         )
         self.write("net.dict", self.kprof("pyprof", "parse", "net.sqlite").stdout)
+        self.write("counters.csv", details_page([Kernel()]))
         self.write("train.py", "")
         (self.folder / ".config/fish/completions").mkdir(parents=True)
         for name in "docs", "sample_traces":

@@ -31,6 +31,7 @@ void replay(const char* folder, void (*target)(std::string_view)) {
 TEST(FuzzCases, Cubin) { replay("cubin", cubin); }
 TEST(FuzzCases, Literal) { replay("literal", literal); }
 TEST(FuzzCases, Markers) { replay("markers", markers); }
+TEST(FuzzCases, Ncu) { replay("ncu", ncu); }
 TEST(FuzzCases, Npy) { replay("npy", npy); }
 TEST(FuzzCases, Op) { replay("op", op); }
 TEST(FuzzCases, Rocprof) { replay("rocprof", rocprof); }

@@ -14,6 +14,8 @@ void cubin(std::string_view bytes);
 void literal(std::string_view text);
 /// NVTX markers, one on each line.
 void markers(std::string_view text);
+/// Nsight Compute's CSV, which is also joined to itself as counters.
+void ncu(std::string_view text);
 void npy(std::string_view bytes);
 /// A tensor expression. A first line such as "#! m=8,n=4" gives parameters; the others get 16.
 void op(std::string_view text);

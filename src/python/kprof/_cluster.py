@@ -91,7 +91,7 @@ def rows_from_cluster(
     for_workers: dict[str, Option] = {name: options.get(name) for name in FILTERS}
     for name in KNOWLEDGE:
         for_workers[name] = absolute(options.get(name) or os.environ.get(f"KPROF_{name.upper()}") or None)
-    for name in ("model", "capture"):
+    for name in ("model", "capture", "counters"):
         for_workers[name] = absolute(options.get(name))
     for_merge = {name: value for name, value in options.items() if name not in for_workers}
     if command == "whatif":  # each replays the changes, and the merge picks that replay
