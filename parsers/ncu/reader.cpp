@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
@@ -139,6 +140,14 @@ class NcuReader {
     const std::optional<double> value =
         metric.is_whole && *scale == 1 ? std::optional<double>(table_.integer(column)) : table_.real(column);
     if (!value || *value < 0) return note_damage(fmt::format("'{}' is no value of {}", text, metric.name));
+    // The raw page gives scaled values six decimals, which some locales take for two groups of thousands.
+    if (*scale != 1 && metric.quantity != ncu::Quantity::frequency && *value >= 1e6 &&
+        std::trunc(*value) == *value) {
+      throw FileError(
+          "'{} {}' in line {} has lost its decimal mark, as when a spreadsheet of another locale has saved "
+          "the file; use the file as the profiler wrote it",
+          text, unit, table_.line());
+    }
     // Occupancy turns on the last byte of these, and the details page rounds them.
     if (metric.name.starts_with("launch__") && *scale != 1 && table_.has(metric_name_)) return;
     (metric.is_of_device() ? kernel.gpu->attributes : kernel.values).set(metric, *value * *scale);

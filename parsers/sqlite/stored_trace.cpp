@@ -18,6 +18,11 @@ constexpr std::int64_t format_version = 1;
 
 std::string table_prefix(std::size_t trace) { return trace == 0 ? "trace_" : fmt::format("trace{}_", trace); }
 
+Nanoseconds launch_time(const Trace& trace, const Activity& activity) {
+  const ApiCall* record = trace.record_of(activity);
+  return record ? record->start : activity.start.value_or(-max_time);
+}
+
 // Each of these shows a record's fields to `field`, with their columns' names, for writing and for reading.
 // Neither the names nor the numbers of the enums may change.
 
@@ -392,10 +397,7 @@ void StoredTraceWriter::add(const Trace& trace, Interval time) {
   }
   TableWriter<Activity> activities(database_, prefix_ + "activities");
   for (Activity activity : trace.activities) {
-    const ApiCall* record = trace.record_of(activity);
-    if (activity.kind == Activity::Kind::host ||
-        !time.holds(record ? record->start : activity.start.value_or(-max_time)))
-      continue;
+    if (activity.kind == Activity::Kind::host || !time.holds(launch_time(trace, activity))) continue;
     std::tie(activity.name, activity.arguments) =
         std::pair(ids.strings[activity.name], arguments(activity.arguments));
     if (trace.excerpt && activity.capture != absent)
@@ -412,10 +414,10 @@ void StoredTraceWriter::add(const Trace& trace, Interval time) {
   }
 }
 
-void StoredTraceWriter::add_measurements(const Trace& trace) {
+void StoredTraceWriter::add_measurements(const Trace& trace, Interval time) {
   TableWriter<MeasuredKernel> measurements(database_, prefix_ + "measurements");
   for (const Activity& kernel : trace.activities) {
-    if (kernel.measurement != absent)
+    if (kernel.measurement != absent && time.holds(launch_time(trace, kernel)))
       measurements.add({MeasuredKernel::key_of(kernel), trace.measurements[kernel.measurement]});
   }
   const auto shortfall = trace.diagnostics.tallies().find(Anomaly::unfitting_counters);

@@ -22,8 +22,8 @@ class StoredTraceWriter {
 
   /// Stores the events that the host began in that time, of the trace or of its next excerpt.
   void add(const Trace& trace, Interval time);
-  /// Stores its kernels' measurements, once those of `--counters` have been joined to it.
-  void add_measurements(const Trace& trace);
+  /// Stores those kernels' measurements, once those of `--counters` have been joined to it.
+  void add_measurements(const Trace& trace, Interval time);
 
  private:
   struct Ids {

@@ -68,7 +68,7 @@ void KnowledgeFiles::add_to(CLI::App& command) {
 
 void KnowledgeFiles::add_counters_to(CLI::App& command) {
   add_option(command, "--counters FILE", counters_,
-             "Nsight Compute's CSV of the same program, for measured FLOPs and bytes")
+             "Nsight Compute's CSV or report of the same program, for measured FLOPs and bytes")
       ->group("Your own files");
 }
 

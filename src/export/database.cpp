@@ -103,7 +103,7 @@ struct Draft {
     const Trace& trace = source.analysis.trace;
     in_draft([&] {
       if (trace.excerpt) stored.front().add(trace, source.analysis.owned);
-      stored.front().add_measurements(trace);
+      stored.front().add_measurements(trace, source.analysis.owned);
     });
     if (!trace.excerpt) stored.pop_front();
     const std::vector<LaunchRef> launches = Filter().select_in_order(source);

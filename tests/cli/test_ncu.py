@@ -69,6 +69,7 @@ class Pages(CommandTest):
         for metrics, cause in [
             ([("Duration", "ns", "45,92")], "'45,92' in line 2 should be a whole number"),
             ([("dram__bytes.sum", "byte", "1.23457E+11")], "has lost digits"),
+            ([("Duration", "us", "31.872.000")], "has lost its decimal mark"),
             ([("Duration", "us", "1.234")], "may have a decimal mark or a thousands separator"),
             ([("dram__bytes.sum", "byte", "3,670,272"), ("Duration", "us", "45,92")], "disagree"),
         ]:

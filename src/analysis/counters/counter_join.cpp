@@ -70,6 +70,7 @@ void CounterJoin::see(const Analysis& analysis) {
   }
   const auto wants = [&](std::string_view name) { return !names_like(name).empty(); };
   for_each_window(analysis, analysis.windows, wants, [&](const Window& window, const LaunchRun& run) {
+    if (window.is_margin) return;
     const std::vector<Kind> step = transformed(run, [&](const auto& launch) {
       const auto& [id, kind] = launch;
       const auto [entry, is_new] = numbers_.try_emplace(kind, static_cast<Kind>(kinds_.size()));

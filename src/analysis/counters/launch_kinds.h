@@ -26,7 +26,7 @@ struct LaunchKind {
 /// The kernels that one device ran in one window, in the order that the host launched them.
 using LaunchRun = std::vector<std::pair<LaunchId, LaunchKind>>;
 
-/// Visits the windows in order of time. `wants` picks kernels by name.
+/// Visits the windows in order of time, and a margin one step at a time. `wants` picks kernels by name.
 void for_each_window(const CallTable& table, const ByWindow<Window>& windows,
                      const std::function<bool(std::string_view)>& wants,
                      const std::function<void(const Window&, const LaunchRun&)>& visit);
