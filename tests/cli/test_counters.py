@@ -1,7 +1,9 @@
 """--counters: which kernels get which measurements, and what is made of them."""
 
+import csv
 import sys
 import unittest
+from collections import defaultdict
 from dataclasses import replace
 
 from harness import KPROF, ROOT, CommandTest
@@ -185,7 +187,12 @@ class Figures(Joining):
         launches = linear_counters.products(KPROF, *files, "launch")
         mains = [row for row in launches if row["flops"] != "0"]
         self.assertEqual(sum(int(row["flops"]) for row in mains), 5681329561296)
-        self.assertAlmostEqual(sum(int(row["measured_bytes"]) for row in mains) / 48397888384, 1, places=3)
+        with files[0].open() as file:
+            layers = list(csv.DictReader(file, delimiter="\t"))
+        traffic = defaultdict(set)  # a shape that comes several times gets one of its measurements
+        for row, layer in zip(mains, layers, strict=True):
+            traffic[row["params"]].add(layer["dram_bytes"])
+        self.assertEqual([row for row in mains if row["measured_bytes"] not in traffic[row["params"]]], [])
 
 
 class Advice(Joining):

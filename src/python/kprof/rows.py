@@ -101,6 +101,11 @@ class Row(TypedDict, total=False):
     mbu: float | None
     repeats: int | None
     slack_ns: int | None
+    measured_flops: int | None
+    measured_bytes: int | None
+    flops_ratio: float | None
+    bytes_ratio: float | None
+    measured_share: float | None
 
 
 class Finding(TypedDict, total=False):
