@@ -11,7 +11,7 @@ import time
 import unittest
 from pathlib import Path
 
-from harness import ENVIRONMENT, KPROF, CommandTest
+from harness import ENVIRONMENT, KPROF, CommandTest, kineto
 from test_archives import zipped
 
 NSYS_MAGIC, NCU_MAGIC = b"NVIDIA Tegra Profiler Report 1\0", b"NVR\0"
@@ -94,6 +94,12 @@ class VendorReports(CommandTest):
         for path in (report, export, "."):
             self.assertEqual(self.rows(path, "duration_ns"), ["4000"])
 
+    def test_counters_come_from_a_report(self):
+        table = NCU_CSV.replace(b'.sum"', b'.sum","dram__bytes.sum"').replace(b'"ns"', b'"ns","byte"')
+        report = self.write("k.ncu-rep", NCU_MAGIC + table.replace(b'"4000"', b'"4000","640"'))
+        trace = self.write("t.json", kineto(["scale(float *)"]))
+        self.assertEqual(self.rows(trace, "measured_bytes", "--counters", report), ["640"])
+
     def test_beside_its_export_the_newer_counts(self):
         report = self.folder / self.write("f/run.nsys-rep", NSYS_MAGIC + self.export("of_report"))
         export = self.folder / self.write("f/run.sqlite", self.export("of_export"))
@@ -137,7 +143,7 @@ class VendorReports(CommandTest):
             [export] = [word for word in shlex.split(command) if word.endswith((".sqlite", ".csv"))]
             self.assertEqual(self.rows(export, "duration_ns"), ["4000"])
         archive = self.write("a.zip", zipped({"r.ncu-rep": NCU_MAGIC}))
-        self.assert_fails(1, "ncu --import a.zip/r.ncu-rep --csv", "report", archive)
+        self.assert_fails(1, "ncu --import 'a.zip/r.ncu-rep' --csv", "report", archive)
 
     def test_a_signal_ends_the_exporter_and_its_children(self):
         self.install(
