@@ -77,7 +77,7 @@ void LocalNumbers::agree_on(Witness witness) {
 
 std::optional<std::string> LocalNumbers::plain(std::string_view text, std::int64_t line, bool is_whole) {
   const std::string spelled = with_plain_gaps(text);
-  const std::optional<std::string> with_point = read_with('.', spelled);
+  std::optional<std::string> with_point = read_with('.', spelled);
   const std::optional<std::string> with_comma = read_with(',', spelled);
   if (with_point == with_comma) return with_point;
 

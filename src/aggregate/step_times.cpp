@@ -104,7 +104,8 @@ std::vector<StepChange> step_changes(const Digest& before, const Digest& after) 
                        {old_run.median(was), new_run.median(is), noise},
                        Change::of_means(old_run, was, new_run, is)});
   };
-  if (before.has_steps() && after.has_steps()) add(Scope::wall, old_run.lengths(), new_run.lengths());
+  const auto has_lengths = [](const Digest& run) { return run.has_steps() && run.windows().length > 0; };
+  if (has_lengths(before) && has_lengths(after)) add(Scope::wall, old_run.lengths(), new_run.lengths());
 
   const std::array all{launch_time_by_step(before, true), launch_time_by_step(after, true)};
   const std::array local{launch_time_by_step(before, false), launch_time_by_step(after, false)};

@@ -19,6 +19,8 @@
 #include "load/captures.h"
 #include "load/file_kinds.h"
 #include "load/input_archives.h"
+#include "parsers/input/input_stream.h"
+#include "parsers/ncu/reader.h"
 #include "parsers/rocm/run_files.h"
 #include "parsers/sqlite/recording.h"
 #include "parsers/vendor_reports.h"
@@ -222,6 +224,32 @@ void drop_companions(std::vector<Input>& files) {
   std::erase_if(files, [&](const Input& file) { return companions.contains(file.path.lexically_normal()); });
 }
 
+bool holds_counters(const Input& file) try {
+  if (!fs::is_regular_file(file.path)) return false;
+  return file.path.extension() == ".ncu-rep" || is_ncu_csv(open_input(file.path).head());
+} catch (const std::runtime_error&) {
+  return false;  // reading it will tell why
+}
+
+/// Nsight Compute needs a run of its own, so its kernels must not be added to those of a trace beside it.
+void set_counters_aside(std::vector<Input>& files) {
+  std::map<std::size_t, std::vector<Input*>> counters;  // by argument
+  std::set<std::size_t> with_traces;
+  for (Input& file : files) {
+    if (holds_counters(file)) {
+      counters[file.argument].push_back(&file);
+    } else if (kind_of_file(file.path) == FileKind::trace) {
+      with_traces.insert(file.argument);
+    }
+  }
+  for (const std::size_t argument : with_traces) {
+    for (Input* file : counters[argument])
+      file->fault =
+          "Nsight Compute's kernels are not added to the traces beside them; name the file by itself, or "
+          "with --counters";
+  }
+}
+
 void name_files(std::initializer_list<std::vector<Input>*> lists) {
   std::vector<std::string> paths;
   for (const std::vector<Input>* files : lists) {
@@ -278,6 +306,7 @@ std::vector<Input> list_files(const std::vector<std::string>& paths, const fs::p
   drop_exported_twins(files);
   drop_repeats_of_xla_profiles(files);
   drop_companions(files);
+  if (files.size() > paths.size()) set_counters_aside(files);
   drop_unpacked_members(files);  // last, since the others go by what lies beside a file
   name_files({&files});
   return files;

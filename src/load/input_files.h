@@ -18,7 +18,7 @@ struct Input {
   /// For messages. A member's path is temporary, so it is shown as if its archive were a folder.
   std::filesystem::path shown = path;
   std::shared_ptr<const InputArchive> archive;  ///< The one that it is a member of.
-  std::string fault;                            ///< Why it is left packed, if it is an archive itself.
+  std::string fault;                            ///< Why it is not read, where listing it shows that.
 };
 
 /// The files in and below a folder, in order, but for hidden ones and captures. Throws FileError.

@@ -4,7 +4,7 @@ import csv
 import gzip
 import unittest
 
-from harness import ROOT, VIEWS, CommandTest
+from harness import ROOT, VIEWS, CommandTest, kineto
 from made_up_counters import Kernel, details_page, details_rows, instructions, raw_page, text_of
 
 FORMATS = ROOT.parent / "shared/formats"
@@ -155,6 +155,21 @@ class Pages(CommandTest):
             self.read(page, "op,range,calls,flops,measured_flops,flops_ratio", by="op"),
             ["aten::mm|fit: 1|2|4000000|5000000|1.25", "||1||2000000|"],
         )
+
+    def test_steps_have_kernel_times_but_no_length(self):
+        page = details_page([Kernel(ranges=(f"ProfilerStep#{step}",)) for step in range(3)])
+        rows = self.read(page, "step,duration_ns,wall_ns,idle_ns", by="step")
+        self.assertEqual(rows, [f"{step}|50000||" for step in range(3)])
+        self.kprof("export", "ncu.csv", "-o", "e.sqlite")
+        for command in ("report", "ncu.csv"), ("report", "e.sqlite"), ("diff", "ncu.csv", "e.sqlite"):
+            self.assertNotRegex(self.kprof(*command).stdout, "idle|A step")
+
+    def test_in_a_folder_it_is_not_added_to_a_trace(self):
+        self.write("run/ncu.csv.gz", gzip.compress(details_page(KERNELS).encode()))
+        self.assertEqual(self.rows("run", FIGURES), ROWS)
+        self.write("run/trace.json", kineto(["traced"]))
+        self.assertEqual(self.rows("run", "kernel"), ["traced"])
+        self.assertIn("or with --counters", self.kprof("report", "run").stderr)
 
     def test_every_output_works_and_names_no_host(self):
         name = self.write("ncu.csv", details_page(KERNELS))

@@ -151,6 +151,7 @@ class TimelineBuilder {
   /// `time` is as for `window_of`.
   void fill_window(const Gpu& gpu, const Segment& segment, Nanoseconds time, IdleExplainer& idle) {
     const WindowId window = window_of(gpu, segment.step, time);
+    if (!has_clock_) return;
     timeline_.windows[window].length += segment.length();
     if (table_.is_host_only()) return;
 
@@ -241,6 +242,9 @@ class TimelineBuilder {
   const Trace& trace_;
   const Steps& steps_;
   const Interval owned_;
+  // In a format without start times, those of ranges only tell their order.
+  const bool has_clock_ = trace_.activities.empty() || trace_.activities.back().start ||
+                          trace_.diagnostics.count(Anomaly::missing_time) > 0;
   Timeline timeline_{ByCall<CallStep>(table_.calls.size()),
                      ByLaunch<LaunchTime>(table_.is_host_only() ? 0 : table_.launches.size())};
   ByCall<const Step*> step_of_call_ = ByCall<const Step*>(table_.calls.size());
