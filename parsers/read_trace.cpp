@@ -58,7 +58,7 @@ constexpr auto near_misses = std::to_array<NearMiss>({
 
 bool holds_work(const Trace& trace) {
   const auto is_op = [](const Span& span) { return span.kind == Span::Kind::op; };
-  return !trace.activities.empty() || std::ranges::any_of(trace.spans, is_op);
+  return !trace.activities.empty() || !trace.memory.empty() || std::ranges::any_of(trace.spans, is_op);
 }
 
 /// Calls `read` with the file, or with its export if it is a vendor's report.

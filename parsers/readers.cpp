@@ -7,6 +7,8 @@
 #include "parsers/pyprof_dict.h"
 #include "parsers/rocm/rocprof.h"
 #include "parsers/rocm/rpd.h"
+#include "parsers/snapshot/pickle.h"
+#include "parsers/snapshot/snapshot.h"
 #include "parsers/sqlite/profilers.h"
 #include "parsers/sqlite/recording.h"
 #include "parsers/sqlite/stored_trace.h"
@@ -38,6 +40,8 @@ constexpr auto readers = std::to_array<Reader>({
      [](TraceFile& f) { return alone(xla::read_json_trace(f.input)); }},
     {"rocprofv3 JSON", [](File f) { return is_rocprof_json(f.text()); },
      [](TraceFile& f) { return read_rocprof_json(f.input); }},
+    {"PyTorch memory snapshots", [](File f) { return is_pickle(f.input.head()) || is_json_snapshot(f.text()); },
+     [](TraceFile& f) { return alone(is_pickle(f.input.head()) ? read_pickled_snapshot(f.input) : read_json_snapshot(f.input)); }},
     {"PyTorch profiler JSON", [](File f) { return starts_like_json(f.text()) && !f.text().starts_with("{'"); },
      [](TraceFile& f) { return read_kineto(f.input, {.threads = f.threads}); }},
     {"Nsight Systems SQLite", [](File f) { return f.database && is_nsys_export(*f.database); },

@@ -10,12 +10,16 @@ void shorten_source_lines(Trace& trace, std::span<const std::string> other_files
   std::vector<bool> is_seen(trace.strings.size());
   std::vector<StringId> lines;
   std::vector<std::string> files;
+  const auto add = [&](StringId line) {
+    if (is_seen[static_cast<std::size_t>(line)]) return;
+    is_seen[static_cast<std::size_t>(line)] = true;
+    lines.push_back(line);
+    files.emplace_back(file_of_source(trace.strings[line]));
+  };
   for (const Span& span : trace.spans) {
-    if (span.kind != Span::Kind::frame || is_seen[static_cast<std::size_t>(span.name)]) continue;
-    is_seen[static_cast<std::size_t>(span.name)] = true;
-    lines.push_back(span.name);
-    files.emplace_back(file_of_source(trace.strings[span.name]));
+    if (span.kind == Span::Kind::frame) add(span.name);
   }
+  for (const Caller& caller : trace.callers) add(caller.source);
   files.insert(files.end(), other_files.begin(), other_files.end());
   const ShortPaths shorten(files);
   for (std::size_t i = 0; i < lines.size(); ++i) {

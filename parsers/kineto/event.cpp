@@ -119,6 +119,16 @@ void read_merge_argument(std::string_view key, json::value value, KinetoEvent& e
   // clang-format on
 }
 
+void read_memory_argument(std::string_view key, json::value value, KinetoEvent& event) {
+  // clang-format off
+  if (key == "Total Allocated") event.allocated = natural_number(value);
+  else if (key == "Total Reserved") event.reserved = natural_number(value);
+  else if (key == "Addr") event.address = parse_whole_number(scalar_text(value)).value_or(absent);
+  else if (key == "Bytes") event.allocated_change = parse_whole_number(scalar_text(value)).value_or(0);
+  else read_merge_argument(key, value, event);
+  // clang-format on
+}
+
 /// Of a collective, or of a wait for an event.
 void read_wait_argument(std::string_view key, json::value value, KinetoEvent& event) {
   // clang-format off
@@ -129,7 +139,7 @@ void read_wait_argument(std::string_view key, json::value value, KinetoEvent& ev
   else if (key == "dtype") event.arguments.element_type = scalar_text(value);
   else if (key == "wait_on_stream") event.record_stream = natural_number(value);
   else if (key == "wait_on_cuda_event_record_corr_id") event.record = natural_number(value);
-  else read_merge_argument(key, value, event);
+  else read_memory_argument(key, value, event);
   // clang-format on
 }
 
@@ -152,8 +162,6 @@ void read_argument(std::string_view key, json::value value, KinetoEvent& event) 
   else if (key == "block") event.geometry.block = extent_of(value);
   else if (key == "registers per thread") event.geometry.registers = natural_number<std::int32_t>(value);
   else if (key == "shared memory") event.geometry.shared_bytes = natural_number<std::int32_t>(value);
-  else if (key == "Total Allocated") event.allocated = natural_number(value);
-  else if (key == "Total Reserved") event.reserved = natural_number(value);
   else if (key == "kernel") event.kernel = scalar_text(value);
   else if (key == "sycl queue") event.is_of_other_vendor = true;
   else read_wait_argument(key, value, event);
@@ -192,8 +200,8 @@ bool is_kept(const KinetoEvent& event) {
   switch (event.category) {
     case Category::ignored: return false;
     case Category::instant:
-    case Category::unstated:  // the CPU's memory has no device number
-      return event.name == "[memory]" && event.device != absent && event.allocated != absent;
+    case Category::unstated:
+      return (event.name == "[memory]" || event.name == "[OutOfMemory]") && event.allocated != absent;
     case Category::autograd_arrow: return event.phase == 's' || event.phase == 'f';
     case Category::python_call: return event.phase == 'X' && is_kept_python_call(event.name);
     default: return event.phase == 'X';

@@ -55,6 +55,8 @@ struct KinetoEvent {
   std::int64_t arrow = absent;
   std::int64_t allocated = absent;
   std::int64_t reserved = absent;
+  std::int64_t address = absent;
+  std::int64_t allocated_change = 0;
   std::int16_t forward_thread = absent;
   Geometry geometry;
   KinetoArguments arguments;

@@ -75,7 +75,7 @@ void KinetoImporter::add_event(const KinetoEvent& event) {
     case dependency: add_dependency(event); break;
     case profiler: add_profiler_span(event); break;
     case instant:
-    case unstated: add_memory_sample(event); break;
+    case unstated: add_memory_event(event); break;
     case ignored: break;
   }
 }
@@ -169,10 +169,17 @@ void KinetoImporter::add_dependency(const KinetoEvent& event) {
   dependencies.push_back({event.correlation, absent, event.stream, event.record, event.record_stream});
 }
 
-void KinetoImporter::add_memory_sample(const KinetoEvent& event) {
-  if (!event.timing.start) return;
+void KinetoImporter::add_memory_event(const KinetoEvent& event) {
+  if (!is_possible(event.timing.start)) return;
   sorter_.add(RecordList::memory, builder_.trace().memory.size(), source_);
-  builder_.trace().memory.push_back({*event.timing.start, event.device, event.allocated, event.reserved});
+  builder_.trace().memory.push_back({.time = *event.timing.start,
+                                     .device = event.device,
+                                     .allocated = event.allocated,
+                                     .reserved = event.device == absent ? absent : event.reserved,
+                                     .address = event.address,
+                                     .bytes = event.allocated_change,
+                                     .thread = builder_.thread(thread_of(event)),
+                                     .has_failed = event.name != "[memory]"});
 }
 
 void KinetoImporter::add_profiler_span(const KinetoEvent& event) {

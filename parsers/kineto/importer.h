@@ -33,7 +33,7 @@ class KinetoImporter {
   void add_api_call(const KinetoEvent& event);
   void add_activity(const KinetoEvent& event, Activity::Kind kind);
   void add_dependency(const KinetoEvent& event);
-  void add_memory_sample(const KinetoEvent& event);
+  void add_memory_event(const KinetoEvent& event);
   void add_profiler_span(const KinetoEvent& event);
   ArgumentsId arguments_of(const KinetoEvent& event);
   void read_source(const KinetoEvent& event);

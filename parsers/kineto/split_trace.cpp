@@ -37,7 +37,11 @@ class PartWriter {
   }
 
   void add(const Dependency& dependency) { part_.dependencies.push_back(dependency); }
-  void add(const MemoryEvent& sample) { part_.memory.push_back(sample); }
+
+  void add(MemoryEvent event) {
+    event.thread = copy(event.thread, whole_.threads, part_.threads, threads_);
+    part_.memory.push_back(event);
+  }
 
  private:
   template <typename Key, typename List>

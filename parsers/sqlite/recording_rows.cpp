@@ -182,8 +182,11 @@ void RecordingRows::add_range(const Statement& row, Timing timing) {
 
 void RecordingRows::add_allocation(const Statement& row) {
   const std::optional<Nanoseconds> time = row.integer(0);
-  if (is_possible(time) && natural(row, 1) != absent && natural(row, 2) != absent)
-    trace().memory.push_back({*time, natural(row, 1), natural(row, 2), natural(row, 3)});
+  if (!is_possible(time) || natural(row, 2) == absent) return;
+  const std::int64_t bytes = row.integer(5).value_or(0);
+  trace().memory.push_back({*time, natural(row, 1), natural(row, 2), natural(row, 3),
+                            bytes == 0 ? absent : row.integer(4).value_or(absent), bytes,
+                            thread(natural(row, 6))});
 }
 
 void RecordingRows::read_dependencies(std::int64_t first_correlation) {

@@ -18,7 +18,8 @@ class RecordingRows {
       "grid_y, grid_z, block_x, block_y, block_z, registers, shared_bytes, matrix_instruction";
   static constexpr std::string_view range_columns =
       "start, duration, thread, sequence, forward_thread, kind, name, arguments, source, domain, collective";
-  static constexpr std::string_view allocation_columns = "start, device, allocated, reserved";
+  static constexpr std::string_view allocation_columns =
+      "start, device, allocated, reserved, address, bytes, thread";
 
   /// Reads what holds for the whole file.
   explicit RecordingRows(RecordingSnapshot& file);

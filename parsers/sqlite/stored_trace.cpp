@@ -80,9 +80,19 @@ void describe(auto& field, Dependency& d) {
 
 void describe(auto& field, GraphEdge& edge) { field("earlier", edge.earlier)("later", edge.later); }
 
-void describe(auto& field, MemoryEvent& sample) {
-  field("time_ns", sample.time)("device", sample.device);
-  field("allocated", sample.allocated)("reserved", sample.reserved);
+void describe(auto& field, MemoryEvent& e) {
+  field("time_ns", e.time)("device", e.device)("allocated", e.allocated)("reserved", e.reserved);
+  field("address", e.address)("bytes", e.bytes)("thread", e.thread)("caller", e.caller)("has_failed",
+                                                                                        e.has_failed);
+}
+
+void describe(auto& field, Caller& c) {
+  field("op", c.op)("module", c.module)("source", c.source)("stage", c.stage);
+}
+
+void describe(auto& field, AllocatorState& s) {
+  field("device", s.device)("segments", s.segments)("reserved", s.reserved)("allocated", s.allocated);
+  field("largest_free_block", s.largest_free_block);
 }
 
 /// Counters are joined after the activities have been stored, so a row names its kernel by what is unique to
@@ -223,6 +233,7 @@ class StoredTraceReader {
     read_shared_parts();
     read_events();
     read_measurements();
+    read_memory();
     Trace& trace = builder_.trace();
     scan<Header>("header", [&](std::int64_t, const Header& header) {
       trace.format = trace.strings[trace.strings.intern(header.format)];
@@ -282,7 +293,23 @@ class StoredTraceReader {
     });
     scan<Dependency>("dependencies", [&](std::int64_t, Dependency d) { trace.dependencies.push_back(d); });
     scan<GraphEdge>("graph_edges", [&](std::int64_t, GraphEdge edge) { trace.graph_edges.push_back(edge); });
-    scan<MemoryEvent>("memory", [&](std::int64_t, MemoryEvent sample) { trace.memory.push_back(sample); });
+  }
+
+  void read_memory() {
+    Trace& trace = builder_.trace();
+    Ids<CallerId> callers;
+    scan<Caller>("callers", [&](std::int64_t id, const Caller& c) {
+      if (c.stage <= ProgramStage::update)
+        callers[CallerId(id)] =
+            trace.callers.add({names_[c.op], names_[c.module], names_[c.source], c.stage});
+    });
+    scan<MemoryEvent>("memory", [&](std::int64_t, MemoryEvent event) {
+      event.thread = look_up(threads_, event.thread);
+      event.caller = look_up(callers, event.caller);
+      if (is_possible(event.time)) trace.memory.push_back(event);
+    });
+    scan<AllocatorState>("allocator_states",
+                         [&](std::int64_t, AllocatorState s) { trace.allocator_states.push_back(s); });
   }
 
   void read_events() {
@@ -348,7 +375,7 @@ StoredTraceWriter::StoredTraceWriter(Database& database, const Trace& trace, std
   write_table(database, prefix_ + "devices", trace.devices);
   write_table(database, prefix_ + "geometries", trace.geometries);
   write_table(database, prefix_ + "graph_edges", trace.graph_edges);
-  write_table(database, prefix_ + "memory", trace.memory);
+  write_table(database, prefix_ + "allocator_states", trace.allocator_states);
 }
 
 /// Each excerpt numbers its names, arguments and threads anew, so they are stored by their values.
@@ -404,6 +431,15 @@ void StoredTraceWriter::add(const Trace& trace, Interval time) {
       activity.capture =
           captured_calls_.try_emplace(trace.api_calls[activity.capture].correlation, absent).first->second;
     activities.add(activity);
+  }
+
+  TableWriter<Caller> callers(database_, prefix_ + "callers");
+  for (const Caller& c : trace.callers)
+    callers.add({ids.strings[c.op], ids.strings[c.module], ids.strings[c.source], c.stage});
+  TableWriter<MemoryEvent> memory(database_, prefix_ + "memory");
+  for (MemoryEvent event : trace.memory) {
+    if (event.thread != absent) event.thread = ids.threads[event.thread];
+    if (time.holds(event.time)) memory.add(event);
   }
 
   if (trace.goes_on()) return;

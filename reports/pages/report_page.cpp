@@ -4,7 +4,9 @@
 
 #include <map>
 
+#include "core/lists.h"
 #include "core/text.h"
+#include "reports/pages/memory_page.h"
 #include "reports/pages/sentences.h"
 #include "reports/pages/summary.h"
 #include "reports/tables/views.h"
@@ -76,6 +78,7 @@ std::string caption_of(const TypicalStep& step, const Digest& digest) {
 
 Needs report_page_needs() {
   Needs needs = summary_needs();
+  needs.parts.insert(typeid(Memory));
   needs.replay.has_path = needs.replay.has_typical_step = true;
   for (const auto& [name, columns] : columns_by_view)
     find_view(name).add_needs(query_for(find_view(name)), needs);
@@ -84,6 +87,7 @@ Needs report_page_needs() {
 
 Page report_page(const Digest& digest) {
   using enum PageSection::Kind;
+  if (digest.has_only_memory()) return memory_page(digest);
   const Overview& overview = digest.overview;
   Page page{.title = summary_title(digest), .lines = summary_lines(digest)};
   page.footnotes.push_back(coverage_headline(overview.coverage));
@@ -132,6 +136,7 @@ Page report_page(const Digest& digest) {
   page.sections.push_back({"Ops", table, view("op")});
   if (!overview.is_host_only()) page.sections.push_back({"Kernels", table, view("kernel")});
   if (view("range").row_count > 1) page.sections.push_back({"Ranges", table, view("range")});
+  if (!digest.memory.devices.empty()) append(page.sections, memory_sections(digest));
   return page;
 }
 

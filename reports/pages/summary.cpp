@@ -9,6 +9,7 @@
 
 #include "core/lists.h"
 #include "core/text.h"
+#include "reports/pages/memory_page.h"
 #include "reports/pages/sentences.h"
 #include "reports/printers/human.h"
 #include "reports/tables/columns.h"
@@ -169,10 +170,11 @@ std::string summary_title(const Digest& digest) {
   const std::string& first = digest.files.front().name;
   const bool is_one =
       std::ranges::count(digest.files, first, &Digest::File::name) == std::ssize(digest.files);
-  return fmt::format("{}{}: {}, {}", overview.is_synthetic ? "SYNTHETIC " : "",
+  return fmt::format("{}{}: {}{}{}", overview.is_synthetic ? "SYNTHETIC " : "",
                      is_one ? std::filesystem::path(first).filename().string()
                             : counted(digest.files.size(), "file", "files"),
-                     fmt::join(overview.formats, " and "), fmt::join(devices, ", "));
+                     fmt::join(overview.formats, " and "), devices.empty() ? "" : ", ",
+                     fmt::join(devices, ", "));
 }
 
 std::vector<std::string> summary_notes(const Digest& digest) {
@@ -215,6 +217,7 @@ Table longest_ops(const Digest& digest, std::string_view columns, std::size_t co
 }
 
 void print_summary(const Digest& digest, const Screen& screen, std::ostream& out) {
+  if (digest.has_only_memory()) return print_memory(digest, screen, out);
   const std::size_t width = screen.width.value_or(default_width);
   const Screen fitted{.width = width, .colour = screen.colour, .may_drop_columns = true};
   out << screen.bold(ellipsize(printable(summary_title(digest)), width)) << '\n';

@@ -21,6 +21,9 @@ constexpr std::string_view style =
 constexpr std::string_view chart_script =
 #include "printers/charts.js.inc"
     ;
+constexpr std::string_view memory_script =
+#include "printers/memory.js.inc"
+    ;
 constexpr std::string_view timeline_script =
 #include "printers/timeline.js.inc"
     ;
@@ -74,7 +77,8 @@ Json json_of(const Table& table) {
 }
 
 Json json_of(const Page& page) {
-  constexpr std::array kinds{"table", "findings", "wallTime", "roofline", "timeline", "waterfall"};
+  constexpr std::array kinds{"table",    "findings",  "wallTime",    "roofline",
+                             "timeline", "waterfall", "memoryCurve", "memoryFindings"};
   Json result{{"title", printable(page.title)},
               {"lines", lines_of(page.lines)},
               {"footnotes", lines_of(page.footnotes)},
@@ -109,7 +113,8 @@ void print_page(const Page& page, std::ostream& out) {
 <script type="application/json" id="content">)";
   // Only "<" can end the element early, and in JSON it stands only inside strings.
   for (const char c : json_text(json_of(page))) c == '<' ? out << "\\u003c" : out << c;
-  out << "</script>\n<script>\n" << chart_script << timeline_script << page_script << "</script>\n</html>\n";
+  out << "</script>\n<script>\n"
+      << chart_script << memory_script << timeline_script << page_script << "</script>\n</html>\n";
 }
 
 void print_html(const Table& table, const Screen& /*screen*/, std::ostream& out) {

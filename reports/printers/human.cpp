@@ -11,7 +11,7 @@ namespace {
 
 /// What rounds to nothing has no sign.
 std::string with_sign(bool is_negative, const std::string& size) {
-  if (size.starts_with('<') || size == "0 ns" || size == "0%") return size;
+  if (size.starts_with('<') || size == "0 ns" || size == "0 B" || size == "0%") return size;
   return (is_negative ? "-" : "+") + size;
 }
 
@@ -20,6 +20,7 @@ std::string human_integer(Total value, Unit unit) {
     case Unit::instant:
       return fmt::format("{}.{:03} ms", human_count(value / 1'000'000), value / 1000 % 1000);
     case Unit::time_change: return with_sign(value < 0, human_duration(value < 0 ? -value : value));
+    case Unit::bytes_change: return with_sign(value < 0, human_bytes(value < 0 ? -value : value));
     case Unit::count: return human_count(value);
     case Unit::duration: return human_duration(value);
     case Unit::flops: return human_flops(value);

@@ -129,9 +129,16 @@ class TableView {
   }
 }
 
+const strong = (text) => html('strong', {style: 'color:var(--ink)'}, text);
+
+function bytesFreedBy(finding) {
+  if (finding.saving_bytes === null) return [];
+  const cost = finding.cost_ns === null ? null : `for up to ${textOf(finding.cost_ns)} a step`;
+  return ['frees about', strong(textOf(finding.saving_bytes)), cost];
+}
+
 function savingOf(finding, index) {
   if (finding.saving_ns === null) return ['not priced'];
-  const strong = (text) => html('strong', {style: 'color:var(--ink)'}, text);
   const alone = valueOf(finding.saving_share) < 0.001 ?
       [strong('Nothing'), 'by itself'] :
       ['up to', strong(textOf(finding.saving_ns)), `${textOf(finding.saving_share)} of the time`];
@@ -141,9 +148,9 @@ function savingOf(finding, index) {
   ];
 }
 
-function findingsList(table, timeline) {
+function findingsList(table, priceOf, timeline) {
   const item = (f, i) => html(
-      'li', {}, html('div', {class: 'saving faint'}, savingOf(f, i)),
+      'li', {}, html('div', {class: 'saving faint'}, priceOf(f, i)),
       html(
           'div', {}, html('h3', {}, f.title), paragraphs([`${f.evidence}.`], 'faint'),
           paragraphs([`→ ${f.change}.`]), paragraphs([f.module, f.source, f.range].filter(Boolean), 'place')),
@@ -152,7 +159,9 @@ function findingsList(table, timeline) {
 }
 
 function contentOf({title, kind, table, roofs}, width, isAlone, timeline) {
-  if (kind === 'findings') return findingsList(table, timeline);
+  if (kind === 'findings') return findingsList(table, savingOf, timeline);
+  if (kind === 'memoryFindings') return findingsList(table, bytesFreedBy);
+  if (kind === 'memoryCurve') return memoryChart(table, width);
   if (kind === 'timeline') return timeline.elements;
   if (kind === 'waterfall') return waterfallChart(table, width);
   if (kind === 'roofline') return rooflineChart(table, roofs, width);

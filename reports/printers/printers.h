@@ -63,7 +63,16 @@ void print_wrapped(std::string_view text, std::size_t width, std::size_t indent,
 
 struct PageSection {
   /// How page.js shows the table. All but the first take columns by name.
-  enum class Kind : std::uint8_t { table, findings, wall_time, roofline, timeline, waterfall };
+  enum class Kind : std::uint8_t {
+    table,
+    findings,
+    wall_time,
+    roofline,
+    timeline,
+    waterfall,
+    memory_curve,
+    memory_findings
+  };
 
   std::string title;
   Kind kind = Kind::table;

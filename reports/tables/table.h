@@ -28,6 +28,7 @@ enum class Unit : std::uint8_t {
   share,
   efficiency,
   time_change,
+  bytes_change,
   share_change
 };
 

@@ -166,6 +166,7 @@ void View::add_needs(const Query& query, Needs& needs) const {
 Needs with_all_views(Needs needs) {
   for (const View& view : all_views()) view.add_needs(view.schema.query(), needs);
   for (const View* view : {&advice_view(), &idle_view(), &critical_path_view()}) view->add_needs({}, needs);
+  needs.parts.insert(typeid(Memory));
   return needs;
 }
 

@@ -36,6 +36,7 @@ void Digest::add(const Source& piece, Verdicts verdicts) {
   duration += file.provenance.duration;
   if (parts_.empty() && groupings.empty()) return;
 
+  if (is_needed(memory) || trace.activities.empty()) memory.add(piece, filter_);
   const Selection selection(piece, filter_, verdicts);
   if (has_slack_) piece.find_slack();
   for (auto& [name, grouping] : groupings) grouping.add(selection);
@@ -88,6 +89,7 @@ void Digest::merge(Digest other) {
   std::ranges::move(other.files, std::back_inserter(files));
   if (other.unfinished_) add_piece(*other.unfinished_);
   for (auto& [name, grouping] : groupings) grouping.merge(std::move(other.groupings.at(name)));
+  if (!is_needed(memory) && other.duration == 0) memory.merge(other.memory);
   for_each_field(*this, [&](auto& part, auto index) {
     if (is_needed(part)) merge_into(part, std::get<index()>(other.fields()));
   });
@@ -99,6 +101,11 @@ WindowSums Digest::windows() const {
     for (const Window& window : file.windows) sums.add(window);
   }
   return sums;
+}
+
+bool Digest::has_only_memory() const {
+  const auto has_launches = [](const File& file) { return file.provenance.launches > 0; };
+  return !memory.devices.empty() && std::ranges::none_of(files, has_launches);
 }
 
 bool Digest::has_steps() const {

@@ -13,6 +13,7 @@
 
 #include "aggregate/findings.h"
 #include "aggregate/grouping.h"
+#include "aggregate/memory.h"
 #include "aggregate/module_tree.h"
 #include "aggregate/overview.h"
 #include "aggregate/provenance.h"
@@ -31,7 +32,8 @@ struct DigestParts {
   StepCosts step_costs;
   ModuleTree modules;
   Replays replays;
-  KPROF_FIELDS(overview, idle, findings, step_costs, modules, replays)
+  Memory memory;
+  KPROF_FIELDS(overview, idle, findings, step_costs, modules, replays, memory)
 };
 
 using Parts = std::set<std::type_index>;
@@ -104,6 +106,8 @@ class Digest : public DigestParts {
   /// Over the windows of all the files.
   WindowSums windows() const;
   bool has_steps() const;
+  /// Is memory all that it knows of, as of snapshots? Then it has that, whatever it needs.
+  bool has_only_memory() const;
 
  private:
   void add_piece(const File& piece);

@@ -201,6 +201,17 @@ void fold(Digest& digest) {
       grouping = grouping.with_keys(key, transformed(grouping.groups(), path_of));
     }
   }
+  for (DeviceMemory& device : digest.memory.devices) {
+    const auto fold_modules = [&](auto& by_holder) {
+      for (const auto& [holder, held] : std::exchange(by_holder, {})) {
+        Holder folded = holder;
+        if (const auto path = paths.find(holder.module); path != paths.end()) folded.module = path->second;
+        merge_into(by_holder[folded], held);
+      }
+    };
+    fold_modules(device.at_peak);
+    fold_modules(device.leaks);
+  }
   digest.modules = std::move(tree);
 }
 

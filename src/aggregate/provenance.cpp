@@ -39,6 +39,7 @@ Provenance provenance_of(const Source& source) {
 
   Nanoseconds end = trace.origin.value_or(0);
   for (const Span& span : trace.spans) end = std::max(end, span.end);
+  if (trace.activities.empty() && !trace.memory.empty()) end = std::max(end, trace.memory.back().time);
   if (!trace.activities.empty()) end = std::max(end, trace.activities.back().start.value_or(end));
   const auto unix_time = [&](Nanoseconds time) {
     return static_cast<Nanoseconds>(std::clamp<Total>(Total{trace.epoch} + time, -max_time, max_time));

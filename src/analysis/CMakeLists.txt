@@ -11,6 +11,7 @@ kprof_library(analysis
     costs/routed_bytes.cpp costs/skipped_ops.cpp
     counters/alignment.cpp counters/counter_join.cpp counters/launch_kinds.cpp counters/measured.cpp
     losses/garbled_times.cpp losses/lost_work.cpp losses/missing_kernels.cpp losses/shuffled_times.cpp
+    memory/checkpoints.cpp memory/event_contexts.cpp memory/follow_memory.cpp memory/kinds.cpp
     model/layer_match.cpp model/model_costs.cpp model/role_calls.cpp
     replay/build_graph.cpp replay/clocks.cpp replay/graph.cpp replay/host_chain.cpp replay/host_waits.cpp
     replay/join.cpp replay/labels.cpp replay/outline.cpp replay/replay.cpp replay/sketch.cpp replay/slack.cpp

@@ -1,3 +1,4 @@
+#include "analysis/memory/memory_use.h"
 #include "analysis/passes.h"
 #include "analysis/steps/steps.h"
 #include "analysis/timeline/steady_steps.h"
@@ -80,6 +81,10 @@ std::optional<Analysis> analyse_stretch(Trace excerpt, const Knowledge& knowledg
   analysis.end_of_start_up = timeline.end_of_start_up;
   if (analysis.next) analysis.next->end_of_start_up = timeline.end_of_start_up;
   analysis.windows = guess_steady(std::move(analysis.windows), facts_of(analysis));
+
+  analysis.memory = follow_memory(analysis, ops, loops, steps, analysis.owned, before);
+  if (analysis.next && analysis.memory)
+    analysis.next->live_blocks = std::make_shared<const LiveBlocks>(analysis.memory->left);
 
   Ratings ratings = rate_calls(analysis, analysis.peaks);
   fill(analysis.calls, std::move(ratings.calls));

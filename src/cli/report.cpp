@@ -13,11 +13,13 @@
 #include "cli/terminal.h"
 #include "core/lists.h"
 #include "core/scratch_folder.h"
+#include "reports/pages/memory_page.h"
+#include "reports/pages/memory_text.h"
 #include "reports/pages/report_page.h"
 #include "reports/pages/sentences.h"
 #include "reports/pages/summary.h"
 #include "reports/tables/kept_rows.h"
-#include "reports/tables/views.h"
+#include "reports/tables/memory_views.h"
 
 namespace kprof {
 namespace {
@@ -51,11 +53,12 @@ class Spool {
 
 struct Options : ReadOptions {
   std::vector<std::string> traces;
-  std::string view = "op";
+  std::optional<std::string> view;
   bool advice = false;
   bool idle = false;
   bool critical_path = false;
   bool files = false;
+  bool memory = false;
   std::optional<bool> folds;
   RowOptions rows;
 };
@@ -79,6 +82,7 @@ class Reporter {
   void advice() {
     const Query query = query_of(advice_view());
     const Digest digest = read_whole_steps(advice_view(), query);
+    if (digest.has_only_memory()) return print_memory_rows(memory_advice_view(), digest);
     for (const Digest::File& file : digest.files) note_devices(file.name, file.devices_without_peaks, false);
     const Table table = advice_view().table(query, digest);
     if (format_.name == "html" && rows_.columns.empty())
@@ -105,11 +109,23 @@ class Reporter {
     print(table);
   }
 
+  void memory_overview() {
+    const Digest digest = read_memory({parts_of<Overview, Memory, ModuleTree>()});
+    if (format_.name == "html") return print_whole(memory_page(digest));
+    output_.write([&](std::ostream& out) { print_memory(digest, screen_, out); });
+  }
+
+  void memory_rows(const View& view) {
+    query_of(view);
+    print_memory_rows(view, read_memory({view.parts}));
+  }
+
   void files() { print(file_schema.table(file_schema.query(rows_.choice("file", screen_)), files_)); }
 
   void groups(const View& view) {
     const Query query = query_of(view);
     const Digest digest = read(view, query);
+    if (digest.has_only_memory()) return print_memory_rows(find_memory_view(options_.view.value_or("site")), digest);
     if (digest.groupings.at(view.name).is_partial)
       throw UsageError("a summary is older than --by {}; give the traces that it was made from", view.name);
     for (const Digest::File& file : digest.files) {
@@ -191,13 +207,25 @@ class Reporter {
     return digest;
   }
 
+  Digest read_memory(Needs needs) {
+    needs.filter = options_.filter;
+    if (needs.filter.names_launches())
+      throw UsageError(
+          "--memory looks at all that is live, so only --step, --phase, --rank and --device filter it");
+    Digest digest = read(needs);
+    if (!digest.memory.devices.empty()) return digest;
+    throw FileError("there are no allocations{}; {}",
+                    needs.filter.is_empty() ? " in the trace" : " that pass the filters",
+                    how_to_trace_memory);
+  }
+
   Digest read_whole_steps(const View& view, const Query& query) {
     if (options_.filter.names_launches())
       throw UsageError(
           "--advice, --idle and --critical-path look at whole steps, so only --step, --phase, --rank and "
           "--device filter them");
     Digest digest = read(view, query);
-    if (digest.windows().count == 0) warn({.message = "no step passes the filters"});
+    if (digest.windows().count == 0 && !digest.has_only_memory()) warn({.message = "no step passes the filters"});
     return digest;
   }
 
@@ -227,6 +255,13 @@ class Reporter {
     output_.write(std::bind_front(print_page, with_warnings(page)));
   }
 
+  void print_memory_rows(const View& view, const Digest& digest) const {
+    if (options_.advice && format_.name == "table" && !names_columns())
+      return output_.write([&](std::ostream& out) { print_memory_advice(digest, screen_, out); });
+    const Table table = view.table(query_of(view), digest);
+    print(format_.is_for_people && rows_.columns.empty() ? without_idle_columns(table) : table);
+  }
+
   void print_filtered(const Table& table) const {
     warn_if_empty(table.row_count);
     print(table);
@@ -246,6 +281,12 @@ class Reporter {
 
 void run(const Options& options, const CLI::App& command) {
   Reporter reporter(options);
+  if (options.memory) {
+    const bool is_page = options.rows.format().name == "table" || options.rows.format().name == "html";
+    if (is_page && !was_given_any_in(command, rows_group)) return reporter.memory_overview();
+    return reporter.memory_rows(options.advice ? memory_advice_view()
+                                               : find_memory_view(options.view.value_or("site")));
+  }
   if (options.advice) return reporter.advice();
   if (options.idle) return reporter.idle();
   if (options.critical_path) return reporter.critical_path();
@@ -253,25 +294,32 @@ void run(const Options& options, const CLI::App& command) {
   const bool wants_rows = was_given_any_in(command, rows_group) || was_given_any_in(command, filters_group);
   if (!wants_rows && options.rows.format().name == "table") return reporter.summary();
   if (!wants_rows && options.rows.format().name == "html") return reporter.page();
-  const View& view = find_view(options.view);
+  const View& view = find_view(options.view.value_or("op"));
   view.is_grouped() ? reporter.groups(view) : reporter.launches(view);
 }
 
 const Schema& schema_asked_for(const CLI::App* command) {
+  const CLI::Option& by = *command->get_option("--by");
+  if (command->count("--memory") > 0)
+    return (command->count("--advice") > 0 ? memory_advice_view()
+                                           : find_memory_view(usage::last_value(by, "site")))
+        .schema;
   if (command->count("--advice") > 0) return advice_view().schema;
   if (command->count("--idle") > 0) return idle_view().schema;
   if (command->count("--critical-path") > 0) return critical_path_view().schema;
   if (command->count("--files") > 0) return file_schema;
-  return find_view(usage::last_value(*command->get_option("--by"), "op")).schema;
+  return find_view(usage::last_value(by, "op")).schema;
 }
 
 std::string reference() {
   const auto lines = [](const auto& items) { return usage::help_lines(usage::names_of(items), 22); };
   return fmt::format(
       "Views:\n{}\nColumns:\n{}\nColumns of --advice:\n{}\nColumns of --idle:\n{}\nColumns of "
-      "--critical-path:\n{}",
+      "--critical-path:\n{}\nViews of --memory:\n{}\nColumns of --memory:\n{}\nColumns of --memory "
+      "--advice:\n{}",
       lines(all_views()), lines(all_headings()), lines(advice_view().schema.headings),
-      lines(idle_view().schema.headings), lines(critical_path_view().schema.headings));
+      lines(idle_view().schema.headings), lines(critical_path_view().schema.headings), lines(memory_views()),
+      lines(memory_headings()), lines(memory_advice_view().schema.headings));
 }
 
 }  // namespace
@@ -291,7 +339,13 @@ void add_report_command(CLI::App& app) {
     kinds_of_row[i]->group(rows_group);
     for (std::size_t j = 0; j < i; ++j) kinds_of_row[i]->excludes(kinds_of_row[j]);
   }
-  usage::offer(kinds_of_row.front(), [] { return usage::names_of(all_views()); });
+  const CLI::Option* memory =
+      command
+          ->add_flag("--memory", options->memory,
+                     "What is live at the peak of memory; it has its own --by and --advice")
+          ->excludes("--idle", "--critical-path", "--files");
+  usage::offer(kinds_of_row.front(),
+               [memory] { return usage::names_of(memory->count() > 0 ? memory_views() : all_views()); });
   options->rows.add_to(*command, std::bind_front(schema_asked_for, command));
   options->rows.add_top_to(*command);
   command->add_flag_function(

@@ -9,7 +9,7 @@
 #include "core/sqlite.h"
 #include "os/guarded_folder.h"
 #include "parsers/sqlite/stored_trace.h"
-#include "reports/tables/views.h"
+#include "reports/tables/memory_views.h"
 
 namespace kprof {
 namespace {
@@ -126,8 +126,10 @@ void write_database(const SourceFeed& feed, std::ostream& out) {
       if (view.is_grouped())
         draft.views->write(fmt::format("by_{}", view.name), view.table(view.schema.query(), digest));
     }
-    for (const View* view : {&advice_view(), &idle_view(), &critical_path_view()})
+    for (const View* view : {&advice_view(), &idle_view(), &critical_path_view(), &memory_advice_view()})
       draft.views->write(std::string(view->name), view->table(view->schema.query(), digest));
+    for (const View& view : memory_views())
+      draft.views->write(fmt::format("memory_by_{}", view.name), view.table(view.schema.query(), digest));
     draft.database.execute("COMMIT");
   });
   out << std::ifstream(path, std::ios::binary).rdbuf();

@@ -82,6 +82,8 @@ KPROF_STORE_ENUM(Engine, Engine::sglang)
 KPROF_STORE_ENUM(TensorCoreUse, TensorCoreUse::yes)
 KPROF_STORE_ENUM(Phase, Phase::decode)
 KPROF_STORE_ENUM(Use, Use::unknown)
+KPROF_STORE_ENUM(MemoryKind, MemoryKind::temporaries)
+KPROF_STORE_ENUM(ProgramStage, ProgramStage::update)
 
 inline void to_json(nlohmann::json& json, ExactSum sum) { json = sum.units; }
 inline void from_json(const nlohmann::json& json, ExactSum& sum) { sum.units = json.get<Total>(); }
@@ -182,6 +184,7 @@ KPROF_STORE_AS(DeviceCounts, by_model)
 KPROF_STORE_AS(IdleTimes, by_name)
 KPROF_STORE_AS(Findings, all)
 KPROF_STORE_AS(StepCosts, by_name)
+KPROF_STORE_AS(Memory, devices)
 
 inline void to_json(nlohmann::json& json, const ModuleTree& tree) {
   json = nlohmann::json::array();

@@ -65,10 +65,11 @@ class TimelineWriter {
     write_api_calls({first, last});
     if (trace_.excerpt) timeline_.written_until = last + 1;
     for (const LaunchRef& ref : launches) write_launch(ref);
-    for (const MemoryEvent& sample : trace_.memory) {
-      if (sample.time < std::max(first, origin_) || sample.time > std::min(last, max_time)) continue;
+    for (const MemoryEvent& change : trace_.memory) {
+      if (change.time < std::max(first, origin_) || change.time > std::min(last, max_time)) continue;
       event(R"("ph":"C","name":"Memory","pid":{},"ts":{},"args":{{"allocated":{}}})",
-            process(gpu_name(absent, sample.device)), time(sample.time), sample.allocated);
+            process(change.device == absent ? "Host" : gpu_name(absent, change.device)), time(change.time),
+            change.allocated);
     }
     timeline_.launch_count += trace_.activities.size();
   }

@@ -50,9 +50,9 @@ bool begins_rows(Text line) {
 
 /// The summary's title, advice, or what a diff says without rows.
 bool begins_prose(Text head) {
-  return contains_any(first_line(head),
-                      {": PyTorch profiler", ": kprof recording", ": Nsight Systems", ": Nsight Compute",
-                       ": nvprof", ": XLA profiler", ": PyProf", ": rocprofv3", ": rpd"}) ||
+  return contains_any(first_line(head), {": PyTorch profiler", ": PyTorch memory snapshot",
+                                         ": kprof recording", ": Nsight Systems", ": Nsight Compute",
+                                         ": nvprof", ": XLA profiler", ": PyProf", ": rocprofv3", ": rpd"}) ||
          head.starts_with("No advice: ") || contains(first_line(head), " went from ") ||
          (head.starts_with("1. ") && contains(head, "\n   → "));
 }

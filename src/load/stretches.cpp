@@ -114,6 +114,8 @@ class StretchReader {
       if (range.last >= next.step)
         wanted = std::min(std::max(range.first, next.step), wanted.value_or(INT64_MAX));
     }
+    if (wanted && analysis.memory && needs_.parts.contains(typeid(Memory)))
+      return plan;  // blocks outlive steps
     return wanted ? skipping_to(*wanted, std::move(plan)) : std::optional<Plan>();
   }
 

@@ -22,6 +22,7 @@ CREATE TABLE raw_dependencies (
   record INTEGER, is_captured INTEGER);
 CREATE TABLE raw_graph_edges (earlier INTEGER, later INTEGER);
 CREATE TABLE raw_overheads (name INTEGER, start INTEGER, duration INTEGER, correlation INTEGER);
+-- A row of 0 bytes stands for those that were missed between two windows.
 CREATE TABLE raw_allocations (
   start INTEGER, thread INTEGER, device INTEGER, address INTEGER, bytes INTEGER, allocated INTEGER,
   reserved INTEGER, range INTEGER, op INTEGER);
@@ -129,4 +130,5 @@ JOIN raw_strings AS c ON c.id = r.collective;
 CREATE VIEW allocations AS
 SELECT a.start AS time_ns, a.thread, a.device, a.address, a.bytes, a.allocated AS allocated_bytes,
        a.reserved AS reserved_bytes, a.range AS range_id, a.op AS op_id
-FROM raw_allocations AS a;
+FROM raw_allocations AS a
+WHERE a.bytes != 0;

@@ -1,4 +1,4 @@
-set(targets cubin literal markers ncu npy op rocprof settings stored trace xplane)
+set(targets cubin literal markers ncu npy op rocprof settings snapshot stored trace xplane)
 list(TRANSFORM targets REPLACE ".+" "targets/\\0.cpp" OUTPUT_VARIABLE sources)
 
 # The cubin scan is compiled again, since kprof::record is never instrumented.

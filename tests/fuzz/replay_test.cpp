@@ -36,6 +36,7 @@ TEST(FuzzCases, Npy) { replay("npy", npy); }
 TEST(FuzzCases, Op) { replay("op", op); }
 TEST(FuzzCases, Rocprof) { replay("rocprof", rocprof); }
 TEST(FuzzCases, Settings) { replay("settings", settings); }
+TEST(FuzzCases, Snapshot) { replay("snapshot", snapshot); }
 TEST(FuzzCases, Stored) { replay("stored", stored); }
 TEST(FuzzCases, Trace) { replay("trace", trace); }
 TEST(FuzzCases, Xplane) { replay("xplane", xplane); }

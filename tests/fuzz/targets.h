@@ -23,6 +23,8 @@ void op(std::string_view text);
 void rocprof(std::string_view text);
 /// A cost, peak or rule file.
 void settings(std::string_view text);
+/// An allocator's snapshot, as a pickle or as JSON.
+void snapshot(std::string_view bytes);
 /// A tuning table, or the JSON inside a summary.
 void stored(std::string_view text);
 /// A PyTorch profiler trace, which may be compressed or UTF-16.

@@ -3,8 +3,9 @@
 #include <sstream>
 
 #include "aggregate/predictions.h"
+#include "reports/pages/memory_page.h"
 #include "reports/pages/summary.h"
-#include "reports/tables/views.h"
+#include "reports/tables/memory_views.h"
 #include "tests/fuzz/targets.h"
 
 namespace kprof::fuzz {
@@ -31,6 +32,10 @@ void print_reports(const Digest& digest) {
   for (const View& view : all_views()) {
     if (view.is_grouped()) print_terminal(view.table(view.schema.query(), digest), {}, out);
   }
+  if (digest.memory.devices.empty()) return;
+  print_memory(digest, {}, out);
+  print_page(memory_page(digest), out);
+  for (const View& view : memory_views()) print_terminal(view.table(view.schema.query(), digest), {}, out);
 }
 
 }  // namespace kprof::fuzz

@@ -2,9 +2,11 @@
 #include <utility>
 
 #include "analysis/attribution/backward_links.h"
+#include "analysis/attribution/contexts.h"
 #include "analysis/passes.h"
 #include "analysis/steps/steps.h"
 #include "core/hlo_arguments.h"
+#include "core/lists.h"
 #include "core/step_label.h"
 
 namespace kprof {
@@ -138,6 +140,15 @@ Direction direction_of_hlo(const Arguments& arguments) {
 }
 
 }  // namespace
+
+std::vector<Context> contexts_at(std::span<const Place> places, const Trace& trace, const OpTree& ops,
+                                 const TrainingLoops& loops, const Steps& steps) {
+  ContextFinder finder(trace, ops, loops, steps);
+  return transformed(places, [&](Place place) {
+    const SpanId op = ops.innermost(Span::Kind::op, place);
+    return finder.of(place, op == absent ? ContextFinder::Origin() : finder.origin_of(op));
+  });
+}
 
 ByCall<CallOrigin> find_origins(const CallTable& table, const OpTree& ops, const TrainingLoops& loops,
                                 const Steps& steps) {

@@ -226,6 +226,7 @@ class TimelineBuilder {
       }
     }
     for (const MemoryEvent& sample : trace_.memory) {
+      if (sample.device == absent) continue;
       const auto later = steps[sample.device].lower_bound(sample.time);
       const bool is_in_step =
           later != steps[sample.device].end() && later->second.second->start <= sample.time;

@@ -5,7 +5,7 @@
 
 #include "cli/usage/usage.h"
 #include "reports/tables/diff_table.h"
-#include "reports/tables/views.h"
+#include "reports/tables/memory_views.h"
 
 namespace kprof::usage {
 namespace {
@@ -37,11 +37,13 @@ std::string typed_dict(std::string_view name, const std::vector<const Heading*>&
 }  // namespace
 
 std::string python_rows() {
-  return fmt::format(
-      "{}{}{}{}{}{}{}", introduction, typed_dict("Row", all_headings()),
-      typed_dict("Finding", advice_view().schema.headings), typed_dict("Idle", idle_view().schema.headings),
-      typed_dict("PathRow", critical_path_view().schema.headings),
-      typed_dict("Prediction", prediction_schema().headings), typed_dict("Change", diff_schema().headings));
+  return fmt::format("{}{}{}{}{}{}{}{}{}", introduction, typed_dict("Row", all_headings()),
+                     typed_dict("Finding", advice_view().schema.headings),
+                     typed_dict("Idle", idle_view().schema.headings),
+                     typed_dict("PathRow", critical_path_view().schema.headings),
+                     typed_dict("Prediction", prediction_schema().headings),
+                     typed_dict("Change", diff_schema().headings), typed_dict("MemoryRow", memory_headings()),
+                     typed_dict("MemoryFinding", memory_advice_view().schema.headings));
 }
 
 }  // namespace kprof::usage

@@ -8,8 +8,8 @@ Keyword options are the program's, with `_` for `-`: `family="gemm"`, `step=rang
 
 from kprof._load import load
 from kprof._program import KprofError, KprofWarning, Regression
-from kprof._reports import advice, critical_path, diff, idle, report, whatif
-from kprof.rows import Change, Finding, Idle, PathRow, Prediction, Row
+from kprof._reports import advice, critical_path, diff, idle, memory, memory_advice, report, whatif
+from kprof.rows import Change, Finding, Idle, MemoryFinding, MemoryRow, PathRow, Prediction, Row
 
 __all__ = [
     "Change",
@@ -17,6 +17,8 @@ __all__ = [
     "Idle",
     "KprofError",
     "KprofWarning",
+    "MemoryFinding",
+    "MemoryRow",
     "PathRow",
     "Prediction",
     "Regression",
@@ -26,6 +28,8 @@ __all__ = [
     "diff",
     "idle",
     "load",
+    "memory",
+    "memory_advice",
     "report",
     "whatif",
 ]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from kprof._program import KprofError, Option, Path, rows_of
-from kprof.rows import Change, Finding, Idle, PathRow, Prediction, Row
+from kprof.rows import Change, Finding, Idle, MemoryFinding, MemoryRow, PathRow, Prediction, Row
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -39,6 +39,20 @@ def critical_path(
 ) -> list[PathRow]:
     """What sets a step's length, from the longest part down."""
     return _rows(traces, client, {"critical_path": True, **options})
+
+
+def memory(
+    traces: Path | Iterable[Path], by: str = "site", *, client: Client | None = None, **options: Option
+) -> list[MemoryRow]:
+    """The rows of `kprof report TRACES --memory --by VIEW`."""
+    return _rows(traces, client, {"memory": True, "by": by, **options})
+
+
+def memory_advice(
+    traces: Path | Iterable[Path], *, client: Client | None = None, **options: Option
+) -> list[MemoryFinding]:
+    """What would lower the peak of memory."""
+    return _rows(traces, client, {"memory": True, "advice": True, **options})
 
 
 def whatif(

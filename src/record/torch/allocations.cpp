@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <array>
 #include <utility>
 
 #include "os/libraries.h"
@@ -18,6 +19,10 @@ bool may_track_host = true;
 std::atomic<int> threads_tracking = 0;
 thread_local bool is_tracking = false;
 
+/// Blocks that one window saw may be gone by the next, so a row without bytes marks each gap.
+enum class Watch : std::uint8_t { not_begun, unbroken, broken };
+std::array<std::atomic<Watch>, 2 + INT8_MAX> watches;  // the host, and each GPU
+
 /// From the start, and between windows too: the allocator knows the size of a block only if it tracked it.
 bool wants_host_memory() {
   if (!may_track_host || the_session->is_over()) return false;
@@ -30,8 +35,12 @@ void report(void* address, std::int64_t bytes, std::size_t allocated, std::size_
   if (std::exchange(is_tracking, false)) --threads_tracking;
   if (!has_heard) has_heard = true;
   guarded([&](Session& session) {
-    if (!session.was_recording()) return;
-    session.add(event::Allocation{
+    std::atomic<Watch>& watch = watches[device.type == 0 ? 0 : 1 + std::max<int>(device.index, 0)];
+    if (!session.was_recording()) {
+      if (watch == Watch::unbroken) watch = Watch::broken;
+      return;
+    }
+    const event::Allocation allocation{
         .time = thread_time(),
         .address = reinterpret_cast<std::uintptr_t>(address),
         .bytes = bytes,
@@ -39,7 +48,12 @@ void report(void* address, std::int64_t bytes, std::size_t allocated, std::size_
         .reserved = static_cast<std::int64_t>(reserved),
         .device =
             device.type == 0 ? std::nullopt : std::optional<std::uint32_t>(std::max<int>(device.index, 0)),
-        .thread = this_thread()});
+        .thread = this_thread()};
+    if (watch != Watch::unbroken && watch.exchange(Watch::unbroken) == Watch::broken) {
+      session.add(event::Allocation{allocation.time, 0, 0, allocation.allocated - bytes, allocation.reserved,
+                                    allocation.device, allocation.thread});
+    }
+    session.add(allocation);
   });
 }
 
