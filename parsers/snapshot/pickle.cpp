@@ -155,7 +155,10 @@ class Pickle::Machine {
   static Value value_at(Kind kind, std::size_t index) {
     if (index >= most_values)
       throw FileError("it is a pickle with more than the limit of {} values", most_values);
-    return {kind, static_cast<std::uint32_t>(index) & static_cast<std::uint32_t>(most_values - 1)};
+    Value value{};
+    value.kind = kind;
+    value.index = index & (most_values - 1);
+    return value;
   }
 
   Value container(Kind kind) {

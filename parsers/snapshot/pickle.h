@@ -21,8 +21,8 @@ class Pickle {
   struct Value {
     enum class Kind : std::uint8_t { other, integer, string, list, dict };  // a tuple is a list
 
-    Kind kind : 3 = Kind::other;
-    std::uint32_t index : 29 = 0;  ///< Among the integers, the strings or the containers.
+    Kind kind : 3;
+    std::uint32_t index : 29;  ///< Among the integers, the strings or the containers.
   };
 
   /// Throws FileError for any opcode beyond plain data, with its name. Of a pickle that is cut short or

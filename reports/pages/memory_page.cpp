@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/lists.h"
+#include "core/text.h"
 #include "reports/pages/memory_text.h"
 #include "reports/pages/summary.h"
 #include "reports/tables/memory_views.h"

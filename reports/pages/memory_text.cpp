@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/lists.h"
+#include "core/text.h"
 #include "reports/printers/human.h"
 
 namespace kprof {

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <deque>
 
 #include "core/lists.h"
+#include "core/units.h"
 #include "reports/pages/memory_text.h"
 
 namespace kprof {

@@ -30,8 +30,8 @@ if(TARGET kprof::cuda_headers)
   list(APPEND environment KPROF_TEST_HELPERS=${CMAKE_CURRENT_BINARY_DIR} KPROF_TEST_CUPTI=${KPROF_CUPTI_LIBRARY})
 endif()
 
-foreach(name command cubins cupti_versions dependencies files gpu graphs memory modules no_trace nvtx processes
-             ranks survival threads torch torch_compile torch_processes windows)
+foreach(name command cubins cupti_versions dependencies files gpu graphs memory memory_report modules no_trace
+             nvtx processes ranks survival threads torch torch_compile torch_processes windows)
   kprof_python_test(test_record_${name}.py)
   set_property(TEST test_record_${name} APPEND PROPERTY ENVIRONMENT ${environment}
                KPROF_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)

@@ -1,6 +1,6 @@
 """Trains small models on the CPU, for tests that know their sizes.
 
-memory_model.py MODEL STEPS [OPTION...] runs for a recording. With `profile` it writes trace.json instead.
+sized_models.py MODEL STEPS [OPTION...] runs for a recording. With `profile` it writes trace.json instead.
 `checkpoint=PATTERN` checkpoints each module of that name, `leak` keeps each step's logits, and `infer` only
 runs the model. It prints the bytes of each kind, as PyTorch itself tells them.
 """
