@@ -19,9 +19,11 @@ std::string name_of(const DeviceMemory& device, const Digest& digest) {
 
 /// "aten::mm in blocks.0 at model.py:7"
 std::string place_of(const Holder& holder) {
-  return (holder.op.empty() ? "the program" : holder.op) +
-         (holder.module.empty() ? "" : " in " + holder.module) +
-         (holder.source.empty() ? "" : " at " + holder.source);
+  std::string text = holder.op;
+  for (const auto& [joint, name] : {std::pair(" in ", holder.module), std::pair(" at ", holder.source)}) {
+    if (!name.empty()) text += text.empty() ? name : joint + name;
+  }
+  return text.empty() ? "the program" : text;
 }
 
 /// ", in the backward pass of step 3"

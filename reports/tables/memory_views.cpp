@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-
 #include "core/lists.h"
 #include "core/units.h"
 #include "reports/pages/memory_text.h"
+#include "reports/tables/holder_columns.h"
 
 namespace kprof {
 namespace {
@@ -32,32 +32,8 @@ struct DeviceRow {
   const DeviceMemory* device;
 };
 
-struct ChangeRow {
-  Holder holder;
-  Total before = 0;
-  Total after = 0;
-};
-
 Cell known(std::int64_t figure) { return figure == absent ? Cell() : Cell(Total{figure}); }
 Cell known(std::optional<Total> figure) { return figure ? Cell(*figure) : Cell(); }
-
-constexpr std::string_view older_label = "(before the trace)";
-
-/// The columns of a row that has a `holder`.
-template <typename Row>
-std::vector<Column<Row>> holder_columns() {
-  static constexpr auto labelled = [](const Row& r, const std::string& name) {
-    return Cell(r.holder.kind == MemoryKind::before_trace ? older_label : name);
-  };
-  return {{always({"kind", "Kind", text,
-                   "weights, gradients, optimizer_state, activations, temporaries, other or before_trace"}),
-           [](const Row& r) { return Cell(name_of(r.holder.kind)); }},
-          {{"module", "Module", text, "that allocated the blocks, or whose weights they serve"},
-           [](const Row& r) { return labelled(r, r.holder.module); }},
-          {{"op", "Op", text, "that allocated them"}, [](const Row& r) { return labelled(r, r.holder.op); }},
-          {{"source", "Source", text, "file:line of the innermost frame outside PyTorch"},
-           [](const Row& r) { return labelled(r, r.holder.source); }}};
-}
 
 template <typename Row>
 std::vector<Column<Row>> after_device(const std::vector<Column<Row>>& rest) {
@@ -84,14 +60,6 @@ std::vector<Column<Row>> kind_columns() {
     {always({"activations_bytes", "Activations", bytes, "that a forward pass keeps"}), [](const Row& r) { return Cell(r.level[activations]); }},
     {always({"temporaries_bytes", "Temporaries", bytes, "that is freed within the pass that allocates it"}), [](const Row& r) { return Cell(r.level[temporaries]); }}};
   // clang-format on
-}
-
-bool is_key(std::string_view view, std::string_view column) { return view == "site" || view == column; }
-
-Holder key_in(std::string_view view, const Holder& holder) {
-  const bool keeps_kind = is_key(view, "kind") || holder.kind == MemoryKind::before_trace;
-  return {keeps_kind ? holder.kind : MemoryKind::other, is_key(view, "module") ? holder.module : "",
-          is_key(view, "op") ? holder.op : "", is_key(view, "source") ? holder.source : ""};
 }
 
 const SchemaOf<HeldRow>& held_schema(std::string_view view) {
@@ -289,43 +257,6 @@ Table without_idle_columns(Table table) {
     return cell(row, kept[column]);
   };
   return table;
-}
-
-namespace {
-
-const SchemaOf<ChangeRow> change_schema("memory_diff", [] {
-  auto columns = holder_columns<ChangeRow>();
-  append(columns, std::vector<Column<ChangeRow>>{
-                      {always({"before_bytes", "Before", bytes, "live at the first run's peak"}),
-                       [](const ChangeRow& r) { return Cell(r.before); }},
-                      {always({"after_bytes", "After", bytes, "live at the second's"}),
-                       [](const ChangeRow& r) { return Cell(r.after); }},
-                      {always({"change_bytes", "Change", bytes_change, "after less before"}),
-                       [](const ChangeRow& r) { return Cell(r.after - r.before); }}});
-  return columns;
-}());
-
-}  // namespace
-
-const Schema& memory_diff_schema() { return change_schema; }
-
-Table memory_diff_table(const View& view, const Query& query, const Digest& before, const Digest& after) {
-  if (view.name == "step" || view.name == "rank")
-    throw UsageError("diff --memory takes --by kind, module, op, source or site");
-  std::map<Holder, ChangeRow> by_key;
-  for (const auto& [run, side] :
-       {std::pair(&before, &ChangeRow::before), std::pair(&after, &ChangeRow::after)}) {
-    for (const auto& [holder, held] : run->memory.fullest().at_peak) {
-      Holder key = key_in(view.name, holder);
-      key.kind = holder.kind;
-      by_key.try_emplace(key, key).first->second.*side += held.bytes;
-    }
-  }
-  auto rows = transformed(by_key, [](const auto& entry) { return entry.second; });
-  std::ranges::stable_sort(rows, std::greater(), [](const ChangeRow& r) {
-    return std::max(r.after - r.before, r.before - r.after);
-  });
-  return change_schema.table(query, std::move(rows));
 }
 
 }  // namespace kprof

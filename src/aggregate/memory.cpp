@@ -88,7 +88,7 @@ class Surveyor {
     if (moment.step != absent) result_.steps[moment.step].merge({allocated, allocated, moment.reserved});
     result_.curve.push_back(level);
     if (result_.curve.size() > most_points_while_adding) thin_out(result_.curve);
-    last_ = index;
+    if (moment.step != absent) end_of_steps_ = index;
   }
 
   MemoryRequest request_at(std::size_t index, const MemoryLevel& level) const {
@@ -127,7 +127,7 @@ class Surveyor {
 
   void add_leaks() {
     std::map<std::pair<const MemorySite*, MemoryKind>, std::pair<std::set<std::int64_t>, Total>> by_site;
-    for (const Block* block : live_after(last_)) {
+    for (const Block* block : live_after(end_of_steps_)) {
       if (block->step == absent) continue;
       auto& [steps, bytes] = by_site[{block->site.get(), block->kind}];
       steps.insert(block->step);
@@ -149,7 +149,7 @@ class Surveyor {
   DeviceMemory result_;
   BytesByKind known_{};
   std::size_t peak_ = 0;
-  std::size_t last_ = 0;
+  std::size_t end_of_steps_ = 0;  // a program may free everything after that
 };
 
 DeviceMemory described(const Source& source, AllocatorId id) {
@@ -187,7 +187,7 @@ void DeviceMemory::merge(const DeviceMemory& later) {
   append(curve, later.curve);
   thin_out(curve);
   merge_into(steps, later.steps);
-  leaks = later.leaks;
+  if (!later.steps.empty()) leaks = later.leaks;
   if (later.failure) failure = later.failure;
 }
 

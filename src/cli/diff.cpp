@@ -54,7 +54,8 @@ class Comparer {
     const Query query = diff_schema().query(options_.rows.choice(view.main_columns(), screen_));
     const auto read = [&](const std::string& name, const std::vector<Input>& files) {
       Digest digest = read_digest(loader_, files, {.parts = diff_parts(), .filter = options_.filter});
-      if (digest.windows().count == 0 && !digest.has_only_memory()) throw FileError("{}: it has no step that passes the filters", name);
+      if (digest.windows().count == 0 && !digest.has_only_memory())
+        throw FileError("{}: it has no step that passes the filters", name);
       return digest;
     };
     const Digest before = read(options_.before, files_[0]);
@@ -78,7 +79,8 @@ class Comparer {
   void memory() {
     const auto read = [&](const std::string& name, const std::vector<Input>& files) {
       Digest digest = read_digest(loader_, files, {.parts = parts_of<Memory>(), .filter = options_.filter});
-      if (digest.memory.devices.empty()) throw FileError("{}: it has no allocations; {}", name, how_to_trace_memory);
+      if (digest.memory.devices.empty())
+        throw FileError("{}: it has no allocations; {}", name, how_to_trace_memory);
       return digest;
     };
     const Digest before = read(options_.before, files_[0]);

@@ -1,18 +1,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 #include <memory>
 #include <optional>
 #include <set>
-#include <sstream>
 
 #include "aggregate/folding.h"
 #include "cli/commands.h"
 #include "cli/report_options.h"
+#include "cli/spool.h"
 #include "cli/terminal.h"
 #include "core/lists.h"
-#include "core/scratch_folder.h"
 #include "reports/pages/memory_page.h"
 #include "reports/pages/memory_text.h"
 #include "reports/pages/report_page.h"
@@ -25,31 +23,6 @@ namespace kprof {
 namespace {
 
 constexpr std::size_t rows_in_a_batch = 10'000;
-
-/// Holds back text that may have to be forgotten: a little in memory, and more in a temporary file.
-class Spool {
- public:
-  std::stringstream recent;
-
-  void spill_if_large() {
-    constexpr std::streamoff most_bytes_in_memory = 16 << 20;
-    if (recent.tellp() < most_bytes_in_memory) return;
-    // The folder goes at once, so that nothing is left if kprof is stopped.
-    if (!file_.is_open())
-      file_.open(ScratchFolder().path() / "rows", std::ios::in | std::ios::out | std::ios::trunc);
-    if (!(file_ << recent.view() << std::flush))
-      throw FileError("cannot keep the rows in a temporary folder (see TMPDIR)");
-    recent.str("");
-  }
-
-  void copy_to(std::ostream& out) {
-    if (file_.is_open()) out << file_.seekg(0).rdbuf();
-    out << recent.view();
-  }
-
- private:
-  std::fstream file_;
-};
 
 struct Options : ReadOptions {
   std::vector<std::string> traces;
@@ -125,7 +98,8 @@ class Reporter {
   void groups(const View& view) {
     const Query query = query_of(view);
     const Digest digest = read(view, query);
-    if (digest.has_only_memory()) return print_memory_rows(find_memory_view(options_.view.value_or("site")), digest);
+    if (digest.has_only_memory())
+      return print_memory_rows(find_memory_view(options_.view.value_or("site")), digest);
     if (digest.groupings.at(view.name).is_partial)
       throw UsageError("a summary is older than --by {}; give the traces that it was made from", view.name);
     for (const Digest::File& file : digest.files) {
@@ -225,7 +199,8 @@ class Reporter {
           "--advice, --idle and --critical-path look at whole steps, so only --step, --phase, --rank and "
           "--device filter them");
     Digest digest = read(view, query);
-    if (digest.windows().count == 0 && !digest.has_only_memory()) warn({.message = "no step passes the filters"});
+    if (digest.windows().count == 0 && !digest.has_only_memory())
+      warn({.message = "no step passes the filters"});
     return digest;
   }
 

@@ -229,7 +229,8 @@ void write_perfetto(const SourceFeed& feed, const Filter& filter, std::ostream& 
       timeline.origin = std::min(timeline.origin, trace.origin.value_or(max_time));
   };
   feed({[&](const Source& source) { add_source(timeline, filter, source); }, preview});
-  if (timeline.launch_count == 0) throw FileError("{}: no launch passes the filters", timeline.file);
+  if (timeline.launch_count == 0 && !timeline.is_open)
+    throw FileError("{}: no launch passes the filters", timeline.file);
   if (!timeline.is_open) out << opening;
   out << "\n]}\n";
 }

@@ -1,11 +1,13 @@
 """The HTML report, in headless Chromium."""
 
 import json
+import pickle
 import shutil
 import unittest
 from functools import partial
 
 from harness import JOB, ROOT, SAMPLE, CommandTest, kineto
+from made_up_snapshots import MB, training
 from playwright.sync_api import sync_playwright
 from simulated_job import SIDE, Job
 
@@ -85,6 +87,15 @@ class Page(CommandTest):
         page = self.open("report", self.write("t.json", json.dumps(trace)))
         self.assertEqual(page.locator("#roofline circle").count(), 1)
         self.assertIn("left out", page.inner_text("#roofline"))
+
+    def test_the_curve_of_memory_starts_at_its_peak_and_is_walked_by_keyboard(self):
+        page = self.open("report", self.write("memory.pickle", pickle.dumps(training(5, leak=MB).snapshot())))
+        self.assertEqual(page.locator("#memory polygon").count(), 6)
+        self.assertRegex(page.inner_text("#memory .readout"), r"715 MB allocated .*activations 300 MB.*2.00 GB")
+        page.press("#memory svg", "ArrowRight")
+        self.assertIn("705 MB allocated", page.inner_text("#memory .readout"))
+        self.assertIn("grows by 1.00 MB a step", page.inner_text("#advice-on-memory"))
+        self.assertEqual(self.column(page, "#memory-by-kind", 1)[0], "activations")
 
     def test_a_benchmark(self):
         env = {"KPROF_TUNING_TABLE": str(self.folder / "t.json"), "KPROF_CACHE_DIR": str(self.folder)}
