@@ -57,7 +57,7 @@ void print_memory_advice(const Digest& digest, const Screen& screen, std::ostrea
     out << screen.bold(printable(
                fmt::format("{}. {}{}{}", ++number, advice.title,
                            advice.saving ? ": about " + human_bytes(*advice.saving) : "",
-                           advice.cost ? ", for up to " + human_duration(*advice.cost) + " a step" : "")))
+                           advice.cost ? ", at a cost of " + human_duration(*advice.cost) + " a step" : "")))
         << '\n';
     print_line(advice.evidence + '.');
     if (!advice.module.empty() && !contains(advice.title, advice.module)) print_line("In " + advice.module);

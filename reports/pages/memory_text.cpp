@@ -116,7 +116,7 @@ std::optional<MemoryAdvice> checkpoint_advice(const DeviceMemory& device) {
   advice.module = best.module;
   if (best.recomputed_time == 0) return advice;
   advice.cost = best.recomputed_time;
-  advice.evidence += fmt::format(". Running it again adds up to {} to the {} time",
+  advice.evidence += fmt::format(". Running it again adds about {} to the {} time",
                                  human_share(share_of(best.recomputed_time, best.step_time)),
                                  device.device == absent ? "CPU" : "GPU");
   return advice;

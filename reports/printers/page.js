@@ -133,7 +133,7 @@ const strong = (text) => html('strong', {style: 'color:var(--ink)'}, text);
 
 function bytesFreedBy(finding) {
   if (finding.saving_bytes === null) return [];
-  const cost = finding.cost_ns === null ? null : `for up to ${textOf(finding.cost_ns)} a step`;
+  const cost = finding.cost_ns === null ? null : `at a cost of ${textOf(finding.cost_ns)} a step`;
   return ['frees about', strong(textOf(finding.saving_bytes)), cost];
 }
 

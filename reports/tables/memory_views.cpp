@@ -113,7 +113,7 @@ const SchemaOf<MemoryAdvice> advice_schema("memory_advice", {
     {always({"rule", "Rule", text, "growth, fragmentation, checkpoint or optimizer"}), [](const MemoryAdvice& a) { return Cell(a.rule); }},
     {always({"title", "Finding", text, "what is wrong"}), [](const MemoryAdvice& a) { return Cell(a.title); }},
     {{"saving_bytes", "Frees about", bytes, "how much lower the peak would be"}, [](const MemoryAdvice& a) { return known(a.saving); }},
-    {{"cost_ns", "Costs up to", duration, "the time that the change adds to a step"}, [](const MemoryAdvice& a) { return known(a.cost); }},
+    {{"cost_ns", "Costs about", duration, "the time that the change adds to a step"}, [](const MemoryAdvice& a) { return known(a.cost); }},
     {always({"evidence", "Evidence", text, "from the fullest device"}), [](const MemoryAdvice& a) { return Cell(a.evidence); }},
     {always({"change", "Change", text, "what to do"}), [](const MemoryAdvice& a) { return Cell(a.change); }},
     {{"module", "Module", text, "that it is about"}, [](const MemoryAdvice& a) { return Cell(a.module); }},

@@ -12,21 +12,20 @@ namespace {
 
 using Change = MemoryMoment::Change;
 
-constexpr Nanoseconds curve_slices = 400;
+constexpr Nanoseconds curve_slices = 300;
 constexpr std::size_t most_points_while_adding = 4096;
 /// A block that is replaced in each step, such as a loss, can be there from two.
 constexpr std::size_t fewest_leaking_steps = 3;
 
 void thin_out(std::vector<MemoryLevel>& curve) {
-  if (curve.size() <= 2 * curve_slices) return;
+  if (curve.size() <= 3 * curve_slices) return;
   const Nanoseconds width = (curve.back().time - curve.front().time) / curve_slices + 1;
   std::vector<MemoryLevel> kept;
   for (auto slice = curve.begin(); slice + 1 < curve.end();) {
     const auto end =
         std::ranges::upper_bound(slice + 1, curve.end() - 1, slice->time + width, {}, &MemoryLevel::time);
     const auto [lowest, highest] = std::ranges::minmax_element(slice, end, {}, &MemoryLevel::allocated);
-    kept.push_back(*std::min(lowest, highest));
-    if (lowest != highest) kept.push_back(*std::max(lowest, highest));
+    for (const auto point : std::set{lowest, highest, end - 1}) kept.push_back(*point);
     slice = end;
   }
   kept.push_back(curve.back());

@@ -86,7 +86,7 @@ struct DeviceMemory {
   std::int64_t most_reserved = absent;
   bool reserves_more = false;  ///< At some time in the trace.
 
-  std::vector<MemoryLevel> curve;  ///< The lowest and highest points of a few hundred slices of time.
+  std::vector<MemoryLevel> curve;  ///< The lowest, highest and last points of some slices of time.
   std::map<std::int64_t, StepMemory> steps;
   std::map<Holder, Total> leaks;         ///< The bytes that are left at the end from many different steps.
   std::optional<MemoryRequest> failure;  ///< The last.
