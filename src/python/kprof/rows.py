@@ -177,3 +177,45 @@ class Change(TypedDict, total=False):
     kernels_after: str | None
     remark: str | None
     kernel: str | None
+
+
+class MemoryRow(TypedDict, total=False):
+    file: str
+    rank: int | None
+    device: int | None
+    kind: str
+    module: str | None
+    op: str | None
+    source: str | None
+    live_bytes: int
+    share: float
+    blocks: int | None
+    before_trace_bytes: int
+    weights_bytes: int
+    optimizer_state_bytes: int
+    gradients_bytes: int
+    other_bytes: int
+    activations_bytes: int
+    temporaries_bytes: int
+    step: int
+    peak_bytes: int
+    reserved_bytes: int | None
+    end_bytes: int
+    growth_bytes: int | None
+    capacity_bytes: int | None
+    peak_step: int | None
+    failed_bytes: int | None
+    segments: int | None
+    segments_bytes: int | None
+    segments_allocated_bytes: int | None
+
+
+class MemoryFinding(TypedDict, total=False):
+    rule: str
+    title: str
+    saving_bytes: int | None
+    cost_ns: int | None
+    evidence: str
+    change: str
+    module: str | None
+    source: str | None
