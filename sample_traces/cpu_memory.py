@@ -13,12 +13,18 @@ from torch import nn
 
 
 def block() -> nn.Module:
-    return nn.Sequential(OrderedDict(norm=nn.LayerNorm(256), up=nn.Linear(256, 1024), gelu=nn.GELU(), down=nn.Linear(1024, 256)))
+    return nn.Sequential(
+        OrderedDict(
+            norm=nn.LayerNorm(256), up=nn.Linear(256, 1024), gelu=nn.GELU(), down=nn.Linear(1024, 256)
+        )
+    )
 
 
 torch.manual_seed(0)
 torch.set_num_threads(1)
-model = nn.Sequential(OrderedDict(blocks=nn.Sequential(*(block() for _ in range(4))), head=nn.Linear(256, 100)))
+model = nn.Sequential(
+    OrderedDict(blocks=nn.Sequential(*(block() for _ in range(4))), head=nn.Linear(256, 100))
+)
 optimizer = torch.optim.AdamW(model.parameters(), fused=True)
 tokens, labels = torch.randn(4096, 256), torch.randint(100, (4096,))
 

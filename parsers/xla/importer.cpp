@@ -102,7 +102,7 @@ void Importer::add(const Line& line, const Event& event) {
   // Python's calls begin with a dollar sign. They have no folder to tell the user's from JAX's.
   if (line.plane.kind != Plane::Kind::host || event.name.empty() || event.name.starts_with('$')) return;
   if (event.stats.integer(Stat::correlation_id) != absent) return add_api_call(line, event);
-  if (!event.stats.text(Stat::allocator_name).empty()) return add_allocation(event);
+  if (!event.stats.text(Stat::allocator_name).empty()) return add_allocation(line, event);
   add_host_event(line, event);
 }
 
@@ -145,7 +145,7 @@ void Importer::add_api_call(const Line& line, const Event& event) {
 }
 
 /// A GPU's allocator has a name like "GPU_3_bfc".
-void Importer::add_allocation(const Event& event) {
+void Importer::add_allocation(const Line& line, const Event& event) {
   std::string_view allocator = event.stats.text(Stat::allocator_name);
   if (!consume_prefix(allocator, "GPU_") || !consume_suffix(allocator, "_bfc")) return;
   const std::optional<std::uint16_t> device = parse_number<std::uint16_t>(allocator);
@@ -156,7 +156,8 @@ void Importer::add_allocation(const Event& event) {
                                      .device = *device,
                                      .allocated = allocated,
                                      .address = event.stats.integer(Stat::addr),
-                                     .bytes = event.name == "MemoryDeallocation" ? -size : size});
+                                     .bytes = event.name == "MemoryDeallocation" ? -size : size,
+                                     .thread = thread_of(line)});
 }
 
 void Importer::add_host_event(const Line& line, const Event& event) {

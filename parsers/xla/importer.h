@@ -26,7 +26,7 @@ class Importer {
  private:
   void add_activity(const Line& line, const Event& event);
   void add_api_call(const Line& line, const Event& event);
-  void add_allocation(const Event& event);
+  void add_allocation(const Line& line, const Event& event);
   void add_host_event(const Line& line, const Event& event);
   SiteId site_of(const Event& event, std::string_view kernel);
   ThreadId thread_of(const Line& line);

@@ -40,9 +40,9 @@ Table devices_table(const Digest& digest, std::size_t most_rows) {
   return table;
 }
 
-std::string what_is_missing(const DeviceMemory& device) {
-  if (device.segments || has_names(device, &Holder::module)) return "";
-  return "The trace has no modules, which advice on checkpointing needs; profile with with_stack=True.";
+bool lacks_stacks(const Digest& digest) {
+  return digest.overview.formats.contains("PyTorch profiler") &&
+         !has_names(digest.memory.fullest(), &Holder::module);
 }
 
 }  // namespace
@@ -83,7 +83,9 @@ void print_memory(const Digest& digest, const Screen& screen, std::ostream& out)
     if (table.row_count > 0) print_terminal(table, fitted, out << '\n');
   }
   std::vector<std::string> notes = memory_notes(digest);
-  if (const std::string missing = what_is_missing(device); !missing.empty()) notes.push_back(missing);
+  if (lacks_stacks(digest))
+    notes.emplace_back(
+        "The trace has no modules, which advice on checkpointing needs; profile with with_stack=True.");
   if (!notes.empty()) out << '\n';
   for (const std::string& note : notes) print_wrapped(note, width, 2, out);
 }

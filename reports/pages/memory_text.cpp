@@ -71,7 +71,7 @@ std::optional<MemoryAdvice> growth_advice(const DeviceMemory& device) {
       "Unless this is a cache that is meant to grow, keep .item() or .detach().cpu() of what you collect";
   if (device.leaks.empty()) return advice;
   const auto& [holder, bytes] = greatest(device.leaks);
-  advice.evidence += fmt::format(". {} of that is from {}, and is never freed", human_bytes(bytes),
+  advice.evidence += fmt::format(". Of that, {} is what {} made in many steps", human_bytes(bytes),
                                  place_of({.op = holder.op}));
   std::tie(advice.module, advice.source) = std::tie(holder.module, holder.source);
   return advice;

@@ -390,7 +390,7 @@ constexpr auto columns = std::to_array<ReportColumn>({
      wall_of<Use::host>, by_window},
     {{"idle_other_ns", "Other idle", duration, "idle with the next work queued, or its launch unknown"},
      wall_of<Use::other>, by_window},
-    {{"peak_allocated_bytes", "Peak memory", bytes, "the most that tensors held on one device, under profile_memory=True"},
+    {{"peak_allocated_bytes", "Peak memory", bytes, "the most that tensors held on one GPU, if the trace has allocations"},
      [](T t) { return natural(t.peak_allocated); }, by_window},
     {{"peak_reserved_bytes", "Peak reserved", bytes, "the most that the allocator held"},
      [](T t) { return natural(t.peak_reserved); }, by_window},

@@ -46,7 +46,10 @@ class Trace:
     @contextmanager
     def linear(self):
         shapes = {"Input Dims": [[64, 1000], [1000, 1000], [1000]], "Input type": ["float"] * 3}
-        with self.span("python_function", "nn.Module: Linear_0"), self.span("cpu_op", "aten::linear", **shapes):
+        with (
+            self.span("python_function", "nn.Module: Linear_0"),
+            self.span("cpu_op", "aten::linear", **shapes),
+        ):
             yield
 
     def text(self, **metadata):
@@ -136,7 +139,9 @@ class Memory(CommandTest):
             "Out of memory on GPU 0 of rank 1, in the forward pass: aten::linear in Linear_0 asked for 25.0 GB",
             self.kprof("report", "job", "--memory").stdout,
         )
-        self.assertEqual(self.rows("job", "rank,failed_bytes", "--memory", by="rank"), ["0|", "1|25000000000"])
+        self.assertEqual(
+            self.rows("job", "rank,failed_bytes", "--memory", by="rank"), ["0|", "1|25000000000"]
+        )
 
     def test_wrong_usage_and_traces_without_allocations(self):
         self.assert_fails(1, "profile with profile_memory=True", "report", SAMPLE, "--memory")

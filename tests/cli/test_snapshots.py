@@ -59,7 +59,7 @@ class Blocks(SnapshotTest):
     def test_a_leak_is_named(self):
         [advice] = self.json("report", self.dump(training(6, leak=3 * MB)), "--advice")["rows"]
         self.assertEqual(advice["title"], "Memory grows by 3.00 MB a step")
-        self.assertIn("18.0 MB of that is from aten::sum", advice["evidence"])
+        self.assertIn("18.0 MB is what aten::sum made", advice["evidence"])
         self.assertEqual(advice["source"], "train.py:30")
         self.assertEqual(self.json("report", self.dump(training(6)), "--advice")["rows"], [])
 
@@ -84,14 +84,18 @@ class Blocks(SnapshotTest):
         for rank, activations in enumerate((300, 700, 400)):
             self.dump(training(2, activations * MB), f"job/rank{rank}.pickle")
         self.assertIn("The peak is 1.11 GB on GPU 0 of job/rank1.pickle", self.kprof("report", "job").stdout)
-        self.assertEqual(self.memory("job", "peak_bytes", by="rank"), ["710000000", "1110000000", "810000000"])
+        self.assertEqual(
+            self.memory("job", "peak_bytes", by="rank"), ["710000000", "1110000000", "810000000"]
+        )
 
     def test_diff_and_its_gate(self):
         files = self.dump(training(2), "a.pickle"), self.dump(training(2, 371 * MB), "b.pickle")
         row = self.json("diff", *files)["rows"][0]
         self.assertEqual((row["kind"], row["change_bytes"]), ("activations", 71 * MB))
         self.kprof("diff", *files, "--memory", "--fail-above", "10.1%")
-        self.assertIn("more than 9.9% higher", self.kprof("diff", *files, "--fail-above=9.9%", status=3).stderr)
+        self.assertIn(
+            "more than 9.9% higher", self.kprof("diff", *files, "--fail-above=9.9%", status=3).stderr
+        )
         self.assert_fails(2, "a snapshot has no times", "diff", files[0], SAMPLE)
 
     def test_exports_keep_the_blocks_and_no_folder(self):
@@ -126,7 +130,9 @@ class Blocks(SnapshotTest):
                 peak = max(peak, live)
             rows = self.memory(file, "live_bytes,kind,op,source,blocks", by="site")
             self.assertEqual(sum(int(row.split("|")[0]) for row in rows), peak)
-            self.assertEqual(self.memory(self.dump(snapshot), "live_bytes,kind,op,source,blocks", by="site"), rows)
+            self.assertEqual(
+                self.memory(self.dump(snapshot), "live_bytes,kind,op,source,blocks", by="site"), rows
+            )
 
 
 class Files(SnapshotTest):

@@ -508,6 +508,12 @@ class OnAnMi300(XlaTest):
         self.assertEqual(grids[0], "8,32,1")
         self.assertEqual(set(bounds), {"latency", "compute"})
 
+    def test_the_blocks_at_the_peak_add_up_to_the_allocators_total(self):
+        file = SHARED / "mi300_attention.xplane.pb"
+        [peak] = self.rows(file, "peak_allocated_bytes", by="rank")
+        self.assertEqual(sum(map(int, self.rows(file, "live_bytes", "--memory", by="kind"))), int(peak))
+        self.assertNotIn("with_stack", self.kprof("report", file, "--memory").stdout)
+
     def test_a_convolution_with_two_kernels_counts_once_on_each_of_eight_gpus(self):
         rows = self.rows(SHARED / "mi300x8_conv3d.xplane.pb", "device,flops", "--family", "conv")
         flops = 2 * 34 * 31 * 53 * (5120 * 16 * 2 * 2)

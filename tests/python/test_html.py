@@ -91,7 +91,9 @@ class Page(CommandTest):
     def test_the_curve_of_memory_starts_at_its_peak_and_is_walked_by_keyboard(self):
         page = self.open("report", self.write("memory.pickle", pickle.dumps(training(5, leak=MB).snapshot())))
         self.assertEqual(page.locator("#memory polygon").count(), 6)
-        self.assertRegex(page.inner_text("#memory .readout"), r"715 MB allocated .*activations 300 MB.*2.00 GB")
+        self.assertRegex(
+            page.inner_text("#memory .readout"), r"715 MB allocated .*activations 300 MB.*2.00 GB"
+        )
         page.press("#memory svg", "ArrowRight")
         self.assertIn("705 MB allocated", page.inner_text("#memory .readout"))
         self.assertIn("grows by 1.00 MB a step", page.inner_text("#advice-on-memory"))

@@ -27,7 +27,12 @@ class Package(CommandTest):
         )
 
     def test_the_types_are_those_of_the_programs_columns(self):
+        leak = SAMPLE.with_name("cpu_memory.sqlite.gz")
         kinds = {
+            kprof.MemoryRow: [
+                row for view in ("site", "op", "step", "rank") for row in kprof.memory(leak, view)
+            ],
+            kprof.MemoryFinding: kprof.memory_advice(leak),
             kprof.Row: [row for view in (*VIEWS, "launch") for row in kprof.report(JOB, by=view)],
             kprof.Finding: kprof.advice(JOB),
             kprof.Idle: kprof.idle(JOB),

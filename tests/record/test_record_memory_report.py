@@ -30,7 +30,9 @@ class MemoryReport(TorchTest):
         kinds = self.kinds()
         [(peak,)] = self.query("SELECT max(allocated_bytes) FROM allocations")
         self.assertEqual(sum(kinds.values()), peak)
-        self.assertEqual([kinds[k] for k in ("weights", "optimizer_state")], [sizes["weights"], sizes["optimizer_state"]])
+        self.assertEqual(
+            [kinds[k] for k in ("weights", "optimizer_state")], [sizes["weights"], sizes["optimizer_state"]]
+        )
 
         modules = {row["module"]: row for row in self.memory("module")}
         first = modules["Net.blocks.0.mlp.0"]
@@ -62,7 +64,9 @@ class MemoryReport(TorchTest):
 
     def test_a_profilers_trace_has_the_same_kinds_with_and_without_stacks(self):
         for options in (["stack"], []):
-            sizes = json.loads(self.unrecorded([*PROGRAM, "wide", "2", "foreach", "profile", *options]).stdout)
+            sizes = json.loads(
+                self.unrecorded([*PROGRAM, "wide", "2", "foreach", "profile", *options]).stdout
+            )
             kinds = self.kinds(file="trace.json")
             self.assertEqual({kind: kinds[kind] for kind in sizes}, sizes)
         text = " ".join(self.kprof("report", "trace.json", "--memory").stdout.split())
