@@ -59,7 +59,7 @@ std::optional<MemoryAdvice> growth_advice(const DeviceMemory& device) {
   constexpr Total steps_to_double = 10'000;
   const Total growth = device.growth().value_or(0);
   const Total peak = device.peak.level.allocated();
-  if (growth <= peak / steps_to_double) return std::nullopt;
+  if (growth <= 0 || growth <= peak / steps_to_double) return std::nullopt;
   MemoryAdvice advice{"growth", fmt::format("Memory grows by {} a step", human_bytes(growth))};
   advice.evidence = fmt::format("The steps end with {} at first, and with {} at last",
                                 human_bytes(device.steps.begin()->second.at_end),

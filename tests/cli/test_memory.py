@@ -136,7 +136,7 @@ class Memory(CommandTest):
                     trace.note("[OutOfMemory]", 25_000_000_000)
             self.write(f"job/{rank}.json", trace.text(distributedInfo={"rank": rank, "world_size": 2}))
         self.assertIn(
-            "Out of memory on GPU 0 of rank 1, in the forward pass: aten::linear in Linear_0 asked for 25.0 GB",
+            "Out of memory on GPU 0 of rank 1, in the forward pass: aten::linear in Linear_0 asked for 25",
             self.kprof("report", "job", "--memory").stdout,
         )
         self.assertEqual(

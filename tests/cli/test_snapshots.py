@@ -31,8 +31,13 @@ class Blocks(SnapshotTest):
         self.assertEqual(self.memory(file), PEAK)
         self.assertEqual(
             self.memory(file, "op,source", by="site"),
-            ["aten::linear|model.py:7", "aten::zeros_like|train.py:30", "aten::to|train.py:30", "aten::mm|"]
-            + ["aten::mul|"],
+            [
+                "aten::linear|model.py:7",
+                "aten::zeros_like|train.py:30",
+                "aten::to|train.py:30",
+                "aten::mm|",
+                "aten::mul|",
+            ],
         )
         self.assertEqual(
             self.memory(file, "step,peak_bytes,end_bytes,growth_bytes,reserved_bytes", by="step"),
