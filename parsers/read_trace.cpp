@@ -80,6 +80,8 @@ std::vector<Trace> read_any_format(TraceFile& file) {
     std::vector<Trace> traces = reader.read(file);
     if (file.plain && !file.input.fault().empty())
       traces.front().diagnostics.note(Anomaly::cut_short, file.input.fault());
+    if (file.plain && file.database && file.input.fault().empty() && file.plain->is_cut_short())
+      traces.front().diagnostics.note(Anomaly::cut_short, "within a page");
     return traces;
   }
   refuse(file);

@@ -137,6 +137,8 @@ std::vector<MemoryEvent> SnapshotImporter::older_blocks(OfDevice& device) {
 
 Trace SnapshotImporter::finish() && {
   Trace& trace = builder_.trace();
+  if (devices_.empty() && trace.diagnostics.tallies().empty())
+    throw FileError("it is a snapshot of an allocator that has no segments and no history");
   mark_backward_threads();
   set_times();
   if (!std::ranges::is_sorted(trace.memory, {}, &MemoryEvent::device))

@@ -47,7 +47,9 @@ FrameClue clue_of(std::string_view file, std::int64_t line, std::string_view fun
   function = function.substr(0, longest_name);
   if (file.ends_with(".py")) {
     return {.source = is_user_source(file) ? builder.name(fmt::format("{}:{}", file, line)) : StringId::empty,
-            .stage = stage_in_python(file, function)};
+            .stage = stage_in_python(file, function),
+            .calls_closure =
+                contains(function, "closure") || (function == "step" && contains(file, "torch/optim/"))};
   }
   if (function.starts_with("torch::autograd::Engine::")) return {.stage = backward};
   const std::string_view op = op_in(function);
@@ -58,6 +60,8 @@ FrameClue clue_of(std::string_view file, std::int64_t line, std::string_view fun
 void add_clue(Caller& caller, const FrameClue& clue) {
   if (clue.op != StringId::empty) caller.op = clue.op;
   if (caller.source == StringId::empty) caller.source = clue.source;
+  if (clue.calls_closure && caller.source != StringId::empty && caller.stage == unknown)
+    caller.stage = forward;
   const auto are = [&](ProgramStage inner, ProgramStage outer) {
     return caller.stage == inner && clue.stage == outer;
   };

@@ -14,6 +14,8 @@ struct FrameClue {
   StringId op{};
   StringId source{};
   ProgramStage stage = ProgramStage::unknown;
+  /// It runs an optimizer's closure, or may: then any of the user's code inside it is of a forward pass.
+  bool calls_closure = false;
 };
 
 FrameClue clue_of(std::string_view file, std::int64_t line, std::string_view function, TraceBuilder& builder);

@@ -20,6 +20,10 @@ class PlainDatabase {
 
   const std::filesystem::path& path() const { return path_; }
 
+  /// Does it end within a page? SQLite takes the rest of that for zeros, and notices only whole pages that
+  /// are missing.
+  bool is_cut_short() const;
+
  private:
   std::optional<GuardedFolder> folder_;
   std::filesystem::path path_;

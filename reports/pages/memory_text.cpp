@@ -36,9 +36,10 @@ std::string time_of(const MemoryRequest& request) {
 }
 
 std::string failure_line(const DeviceMemory& device, const MemoryRequest& failure, const Digest& digest) {
-  return fmt::format("Out of memory on {}{}: {} asked for {}, with {} allocated{}", name_of(device, digest),
-                     time_of(failure), place_of(failure.holder), human_bytes(failure.bytes),
-                     human_bytes(failure.level.allocated()),
+  return fmt::format("{} on {}{}: {} asked for {}, with {} allocated{}",
+                     device.ran_out() ? "Out of memory" : "The run went on after a request failed",
+                     name_of(device, digest), time_of(failure), place_of(failure.holder),
+                     human_bytes(failure.bytes), human_bytes(failure.level.allocated()),
                      failure.level.reserved == absent
                          ? ""
                          : fmt::format(" and {} reserved", human_bytes(failure.level.reserved)));
@@ -60,10 +61,10 @@ std::optional<MemoryAdvice> growth_advice(const DeviceMemory& device) {
   const Total growth = device.growth().value_or(0);
   const Total peak = device.peak.level.allocated();
   if (growth <= 0 || growth <= peak / steps_to_double) return std::nullopt;
+  const std::map<std::int64_t, Total> ends = device.step_ends();
   MemoryAdvice advice{"growth", fmt::format("Memory grows by {} a step", human_bytes(growth))};
   advice.evidence = fmt::format("The steps end with {} at first, and with {} at last",
-                                human_bytes(device.steps.begin()->second.at_end),
-                                human_bytes(device.steps.rbegin()->second.at_end));
+                                human_bytes(ends.begin()->second), human_bytes(ends.rbegin()->second));
   if (device.capacity > peak)
     advice.evidence += fmt::format("; the device would be full in {}",
                                    counted((device.capacity - peak) / growth + 1, "step", "steps"));
@@ -81,18 +82,19 @@ std::optional<MemoryAdvice> growth_advice(const DeviceMemory& device) {
 /// request.
 std::optional<MemoryAdvice> fragmentation_advice(const DeviceMemory& device) {
   constexpr Total least_waste = 256'000'000;
-  const MemoryLevel& level = device.failure ? device.failure->level : device.peak.level;
-  const Total reserved = device.failure ? level.reserved : device.most_reserved;
+  const MemoryRequest* failure = device.ran_out() && device.failure ? &*device.failure : nullptr;
+  const MemoryLevel& level = failure ? failure->level : device.peak.level;
+  const Total reserved = failure ? level.reserved : device.most_reserved;
   const Total unused = reserved - level.allocated();
-  const bool matters = device.failure ? unused >= device.failure->bytes
-                                      : device.reserves_more && unused >= std::max(reserved / 5, least_waste);
+  const bool matters = failure ? unused >= failure->bytes
+                               : device.reserves_more && unused >= std::max(reserved / 5, least_waste);
   if (!matters || !device.knows_before_trace) return std::nullopt;
   return MemoryAdvice{
       "fragmentation", fmt::format("{} is reserved but not in use", human_bytes(unused)),
-      device.failure ? fmt::format("That is room for the {} that failed, but not in one piece",
-                                   human_bytes(device.failure->bytes))
-                     : fmt::format("The allocator took {} from the driver, for a peak of {}",
-                                   human_bytes(reserved), human_bytes(level.allocated())),
+      failure ? fmt::format("That is room for the {} that failed, but not in one piece",
+                            human_bytes(failure->bytes))
+              : fmt::format("The allocator took {} from the driver, for a peak of {}", human_bytes(reserved),
+                            human_bytes(level.allocated())),
       "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or keep the batches' sizes alike"};
 }
 
@@ -128,7 +130,7 @@ std::optional<MemoryAdvice> optimizer_advice(const DeviceMemory& device) {
   return MemoryAdvice{
       "optimizer", "The peak is in the optimizer's step",
       fmt::format("It holds {} of temporaries then, so checkpointing would not help", human_bytes(scratch)),
-      "Give the optimizer fused=True, which updates in place"};
+      "Give it fused=True if it has that option, as Adam, AdamW and SGD do, or else try foreach=False"};
 }
 
 }  // namespace
@@ -144,21 +146,23 @@ std::vector<MemoryAdvice> memory_advice(const DeviceMemory& device) {
 std::vector<std::string> memory_lines(const Digest& digest) {
   const DeviceMemory& device = digest.memory.fullest();
   std::vector<std::string> lines;
-  if (device.failure) lines.push_back(failure_line(device, *device.failure, digest));
   lines.push_back(peak_line(device, digest));
+  if (device.failure)
+    lines.insert(device.ran_out() ? lines.begin() : lines.end(),
+                 failure_line(device, *device.failure, digest));
   if (const MemoryLevel& peak = device.peak.level; peak.reserved >= peak.allocated() && peak.reserved > 0) {
     lines.push_back(fmt::format(
         "{} is reserved then, of which {} is not in use{}", human_bytes(peak.reserved),
         human_share(1 - share_of(peak.allocated(), peak.reserved)),
         device.most_reserved > peak.reserved ? "; the most is " + human_bytes(device.most_reserved) : ""));
   }
-  if (device.steps.size() > 1) {
+  if (const auto ends = device.step_ends(); ends.size() > 1) {
     const std::optional<Total> growth = device.growth();
     const std::string_view verdict =
-        device.steps.size() < 3 ? "which are too few to tell of growth" : "with no steady growth";
+        ends.size() < 3 ? "which are too few to tell of growth" : "with no steady growth";
     lines.push_back(
-        fmt::format("{} is left at the end of {}, {}", human_bytes(device.steps.rbegin()->second.at_end),
-                    counted(device.steps.size(), "step", "steps"),
+        fmt::format("{} is left at the end of {}, {}", human_bytes(ends.rbegin()->second),
+                    counted(ends.size(), "step", "steps"),
                     growth ? fmt::format("and each adds {}", human_bytes(*growth)) : std::string(verdict)));
   }
   if (const auto& found = device.segments) {
@@ -191,7 +195,7 @@ std::optional<std::string> memory_gate_failure(const Digest& before, const Diges
         return fmt::format("the gate cannot judge: {} is cut short", printable(file.name));
     }
   }
-  if (after.memory.fullest().failure) return "the second run ran out of memory";
+  if (after.memory.fullest().ran_out()) return "the second run ran out of memory";
   const Total was = before.memory.fullest().peak.level.allocated();
   const Total is = after.memory.fullest().peak.level.allocated();
   if (static_cast<double>(is - was) <= limit * static_cast<double>(was)) return std::nullopt;

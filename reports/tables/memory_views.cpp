@@ -25,6 +25,7 @@ struct StepRow {
   const DeviceMemory* device;
   std::int64_t step;
   StepMemory memory;
+  std::optional<Total> at_end;
   std::optional<Total> growth;
 };
 
@@ -90,7 +91,7 @@ const SchemaOf<StepRow> step_schema("memory", after_device<StepRow>({
     {always({"step", "Step", id, "its number"}), [](const StepRow& r) { return known(r.step); }},
     {always({"peak_bytes", "Peak", bytes, "the most that was allocated"}), [](const StepRow& r) { return Cell(r.memory.peak); }},
     {{"reserved_bytes", "Reserved", bytes, "the most that the allocator had from the driver"}, [](const StepRow& r) { return known(r.memory.reserved); }},
-    {always({"end_bytes", "At its end", bytes, "what was still allocated at the end of the step"}), [](const StepRow& r) { return Cell(r.memory.at_end); }},
+    {{"end_bytes", "At its end", bytes, "what was still allocated at the end of the step"}, [](const StepRow& r) { return known(r.at_end); }},
     {{"growth_bytes", "Growth", bytes_change, "since the end of the step before; of a device, per step, if it keeps growing"}, [](const StepRow& r) { return known(r.growth); }},
 }));
 
@@ -106,7 +107,7 @@ const SchemaOf<DeviceRow> device_schema("memory", after_device<DeviceRow>({
     {{"failed_bytes", "Failed", bytes, "the size of the last allocation that found no room"}, [](const DeviceRow& r) { return r.device->failure ? Cell(r.device->failure->bytes) : Cell(); }},
     {{"segments", "Segments", count, "that the allocator had when a snapshot was taken"}, of_segments<&Segments::count>},
     {{"segments_bytes", "Their size", bytes, "what was reserved then"}, of_segments<&Segments::reserved>},
-    {{"segments_allocated_bytes", "In use", bytes, "what was allocated then"}, of_segments<&Segments::allocated>},
+    {{"in_use_bytes", "In use", bytes, "what was allocated then"}, of_segments<&Segments::allocated>},
 }));
 
 const SchemaOf<MemoryAdvice> advice_schema("memory_advice", {
@@ -141,10 +142,12 @@ Table held_table(std::string_view view, const Query& query, Devices devices) {
 Table step_table(const Query& query, Devices devices) {
   std::vector<StepRow> rows;
   for (const DeviceMemory& device : devices) {
+    const std::map<std::int64_t, Total> ends = device.step_ends();
     for (const auto& [step, memory] : device.steps) {
-      const bool follows = !rows.empty() && rows.back().device == &device && rows.back().step + 1 == step;
-      rows.push_back({&device, step, memory,
-                      follows ? std::optional(memory.at_end - rows.back().memory.at_end) : std::nullopt});
+      StepRow& row = rows.emplace_back(&device, step, memory);
+      if (!ends.contains(step)) continue;
+      row.at_end = memory.at_end;
+      if (step > 0 && ends.contains(step - 1)) row.growth = memory.at_end - ends.at(step - 1);
     }
   }
   return step_schema.table(query, std::move(rows));

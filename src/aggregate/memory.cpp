@@ -81,10 +81,15 @@ class Surveyor {
       result_.peak.level = level;
       peak_ = index;
     }
-    if (moment.change == Change::failure) result_.failure = request_at(index, level);
+    if (moment.change == Change::allocation) ++result_.later_allocations;
+    if (moment.change == Change::failure) {
+      result_.failure = request_at(index, level);
+      result_.later_allocations = 0;
+    }
     result_.reserves_more |= !result_.curve.empty() && moment.reserved > result_.most_reserved;
     merge_into(result_.most_reserved, moment.reserved);
-    if (moment.step != absent) result_.steps[moment.step].merge({allocated, allocated, moment.reserved});
+    if (moment.step != absent)
+      result_.steps[moment.step].merge({allocated, allocated, moment.reserved, moment.phase == Phase::train});
     result_.curve.push_back(level);
     if (result_.curve.size() > most_points_while_adding) thin_out(result_.curve);
     if (moment.step != absent) end_of_steps_ = index;
@@ -127,9 +132,9 @@ class Surveyor {
   void add_leaks() {
     std::map<std::pair<const MemorySite*, MemoryKind>, std::pair<std::set<std::int64_t>, Total>> by_site;
     for (const Block* block : live_after(end_of_steps_)) {
-      if (block->step == absent) continue;
+      if (block->latest_step == absent) continue;
       auto& [steps, bytes] = by_site[{block->site.get(), block->kind}];
-      steps.insert(block->step);
+      steps.insert(block->latest_step);
       bytes += block->bytes;
     }
     // Each stretch has its own copy of a site.
@@ -175,7 +180,7 @@ DeviceMemory described(const Source& source, AllocatorId id) {
 Total MemoryLevel::allocated() const { return std::accumulate(by_kind.begin(), by_kind.end(), Total{0}); }
 
 void StepMemory::merge(const StepMemory& later) {
-  *this = {std::max(peak, later.peak), later.at_end, std::max(reserved, later.reserved)};
+  *this = {std::max(peak, later.peak), later.at_end, std::max(reserved, later.reserved), later.trains};
 }
 
 void DeviceMemory::merge(const DeviceMemory& later) {
@@ -188,12 +193,21 @@ void DeviceMemory::merge(const DeviceMemory& later) {
   merge_into(steps, later.steps);
   if (!later.steps.empty()) leaks = later.leaks;
   if (later.failure) failure = later.failure;
+  later_allocations = later.later_allocations + (later.failure ? 0 : later_allocations);
+}
+
+std::map<std::int64_t, Total> DeviceMemory::step_ends() const {
+  std::map<std::int64_t, Total> ends;
+  for (const auto& [number, step] : steps) {
+    if (step.trains || number != steps.rbegin()->first) ends[number] = step.at_end;
+  }
+  return ends;
 }
 
 // Memory that goes up and down with the batches' sizes does not grow, and nor does one jump.
 std::optional<Total> DeviceMemory::growth() const {
-  std::vector<std::pair<std::int64_t, Total>> ends;
-  for (const auto& [number, step] : steps) ends.emplace_back(number, step.at_end);
+  const std::map<std::int64_t, Total> all = step_ends();
+  std::vector<std::pair<std::int64_t, Total>> ends(all.begin(), all.end());
   if (ends.size() > 3) ends.erase(ends.begin());  // the second step may still be warming up
   if (ends.size() < 3) return std::nullopt;
   const auto third = std::ssize(ends) / 3;
@@ -204,7 +218,13 @@ std::optional<Total> DeviceMemory::growth() const {
       std::ranges::min(bytes | std::views::reverse | std::views::take(third)) <= low ||
       std::set(bytes.begin(), bytes.end()).size() < 3)
     return std::nullopt;
-  return (ends.back().second - ends.front().second) / (Total{ends.back().first} - ends.front().first);
+  // The median of slopes across half the steps, which one odd step cannot move.
+  std::vector<Total> slopes;
+  for (auto from = ends.begin(), to = from + std::ssize(ends) / 2; to != ends.end(); ++from, ++to)
+    slopes.push_back((to->second - from->second) / (Total{to->first} - from->first));
+  std::ranges::sort(slopes);
+  const Total median = slopes[(slopes.size() - 1) / 2];
+  return median > 0 ? std::optional(median) : std::nullopt;
 }
 
 void Memory::add(const Source& source, const Filter& filter) {
@@ -231,7 +251,7 @@ void Memory::merge(const Memory& other) {
 
 const DeviceMemory& Memory::fullest() const {
   return *std::ranges::max_element(devices, {}, [](const DeviceMemory& device) {
-    return std::pair(device.failure.has_value(), device.peak.level.allocated());
+    return std::pair(device.ran_out(), device.peak.level.allocated());
   });
 }
 

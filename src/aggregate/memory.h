@@ -56,7 +56,8 @@ struct StepMemory {
   Total peak = 0;
   Total at_end = 0;
   std::int64_t reserved = absent;  ///< The most.
-  KPROF_FIELDS(peak, at_end, reserved)
+  bool trains = false;
+  KPROF_FIELDS(peak, at_end, reserved, trains)
 
   void merge(const StepMemory& later);
 };
@@ -90,12 +91,17 @@ struct DeviceMemory {
   std::map<std::int64_t, StepMemory> steps;
   std::map<Holder, Total> leaks;         ///< The bytes that are left at the end from many different steps.
   std::optional<MemoryRequest> failure;  ///< The last.
+  Total later_allocations = 0;           ///< Since that, or since the start.
   std::optional<Segments> segments;
   KPROF_FIELDS(file, rank, device, model, capacity, knows_before_trace, has_clock, peak, at_peak, checkpoint,
-               most_reserved, reserves_more, curve, steps, leaks, failure, segments)
+               most_reserved, reserves_more, curve, steps, leaks, failure, later_allocations, segments)
 
   /// Takes in the next stretch.
   void merge(const DeviceMemory& later);
+  /// A program can catch a failure and go on, as when it tries how large a batch can be.
+  bool ran_out() const { return failure && later_allocations < 10; }
+  /// What each step leaves behind. The last step of inference may end with its last op, and so is left out.
+  std::map<std::int64_t, Total> step_ends() const;
   /// Bytes a step, if what is left at the steps' ends keeps rising.
   std::optional<Total> growth() const;
 };

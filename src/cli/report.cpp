@@ -188,9 +188,8 @@ class Reporter {
           "--memory looks at all that is live, so only --step, --phase, --rank and --device filter it");
     Digest digest = read(needs);
     if (!digest.memory.devices.empty()) return digest;
-    throw FileError("there are no allocations{}; {}",
-                    needs.filter.is_empty() ? " in the trace" : " that pass the filters",
-                    how_to_trace_memory);
+    if (!needs.filter.is_empty()) throw FileError("there are no allocations that pass the filters");
+    throw FileError("there are no allocations in the trace; {}", how_to_trace_memory);
   }
 
   Digest read_whole_steps(const View& view, const Query& query) {
@@ -199,13 +198,15 @@ class Reporter {
           "--advice, --idle and --critical-path look at whole steps, so only --step, --phase, --rank and "
           "--device filter them");
     Digest digest = read(view, query);
+    if (digest.has_only_memory() && !options_.advice) warn({.message = "a snapshot has no launches"});
     if (digest.windows().count == 0 && !digest.has_only_memory())
       warn({.message = "no step passes the filters"});
     return digest;
   }
 
-  static void warn_if_empty(std::size_t row_count) {
-    if (row_count == 0) warn({.message = "no launch passes the filters"});
+  void warn_if_empty(std::size_t row_count) const {
+    if (row_count > 0) return;
+    warn({.message = options_.filter.is_empty() ? "there are no launches" : "no launch passes the filters"});
   }
 
   /// A device without a name is worth a warning only to someone who asked for what needs its peaks.

@@ -211,7 +211,7 @@ void add_source(Timeline& timeline, const Filter& filter, const Source& source) 
     throw FileError("{}: it has no start times, so it has no timeline", source.file);
   std::vector<LaunchRef> launches = filter.select(source);
   std::ranges::sort(launches, {}, &LaunchRef::index);
-  if (launches.empty()) return;
+  if (launches.empty() && !(trace.activities.empty() && filter.is_empty())) return;  // a snapshot has a curve
   if (timeline.trace_count > 1)
     timeline.prefix =
         trace.rank ? fmt::format("Rank {}: ", *trace.rank) : fmt::format("Trace {}: ", timeline.traces_seen);

@@ -255,7 +255,12 @@ void tell(const std::map<const Input*, const Input*>& left_out, std::string_view
 
 RunChoice choose_latest_run(const std::vector<Input>& files, const std::vector<RunPart>& parts) {
   if (files.size() < 2) return {files};
-  Chooser chooser(parts);
+  // A snapshot has no launches, and goes with any trace.
+  const auto traces = filtered(parts, [](const RunPart& part) { return part.launches > 0; });
+  const auto snapshots = filtered(parts, [](const RunPart& part) { return part.launches == 0; });
+  Chooser chooser(traces);
+  const Chooser of_snapshots(snapshots);
+  chooser.earlier.insert(of_snapshots.earlier.begin(), of_snapshots.earlier.end());
   RunChoice choice{filtered(files, [&](const Input& file) { return chooser.keeps(&file); })};
   if (choice.files.size() == files.size()) return choice;
   const auto can_be_read_again = [](const Input& file) {

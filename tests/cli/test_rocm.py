@@ -265,6 +265,10 @@ class RealFiles(CommandTest):
             times = [int(time) for kind, time in rows if kind == "kernel"]
             self.assertEqual((len(times), sum(times)), (int(expected["kernels"]), int(expected["kernel_ns"])))
 
+    def test_a_database_that_ends_within_its_last_page_is_cut_short(self):
+        file = self.write("cut.rpd", (REAL / "matmul.rpd").read_bytes()[:-3000])
+        self.assertIn("cut_short", [w["counter"] for w in self.json("report", file)["warnings"]])
+
     def test_a_trace_of_kernels_alone_has_its_device_and_no_false_warning(self):
         run = self.kprof("report", REAL / "mi350_train.rocprofv3.json.gz")
         self.assertIn("MI350X", run.stdout)

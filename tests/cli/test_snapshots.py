@@ -10,7 +10,7 @@ import unittest
 from collections import OrderedDict
 
 from harness import ROOT, SAMPLE, CommandTest
-from made_up_snapshots import CALL, MB, Allocator, op, training
+from made_up_snapshots import ADAM, CALL, LOOP, MB, Allocator, op, python, training
 
 SHARED = ROOT.parent / "shared/formats"
 PEAK = ["activations|300000000", "optimizer_state|200000000", "weights|100000000", "gradients|100000000"]
@@ -76,6 +76,27 @@ class Blocks(SnapshotTest):
             self.assertRegex(text, r"snapshot Out of memory on GPU 0.*aten::bmm at model.py:7 asked for")
             self.assertEqual("expandable_segments" in text, is_fragmented)
 
+    def test_a_failure_that_the_program_outlives_is_not_running_out(self):
+        gpu = training(5)
+        gpu.history.insert(3, {"action": "oom", "size": 9000 * MB, "frames": CALL})
+        text = self.kprof("report", self.dump(gpu)).stdout
+        self.assertIn("The run went on after a request failed", text)
+        self.assertNotIn("Out of memory", text)
+        self.kprof("diff", "memory.pickle", "memory.pickle", "--fail-above=1%")
+
+    def test_a_closure_is_no_part_of_the_update_but_an_optimizer_of_ones_own_is(self):
+        wrapper = python("/lib/site-packages/torch/optim/optimizer.py", 400, "wrapper")
+        gpu = Allocator()
+        gpu.allocate(30 * MB, [python("train.py", 9, "loss_of"), ADAM[0], wrapper, LOOP])
+        gpu.allocate(20 * MB, [python("lion.py", 9, "step"), wrapper, LOOP])
+        self.assertEqual(self.memory(self.dump(gpu)), ["activations|30000000", "optimizer_state|20000000"])
+
+    def test_a_snapshot_displaces_no_trace_in_its_folder(self):
+        self.dump(training(2), "run/memory.pickle")
+        self.write("run/trace.json.gz", SAMPLE.read_bytes())
+        self.assertEqual(self.rows("run", "launches", by="step"), self.rows(SAMPLE, "launches", by="step"))
+        self.assertEqual(self.memory("run"), PEAK)
+
     def test_segments_that_come_and_go_change_what_is_reserved(self):
         gpu = Allocator(reserved=1000 * MB)
         gpu.note("segment_alloc", 900 * MB, CALL, addr=1)
@@ -125,7 +146,7 @@ class Blocks(SnapshotTest):
         for line in lines:
             file = SHARED / line.split()[0]
             totals = re.search(r"(\d+) segments, reserved (\d+) B, allocated (\d+) B", line).groups()
-            columns = "segments,segments_bytes,segments_allocated_bytes"
+            columns = "segments,segments_bytes,in_use_bytes"
             self.assertEqual(self.memory(file, columns, by="rank"), ["|".join(totals)])
             snapshot = json.loads(gzip.decompress(file.read_bytes()))
             signs = {"alloc": 1, "free_requested": -1}
@@ -172,6 +193,7 @@ class Files(SnapshotTest):
         cycle.append(cycle)
         history = training(1).history
         for content, message in (
+            (pickle.dumps({"segments": [], "device_traces": [[]]}), "no segments and no history"),
             (pickle.dumps({"loss": [1.0]}), "a pickle, but no memory snapshot"),
             (pickle.dumps({"segments": [], "device_traces": [history] * 1000}), "one list of records twice"),
             (pickle.dumps({"segments": [], "device_traces": cycle}), "one list of records twice"),

@@ -73,10 +73,15 @@ class MemoryReport(TorchTest):
         self.assertIn("does not count what was allocated before it began", text)
         self.assertIn("profile with with_stack=True", text)
 
-    def test_inference_has_its_weights(self):
-        sizes = self.train("mlp", "3", "infer")
+    def test_inference_has_its_weights_and_its_growth(self):
+        sizes = self.train("mlp", "5", "infer", "leak")
         self.assertEqual(self.kinds()["weights"], sizes["weights"])
-        self.assertEqual(self.advice(), {})
+        self.assertEqual([row["title"] for row in self.advice().values()], ["Memory grows by 20.5 kB a step"])
+
+    def test_neither_ddps_buckets_nor_what_validation_leaks_are_activations(self):
+        sizes = self.train("mlp", "6", "ddp", "validate")
+        self.assertAlmostEqual(self.kinds("--step=5")["other"] - sizes["weights"], 4.5 * 20480, delta=10240)
+        self.assertEqual(self.advice()["growth"]["module"], "Net.head")
 
     def test_what_is_older_than_a_window_has_its_own_row(self):
         sizes = self.train("wide", "5", "foreach", options=["--steps=2-3"])

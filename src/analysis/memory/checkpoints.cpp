@@ -59,7 +59,13 @@ std::string pattern_of(std::string_view one, std::string_view other) {
 class CheckpointFinder {
  public:
   CheckpointFinder(const Analysis& analysis, const Blocks& blocks, std::span<const MemoryMoment> moments)
-      : analysis_(analysis), blocks_(blocks), moments_(moments) {}
+      : analysis_(analysis), blocks_(blocks), moments_(moments) {
+    for (const Block& block : blocks) {
+      if (block.stage != ProgramStage::recompute) continue;
+      std::string_view path = block.site->module;
+      while (has_checkpoints_.insert(path).second) path = path.substr(0, path.rfind('.'));
+    }
+  }
 
   std::optional<Checkpoint> best() const {
     std::map<std::vector<std::string_view>, Candidate> by_kinds;
@@ -122,8 +128,8 @@ class CheckpointFinder {
       backward = {std::min(backward.start, spans_[spans_.outermost(block->freeing_op)].start),
                   std::max(backward.end, block->life.end)};
     }
-    if (bytes == 0) return;
     const std::string_view path = analysis_.trace.name_of(span);
+    if (bytes == 0 || has_checkpoints_.contains(path)) return;
     candidate.module = candidate.calls.empty() ? std::string(path) : pattern_of(candidate.module, path);
     candidate.calls.insert(span);
     candidate.bytes += bytes;
@@ -165,6 +171,7 @@ class CheckpointFinder {
   const SpanIndex& spans_ = analysis_.spans.value();
   const Blocks& blocks_;
   std::span<const MemoryMoment> moments_;
+  std::set<std::string_view> has_checkpoints_;  // the modules in which something already runs twice
 };
 
 }  // namespace

@@ -23,6 +23,7 @@ class Ledger {
 
   void add(const MemoryEvent& event, const EventContext& context) {
     now_ = {event.time, event.allocated, event.reserved, context.step, absent, context.phase};
+    if (context.step != absent) latest_step_ = context.step;
     if (event.has_failed) {
       note(Change::failure, allocator_.blocks.add(block_of(event, context, event.time)));
     } else if (event.address == absent) {  // the allocator was not watched for a while
@@ -51,6 +52,7 @@ class Ledger {
             .bytes = event.bytes,
             .life = {event.time, end},
             .step = context.step,
+            .latest_step = latest_step_,
             .stage = context.stage,
             .op = context.op_span,
             .module_call = context.module_call};
@@ -79,6 +81,7 @@ class Ledger {
   const StringPool& strings_;
   Allocator allocator_;
   MemoryMoment now_;
+  std::int64_t latest_step_ = absent;
   std::unordered_map<std::int64_t, BlockId> live_;
   std::map<Caller, std::shared_ptr<const MemorySite>> sites_;
 };
@@ -96,6 +99,7 @@ Generations survivors(const Blocks& blocks, const Generations& inherited, Nanose
                         block.bytes,
                         {block.life.start, max_time},
                         block.step,
+                        block.latest_step,
                         block.stage,
                         block.kind});
     }

@@ -109,6 +109,12 @@ MemoryKind kind_in_forward(const Block& block, const std::vector<BackwardPass>& 
   const auto later = starting_in(passes, {block.life.start, max_time});
   const bool is_trained = !later.empty() && later.front().step == block.step;
   if (block.is_freed_by_its_op) return temporaries;
+  // What outlives a later step's backward pass, as DDP's buckets do, is not kept for one.
+  const auto is_outlived = [&](const BackwardPass& pass) {
+    return pass.step > block.latest_step && pass.end < block.life.end;
+  };
+  if (block.latest_step != absent && std::ranges::any_of(starting_in(passes, block.life), is_outlived))
+    return other;
   if (block.stage == ProgramStage::forward)
     return is_trained && block.life.end < later.front().start ? temporaries : activations;
   // Whoever allocated it, a backward pass that frees it is what it was kept for.

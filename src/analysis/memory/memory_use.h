@@ -51,7 +51,8 @@ struct Block {
   std::int64_t address = 0;
   std::int64_t bytes = 0;
   Interval life{-max_time, max_time};
-  std::int64_t step = absent;  ///< That allocated it.
+  std::int64_t step = absent;         ///< That allocated it.
+  std::int64_t latest_step = absent;  ///< That, or else the one before its allocation.
   ProgramStage stage = ProgramStage::unknown;
   MemoryKind kind = MemoryKind::other;
 

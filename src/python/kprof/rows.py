@@ -200,14 +200,14 @@ class MemoryRow(TypedDict, total=False):
     step: int
     peak_bytes: int
     reserved_bytes: int | None
-    end_bytes: int
+    end_bytes: int | None
     growth_bytes: int | None
     capacity_bytes: int | None
     peak_step: int | None
     failed_bytes: int | None
     segments: int | None
     segments_bytes: int | None
-    segments_allocated_bytes: int | None
+    in_use_bytes: int | None
 
 
 class MemoryFinding(TypedDict, total=False):

@@ -2,7 +2,8 @@
 
 sized_models.py MODEL STEPS [OPTION...] runs for a recording. With `profile` it writes trace.json instead.
 `checkpoint=PATTERN` checkpoints each module of that name, `leak` keeps each step's logits, and `infer` only
-runs the model. It prints the bytes of each kind, as PyTorch itself tells them.
+runs the model. `validate` keeps the logits of an evaluation after each step, and `ddp` wraps the model.
+It prints the bytes of each kind, as PyTorch itself tells them.
 """
 
 import contextlib
@@ -65,6 +66,11 @@ def run(name, steps, options):
         pattern = options.get("checkpoint", "")
         if fnmatch.fnmatch(path, pattern) and path.count(".") == pattern.count(".") and pattern:
             module.forward = partial(checkpoint, module.forward, use_reentrant=False)
+    if "ddp" in options:
+        torch.distributed.init_process_group(
+            "gloo", store=torch.distributed.HashStore(), rank=0, world_size=1
+        )
+        model = nn.parallel.DistributedDataParallel(model)
     optimizer = torch.optim.Adam(model.parameters(), foreach="foreach" in options)
     kept = []
     for _ in range(steps):
@@ -77,6 +83,9 @@ def run(name, steps, options):
             logits.square().mean().backward()
             optimizer.step()
         del logits
+        if "validate" in options:
+            with torch.no_grad():
+                kept.append(model(torch.rand(shape)))
     return {
         "weights": size_of(model.parameters()),
         "gradients": size_of(p.grad for p in model.parameters() if p.grad is not None),
