@@ -173,8 +173,9 @@ void mark_generation(std::vector<Step>& steps, const Trace& trace, const OpTree&
       if (!tokens) continue;
       step.engine = Engine::transformers;
       step.phase = tokens->shape[1] == 1 ? Phase::decode : Phase::prefill;
-      (step.phase == Phase::decode ? step.batch.decode : step.batch.prefill) = {
-          tokens->shape[0], tokens->shape[0] * tokens->shape[1]};
+      Requests& requests = step.phase == Phase::decode ? step.batch.decode : step.batch.prefill;
+      requests.count = tokens->shape[0];
+      requests.tokens = tokens->shape[0] * tokens->shape[1];
     }
   }
   if (std::ranges::count(marked, Phase::decode, &Step::phase) > 0) steps = std::move(marked);
