@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include "core/error.h"
@@ -147,9 +148,9 @@ class Pickle::Machine {
   /// Numbers are little-endian, as on every machine that kprof runs on.
   template <typename Number>
   Number next() {
-    Number number{};
-    std::memcpy(&number, take(sizeof number).data(), sizeof number);
-    return number;
+    std::array<char, sizeof(Number)> bytes{};
+    std::ranges::copy(take(bytes.size()), bytes.begin());
+    return std::bit_cast<Number>(bytes);
   }
 
   static Value value_at(Kind kind, std::size_t index) {
