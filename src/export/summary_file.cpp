@@ -84,7 +84,7 @@ std::vector<std::string> text_of(const Digest& digest) {
 
 Digest digest_of(const Json& json) {
   Digest digest(summary_file_needs());
-  from_json<DigestParts>(json, digest);
+  kprof::from_json<DigestParts>(json, digest);
   if (!digest.replays.is_sound()) throw FileError("it is a summary that is damaged");
   json.at("files").get_to(digest.files);
   digest.duration = json.at("duration").get<Total>();
