@@ -21,3 +21,9 @@ if(archive_links_statically AND NOT KPROF_SHARED_LIBARCHIVE)
 else()
   target_link_libraries(archive::archive INTERFACE PkgConfig::archive)
 endif()
+
+# Makes iconv::iconv. conda's libarchive brings GNU libiconv, whose header then hides that of the C library.
+add_library(iconv::iconv INTERFACE IMPORTED)
+if(EXISTS ${archive_INCLUDEDIR}/iconv.h AND EXISTS ${archive_LIBDIR}/libiconv.so)
+  target_link_libraries(iconv::iconv INTERFACE ${archive_LIBDIR}/libiconv.so)
+endif()

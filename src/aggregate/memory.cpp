@@ -129,20 +129,14 @@ class Surveyor {
                                          {first, std::ranges::find_if(all.subspan(peak_), is_of_other_step)});
   }
 
+  /// A leak's latest block may still be of the kind that it was made as, so kinds are ignored.
   void add_leaks() {
-    std::map<std::pair<const MemorySite*, MemoryKind>, std::pair<std::set<std::int64_t>, Total>> by_site;
+    std::map<Holder, std::set<std::int64_t>> steps;
     for (const Block* block : live_after(end_of_steps_)) {
       if (block->latest_step == absent) continue;
-      auto& [steps, bytes] = by_site[{block->site.get(), block->kind}];
-      steps.insert(block->latest_step);
-      bytes += block->bytes;
-    }
-    // Each stretch has its own copy of a site.
-    std::map<Holder, std::set<std::int64_t>> steps;
-    for (const auto& [key, left] : by_site) {
-      const Holder holder{key.second, key.first->module, key.first->op, key.first->source};
-      merge_into(steps[holder], left.first);
-      result_.leaks[holder] += left.second;
+      const Holder holder{MemoryKind::other, block->site->module, block->site->op, block->site->source};
+      steps[holder].insert(block->latest_step);
+      result_.leaks[holder] += block->bytes;
     }
     std::erase_if(result_.leaks,
                   [&](const auto& leak) { return steps[leak.first].size() < fewest_leaking_steps; });

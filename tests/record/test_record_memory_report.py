@@ -80,7 +80,7 @@ class MemoryReport(TorchTest):
 
     def test_neither_ddps_buckets_nor_what_validation_leaks_are_activations(self):
         sizes = self.train("mlp", "6", "ddp", "validate")
-        self.assertAlmostEqual(self.kinds("--step=5")["other"] - sizes["weights"], 4.5 * 20480, delta=10240)
+        self.assertAlmostEqual(self.kinds("--step=5")["other"] - sizes["weights"], 5 * 20480, delta=100)
         self.assertEqual(self.advice()["growth"]["module"], "Net.head")
 
     def test_what_is_older_than_a_window_has_its_own_row(self):
