@@ -19,6 +19,7 @@ endfunction()
 set_installed_search_path(kprof ${programs})
 set_installed_search_path(kprof-writer ${helpers})
 set_installed_search_path(kprof_preload ${libraries})
+set_installed_search_path(kprof_allocator_tap ${helpers})
 
 # A wheel cannot hold links, so each library is copied once, under the name that the loader asks for.
 install(CODE "set(destination [[${libraries}/${bundle}]])")
