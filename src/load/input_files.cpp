@@ -233,20 +233,20 @@ bool holds_counters(const Input& file) try {
 
 /// Nsight Compute needs a run of its own, so its kernels must not be added to those of a trace beside it.
 void set_counters_aside(std::vector<Input>& files) {
-  std::map<std::size_t, std::vector<Input*>> counters;  // by argument
-  std::set<std::size_t> with_traces;
+  std::vector<Input*> counters;
+  bool has_trace = false;
   for (Input& file : files) {
     if (holds_counters(file)) {
-      counters[file.argument].push_back(&file);
-    } else if (kind_of_file(file.path) == FileKind::trace) {
-      with_traces.insert(file.argument);
+      counters.push_back(&file);
+    } else {
+      has_trace = has_trace || kind_of_file(file.path) == FileKind::trace;
     }
   }
-  for (const std::size_t argument : with_traces) {
-    for (Input* file : counters[argument])
-      file->fault =
-          "Nsight Compute's kernels are not added to the traces beside them; name the file by itself, or "
-          "with --counters";
+  if (!has_trace) return;
+  for (Input* file : counters) {
+    file->fault =
+        "Nsight Compute's kernels are not added to those of other traces; report the file by itself, or name "
+        "it with --counters";
   }
 }
 
@@ -306,7 +306,7 @@ std::vector<Input> list_files(const std::vector<std::string>& paths, const fs::p
   drop_exported_twins(files);
   drop_repeats_of_xla_profiles(files);
   drop_companions(files);
-  if (files.size() > paths.size()) set_counters_aside(files);
+  if (files.size() > 1) set_counters_aside(files);
   drop_unpacked_members(files);  // last, since the others go by what lies beside a file
   name_files({&files});
   return files;

@@ -164,12 +164,14 @@ class Pages(CommandTest):
         for command in ("report", "ncu.csv"), ("report", "e.sqlite"), ("diff", "ncu.csv", "e.sqlite"):
             self.assertNotRegex(self.kprof(*command).stdout, "idle|A step")
 
-    def test_in_a_folder_it_is_not_added_to_a_trace(self):
+    def test_it_is_not_added_to_a_trace_in_its_folder_or_named_with_it(self):
         self.write("run/ncu.csv.gz", gzip.compress(details_page(KERNELS).encode()))
         self.assertEqual(self.rows("run", FIGURES), ROWS)
         self.write("run/trace.json", kineto(["traced"]))
         self.assertEqual(self.rows("run", "kernel"), ["traced"])
-        self.assertIn("or with --counters", self.kprof("report", "run").stderr)
+        self.assertIn("it with --counters", self.kprof("report", "run").stderr)
+        named = self.json("report", "run/ncu.csv.gz", "run/trace.json", "--by", "kernel")
+        self.assertEqual([row["kernel"] for row in named["rows"]], ["traced"])
 
     def test_every_output_works_and_names_no_host(self):
         name = self.write("ncu.csv", details_page(KERNELS))
